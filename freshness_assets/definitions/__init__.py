@@ -1,0 +1,1 @@
+"""Frozen descriptions of a project, each with its file and line. Nothing here does I/O."""

@@ -1,0 +1,56 @@
+"""Databricks SQL as the project's files hold it, with the names in it resolved."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from freshness_assets.definitions.names import TableName
+from freshness_assets.definitions.types import DataType
+from freshness_assets.problems import SourceLocation
+
+
+@dataclass(frozen=True)
+class FileRead:
+    """One call of `read_files` or `cloud_files`, or a reference such as csv.`path`.
+
+    Option names are in lower case without a `cloudFiles.` prefix, and sorted.
+    """
+
+    path: str
+    options: tuple[tuple[str, str], ...] = ()
+    origin: SourceLocation | None = field(default=None, compare=False)
+
+
+@dataclass(frozen=True)
+class Query:
+    """A query or a scalar expression, with its parameters filled in. `origin` is its first line."""
+
+    text: str
+    origin: SourceLocation
+    fingerprint: str
+    """The text without comments, layout, or differences of letter case that mean nothing."""
+    tables: Mapping[tuple[str, ...], TableName] = field(default_factory=dict)
+    """What each table reference means. Keys are its parts as written, in lower case."""
+    files: tuple[FileRead, ...] = ()
+    streams: frozenset[TableName | FileRead] = frozenset()
+    """Those of `tables` and `files` that are read with STREAM."""
+    functions: Mapping[tuple[str, ...], TableName] = field(default_factory=dict)
+    """The calls of the project's own functions, keyed like `tables`."""
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    type: DataType
+    default: Query | None = None
+
+
+@dataclass(frozen=True)
+class SqlFunction:
+    """`CREATE FUNCTION … RETURN body`. A table function's `returns` is a struct of its columns."""
+
+    name: TableName
+    parameters: tuple[Parameter, ...]
+    returns: DataType | None
+    body: Query
+    origin: SourceLocation
+    returns_table: bool = False

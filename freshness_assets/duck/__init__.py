@@ -1,0 +1,1 @@
+"""DuckDB itself: safe SQL text, its names for Spark's types, and connections."""

@@ -1,0 +1,61 @@
+"""Errors and warnings for users: where, what, and what to do."""
+
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+
+@dataclass(frozen=True, order=True)
+class SourceLocation:
+    """A line of a file, whose path is relative to the project's folder."""
+
+    file: str
+    line: int = 1
+
+    def down(self, lines: int) -> "SourceLocation":
+        return SourceLocation(self.file, self.line + lines)
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Something wrong or doubtful in a project. Lines after the message's first say what to do."""
+
+    message: str
+    origin: SourceLocation | None = None
+    severity: Literal["error", "warning"] = "error"
+
+    def __str__(self) -> str:
+        where = f"{self.origin}: " if self.origin else ""
+        return where + self.message.replace("\n", "\n  ")
+
+
+class FreshnessError(Exception):
+    """A failure with a message for the user. Commands print it without a traceback."""
+
+    exit_status = 1
+
+    def __init__(self, message: str, origin: SourceLocation | None = None) -> None:
+        super().__init__(message, origin)
+        self.problem = Problem(message, origin)
+
+    def __str__(self) -> str:
+        return str(self.problem)
+
+
+class DefinitionError(FreshnessError):
+    """The project or the command line is wrong, and trying again will not help."""
+
+    exit_status = 2
+
+
+def did_you_mean(word: str, choices: "Iterable[str]") -> str:
+    """A line to append to a message about a misspelt word; empty if nothing is close."""
+    spellings = {choice.lower(): choice for choice in choices}
+    nearest = get_close_matches(word.lower(), spellings, n=1, cutoff=0.7)
+    return f'\nDid you mean "{spellings[nearest[0]]}"?' if nearest else ""
