@@ -1,0 +1,54 @@
+"""DuckDB connections: one database to a process and setting, one cursor to a piece of work."""
+
+import os
+import tempfile
+from datetime import datetime
+from functools import cache
+from pathlib import Path
+from threading import Lock
+from typing import TYPE_CHECKING
+
+from freshness_assets.definitions.settings import Settings
+from freshness_assets.duck.text import literal, sql
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+_opening = Lock()
+
+
+def connect(settings: Settings, now: datetime | None = None) -> "DuckDBPyConnection":
+    """A new connection in the project's time zone, with the clock pinned at `now`.
+
+    Connections share one memory limit and one catalog. TEMP tables and registered objects are
+    private to a connection and go when it is closed.
+    """
+    with _opening:
+        connection = _database(settings.memory_limit, os.getpid()).cursor()
+    connection.execute(
+        sql(
+            "SET TimeZone = {}; SET VARIABLE freshness_now = {}",
+            literal(settings.time_zone),
+            literal(now) if now else sql("now()"),
+        )
+    )
+    return connection
+
+
+@cache
+def _database(memory_limit: str | None, process: int) -> "DuckDBPyConnection":
+    """Opening a database costs more than a small refresh. A forked child needs its own."""
+    import duckdb
+
+    # DuckDB makes this folder when it first spills, and removes it on closing.
+    spill = Path(tempfile.gettempdir(), f"freshness-spill-{process}-{os.urandom(4).hex()}")
+    config: dict[str, str | bool | int | float | list[str]] = {
+        "autoinstall_known_extensions": False,
+        "autoload_known_extensions": False,
+        "allow_community_extensions": False,
+        "python_enable_replacements": False,
+        "temp_directory": str(spill),
+    }
+    if memory_limit:
+        config["memory_limit"] = memory_limit
+    return duckdb.connect(config=config)

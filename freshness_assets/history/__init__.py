@@ -1,0 +1,1 @@
+"""The event log: what ran, when, what started it and how it ended."""

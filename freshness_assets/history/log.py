@@ -1,0 +1,147 @@
+"""Reading and writing the event log, and the small state that triggers keep beside it."""
+
+import json
+import os
+import socket
+import time
+from contextlib import AbstractContextManager
+from dataclasses import asdict, fields, replace
+from datetime import timedelta
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+from freshness_assets.definitions.settings import Settings
+from freshness_assets.history.database import Database, Postgres, Sqlite
+from freshness_assets.history.entries import Cause, Entry, ExpectationCount
+
+E = TypeVar("E", bound=Entry)
+
+_PRUNE_EVERY_SECONDS = 3600
+
+
+class History:
+    """Safe across threads and processes. Every method may raise `HistoryUnavailable`."""
+
+    def __init__(self, database: Database, retention: timedelta) -> None:
+        self._database = database
+        self._retention = retention
+        self._pruned_at = 0.0
+
+    @staticmethod
+    def of(settings: Settings) -> "History":
+        return _shared(
+            settings.history_url or settings.state_folder / "history.db",
+            settings.history_retention,
+            os.getpid(),
+        )
+
+    def put(self, entry: Entry) -> None:
+        """Add an entry, or replace the one with its id."""
+        body = json.dumps(asdict(replace(entry, worker=entry.worker or this_worker())), default=str)
+        with self.exclusive():
+            # Positions order the log, because clocks jump. They are at least the time in
+            # microseconds, so that they still rise after the log was emptied.
+            position = max(self.position() + 1, time.time_ns() // 1000)
+            self._database.execute(
+                "INSERT INTO freshness_entries VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO"
+                " UPDATE SET started_at = excluded.started_at, ended_at = excluded.ended_at,"
+                " position = excluded.position, body = excluded.body",
+                (
+                    entry.id,
+                    entry.kind,
+                    entry.subject,
+                    entry.started_at,
+                    entry.ended_at,
+                    position,
+                    body,
+                ),
+            )
+            self._prune()
+
+    def entries(
+        self,
+        kind: type[E],
+        subject: str | None = None,
+        *,
+        limit: int | None = None,
+        unfinished: bool = False,
+        after: int | None = None,
+    ) -> list[E]:
+        """Entries, the most recently put first. `after` is an earlier `position()`."""
+        conditions = {"kind = ?": kind.kind, "subject = ?": subject, "position > ?": after}
+        given = {condition: value for condition, value in conditions.items() if value is not None}
+        where = " AND ".join([*given, *(["ended_at IS NULL"] if unfinished else [])])
+        rows = self._database.execute(
+            f"SELECT body FROM freshness_entries WHERE {where} ORDER BY position DESC LIMIT ?",
+            (*given.values(), 2**62 if limit is None else limit),
+        )
+        return [_decode(kind, body) for (body,) in rows]
+
+    def get(self, kind: type[E], entry_id: str) -> E | None:
+        rows = self._database.execute(
+            "SELECT body FROM freshness_entries WHERE id = ? AND kind = ?", (entry_id, kind.kind)
+        )
+        return _decode(kind, rows[0][0]) if rows else None
+
+    def position(self) -> int:
+        """A number that rises with every `put`."""
+        return self._database.execute("SELECT max(position) FROM freshness_entries")[0][0] or 0
+
+    def state(self, key: str) -> Any:
+        """The JSON value kept under `key`, or None."""
+        rows = self._database.execute("SELECT value FROM freshness_state WHERE key = ?", (key,))
+        return json.loads(rows[0][0]) if rows else None
+
+    def set_state(self, key: str, value: Any) -> None:
+        """Keep a JSON value, or with None forget it."""
+        if value is None:
+            self._database.execute("DELETE FROM freshness_state WHERE key = ?", (key,))
+            return
+        self._database.execute(
+            "INSERT INTO freshness_state VALUES (?, ?)"
+            " ON CONFLICT (key) DO UPDATE SET value = excluded.value",
+            (key, json.dumps(value)),
+        )
+
+    def exclusive(self) -> AbstractContextManager[None]:
+        """Hold other writers off while reading, deciding and writing. Keep it short."""
+        return self._database.exclusive()
+
+    def _prune(self) -> None:
+        now = time.time()
+        if abs(now - self._pruned_at) > min(_PRUNE_EVERY_SECONDS, self._retention.total_seconds()):
+            self._pruned_at = now
+            self._database.execute(
+                "DELETE FROM freshness_entries WHERE ended_at < ?",
+                (now - self._retention.total_seconds(),),
+            )
+
+
+def this_worker() -> str:
+    return os.environ.get("FRESHNESS_WORKER") or f"{socket.gethostname()}:{os.getpid()}"
+
+
+@cache
+def _shared(place: str | Path, retention: timedelta, process: int) -> History:
+    """One to a process: a connection does not survive a fork."""
+    return History(Sqlite(place) if isinstance(place, Path) else Postgres(place), retention)
+
+
+def _decode(kind: type[E], body: str) -> E:
+    stored = json.loads(body)
+    stored["cause"] = _known(Cause, stored["cause"])
+    if "expectations" in stored:
+        stored["expectations"] = [_known(ExpectationCount, e) for e in stored["expectations"]]
+    return _known(kind, stored)
+
+
+T = TypeVar("T")
+
+
+def _known(kind: type[T], stored: dict[str, Any]) -> T:
+    """Build a dataclass from the fields it has, so that a later release's additions do no harm."""
+    names = {field.name for field in fields(kind)}  # type: ignore[arg-type]
+    return kind(
+        **{k: tuple(v) if isinstance(v, list) else v for k, v in stored.items() if k in names}
+    )

@@ -1,0 +1,1 @@
+"""Pure decisions: fire now, or wait until when and why."""
