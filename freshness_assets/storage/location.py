@@ -1,0 +1,106 @@
+"""What every kind of store offers: reads, atomic writes, listing and deletion."""
+
+import io
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, NamedTuple, Self
+
+from freshness_assets.problems import FreshnessError
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+
+class StorageError(FreshnessError):
+    """A store could not do what was asked: it is full, read-only, unreachable or forbidden."""
+
+
+class Entry(NamedTuple):
+    """A file. `path` is relative to the listed folder; `tag` changes when the file is replaced."""
+
+    path: str
+    size: int
+    modified_ns: int
+    tag: str
+
+
+@dataclass(frozen=True)
+class Location(ABC):
+    """A file or folder that may not exist. `url` is an absolute path or a URL, not escaped.
+
+    A missing file raises FileNotFoundError when read. Any other failure is a StorageError.
+    """
+
+    url: str
+
+    def __truediv__(self, path: str) -> Self:
+        return type(self)(f"{self.url.removesuffix('/')}/{path}")
+
+    def __str__(self) -> str:
+        return self.url
+
+    @property
+    def name(self) -> str:
+        return self.url.rpartition("/")[2]
+
+    @property
+    def local(self) -> Path | None:
+        """The path, if this is on the machine's own file system."""
+        return None
+
+    def read(self) -> bytes:
+        return self.read_with_entry()[0]
+
+    def open(self) -> IO[bytes]:
+        """A seekable binary file, which fetches only the parts that are read."""
+        from freshness_assets.storage.ranges import RangeReader
+
+        return io.BufferedReader(RangeReader(self), buffer_size=1 << 20)
+
+    def for_duckdb(self, connection: "DuckDBPyConnection", size: int | None = None) -> str:
+        """The path by which `connection` reads exactly this file. A known size saves a request."""
+        from freshness_assets.storage.bridge import bridged_path
+
+        return bridged_path(connection, self, size)
+
+    def upload(self, source: Path) -> None:
+        """Copy a local file here, without holding it in memory where the store allows."""
+        self.write(source.read_bytes())
+
+    def delete_tree(self) -> None:
+        """Delete the folder and all that is in it."""
+        for entry in list(self.entries(recursive=True)):
+            (self / entry.path).delete()
+
+    @abstractmethod
+    def read_with_entry(self) -> tuple[bytes, Entry]:
+        """The content, and the entry of that same content."""
+
+    @abstractmethod
+    def read_range(self, start: int, length: int) -> bytes: ...
+
+    @abstractmethod
+    def write(self, content: bytes) -> None:
+        """Create or replace the file. A reader sees all of it or none."""
+
+    @abstractmethod
+    def create(self, content: bytes) -> None:
+        """Like `write`, but of several racers exactly one wins. The rest get FileExistsError."""
+
+    @abstractmethod
+    def stat(self) -> Entry | None:
+        """None if no file is here. A folder is not a file."""
+
+    @abstractmethod
+    def entries(self, recursive: bool = False, after: str = "") -> Iterator[Entry]:
+        """The folder's files whose relative paths sort after `after`, in no particular order."""
+
+    @abstractmethod
+    def folders(self) -> list[str]:
+        """The names of the folders directly in this one."""
+
+    @abstractmethod
+    def delete(self) -> None:
+        """Delete the file, if it is there."""

@@ -1,0 +1,84 @@
+"""Where the paths and table names that users write really are."""
+
+import os
+import re
+
+from freshness_assets.definitions.names import TableName
+from freshness_assets.definitions.settings import Settings
+from freshness_assets.problems import DefinitionError
+from freshness_assets.storage.local import LocalLocation
+from freshness_assets.storage.location import Location
+
+_URL = re.compile(r"([A-Za-z][\w+.-]+)://(.*)", re.DOTALL)
+_VOLUME = re.compile(r"(?:dbfs:)?/Volumes(?:/(.*))?", re.DOTALL)
+_SECRET = re.compile(
+    r"^[^/:@]+:(?!\d+(/|$))[^@]*@|[?&](sig|signature|token|x-amz-[\w-]+)=", re.IGNORECASE
+)
+
+
+def resolve(settings: Settings, path: str) -> Location:
+    """A path as SQL or YAML gives it, after `locations`, `/Volumes` and the project's folder."""
+    path = _redirected(settings, path)
+    volume = _VOLUME.fullmatch(path)
+    if volume is None:
+        return _from_root(settings, path)
+    parts = [part for part in (volume[1] or "").split("/") if part not in ("", ".")]
+    if ".." in parts:
+        raise DefinitionError(f'"{path}" could leave its volume.\nWrite the path without "..".')
+    volumes = _from_root(settings, _redirected(settings, settings.volumes))
+    return volumes / "/".join(parts) if parts else volumes
+
+
+def table_location(settings: Settings, name: TableName) -> Location:
+    """The folder of a Delta table."""
+    elsewhere = name.path or settings.tables.get(str(name))
+    if elsewhere:
+        return resolve(settings, elsewhere)
+    return warehouse_location(settings) / "/".join(name.parts)
+
+
+def warehouse_location(settings: Settings) -> Location:
+    return _from_root(settings, _redirected(settings, settings.warehouse))
+
+
+def locate(url: str) -> Location:
+    """The location of a URL or an absolute path, with no settings applied."""
+    match = _URL.fullmatch(url)
+    if match is None or match[1].lower() == "file":
+        path = match[2].removeprefix("localhost") if match else url.removeprefix("file:")
+        return LocalLocation(os.path.normpath(path))
+    scheme, rest = match[1].lower(), match[2].rstrip("/")
+    if _SECRET.search(rest):
+        raise DefinitionError(
+            f"A {scheme}:// location holds credentials, which would end up in logs.\n"
+            "Take them out, and set the store's usual environment variables."
+        )
+    if scheme in ("s3", "s3a", "s3n"):
+        from freshness_assets.storage.s3 import S3Location
+
+        return S3Location(f"s3://{rest}")
+    from freshness_assets.storage.other_stores import FsspecLocation
+
+    return FsspecLocation(f"{scheme}://{rest}")
+
+
+def _redirected(settings: Settings, path: str) -> str:
+    """Apply the longest entry of `locations` that covers whole parts of the path."""
+    for prefix in sorted(settings.locations, key=len, reverse=True):
+        stem = prefix.removesuffix("/")
+        if path == stem or path.startswith(stem + "/"):
+            return settings.locations[prefix].removesuffix("/") + path[len(stem) :]
+    return path
+
+
+def _from_root(settings: Settings, path: str) -> Location:
+    if "\0" in path:
+        raise DefinitionError(f"The path {path!r} holds a NUL character.")
+    if path.startswith("dbfs:"):
+        raise DefinitionError(
+            f'"{path}" exists only on Databricks.\n'
+            'Map it to a folder under `locations` in freshness.yml, such as "dbfs:/": ./dbfs/'
+        )
+    if _URL.match(path) or path.startswith("file:/"):
+        return locate(path)
+    return LocalLocation(os.path.abspath(settings.root / os.path.expanduser(path)))
