@@ -1,9 +1,13 @@
 """Jobs and pipelines."""
 
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import timedelta
 
-from freshness_assets.problems import SourceLocation
+from freshness_assets.definitions.job_tasks import Alerts, ForEachTask, Task
+from freshness_assets.definitions.job_triggers import Continuous, JobTrigger
+from freshness_assets.problems import Problem, SourceLocation
 
 
 @dataclass(frozen=True)
@@ -17,10 +21,52 @@ class Pipeline:
     schema: str | None = None
     configuration: Mapping[str, str] = field(default_factory=dict)
     continuous: bool = False
+    alerts: Alerts = field(default_factory=Alerts)
+    unrunnable: tuple[Problem, ...] = ()
+    """The libraries that are missing or need Databricks, so that no update can be complete."""
 
 
 @dataclass(frozen=True)
 class Job:
+    """`tasks` are in dependency order."""
+
     key: str
     name: str
     origin: SourceLocation
+    tasks: tuple[Task, ...] = ()
+    triggers: tuple[JobTrigger, ...] = ()
+    parameters: Mapping[str, str] = field(default_factory=dict)
+    description: str | None = None
+    tags: Mapping[str, str] = field(default_factory=dict)
+    timeout: timedelta | None = None
+    max_concurrent_runs: int = 1
+    queue: bool = True
+    alerts: Alerts = field(default_factory=Alerts)
+    fault: Problem | None = None
+    """Why the job can be listed but not run."""
+
+    @property
+    def id(self) -> str:
+        """A number, as on Databricks, that lasts as long as the key does."""
+        return str(zlib.crc32(self.key.encode()))
+
+    @property
+    def trigger_type(self) -> str | None:
+        """As `system.lakeflow.jobs` spells it; None for a job that is only run by hand."""
+        if len(self.triggers) > 1:
+            return "MULTIPLE"
+        return self.triggers[0].type if self.triggers else None
+
+    @property
+    def paused(self) -> bool:
+        return bool(self.triggers) and all(trigger.paused for trigger in self.triggers)
+
+    @property
+    def continuous(self) -> Continuous | None:
+        return next((t.rule for t in self.triggers if isinstance(t.rule, Continuous)), None)
+
+    @property
+    def all_tasks(self) -> tuple[Task, ...]:
+        """The tasks, and those that for-each tasks repeat."""
+        nested = (task.action.task for task in self.tasks if isinstance(task.action, ForEachTask))
+        return (*self.tasks, *nested)
