@@ -6,6 +6,8 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Literal
 
+from freshness_assets.definitions.names import TableName
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -23,6 +25,8 @@ class Settings:
     python: tuple[str, ...] = ()
     tables: Mapping[str, str] = field(default_factory=dict)
     locations: Mapping[str, str] = field(default_factory=dict)
+    parameters: Mapping[str, str] = field(default_factory=dict)
+    max_age: Mapping[TableName, timedelta] = field(default_factory=dict)
     file_retention: timedelta = timedelta(days=7)
     history_retention: timedelta = timedelta(days=30)
     history_url: str | None = field(default=None, repr=False)

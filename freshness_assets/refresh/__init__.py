@@ -1,0 +1,1 @@
+"""Bringing a dataset up to date: plan, compute, check expectations, commit."""

@@ -1,0 +1,78 @@
+"""What a strategy is given, and what it hands back to be committed."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+from freshness_assets.definitions.datasets import Dataset
+from freshness_assets.definitions.graph import Graph
+from freshness_assets.definitions.names import TableName
+from freshness_assets.definitions.settings import Settings
+from freshness_assets.definitions.types import Schema
+from freshness_assets.history.entries import Strategy
+from freshness_assets.refresh.record import PRIVATE_FOLDER, Checked, Record
+from freshness_assets.storage.location import Location
+from freshness_assets.tables.snapshot import DataFile, Snapshot
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+    from freshness_assets.refresh.catalog import ProjectCatalog
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One try at refreshing one dataset. Nothing it writes is real until its commit."""
+
+    graph: Graph
+    dataset: Dataset
+    connection: "DuckDBPyConnection"
+    """Its own, with the clock pinned at `now`; TEMP tables go when the attempt ends."""
+    catalog: "ProjectCatalog"
+    now: datetime
+    token: int
+    """Unique to the attempt, for naming private files."""
+    location: Location
+    sources: Mapping[TableName, Snapshot]
+    target: Snapshot | None
+    record: Record | None
+    """Of our last commit to `target`; None if there is nothing of ours to build on."""
+    recompute: str | None
+    """Why a materialized view cannot be patched, if that is already known.
+
+    If it is None, `record` is set, the target holds exactly the rows we last left, and
+    definition, source ids and source schemas are as recorded.
+    """
+    full: bool
+    """The user asked for a full refresh."""
+    settle: bool
+    """Wait for landed files that are still too new to load, rather than leave them for later."""
+
+    @property
+    def settings(self) -> Settings:
+        return self.graph.settings
+
+    @property
+    def private(self) -> Location:
+        return self.location / PRIVATE_FOLDER
+
+
+@dataclass(frozen=True)
+class Write:
+    """With no file added or removed and the schema as it was, only the record is committed."""
+
+    strategy: Strategy
+    reason: str
+    schema: Schema
+    added: tuple[DataFile, ...] = ()
+    removed: tuple[DataFile, ...] = ()
+    rows_added: int = 0
+    rows_removed: int = 0
+    checked: Checked = field(default_factory=Checked)
+    state: Mapping[str, Any] = field(default_factory=dict)
+    """JSON for the next attempt's `record.state`. It replaces the previous state."""
+    state_files: tuple[str, ...] = ()
+    """Every private file that `state` needs, old and new, relative to `Attempt.private`."""
+    oldest_file: float | None = None
+    """When the oldest landed file that this takes in arrived."""

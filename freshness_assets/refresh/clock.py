@@ -1,0 +1,76 @@
+"""How a plan's rows depend on the time at which they are computed."""
+
+from collections.abc import Iterator
+from dataclasses import fields, is_dataclass
+
+from freshness_assets.dialect.plan import Column, Node, Project, Scalar, UnionAll, Volatility
+from freshness_assets.refresh.record import Clock
+
+
+def operators(root: Node) -> list[Node]:
+    """Every node of a plan once, each after its inputs."""
+    seen: dict[Node, None] = {}
+    pending = [(root, False)]
+    while pending:
+        node, expanded = pending.pop()
+        if expanded:
+            seen[node] = None
+        elif node not in seen:
+            pending += [(node, True), *((child, False) for child in node.inputs)]
+    return list(seen)
+
+
+def scalars(value: object) -> Iterator[Scalar]:
+    """The expressions that a node, or a part of one, holds itself."""
+    if isinstance(value, Scalar):
+        yield value
+    elif isinstance(value, tuple) or is_dataclass(value):
+        parts = (
+            value if isinstance(value, tuple) else [getattr(value, f.name) for f in fields(value)]
+        )
+        for part in parts:
+            if not isinstance(part, Node | Column):
+                yield from scalars(part)
+
+
+def volatility_of(root: Node) -> tuple[Volatility, frozenset[Column]]:
+    """What the plan's rows depend on, and apart from that, its output columns that are stamps.
+
+    A stamp is a value like `current_timestamp()` that is only carried to the output. It says when
+    a row was computed, so the passing of time does not make it wrong.
+    """
+    volatility = Volatility.NONE
+    stamps: set[Column] = set()
+    for node in operators(root):
+        volatility |= getattr(node, "volatility", Volatility.NONE)
+        carried: list[Scalar] = []
+        if isinstance(node, Project):
+            for column, value in zip(node.columns, node.values, strict=True):
+                if value.column in stamps or _is_stamp(value):
+                    stamps.add(column)
+                    carried.append(value)
+        elif isinstance(node, UnionAll):
+            for branch in node.branches:
+                pairs = zip(node.columns, branch.columns, strict=True)
+                stamps.update(ours for ours, theirs in pairs if theirs in stamps)
+        elif not any(scalars(node)) and any(stamps.intersection(c.columns) for c in node.inputs):
+            volatility |= Volatility.NONE if stamps.intersection(node.columns) else Volatility.TIME
+        for value in scalars(node):
+            if not any(value is other for other in carried):
+                volatility |= value.volatility
+                volatility |= Volatility.TIME if value.reads & stamps else Volatility.NONE
+    return volatility, frozenset(stamps.intersection(root.columns))
+
+
+def clock_of(volatility: Volatility) -> Clock:
+    if Volatility.TIME in volatility:
+        return "time"
+    return "date" if Volatility.DATE in volatility else "none"
+
+
+def _is_stamp(value: Scalar) -> bool:
+    return (
+        value.volatility == Volatility.TIME
+        and not value.reads
+        and str(value.type).startswith("timestamp")
+    )

@@ -1,0 +1,204 @@
+"""Whether a dataset is due, from Delta logs and folder listings alone."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from datetime import datetime, time, timedelta
+from zoneinfo import ZoneInfo
+
+from freshness_assets.definitions.datasets import Dataset, Kind
+from freshness_assets.definitions.graph import Graph
+from freshness_assets.definitions.names import TableName
+from freshness_assets.files.listing import fingerprint
+from freshness_assets.refresh.hashes import definition_hash, description_hash, layout_hash
+from freshness_assets.refresh.record import Record, RecordLost, SourceVersion, read_record
+from freshness_assets.refresh.streams.pending import pending_files
+from freshness_assets.tables.errors import HistoryLost
+from freshness_assets.tables.snapshot import Commit, Snapshot
+from freshness_assets.triggers.staleness import Staleness
+
+# The key, in the information of our commits, of when the oldest change in them was first made.
+ORIGIN_KEY = "freshnessOldestChange"
+
+# Under a long throttle a busy source gathers thousands of commits, of which only the first counts.
+_first_changes: dict[tuple[str, str, int], Commit] = {}
+_REMEMBERED_CHANGES = 10_000
+
+
+@dataclass(frozen=True)
+class Standing:
+    """A dataset's table against its definition and sources."""
+
+    target: Snapshot | None
+    record: Record | None
+    staleness: Staleness | None
+    files: str = ""
+    """The fingerprint of the files that a materialized view would read."""
+    lost_record: str | None = None
+
+
+def find_standing(
+    graph: Graph,
+    dataset: Dataset,
+    target: Snapshot | None,
+    sources: Mapping[TableName, Snapshot],
+    now: datetime,
+) -> Standing:
+    files, newest_file = "", None
+    if dataset.kind is Kind.MATERIALIZED_VIEW and (reads := graph.inputs(dataset.name).files):
+        files, newest_file = fingerprint(graph.settings, reads)
+    try:
+        record = read_record(target)
+    except RecordLost as error:
+        lost = str(error)
+        return Standing(target, None, Staleness("outside", lost, recompute=lost), files, lost)
+    if target is None or record is None:
+        reason = "it has not been built yet"
+        return Standing(target, None, Staleness("new", reason, recompute="first build"), files)
+
+    found = [_edit(graph, dataset, record)]
+    if dataset.kind is Kind.MATERIALIZED_VIEW:
+        found += [_outside_write(target, record), _new_day(record, graph.settings.time_zone, now)]
+        if files != record.files:
+            arrived = max(newest_file or 0, record.started_at)
+            found.append(Staleness("files", "the files that it reads changed", arrived, arrived))
+    elif landed := pending_files(graph, dataset, record, now):
+        reason = f"{landed.count:,} new {'file' if landed.count == 1 else 'files'} landed"
+        arrived = max(landed.oldest, record.started_at)
+        found.append(Staleness("files", reason, arrived, arrived, ready_at=landed.ready_at))
+    for name in feeding_tables(graph, dataset):
+        if name in record.sources and name in sources:
+            found.append(_source_change(sources[name], record.sources[name], record))
+    if record.description != description_hash(dataset):
+        found.append(Staleness("described", "its comments or properties were edited"))
+    return Standing(target, record, _combined([s for s in found if s]), files)
+
+
+def feeding_tables(graph: Graph, dataset: Dataset) -> tuple[TableName, ...]:
+    """The tables whose changes make `dataset` due: not those that a stream merely joins to."""
+    inputs = graph.inputs(dataset.name)
+    if dataset.kind is not Kind.STREAMING_TABLE:
+        return inputs.tables
+    streamed: set[object] = set()
+    pending = [flow.query for flow in dataset.flows if not flow.once]
+    views = {view.name: view for view in inputs.views}
+    while pending:
+        query = pending.pop()
+        streamed |= query.streams
+        for view in (views.pop(name) for name in query.tables.values() if name in views):
+            within = (view, *graph.inputs(view.name).views)
+            if view.name in streamed and not any(q.streams for v in within for q in v.queries):
+                streamed.update(graph.inputs(view.name).tables)
+            pending += view.queries
+    return tuple(name for name in inputs.tables if name in streamed)
+
+
+def first_change(snapshot: Snapshot, after: int) -> Commit | None:
+    """The first commit after that version that changed rows. May raise `HistoryLost`."""
+    if snapshot.version <= after:
+        return None
+    key = snapshot.location.url, snapshot.id, after
+    commit = _first_changes.get(key)
+    if commit is None or commit.version > snapshot.version:
+        commit = next((c for c in snapshot.commits_after(after) if c.changes_data), None)
+        if len(_first_changes) > _REMEMBERED_CHANGES:
+            _first_changes.clear()
+        if commit:
+            _first_changes[key] = commit
+    return commit
+
+
+def next_midnight(record: Record, time_zone: str) -> float | None:
+    """When rows that depend on the clock go stale."""
+    if record.clock == "none":
+        return None
+    zone = ZoneInfo(time_zone)
+    tomorrow = datetime.fromtimestamp(record.computed_at, zone).date() + timedelta(days=1)
+    return datetime.combine(tomorrow, time(), zone).timestamp()
+
+
+def _edit(graph: Graph, dataset: Dataset, record: Record) -> Staleness | None:
+    if record.definition == definition_hash(graph, dataset.name):
+        return None
+    return Staleness("edited", "its definition changed", recompute="its definition changed")
+
+
+def _outside_write(target: Snapshot, record: Record) -> Staleness | None:
+    if target.version == record.version:
+        return None
+    try:
+        commit = first_change(target, record.version)
+    except HistoryLost:
+        commit, reason = None, "its own log was cleaned, so outside writes cannot be ruled out"
+    else:
+        if commit:
+            reason = f"someone else wrote the table ({commit.operation}, version {commit.version})"
+        elif layout_hash(target.schema, target.partition_columns) != record.layout:
+            reason = "someone else changed the table's schema"
+        elif target.version < record.version:
+            reason = "someone else replaced the table's log"
+        else:
+            return None
+    since = _epoch(commit.timestamp) if commit else None
+    return Staleness("outside", reason, since, since, recompute=reason)
+
+
+def _new_day(record: Record, time_zone: str, now: datetime) -> Staleness | None:
+    midnight = next_midnight(record, time_zone)
+    zone = ZoneInfo(time_zone)
+    computed_on = datetime.fromtimestamp(record.computed_at, zone).date()
+    if midnight is None or computed_on == now.astimezone(zone).date():
+        return None
+    reason = f"it reads the clock, and was computed on {computed_on}"
+    return Staleness("clock", reason, midnight, midnight, recompute=reason)
+
+
+def _source_change(source: Snapshot, recorded: SourceVersion, record: Record) -> Staleness | None:
+    if source.id != recorded.id:
+        fault = f"{source.name} was dropped and recreated"
+    elif source.version < recorded.version:
+        fault = f"{source.name} went back from version {recorded.version} to {source.version}"
+    else:
+        fault = f"the schema of {source.name} changed"
+        try:
+            commit = first_change(source, recorded.version)
+        except HistoryLost:
+            fault = f"the history of {source.name} after version {recorded.version} is gone"
+        else:
+            same_schema = source.schema_fingerprint == recorded.schema
+            if commit:
+                return _commits(source, commit, None if same_schema else fault)
+            if same_schema:
+                return None
+    since = max(_epoch(source.timestamp), record.started_at)
+    return Staleness("source", fault, since, since, recompute=fault)
+
+
+def _commits(source: Snapshot, first: Commit, fault: str | None) -> Staleness:
+    versions = f"versions {first.version} to {source.version}"
+    if first.version == source.version:
+        versions = f"version {first.version}"
+    since = _epoch(first.timestamp)
+    origin = first.info.get(ORIGIN_KEY)
+    origin = float(origin) if isinstance(origin, int | float) else since
+    return Staleness("source", f"{source.name} changed ({versions})", since, origin, fault)
+
+
+def _combined(found: list[Staleness]) -> Staleness | None:
+    if len(found) <= 1:
+        return found[0] if found else None
+    return replace(
+        found[0],
+        reason="; ".join(staleness.reason for staleness in found),
+        since=earliest(staleness.since for staleness in found),
+        origin=earliest(staleness.origin for staleness in found),
+        recompute=next((s.recompute for s in found if s.recompute), None),
+        ready_at=None,
+    )
+
+
+def earliest(times: Iterable[float | None]) -> float | None:
+    return min((moment for moment in times if moment is not None), default=None)
+
+
+def _epoch(moment: datetime) -> float:
+    return moment.timestamp()
