@@ -1,0 +1,1 @@
+"""Listing and reading landed files, as `read_files` does."""

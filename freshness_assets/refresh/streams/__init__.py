@@ -1,0 +1,1 @@
+"""Streaming tables: each file and each appended row is taken in exactly once."""
