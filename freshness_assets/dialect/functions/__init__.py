@@ -1,0 +1,1 @@
+"""Databricks' built-in functions, one module to a family. Importing one registers it."""

@@ -1,0 +1,1 @@
+"""What every function is made of: expressions, types and casts, and the registry of names."""

@@ -1,0 +1,34 @@
+"""Families of Spark's types."""
+
+from freshness_assets.definitions import types as t
+
+DATETIMES = (t.DATE, t.TIMESTAMP_NTZ, t.TIMESTAMP)
+"""From the narrowest to the widest."""
+
+_DIGITS: dict[t.DataType, int] = {t.TINYINT: 3, t.SMALLINT: 5, t.INT: 10, t.BIGINT: 20}
+
+
+def is_exact(data_type: t.DataType) -> bool:
+    return data_type in t.INTEGRAL or isinstance(data_type, t.DecimalType)
+
+
+def is_numeric(data_type: t.DataType) -> bool:
+    return data_type in t.FLOATING or is_exact(data_type)
+
+
+def is_atomic(data_type: t.DataType) -> bool:
+    return not isinstance(data_type, t.ArrayType | t.MapType | t.StructType)
+
+
+def is_orderable(data_type: t.DataType) -> bool:
+    match data_type:
+        case t.ArrayType(element):
+            return is_orderable(element)
+        case t.StructType(fields):
+            return all(is_orderable(field.type) for field in fields)
+    return not isinstance(data_type, t.MapType) and data_type != t.VARIANT
+
+
+def as_decimal(exact: t.DataType) -> t.DecimalType:
+    """The DECIMAL that Spark takes an integral type for."""
+    return exact if isinstance(exact, t.DecimalType) else t.DecimalType(_DIGITS[exact], 0)
