@@ -30,6 +30,9 @@ class Settings:
     file_retention: timedelta = timedelta(days=7)
     history_retention: timedelta = timedelta(days=30)
     history_url: str | None = field(default=None, repr=False)
+    notify: tuple[str, ...] = field(default=(), repr=False)
+    webhooks: Mapping[str, str] = field(default_factory=dict, repr=False)
+    smtp_url: str | None = field(default=None, repr=False)
 
     @property
     def state_folder(self) -> Path:

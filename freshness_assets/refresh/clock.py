@@ -3,7 +3,16 @@
 from collections.abc import Iterator
 from dataclasses import fields, is_dataclass
 
-from freshness_assets.dialect.plan import Column, Node, Project, Scalar, UnionAll, Volatility
+from freshness_assets.dialect.plan import (
+    Apply,
+    Column,
+    Node,
+    Project,
+    Scalar,
+    SetOperation,
+    UnionAll,
+    Volatility,
+)
 from freshness_assets.refresh.record import Clock
 
 
@@ -53,8 +62,10 @@ def volatility_of(root: Node) -> tuple[Volatility, frozenset[Column]]:
             for branch in node.branches:
                 pairs = zip(node.columns, branch.columns, strict=True)
                 stamps.update(ours for ours, theirs in pairs if theirs in stamps)
-        elif not any(scalars(node)) and any(stamps.intersection(c.columns) for c in node.inputs):
-            volatility |= Volatility.NONE if stamps.intersection(node.columns) else Volatility.TIME
+        elif isinstance(node, Apply | SetOperation):
+            compared = (node.subquery,) if isinstance(node, Apply) else node.inputs
+            if any(stamps.intersection(child.columns) for child in compared):
+                volatility |= Volatility.TIME
         for value in scalars(node):
             if not any(value is other for other in carried):
                 volatility |= value.volatility

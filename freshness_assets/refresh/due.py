@@ -1,6 +1,6 @@
 """Whether a dataset is due, from Delta logs and folder listings alone."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime, time, timedelta
 from zoneinfo import ZoneInfo
@@ -14,7 +14,7 @@ from freshness_assets.refresh.record import Record, RecordLost, SourceVersion, r
 from freshness_assets.refresh.streams.pending import pending_files
 from freshness_assets.tables.errors import HistoryLost
 from freshness_assets.tables.snapshot import Commit, Snapshot
-from freshness_assets.triggers.staleness import Staleness
+from freshness_assets.triggers.staleness import Staleness, earliest
 
 # The key, in the information of our commits, of when the oldest change in them was first made.
 ORIGIN_KEY = "freshnessOldestChange"
@@ -194,10 +194,6 @@ def _combined(found: list[Staleness]) -> Staleness | None:
         recompute=next((s.recompute for s in found if s.recompute), None),
         ready_at=None,
     )
-
-
-def earliest(times: Iterable[float | None]) -> float | None:
-    return min((moment for moment in times if moment is not None), default=None)
 
 
 def _epoch(moment: datetime) -> float:

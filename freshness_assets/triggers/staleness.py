@@ -1,5 +1,6 @@
 """Why a dataset is due."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -27,3 +28,7 @@ class Staleness:
     @property
     def from_definition(self) -> bool:
         return self.kind in ("new", "edited", "described")
+
+
+def earliest(times: Iterable[float | None]) -> float | None:
+    return min((moment for moment in times if moment is not None), default=None)

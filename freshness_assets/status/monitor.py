@@ -1,0 +1,195 @@
+"""Gathers the facts that the triggers decide on. It reads logs and listings, never rows."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from itertools import takewhile
+from threading import RLock
+
+from freshness_assets.definitions.datasets import Dataset
+from freshness_assets.definitions.graph import Graph
+from freshness_assets.definitions.names import TableName
+from freshness_assets.definitions.triggers import Cron, Every
+from freshness_assets.history.database import HistoryUnavailable
+from freshness_assets.history.entries import RefreshResult
+from freshness_assets.history.log import History
+from freshness_assets.problems import FreshnessError
+from freshness_assets.refresh.due import Standing, feeding_tables, find_standing, next_midnight
+from freshness_assets.refresh.hashes import definition_hash
+from freshness_assets.status.survey import Survey
+from freshness_assets.tables.snapshot import Snapshot
+from freshness_assets.tables.warehouse import Warehouse
+from freshness_assets.triggers.datasets import Facts, Failure, moment
+from freshness_assets.triggers.outlook import look_ahead, next_change
+from freshness_assets.triggers.staleness import Staleness, earliest
+
+# `has_news` does not probe the project's own tables, so an outside write to one waits this long.
+_FULL_SURVEY_SECONDS = 15
+_RECENT_REFRESHES = 12
+
+Probe = Snapshot | FreshnessError | None
+
+
+@dataclass(frozen=True)
+class _Seen:
+    """A standing, which holds for as long as the same snapshots do."""
+
+    probes: tuple[Probe, ...]
+    standing: Standing
+    stale_at: float | None
+
+
+class Monitor:
+    """Keep one for as long as its graph: it remembers what has not changed. Thread-safe."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        self._warehouse = Warehouse.of(graph.settings)
+        self._history = History.of(graph.settings)
+        self._feeders = {n: feeding_tables(graph, graph.datasets[n]) for n in graph.order}
+        self._file_readers = [name for name in graph.order if graph.inputs(name).files]
+        promised = [name for name in graph.order if graph.datasets[name].target_lag is not None]
+        self._timed = {*promised, *graph.upstream(promised)}
+        self._lock = RLock()
+        self._seen: dict[TableName, _Seen] = {}
+        self._probes: dict[TableName, Probe] = {}
+        self._recent: dict[TableName, list[RefreshResult]] = {}
+        self._scheduled_since: dict[TableName, float] = {}
+        self._position = -1
+        self._last: Survey | None = None
+
+    def has_news(self) -> bool:
+        """Whether a survey might differ from the last one. It costs a probe of each source."""
+        with self._lock:
+            last, now = self._last, datetime.now(UTC)
+            if last is None or not 0 <= (now - last.now).total_seconds() < _FULL_SURVEY_SECONDS:
+                return True
+            if (last.next_time and last.next_time <= now) or self._log_position() != self._position:
+                return True
+            sources = self.graph.sources
+            if not all(_same(self._probe(name), self._probes.get(name)) for name in sources):
+                return True
+            return any(
+                self._standing(name, now).staleness != last.facts[name].staleness
+                for name in self._file_readers
+            )
+
+    def survey(self, now: datetime | None = None) -> Survey:
+        with self._lock:
+            if (position := self._log_position()) != self._position:
+                self._recent.clear()
+                self._position = position
+            # Readers before what they read, so that none seems ahead of its source.
+            tables = (*reversed(self.graph.order), *self.graph.sources)
+            self._probes = {name: self._probe(name) for name in tables}
+            now = now or datetime.now(UTC)
+            facts = {name: self._facts(name, now) for name in self.graph.order}
+            outlooks = look_ahead(self.graph, self._feeders, facts, now.timestamp())
+            timers = [next_change(outlooks), *(seen.stale_at for seen in self._seen.values())]
+            for name in self._timed.intersection(outlooks):
+                target, oldest = self.graph.datasets[name].target_lag, outlooks[name].oldest
+                if target is not None and oldest is not None:
+                    timers.append(oldest + target.total_seconds())
+            soonest = earliest(t for t in timers if t is not None and t > now.timestamp())
+            self._last = Survey(
+                self.graph, now, facts, outlooks, None if soonest is None else moment(soonest)
+            )
+            return self._last
+
+    def _probe(self, name: TableName) -> Probe:
+        try:
+            return self._warehouse.latest(name)
+        except FreshnessError as error:
+            return error
+
+    def _log_position(self) -> int:
+        try:
+            return self._history.position()
+        except HistoryUnavailable:
+            return 0
+
+    def _facts(self, name: TableName, now: datetime) -> Facts:
+        standing = self._standing(name, now)
+        dataset = self.graph.datasets[name]
+        facts = Facts(
+            standing.staleness,
+            last_start=standing.record.started_at if standing.record else None,
+            scheduled_since=self._schedule_start(dataset, now),
+        )
+        if name in self._timed:
+            computed = (r.seconds for r in self._results(name) if r.succeeded)
+            facts = replace(facts, seconds=max(computed, default=0))
+        if standing.staleness is None:
+            return facts
+        missing = tuple(p for p in self.graph.parents(name) if self._probes.get(p) is None)
+        return replace(facts, missing=missing, failure=self._failure(name, facts))
+
+    def _standing(self, name: TableName, now: datetime) -> Standing:
+        parents = self.graph.parents(name)
+        probes = tuple(self._probes.get(table) for table in (name, *parents))
+        seen = self._seen.get(name)
+        if (
+            seen
+            and all(map(_same, probes, seen.probes))
+            and (seen.stale_at is None or now.timestamp() < seen.stale_at)
+            and not self.graph.inputs(name).files
+        ):
+            return seen.standing
+        try:
+            for probe in probes:
+                if isinstance(probe, FreshnessError):
+                    raise probe.with_traceback(None)
+            tables = zip((name, *parents), probes, strict=True)
+            snapshots = {table: probe for table, probe in tables if isinstance(probe, Snapshot)}
+            target = snapshots.pop(name, None)
+            standing = find_standing(self.graph, self.graph.datasets[name], target, snapshots, now)
+        except FreshnessError as error:
+            self._seen.pop(name, None)
+            return Standing(None, None, Staleness("unreadable", str(error).splitlines()[0]))
+        record, stale_at = standing.record, None
+        if record:
+            stale_at = next_midnight(record, self.graph.settings.time_zone)
+        if gone := [p for p in parents if p not in snapshots and record and not standing.staleness]:
+            standing = replace(standing, staleness=Staleness("source", f"{gone[0]} is gone"))
+        self._seen[name] = _Seen(probes, standing, stale_at)
+        return standing
+
+    def _results(self, name: TableName) -> list[RefreshResult]:
+        if name not in self._recent:
+            self._recent[name] = []
+            with suppress(HistoryUnavailable):
+                found = self._history.entries(RefreshResult, str(name), limit=_RECENT_REFRESHES)
+                self._recent[name] = [result for result in found if result.outcome != "skipped"]
+        return self._recent[name]
+
+    def _failure(self, name: TableName, facts: Facts) -> Failure | None:
+        failures = list(takewhile(lambda result: not result.succeeded, self._results(name)))
+        if not failures:
+            return None
+        last = failures[0]
+        probes = {str(parent): self._probes.get(parent) for parent in self.graph.parents(name)}
+        versions = {n: probe.version for n, probe in probes.items() if isinstance(probe, Snapshot)}
+        edited = last.definition not in ("", definition_hash(self.graph, name))
+        changed = edited or (bool(last.sources) and last.sources != versions)
+        return Failure(last.reason, last.ended_at or last.started_at, len(failures), changed)
+
+    def _schedule_start(self, dataset: Dataset, now: datetime) -> float:
+        schedule = dataset.trigger
+        if not isinstance(schedule, Cron | Every):
+            return 0.0
+        if dataset.name not in self._scheduled_since:
+            key = f"schedule:{dataset.name}"
+            text = str(schedule.interval) if isinstance(schedule, Every) else schedule.expression
+            zone = schedule.time_zone if isinstance(schedule, Cron) else ""
+            state = {"schedule": [text, zone], "since": now.timestamp()}
+            with suppress(HistoryUnavailable), self._history.exclusive():
+                stored = self._history.state(key)
+                if stored and stored["schedule"] == state["schedule"]:
+                    state = stored
+                self._history.set_state(key, state)
+            self._scheduled_since[dataset.name] = state["since"]  # type: ignore[assignment]
+        return self._scheduled_since[dataset.name]
+
+
+def _same(one: Probe, other: Probe) -> bool:
+    return one is other or (isinstance(one, FreshnessError) and str(one) == str(other))
