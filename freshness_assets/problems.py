@@ -1,11 +1,9 @@
 """Errors and warnings for users: where, what, and what to do."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
-from typing import TYPE_CHECKING, Literal
-
-if TYPE_CHECKING:
-    from collections.abc import Iterable
+from typing import Literal
 
 
 @dataclass(frozen=True, order=True)
@@ -54,7 +52,17 @@ class DefinitionError(FreshnessError):
     exit_status = 2
 
 
-def did_you_mean(word: str, choices: "Iterable[str]") -> str:
+class MissingTable(FreshnessError):
+    """A query reads a table that nobody has written yet."""
+
+    def __init__(self, name: str, ours: bool, origin: SourceLocation | None = None) -> None:
+        remedy = "Create it, or name its place under `tables` in freshness.yml."
+        if ours:
+            remedy = f"Run `freshness refresh +{name}`."
+        super().__init__(f"The table {name} does not exist yet.\n{remedy}", origin)
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A line to append to a message about a misspelt word; empty if nothing is close."""
     spellings = {choice.lower(): choice for choice in choices}
     nearest = get_close_matches(word.lower(), spellings, n=1, cutoff=0.7)

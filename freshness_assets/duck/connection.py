@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from collections.abc import Callable
 from datetime import datetime
 from functools import cache
 from pathlib import Path
@@ -14,17 +15,21 @@ from freshness_assets.duck.text import literal, sql
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
+Prepare = Callable[["DuckDBPyConnection"], None]
+
 _opening = Lock()
 
 
-def connect(settings: Settings, now: datetime | None = None) -> "DuckDBPyConnection":
+def connect(
+    settings: Settings, now: datetime | None = None, prepare: Prepare | None = None
+) -> "DuckDBPyConnection":
     """A new connection in the project's time zone, with the clock pinned at `now`.
 
     Connections share one memory limit and one catalog. TEMP tables and registered objects are
-    private to a connection and go when it is closed.
+    private to a connection and go when it is closed. `prepare` runs once for the database.
     """
     with _opening:
-        connection = _database(settings.memory_limit, os.getpid()).cursor()
+        connection = _database(settings.memory_limit, os.getpid(), prepare).cursor()
     connection.execute(
         sql(
             "SET TimeZone = {}; SET VARIABLE freshness_now = {}",
@@ -36,7 +41,9 @@ def connect(settings: Settings, now: datetime | None = None) -> "DuckDBPyConnect
 
 
 @cache
-def _database(memory_limit: str | None, process: int) -> "DuckDBPyConnection":
+def _database(
+    memory_limit: str | None, process: int, prepare: Prepare | None
+) -> "DuckDBPyConnection":
     """Opening a database costs more than a small refresh. A forked child needs its own."""
     import duckdb
 
@@ -51,4 +58,7 @@ def _database(memory_limit: str | None, process: int) -> "DuckDBPyConnection":
     }
     if memory_limit:
         config["memory_limit"] = memory_limit
-    return duckdb.connect(config=config)
+    database = duckdb.connect(config=config)
+    if prepare:
+        prepare(database)
+    return database

@@ -11,7 +11,7 @@ from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.settings import Settings
 from freshness_assets.definitions.types import Schema
 from freshness_assets.history.entries import Strategy
-from freshness_assets.refresh.record import PRIVATE_FOLDER, Checked, Record
+from freshness_assets.refresh.record import PRIVATE_FOLDER, Checked, Clock, Record
 from freshness_assets.storage.location import Location
 from freshness_assets.tables.snapshot import DataFile, Snapshot
 
@@ -76,3 +76,5 @@ class Write:
     """Every private file that `state` needs, old and new, relative to `Attempt.private`."""
     oldest_file: float | None = None
     """When the oldest landed file that this takes in arrived."""
+    clock: Clock = "none"
+    """How a materialized view's rows depend on the time, from its `ViewPlan`."""

@@ -1,0 +1,134 @@
+"""One try at one dataset: see whether it is due, compute, commit."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from freshness_assets.definitions.datasets import Dataset, Kind
+from freshness_assets.definitions.graph import Graph
+from freshness_assets.definitions.names import TableName
+from freshness_assets.files.settling import settle_seconds
+from freshness_assets.problems import FreshnessError
+from freshness_assets.refresh.attempt import Attempt, Write
+from freshness_assets.refresh.due import Standing, find_standing
+from freshness_assets.refresh.record import Record, new_token
+from freshness_assets.tables.snapshot import Snapshot
+from freshness_assets.tables.warehouse import Warehouse
+from freshness_assets.triggers.staleness import earliest
+
+_log = logging.getLogger("freshness_assets")
+
+
+class NeedsFullRefresh(FreshnessError):
+    """Going on would discard rows that cannot be computed again."""
+
+
+@dataclass(frozen=True)
+class Refreshed:
+    table: Snapshot
+    record: Record
+    write: Write | None = None
+    """None if there was nothing to do."""
+    origin: float | None = None
+    """When the oldest change that it took in was made."""
+
+
+def refresh_once(
+    graph: Graph,
+    dataset: Dataset,
+    target: Snapshot | None,
+    sources: Mapping[TableName, Snapshot],
+    *,
+    full: bool,
+    asked: bool,
+) -> Refreshed:
+    """Raises `CommitConflict` if someone else committed first.
+
+    `asked` is set when a person or a schedule wants the table as of now, rather than a sensor
+    that will come back: files are then waited for, and the clock is read again.
+    """
+    now = datetime.now(UTC)
+    standing = find_standing(graph, dataset, target, sources, now)
+    staleness, record = standing.staleness, standing.record
+    recompute = _recompute_reason(dataset, standing, full, asked)
+    if target and record and not staleness and not recompute:
+        return Refreshed(target, record)
+
+    # Imported late, so that an idle refresh loads neither DuckDB nor the dialect.
+    from freshness_assets.refresh import upkeep
+    from freshness_assets.refresh.catalog import ProjectCatalog
+    from freshness_assets.refresh.commit import commit, restate
+    from freshness_assets.refresh.engine import explaining_errors, open_engine
+
+    with explaining_errors(dataset.origin), open_engine(graph.settings, now) as connection:
+        attempt = Attempt(
+            graph=graph,
+            dataset=dataset,
+            connection=connection,
+            catalog=ProjectCatalog(graph, sources, connection, settle_seconds(dataset)),
+            now=now,
+            token=new_token(),
+            location=Warehouse.of(graph.settings).location(dataset.name),
+            sources=sources,
+            target=target,
+            record=record if record and record.kind == dataset.kind else None,
+            recompute=recompute,
+            full=full or (record is not None and record.kind != dataset.kind),
+            settle=asked,
+        )
+        described = staleness is not None and staleness.kind == "described" and not recompute
+        write = None if described else _compute(attempt)
+        if write is None:
+            assert target and record
+            if staleness is None or staleness.kind == "files":
+                return Refreshed(target, record)
+            write = restate(attempt, staleness.reason)
+        origin = earliest([staleness.origin if staleness else None, write.oldest_file])
+        table, record = commit(attempt, write, standing.files, origin)
+        try:
+            with explaining_errors(dataset.origin):
+                upkeep.after_commit(graph, dataset, table, record, connection)
+        except FreshnessError as error:
+            _log.warning("%s is refreshed, and its upkeep is put off: %s", dataset.name, error)
+    return Refreshed(table, record, write, origin)
+
+
+def _compute(attempt: Attempt) -> Write | None:
+    if attempt.dataset.kind is Kind.STREAMING_TABLE:
+        from freshness_assets.refresh.streams.compute import compute as compute_stream
+
+        return compute_stream(attempt)
+    from freshness_assets.refresh.views.compute import compute as compute_view
+
+    return compute_view(attempt)
+
+
+def _recompute_reason(dataset: Dataset, standing: Standing, full: bool, asked: bool) -> str | None:
+    if full:
+        return "a full refresh was asked for"
+    _protect_rows(dataset, standing)
+    if standing.staleness and standing.staleness.recompute:
+        return standing.staleness.recompute
+    if asked and standing.record and standing.record.clock == "time":
+        return "its rows depend on the current time"
+    return None
+
+
+def _protect_rows(dataset: Dataset, standing: Standing) -> None:
+    record, stream = standing.record, dataset.kind is Kind.STREAMING_TABLE
+    if standing.lost_record and stream:
+        fault = f"{dataset.name} cannot tell what it has loaded: {standing.lost_record}"
+    elif standing.target and record is None and not standing.lost_record:
+        fault = f"{dataset.name} is already a table that this project did not write"
+    elif record and record.kind == Kind.STREAMING_TABLE and not stream:
+        fault = (
+            f"{dataset.name} was a streaming table, whose rows a materialized view would replace"
+        )
+    else:
+        return
+    raise NeedsFullRefresh(
+        f"{fault}.\nTo replace its rows, run `freshness refresh --full {dataset.name}`. "
+        "To keep them, give the definition another name.",
+        dataset.origin,
+    )

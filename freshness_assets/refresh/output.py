@@ -1,0 +1,138 @@
+"""Fits a query's columns to a dataset's column list."""
+
+from dataclasses import replace
+
+from freshness_assets.definitions.datasets import Dataset, DeclaredColumn, Kind
+from freshness_assets.definitions.types import BIGINT, Field, Schema
+from freshness_assets.dialect.analysis import Catalog, analyze_expression
+from freshness_assets.dialect.plan import Column, Node, Project, Scalar
+from freshness_assets.dialect.scalars.casts import cast
+from freshness_assets.duck.text import sql
+from freshness_assets.duck.types import cast as typed
+from freshness_assets.problems import DefinitionError, did_you_mean
+
+
+def shape(node: Node, dataset: Dataset, catalog: Catalog) -> Node:
+    """`node` with exactly the declared columns, named, typed, defaulted and generated.
+
+    An identity column that the query does not fill is NULL, for its writer to number.
+    """
+    if dataset.columns:
+        given = _match(node, dataset)
+        plain = [c for c in dataset.columns if not c.generated]
+        node = _project(node, plain, [_value(c, given.get(c.name), catalog) for c in plain], "o")
+        if len(plain) < len(dataset.columns):
+            filled = {column.name: _reference(column) for column in node.columns}
+            values = [
+                analyze_expression(c.generated, node.columns, catalog)
+                if c.generated
+                else filled[c.name]
+                for c in dataset.columns
+            ]
+            node = _project(node, list(dataset.columns), values, "g")
+    _require_distinct_names(node, dataset)
+    return node
+
+
+def schema_of(node: Node, dataset: Dataset) -> Schema:
+    declared = {column.name.lower(): column for column in dataset.columns}
+    fields = []
+    for column in node.columns:
+        field = Field(column.name, column.type)
+        if listed := declared.get(column.name.lower()):
+            field = replace(field, nullable=not listed.not_null, comment=listed.comment)
+        fields.append(field)
+    return tuple(fields)
+
+
+def partition_columns(schema: Schema, dataset: Dataset) -> tuple[str, ...]:
+    """PARTITIONED BY as the schema spells it. CLUSTER BY is checked on the way."""
+    names = {field.name.lower(): field.name for field in schema}
+    clauses = {"PARTITIONED BY": dataset.partitioned_by, "CLUSTER BY": dataset.cluster_by}
+    for clause, listed in clauses.items():
+        for name in listed:
+            if name.lower() not in names:
+                hint = did_you_mean(name, names.values()) or "\nAdd it to the SELECT list."
+                raise DefinitionError(
+                    f'{clause} names "{name}", which is not a column of {dataset.name}.{hint}',
+                    dataset.origin,
+                )
+    return tuple(names[name.lower()] for name in dataset.partitioned_by)
+
+
+def _match(node: Node, dataset: Dataset) -> dict[str, Column]:
+    """A list of bare names labels the query's columns in order. A schema takes them by name."""
+    by_name = {column.name.lower(): column for column in node.columns}
+    declared = {column.name.lower(): column for column in dataset.columns}
+    is_schema = any(column.type for column in dataset.columns)
+    stream = dataset.kind is Kind.STREAMING_TABLE
+    unfilled = [c for key, c in declared.items() if key not in by_name and not _fills_itself(c)]
+    named = by_name.keys() <= declared.keys() and len(by_name) == len(node.columns)
+    if is_schema and named and (stream or not unfilled):
+        for key in by_name:
+            if declared[key].generated:
+                raise DefinitionError(
+                    f'The column "{declared[key].name}" is generated, and the query gives it too.\n'
+                    "Leave it out of the query.",
+                    declared[key].origin,
+                )
+        return {declared[key].name: column for key, column in by_name.items()}
+    slots = [c for c in dataset.columns if not (c.generated or c.identity)]
+    if len(slots) != len(node.columns):
+        raise DefinitionError(
+            f"{dataset.name} lists {len(slots)} columns ({', '.join(c.name for c in slots)}), and "
+            f"its query gives {len(node.columns)} ({', '.join(c.name for c in node.columns)}).\n"
+            "Make the two lists match.",
+            dataset.origin,
+        )
+    pairs = list(zip(slots, node.columns, strict=True))
+    for slot, column in pairs:
+        key = column.name.lower()
+        if is_schema and key in declared and declared[key] is not slot:
+            raise DefinitionError(
+                f'The query\'s column "{column.name}" stands where "{slot.name}" is declared.\n'
+                "Give the query's columns the declared names.",
+                slot.origin,
+            )
+    return {slot.name: column for slot, column in pairs}
+
+
+def _fills_itself(column: DeclaredColumn) -> bool:
+    return bool(column.generated or column.identity or column.default)
+
+
+def _value(declared: DeclaredColumn, given: Column | None, catalog: Catalog) -> Scalar:
+    if given:
+        return _reference(given)
+    if declared.default:
+        return analyze_expression(declared.default, (), catalog)
+    data_type = declared.type or BIGINT
+    return Scalar(typed(sql("NULL"), data_type), data_type)
+
+
+def _reference(column: Column) -> Scalar:
+    return Scalar(column.id, column.type, frozenset([column]), column=column)
+
+
+def _project(node: Node, declared: list[DeclaredColumn], values: list[Scalar], stage: str) -> Node:
+    columns, fitted = [], []
+    for position, (column, value) in enumerate(zip(declared, values, strict=True)):
+        try:
+            fitted.append(cast(value, column.type) if column.type else value)
+        except DefinitionError as error:
+            message = f'Column "{column.name}": {error.problem.message}'
+            raise DefinitionError(message, column.origin) from None
+        column_id = sql("generated{}" if stage == "g" else "declared{}", position)
+        columns.append(Column(column_id, column.name, fitted[-1].type))
+    return Project(tuple(columns), node, tuple(fitted))
+
+
+def _require_distinct_names(node: Node, dataset: Dataset) -> None:
+    seen = set()
+    for column in node.columns:
+        if column.name.lower() in seen:
+            raise DefinitionError(
+                f'{dataset.name} has two columns named "{column.name}".\nRename one with AS.',
+                dataset.origin,
+            )
+        seen.add(column.name.lower())

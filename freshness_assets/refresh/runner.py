@@ -1,0 +1,217 @@
+"""Refreshes datasets in order over one pinned moment of their sources, and logs each outcome."""
+
+import logging
+import os
+import random
+import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import replace
+from threading import Lock
+
+from freshness_assets.definitions.datasets import Dataset
+from freshness_assets.definitions.graph import Graph
+from freshness_assets.definitions.names import TableName
+from freshness_assets.history.database import HistoryUnavailable
+from freshness_assets.history.entries import Cause, RefreshResult
+from freshness_assets.history.log import History
+from freshness_assets.notifications.datasets import notify
+from freshness_assets.problems import DefinitionError, FreshnessError, MissingTable
+from freshness_assets.refresh.dataset import Refreshed, refresh_once
+from freshness_assets.refresh.hashes import definition_hash
+from freshness_assets.refresh.record import RecordLost, read_record
+from freshness_assets.storage.store import StorageError
+from freshness_assets.tables.errors import CommitConflict, HistoryLost
+from freshness_assets.tables.snapshot import Snapshot
+from freshness_assets.tables.warehouse import Warehouse
+
+# Each lost race means that someone else's commit landed, so this bounds only a flood of them.
+_MOST_RACES = 100
+_SENSED = ("TABLE", "FILE_ARRIVAL", "CONTINUOUS", "TARGET_LAG")
+
+_log = logging.getLogger("freshness_assets")
+
+
+class Run:
+    """Pins each source when first read, so that both arms of a diamond see the same moment.
+
+    Use one for one pass over some datasets. Threads may refresh different datasets through it.
+    """
+
+    def __init__(self, graph: Graph, cause: Cause | None = None) -> None:
+        self.graph = graph
+        self.cause = cause or Cause()
+        self._warehouse = Warehouse.of(graph.settings)
+        self._lock = Lock()
+        self._pinned: dict[TableName, Snapshot] = {}
+        self._failed: dict[TableName, TableName] = {}
+
+    def refresh(
+        self, name: TableName, full: bool = False, cause: Cause | None = None
+    ) -> RefreshResult:
+        """A failure is a result, not an exception, and holds back what reads the dataset."""
+        clock = time.perf_counter()
+        result = RefreshResult(
+            subject=str(name),
+            started_at=time.time(),
+            cause=cause or self.cause,
+            outcome="failed",
+            full=full,
+        )
+        culprit = self._culprit(name)
+        if culprit and culprit != name:
+            result = replace(result, outcome="skipped", reason=f"upstream, {culprit} failed")
+        else:
+            result = self._try(name, result)
+        with self._lock:
+            self._failed.pop(name, None)
+            if not result.succeeded:
+                self._failed[name] = culprit or name
+        result = replace(result, seconds=time.perf_counter() - clock, ended_at=time.time())
+        log_refresh(self.graph, name, result)
+        return result
+
+    def _culprit(self, name: TableName) -> TableName | None:
+        for parent in self.graph.parents(name):
+            if parent in self.graph.broken:
+                return parent
+            if parent in self._failed:
+                return self._failed[parent]
+        return None
+
+    def _try(self, name: TableName, result: RefreshResult) -> RefreshResult:
+        sources: dict[TableName, Snapshot] = {}
+        try:
+            if problem := self.graph.broken.get(name):
+                raise DefinitionError(problem.message, problem.origin)
+            result = replace(result, definition=definition_hash(self.graph, name))
+            result = _succeeded(result, self._race(self.graph.datasets[name], sources, result))
+        except Exception as error:
+            result = _failed(result, error)
+        return replace(result, sources={str(n): source.version for n, source in sources.items()})
+
+    def _race(
+        self, dataset: Dataset, sources: dict[TableName, Snapshot], result: RefreshResult
+    ) -> Refreshed:
+        asked = result.cause.trigger_type not in _SENSED or result.cause.job is not None
+        for lost in range(_MOST_RACES):
+            target = self._warehouse.latest(dataset.name)
+            sources.update(self._pin(dataset, target))
+            try:
+                done = refresh_once(
+                    self.graph, dataset, target, sources, full=result.full, asked=asked
+                )
+            except CommitConflict:
+                time.sleep(random.uniform(0, 0.005 * lost))
+            except HistoryLost:
+                # Files of a pinned version may have been removed since by someone else's upkeep.
+                if (
+                    not self._unpin_moved(sources)
+                    and self._warehouse.latest(dataset.name) is target
+                ):
+                    raise
+            else:
+                with self._lock:
+                    self._pinned[dataset.name] = done.table
+                return done
+        raise CommitConflict(
+            f"{dataset.name} was written by someone else {_MOST_RACES} times in a row.\n"
+            "Stop the other writer, and refresh again."
+        )
+
+    def _pin(self, dataset: Dataset, target: Snapshot | None) -> dict[TableName, Snapshot]:
+        """A racing refresh may have read past a pin. Pin again sooner than go back in time."""
+        recorded = {}
+        with suppress(RecordLost):
+            recorded = dict(record.sources) if (record := read_record(target)) else {}
+        sources = {}
+        for name in self.graph.parents(dataset.name):
+            with self._lock:
+                pinned, seen = self._pinned.get(name), recorded.get(name)
+                if pinned is None or (
+                    seen and (seen.id != pinned.id or seen.version > pinned.version)
+                ):
+                    pinned = self._warehouse.latest(name)
+                if pinned is None:
+                    raise MissingTable(str(name), name in self.graph.datasets, dataset.origin)
+                sources[name] = self._pinned[name] = pinned
+        return sources
+
+    def _unpin_moved(self, sources: dict[TableName, Snapshot]) -> bool:
+        moved = [n for n, pinned in sources.items() if self._warehouse.latest(n) is not pinned]
+        with self._lock:
+            for name in moved:
+                self._pinned.pop(name, None)
+        return bool(moved)
+
+
+def refresh_datasets(
+    graph: Graph,
+    names: Iterable[TableName],
+    full: bool = False,
+    cause: Cause | None = None,
+    on_result: Callable[[RefreshResult], None] | None = None,
+) -> list[RefreshResult]:
+    """`names` are in dependency order, as `Graph.select` gives them."""
+    run, results = Run(graph, cause), []
+    for name in names:
+        results.append(run.refresh(name, full))
+        if on_result:
+            on_result(results[-1])
+    return results
+
+
+def log_refresh(graph: Graph, name: TableName, result: RefreshResult) -> None:
+    """Put a result in the event log, and notify of a failure unless it repeats the last one."""
+    history, repeated = History.of(graph.settings), False
+    try:
+        if result.outcome == "failed":
+            earlier = history.entries(RefreshResult, result.subject, limit=1)
+            repeated = bool(earlier) and earlier[0].reason == result.reason
+        history.put(result)
+    except HistoryUnavailable as error:
+        _log.warning("The refresh of %s is not in the event log. %s", name, error)
+    if result.outcome == "failed" and not repeated:
+        notify(graph, name, "refresh_failed", result.reason)
+
+
+def _succeeded(result: RefreshResult, done: Refreshed) -> RefreshResult:
+    record, write = done.record, done.write
+    result = replace(
+        result,
+        outcome="unchanged",
+        reason="no source has changed",
+        expectations=record.checked.counts,
+        row_count=done.table.row_count,
+        version=done.table.version,
+        data_version=f"{done.table.id}:{record.data_version}",
+    )
+    if write is None:
+        return result
+    return replace(
+        result,
+        outcome="refreshed" if record.data_version == record.version else "unchanged",
+        strategy=write.strategy,
+        reason=write.reason,
+        rows_added=write.rows_added,
+        rows_removed=write.rows_removed,
+        lag_seconds=max(time.time() - done.origin, 0) if done.origin else 0,
+    )
+
+
+def _failed(result: RefreshResult, error: Exception) -> RefreshResult:
+    if isinstance(error, FreshnessError):
+        return replace(
+            result,
+            reason=str(error),
+            exit_status=error.exit_status,
+            expectations=getattr(error, "counts", ()),
+            retryable=isinstance(error, StorageError | CommitConflict),
+        )
+    if os.environ.get("FRESHNESS_DEBUG"):
+        raise error
+    reason = (
+        f"Unexpected {type(error).__name__}: {error}\n"
+        "  The table is as it was. Set FRESHNESS_DEBUG=1 to see the traceback, and report it."
+    )
+    return replace(result, reason=reason, exit_status=1, retryable=isinstance(error, OSError))
