@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from itertools import pairwise
 
 import typer
 
@@ -106,8 +107,6 @@ def _unexpected(error: Exception) -> FreshnessError:
 
 def _report(error: FreshnessError, words: Sequence[str]) -> int:
     tell(f"error: {error}")
-    if {"--json", "--format=json"} & set(words) or ("--format", "json") in zip(
-        words, words[1:], strict=False
-    ):
+    if {"--json", "--format=json"} & set(words) or ("--format", "json") in pairwise(words):
         print_json({"error": str(error)})
     return error.exit_status

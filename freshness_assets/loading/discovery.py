@@ -1,0 +1,112 @@
+"""Finds a project's SQL files, and parses each for the pipeline that it belongs to."""
+
+import re
+from collections.abc import Hashable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import lru_cache
+from pathlib import Path
+
+from freshness_assets.bundle import Bundle
+from freshness_assets.bundle.discovery import project_files
+from freshness_assets.definitions.jobs import Pipeline
+from freshness_assets.definitions.settings import Settings
+from freshness_assets.loading.settings import read_settings
+from freshness_assets.problems import DefinitionError, Problem, SourceLocation
+from freshness_assets.sql.files import SqlFile, read_sql_file
+from freshness_assets.sql.session import Session
+from freshness_assets.storage.text import MAX_FILE_SIZE, read_text
+
+# Western accents come one or two at a time. Longer runs of high bytes are another script.
+_NOT_WESTERN = re.compile(rb"[\x80-\x9f\xa1-\xff]{4}|[\x00\x81\x8d\x8f\x90\x9d]|\xc3[\x80-\xbf]")
+
+
+@dataclass(frozen=True)
+class Library:
+    """A file as one pipeline sees it. Files that no pipeline lists share the scope None."""
+
+    file: str
+    pipeline: str | None
+    content: SqlFile
+
+
+def read_libraries(settings: Settings, bundle: Bundle, drafts: Mapping[str, str]) -> list[Library]:
+    listed = [(file, pipeline) for pipeline in bundle.pipelines.values() for file in pipeline.files]
+    taken = bundle.scripts.union(file for file, _ in listed)
+    found = sorted({*project_files(settings, (".sql",)), *drafts})
+    loose = [(file, None) for file in found if file not in taken]
+    texts = {**bundle.notebook_sql, **drafts}
+    return [_read_library(settings, texts, file, pipeline) for file, pipeline in (*listed, *loose)]
+
+
+def definition_stamp(folder: Path | str) -> Hashable:
+    """A value that changes when a definition file is added, edited or removed. Opens none."""
+    settings = Settings(Path(folder).resolve())
+    with suppress(DefinitionError):
+        settings = read_settings(settings.root)
+    files = project_files(settings, (".sql", ".yml", ".yaml", ".json", ".ipynb"))
+    stamps = []
+    for file in (*files, *settings.python):
+        with suppress(OSError):
+            facts = (settings.root / file).stat()
+            stamps.append((file, facts.st_mtime_ns, facts.st_size, facts.st_ino))
+    return tuple(stamps)
+
+
+def _read_library(
+    settings: Settings, texts: Mapping[str, str], file: str, pipeline: Pipeline | None
+) -> Library:
+    key = pipeline.key if pipeline else None
+    try:
+        if file in texts:
+            text, doubts = texts[file], list[Problem]()
+        else:
+            text, doubts = _read_sql_text(settings.root / file, file)
+    except DefinitionError as error:
+        return Library(file, key, SqlFile(problems=(error.problem,)))
+    content = _parse(
+        text,
+        file,
+        (pipeline and pipeline.catalog) or settings.catalog,
+        (pipeline and pipeline.schema) or settings.schema,
+        tuple({**settings.parameters, **(pipeline.configuration if pipeline else {})}.items()),
+        settings.time_zone,
+        settings.default_at_most_every,
+    )
+    problems = (*doubts, *content.problems)
+    return Library(file, key, SqlFile(content.entries, problems, content.extensions))
+
+
+@lru_cache(maxsize=8192)
+def _parse(
+    text: str,
+    file: str,
+    catalog: str,
+    schema: str,
+    parameters: tuple[tuple[str, str], ...],
+    time_zone: str,
+    default_at_most_every: timedelta,
+) -> SqlFile:
+    """Keyed by everything that the result depends on, so a reload parses only what changed."""
+    session = Session(catalog, schema, dict(parameters), time_zone, default_at_most_every)
+    return read_sql_file(text, file, session)
+
+
+def _read_sql_text(path: Path, file: str) -> tuple[str, list[Problem]]:
+    try:
+        return read_text(path, file), []
+    except DefinitionError as error:
+        content = b"\0"
+        with suppress(OSError):
+            if path.is_file() and path.stat().st_size <= MAX_FILE_SIZE:
+                content = path.read_bytes()
+        if _NOT_WESTERN.search(content):
+            raise
+        doubt = Problem(
+            "The file's encoding is not UTF-8, so it is read as Windows-1252.\n"
+            "Save it as UTF-8 to be sure of its accented letters.",
+            error.problem.origin or SourceLocation(file),
+            "warning",
+        )
+        return content.decode("cp1252"), [doubt]

@@ -1,0 +1,102 @@
+"""Loads a folder. No table is opened, and a faulty definition fails only itself."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from freshness_assets.bundle import Bundle, load_bundle
+from freshness_assets.definitions.datasets import Dataset
+from freshness_assets.definitions.graph import Graph
+from freshness_assets.definitions.names import TableName
+from freshness_assets.definitions.settings import Settings
+from freshness_assets.loading.assembly import Assembly, assemble
+from freshness_assets.loading.discovery import Library, read_libraries
+from freshness_assets.loading.rules import review
+from freshness_assets.loading.scopes import link
+from freshness_assets.loading.settings import read_settings
+from freshness_assets.problems import DefinitionError, Problem, SourceLocation
+from freshness_assets.sql.files import Entry
+from freshness_assets.sql.session import Session
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """The graph, and what `check` and edits need to know of the files behind it."""
+
+    graph: Graph
+    parsed: Mapping[TableName, Dataset]
+    """Includes the broken datasets whose statements could be read."""
+    entries: tuple[Entry, ...]
+    extensions: tuple[Problem, ...]
+
+
+def load_graph(folder: Path | str, target: str | None = None) -> Graph:
+    """Raises only if the folder, `freshness.yml` or the target is wrong."""
+    return load_project(folder, target).graph
+
+
+def load_project(
+    folder: Path | str, target: str | None = None, drafts: Mapping[str, str] | None = None
+) -> Loaded:
+    """`drafts` stand in for the SQL files of those names, to try an edit before it is saved."""
+    settings = read_settings(_root(Path(folder)))
+    bundle = load_bundle(settings, target)
+    libraries = read_libraries(settings, bundle, drafts or {})
+    entries = [item.entry for item in link(libraries)]
+    assembly = assemble(entries, bundle.views, settings)
+    graph = _graph(settings, bundle, assembly)
+    failures = len(assembly.broken)
+    for name, dataset in graph.datasets.items():
+        for problem in review(dataset, graph):
+            if problem.severity == "error":
+                assembly.fail(name, problem)
+            else:
+                assembly.problems.append(problem)
+    if len(assembly.broken) > failures:
+        graph = _graph(settings, bundle, assembly)
+    problems = (*bundle.problems, *_loose_problems(settings, bundle, libraries), *assembly.problems)
+    extensions = (*bundle.extensions, *(p for each in libraries for p in each.content.extensions))
+    return Loaded(
+        replace(graph, problems=in_order(problems)), assembly.datasets, tuple(entries), extensions
+    )
+
+
+def in_order(problems: Iterable[Problem]) -> tuple[Problem, ...]:
+    """By file and line, without repeats."""
+    return tuple(sorted(dict.fromkeys(problems), key=lambda p: p.origin or SourceLocation("")))
+
+
+def _root(folder: Path) -> Path:
+    if folder.is_file():
+        raise DefinitionError(f"{folder} is a file, and a project is a folder.\nGive its folder.")
+    if not folder.is_dir():
+        raise DefinitionError(
+            f"The project's folder {folder} does not exist.\n`freshness init DIR` writes one."
+        )
+    return folder.resolve()
+
+
+def _graph(settings: Settings, bundle: Bundle, assembly: Assembly) -> Graph:
+    functions = {n: f for n, f in assembly.functions.items() if n not in assembly.broken_functions}
+    return Graph(
+        settings,
+        assembly.sound(),
+        dict(assembly.broken),
+        functions,
+        bundle.jobs,
+        bundle.pipelines,
+        target=bundle.target,
+    )
+
+
+def _loose_problems(settings: Settings, bundle: Bundle, libraries: list[Library]) -> list[Problem]:
+    """Those that belong to no dataset."""
+    session = Session.start(settings)
+    for pipeline in bundle.pipelines.values():
+        for key, value in pipeline.configuration.items():
+            session.review_setting(key, value, pipeline.origin)
+    problems = session.problems
+    for library in libraries:
+        problems += library.content.problems
+        problems += [e.problem for e in library.content.entries if e.problem and not e.name]
+    return problems

@@ -1,0 +1,125 @@
+"""Reads `freshness.yml`. Any fault in it stops everything, as it says where the data is."""
+
+import os
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+from freshness_assets.bundle.documents import read_document
+from freshness_assets.bundle.nodes import Node
+from freshness_assets.definitions.names import TableName
+from freshness_assets.definitions.settings import Settings
+from freshness_assets.problems import DefinitionError, SourceLocation
+from freshness_assets.sql.durations import parse_duration, parse_positive_duration
+from freshness_assets.storage.locations import resolve
+from freshness_assets.triggers.quartz import find_zone
+
+SETTINGS_FILES = ("freshness.yml", "freshness.yaml")
+_MEMORY = re.compile(r"(\d{1,15}(?:\.\d+)?)\s*([KMGT])(i?)B?", re.IGNORECASE)
+
+
+def read_settings(root: Path) -> Settings:
+    settings = Settings(root, history_url=os.environ.get("FRESHNESS_HISTORY_URL") or None)
+    files = [file for file in SETTINGS_FILES if (root / file).exists()]
+    if len(files) > 1:
+        raise DefinitionError(f"{files[0]} exists too.\nKeep one.", SourceLocation(files[1]))
+    if not files:
+        return settings
+    document = replace(read_document(root, files[0]), name=files[0]).only(_READERS)
+    for key, read in _READERS.items():
+        if document[key]:
+            settings = replace(settings, **{key: read(document[key], settings)})
+    return settings
+
+
+def _location(node: Node, settings: Settings) -> str:
+    path = node.text().strip()
+    if not path:
+        raise node.error(f'"{node.name}" has no path.\nGive a folder or a URL.')
+    try:
+        resolve(settings, path)
+    except DefinitionError as error:
+        raise node.error(error.problem.message) from None
+    return path
+
+
+def _name_part(node: Node, _: Settings) -> str:
+    return TableName.resolve((node.text().strip(),), "_", "_", node.origin).table
+
+
+def _time_zone(node: Node, _: Settings) -> str:
+    zone = find_zone(node.text(), node.origin)
+    name = getattr(zone, "key", None)
+    if name is None and str(zone) != "UTC":
+        raise node.error('The time zone needs its IANA name, such as "Europe/Paris".')
+    return name or "UTC"
+
+
+def _memory_limit(node: Node, _: Settings) -> str:
+    match = _MEMORY.fullmatch(node.text().strip())
+    if not match or not float(match[1]):
+        raise node.error('"memory_limit" should be a size with its unit, such as 4GB or 512MB.')
+    return f"{match[1]}{match[2].upper()}{match[3].lower()}B"
+
+
+def _throttle(node: Node, _: Settings) -> timedelta:
+    return timedelta(0) if node.text() == "0" else parse_duration(node.text(), node.origin)
+
+
+def _duration(node: Node, _: Settings) -> timedelta:
+    return parse_positive_duration(node.text(), node.origin)
+
+
+def _python_files(node: Node, settings: Settings) -> tuple[str, ...]:
+    for item in node.sequence():
+        if not item.text().endswith(".py"):
+            raise item.error(f'"{item.text()}" is not a .py file.\nList files, not modules.')
+    return node.texts()
+
+
+def _by_table(node: Node, settings: Settings) -> dict[TableName, Node]:
+    found: dict[TableName, Node] = {}
+    for key, child in node.mapping().items():
+        name = TableName.parse(key, settings.catalog, settings.schema, child.origin)
+        if found.setdefault(name, child) is not child:
+            raise child.error(f"{name} is already on line {found[name].origin.line}.\nKeep one.")
+    return found
+
+
+def _tables(node: Node, settings: Settings) -> dict[str, str]:
+    return {str(name): _location(at, settings) for name, at in _by_table(node, settings).items()}
+
+
+def _max_age(node: Node, settings: Settings) -> dict[TableName, timedelta]:
+    return {name: _duration(age, settings) for name, age in _by_table(node, settings).items()}
+
+
+def _locations(node: Node, settings: Settings) -> dict[str, str]:
+    return {prefix: _location(child, settings) for prefix, child in node.mapping().items()}
+
+
+# In the order in which they are read: later keys depend on earlier ones.
+_READERS: dict[str, Callable[[Node, Settings], Any]] = {
+    "catalog": _name_part,
+    "schema": _name_part,
+    "locations": _locations,
+    "warehouse": _location,
+    "volumes": _location,
+    "tables": _tables,
+    "time_zone": _time_zone,
+    "default_trigger": lambda node, _: node.choice(("manual", "on_update")),
+    "default_at_most_every": _throttle,
+    "memory_limit": _memory_limit,
+    "python": _python_files,
+    "parameters": lambda node, _: node.text_mapping(),
+    "max_age": _max_age,
+    "file_retention": _duration,
+    "history_retention": _duration,
+    "history_url": lambda node, settings: settings.history_url or node.text(),
+    "notify": lambda node, _: node.texts(),
+    "webhooks": lambda node, _: node.text_mapping(),
+    "smtp_url": lambda node, _: node.text(),
+}

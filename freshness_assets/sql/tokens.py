@@ -1,0 +1,132 @@
+"""Splits Databricks SQL into tokens.
+
+sqlglot's tokenizer gives up on a whole file at one unclosed quote, and knows neither `${name}`
+nor notebook cells. This one accepts any text, so that a fault costs a single statement.
+"""
+
+import re
+from collections.abc import Iterator
+from enum import StrEnum
+from typing import NamedTuple
+
+
+class Lexeme(StrEnum):
+    SPACE = "space"
+    COMMENT = "comment"
+    WORD = "word"
+    QUOTED = "quoted"
+    STRING = "string"
+    PLACEHOLDER = "placeholder"
+    SYMBOL = "symbol"
+    UNCLOSED = "unclosed"
+    END = "end"
+
+
+class Token(NamedTuple):
+    kind: Lexeme
+    text: str
+    start: int
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.text)
+
+    @property
+    def key(self) -> str:
+        """What a keyword or a symbol is compared with. Quoted text matches none."""
+        return self.text.upper() if self.kind in (Lexeme.WORD, Lexeme.SYMBOL) else ""
+
+
+_SINGLE_CURLY = "\u2018\u2019"
+_DOUBLE_CURLY = "\u201c\u201d\u201e"
+_INVISIBLE = "\u200b\u200c\u200d\u2060\ufeff\x1a"
+_TOKEN = re.compile(
+    rf"""(?P<space>[\s{_INVISIBLE}]+)
+      | (?P<comment>--[^\r\n]*|/\*)
+      | (?P<string>[rR]'[^']*+'|[rR]"[^"]*+"|'(?:[^'\\]++|\\.|'')*+'|"(?:[^"\\]++|\\.|"")*+"
+          |\$\$.*?\$\$
+          |[{_SINGLE_CURLY}](?:[^{_SINGLE_CURLY}\n]|(?<=\w)\u2019(?=\w))*+[{_SINGLE_CURLY}]
+          |[{_DOUBLE_CURLY}][^{_DOUBLE_CURLY}\n]*+[{_DOUBLE_CURLY}])
+      | (?P<word>\w+)
+      | (?P<quoted>`(?:[^`]++|``)*+`)
+      | (?P<placeholder>\$\{{[^{{}}\n]{{1,255}}\}}|\{{\{{[^{{}}\n]{{1,255}}\}}\}})
+      | (?P<unclosed>['"`{_SINGLE_CURLY}{_DOUBLE_CURLY}].*)
+      | (?P<symbol>.)""",
+    re.VERBOSE | re.DOTALL,
+)
+_LEXEMES = {kind.value: kind for kind in Lexeme}
+_COMMENT_MARK = re.compile(r"/\*|\*/")
+_ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|U000[0-9a-fA-F]{5}|[01][0-7]{2}|.)|''|\"\"", re.DOTALL)
+_ESCAPED = {"0": "\0", "b": "\b", "n": "\n", "r": "\r", "t": "\t", "Z": "\x1a"}
+_LINE_END = re.compile(r"\r\n?")
+
+
+def token_at(text: str, start: int, end: int) -> Token:
+    match = _TOKEN.match(text, start, end)
+    assert match and match.lastgroup, "the pattern's last branch takes any character"
+    if match[0] != "/*":
+        return Token(_LEXEMES[match.lastgroup], match[0], start)
+    depth = 0
+    for mark in _COMMENT_MARK.finditer(text, start, end):
+        depth += 1 if mark[0] == "/*" else -1
+        if depth == 0:
+            return Token(Lexeme.COMMENT, text[start : mark.end()], start)
+    return Token(Lexeme.UNCLOSED, text[start:end], start)
+
+
+def scan(text: str) -> Iterator[Token]:
+    """Every token, spaces and comments included: their texts add up to `text`."""
+    position = 0
+    while position < len(text):
+        token = token_at(text, position, len(text))
+        position += len(token.text)
+        yield token
+
+
+def is_code(token: Token) -> bool:
+    return token.kind is not Lexeme.SPACE and token.kind is not Lexeme.COMMENT
+
+
+def plain_text(token: Token) -> str:
+    """A token as it was meant, without what an editor or a word processor made of it."""
+    text = _LINE_END.sub("\n", token.text) if "\r" in token.text else token.text
+    if token.kind is Lexeme.SPACE:
+        return re.sub(r"[^\n\t ]", " ", text)
+    if token.kind is Lexeme.STRING and text[0] in _SINGLE_CURLY + _DOUBLE_CURLY:
+        mark = "'" if text[0] in _SINGLE_CURLY else '"'
+        return mark + text[1:-1].replace(mark, "\\" + mark) + mark
+    return text
+
+
+def string_value(token: Token) -> str:
+    text = token.text
+    if text[0] in "rR":
+        return text[2:-1]
+    if text[0] == "$":
+        return text[2:-2]
+
+    def unescape(match: re.Match[str]) -> str:
+        code = match[1]
+        if code is None:
+            return text[0] if match[0][0] == text[0] else match[0]
+        if len(code) > 1:
+            return chr(int(code[1:], 16) if code[0] in "uU" else int(code, 8))
+        return "\\" + code if code in "%_" else _ESCAPED.get(code, code)
+
+    value = _ESCAPE.sub(unescape, text[1:-1])
+    return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def name_value(token: Token) -> str:
+    return token.text[1:-1].replace("``", "`") if token.kind is Lexeme.QUOTED else token.text
+
+
+def quote_string(value: str) -> str:
+    """A string literal of Databricks SQL, on one line, that no `${name}` is filled into."""
+    escaped = value.replace("\\", "\\\\").replace("'", "\\'").replace("${", "$\\{")
+    escaped = escaped.replace("{{", "\\{\\{").replace("\n", "\\n").replace("\r", "\\r")
+    return f"'{escaped}'"
+
+
+def quote_name(name: str) -> str:
+    return "`" + name.replace("`", "``") + "`"
