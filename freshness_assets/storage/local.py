@@ -62,8 +62,8 @@ class LocalLocation(Location):
     def write(self, content: bytes) -> None:
         self._publish(content, os.replace)
 
-    def create(self, content: bytes) -> None:
-        self._publish(content, os.link)
+    def create(self, content: bytes) -> Entry:
+        return self._publish(content, os.link)
 
     def make_folder(self) -> None:
         with self._explained("create"):
@@ -117,12 +117,14 @@ class LocalLocation(Location):
     def _hidden_sibling(self) -> Path:
         return self.local.with_name(f".{uuid.uuid4().hex}.tmp")
 
-    def _publish(self, content: bytes, move: Callable[[Path, str], None]) -> None:
+    def _publish(self, content: bytes, move: Callable[[Path, str], None]) -> Entry:
         draft = self._hidden_sibling()
         LocalLocation(str(draft.parent)).make_folder()
         try:
             draft.write_bytes(content)
+            entry = _entry(self.name, draft.stat())
             move(draft, self.url)
+            return entry
         except FileExistsError:
             raise
         except OSError as error:

@@ -86,7 +86,7 @@ class Location(ABC):
         """Create or replace the file. A reader sees all of it or none."""
 
     @abstractmethod
-    def create(self, content: bytes) -> None:
+    def create(self, content: bytes) -> Entry:
         """Like `write`, but of several racers exactly one wins. The rest get FileExistsError."""
 
     @abstractmethod

@@ -27,9 +27,10 @@ class FsspecLocation(Location):
         with self._opened("write") as (store, path):
             store.pipe_file(path, content)
 
-    def create(self, content: bytes) -> None:
+    def create(self, content: bytes) -> Entry:
         with self._opened("write") as (store, path):
             store.pipe_file(path, content, mode="create")
+            return _entry(self.name, store.info(path))
 
     def upload(self, source: Path) -> None:
         with self._opened("write") as (store, path):

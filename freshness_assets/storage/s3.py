@@ -45,20 +45,24 @@ class S3Location(Location):
     def write(self, content: bytes) -> None:
         self._request("write", lambda: _client().put_object(**self._object, Body=content))
 
-    def create(self, content: bytes) -> None:
+    def create(self, content: bytes) -> Entry:
         attempts = 0
 
-        def put() -> None:
+        def put() -> Entry:
             nonlocal attempts
             attempts += 1
-            _client().put_object(**self._object, Body=content, IfNoneMatch="*")
+            answer = _client().put_object(**self._object, Body=content, IfNoneMatch="*")
+            return Entry(self.name, len(content), time.time_ns(), answer["ETag"])
 
         try:
-            self._request("write", put)
+            return self._request("write", put)
         except FileExistsError:
-            # An earlier attempt may have landed and only its answer been lost.
-            if attempts == 1 or self.read() != content:
-                raise
+            if attempts > 1:
+                # An earlier attempt may have landed and only its answer been lost.
+                stored, entry = self.read_with_entry()
+                if stored == content:
+                    return entry
+            raise
 
     def upload(self, source: Path) -> None:
         self._request("write", lambda: _client().upload_file(str(source), **self._object))

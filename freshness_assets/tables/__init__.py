@@ -1,0 +1,1 @@
+"""Pinned snapshots of tables, the changes between them, and guarded commits."""

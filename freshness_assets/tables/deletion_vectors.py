@@ -1,0 +1,74 @@
+"""Decodes Delta's deletion vectors."""
+
+import base64
+import struct
+import uuid
+import zlib
+from typing import TYPE_CHECKING
+from urllib.parse import unquote
+
+from freshness_assets.problems import FreshnessError
+from freshness_assets.tables.errors import MissingFile
+from freshness_assets.tables.snapshot import DataFile, DeletionVector, Snapshot
+
+if TYPE_CHECKING:
+    from pyroaring import BitMap64
+
+_PORTABLE = struct.pack("<I", 1681511377)
+_LOWER, _UPPER = "abcdefghijklmnopqrstuvwxyz", "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+_Z85_TO_BASE85 = str.maketrans(
+    f"{_LOWER}{_UPPER}.-:+=^!/*?&<>()[]{{}}@%$#", f"{_UPPER}{_LOWER}!#$%&()*+-;<=>?@^_`{{|}}~"
+)
+_ENCODED_UUID_LENGTH = 20
+
+
+def deleted_rows(snapshot: Snapshot, file: DataFile) -> "BitMap64":
+    """The numbers of the file's rows that are deleted."""
+    from pyroaring import BitMap64
+
+    vector = file.deletion_vector
+    if vector is None:
+        return BitMap64()
+    try:
+        content = _content(snapshot, vector)
+        if not content.startswith(_PORTABLE):
+            raise ValueError("its format is unknown")
+        rows = BitMap64.deserialize(content[len(_PORTABLE) :])
+        if len(rows) != vector.cardinality:
+            raise ValueError("it does not hold as many rows as the log says")
+    except ValueError as error:
+        raise FreshnessError(
+            f"The deletion vector of {snapshot.locate(file.path)} is damaged: {error}."
+        ) from None
+    return rows
+
+
+def vector_path(vector: DeletionVector) -> str | None:
+    """The file that holds the vector, unless the log itself does."""
+    if vector.storage == "i":
+        return None
+    if vector.storage == "p":
+        return unquote(vector.reference)
+    prefix = vector.reference[:-_ENCODED_UUID_LENGTH]
+    name = uuid.UUID(bytes=_z85(vector.reference[-_ENCODED_UUID_LENGTH:]))
+    return f"{prefix}/deletion_vector_{name}.bin".removeprefix("/")
+
+
+def _content(snapshot: Snapshot, vector: DeletionVector) -> bytes:
+    path = vector_path(vector)
+    if path is None:
+        return _z85(vector.reference)[: vector.size]
+    source = snapshot.locate(path)
+    try:
+        # A length comes before the vector, and a checksum after it.
+        framed = source.read_range((vector.offset or 1) + 4, vector.size + 4)
+    except FileNotFoundError:
+        raise MissingFile.at(source) from None
+    content, checksum = framed[:-4], framed[-4:]
+    if zlib.crc32(content) != int.from_bytes(checksum, "big"):
+        raise ValueError("its checksum is wrong")
+    return content
+
+
+def _z85(text: str) -> bytes:
+    return base64.b85decode(text.translate(_Z85_TO_BASE85))

@@ -1,0 +1,1 @@
+"""The Delta transaction log, read and written as the protocol describes it."""

@@ -1,0 +1,92 @@
+"""What replaying a log up to some version gives."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from freshness_assets.tables.delta.actions import Action, LogEntry
+from freshness_assets.tables.delta.checkpoints import Checkpoint
+from freshness_assets.tables.snapshot import Commit, DataFile
+
+_Files = dict[DataFile, DataFile]
+
+# Bounds the memory of a process that only watches a busy table.
+_MAX_DEFERRED = 1000
+
+
+class LiveFiles:
+    """A list of files that is worked out when first needed, since a probe never needs it."""
+
+    def __init__(self, base: Callable[[], _Files] = dict, commits: Sequence[Commit] = ()) -> None:
+        self._state: _Files | tuple[Callable[[], _Files], Sequence[Commit]] = (base, commits)
+
+    def after(self, commits: Sequence[Commit]) -> "LiveFiles":
+        state = self._state
+        if isinstance(state, dict):
+            return LiveFiles(state.copy, commits)
+        base, deferred = state
+        if len(deferred) > _MAX_DEFERRED:
+            return LiveFiles(self.get().copy, commits)
+        return LiveFiles(base, (*deferred, *commits))
+
+    def get(self) -> _Files:
+        state = self._state
+        if isinstance(state, dict):
+            return state
+        base, commits = state
+        files = base()
+        for commit in commits:
+            for file in (*commit.removed, *commit.moved_out):
+                files.pop(file, None)
+            files.update((file, file) for file in (*commit.added, *commit.moved_in))
+        self._state = files
+        return files
+
+
+@dataclass(frozen=True)
+class State:
+    """The default is the state before a table's first commit."""
+
+    version: int = -1
+    timestamp: datetime = datetime.fromtimestamp(0, UTC)  # noqa: RUF009 (immutable)
+    metadata: Action | None = None
+    protocol: Action | None = None
+    transactions: Mapping[str, int] = field(default_factory=dict)
+    files: LiveFiles = field(default_factory=LiveFiles)
+
+    @classmethod
+    def of(cls, checkpoint: Checkpoint, version: int, timestamp: datetime) -> "State":
+        metadata = next(checkpoint.actions("metaData"), None)
+        return cls(
+            version,
+            timestamp,
+            metadata and _with_maps(metadata),
+            _without_nulls(next(checkpoint.actions("protocol"), {})),
+            {txn["appId"]: txn["version"] for txn in checkpoint.actions("txn")},
+            LiveFiles(checkpoint.files),
+        )
+
+    def after(self, entries: Sequence[LogEntry]) -> "State":
+        if not entries:
+            return self
+        metadata, protocol, transactions = self.metadata, self.protocol, dict(self.transactions)
+        for entry in entries:
+            metadata = entry.metadata or metadata
+            protocol = entry.protocol or protocol
+            transactions.update(entry.commit.transactions)
+        last = entries[-1].commit
+        files = self.files.after([entry.commit for entry in entries])
+        return State(last.version, last.timestamp, metadata, protocol, transactions, files)
+
+
+def _with_maps(metadata: Action) -> Action:
+    """A checkpoint's metadata as JSON would give it."""
+    return {
+        **_without_nulls(metadata),
+        "format": {"provider": "parquet", "options": {}},
+        "configuration": dict(metadata.get("configuration") or ()),
+    }
+
+
+def _without_nulls(action: Action) -> Action:
+    return {key: value for key, value in action.items() if value is not None}

@@ -1,0 +1,29 @@
+"""What one commit does."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from freshness_assets.definitions.types import Schema
+from freshness_assets.tables.snapshot import DataFile
+
+
+@dataclass(frozen=True)
+class Transaction:
+    """A field left at None keeps what the table has. An overwrite removes all of the files."""
+
+    operation: str
+    added: Sequence[DataFile] = ()
+    removed: Sequence[DataFile] = ()
+    schema: Schema | None = None
+    partition_columns: Sequence[str] | None = None
+    properties: Mapping[str, str] | None = None
+    """All of them: one that is left out is unset."""
+    comment: str | None = None
+    """An empty one clears it."""
+    transactions: Mapping[str, int] = field(default_factory=dict)
+    info: Mapping[str, Any] = field(default_factory=dict)
+    changes_data: bool = True
+    change_files: Sequence[DataFile] = ()
+    replaces_table: bool = False
+    """The schema owes nothing to the old one: its constraints and generated columns go."""

@@ -1,0 +1,158 @@
+"""Writes query results as Parquet files, which a commit can then make part of a table."""
+
+import os
+import tempfile
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from freshness_assets.definitions import types as t
+from freshness_assets.duck.text import Sql, identifier, joined, literal, sql
+from freshness_assets.duck.types import cast
+from freshness_assets.problems import FreshnessError
+from freshness_assets.storage.local import LocalLocation
+from freshness_assets.storage.location import Location
+from freshness_assets.tables.delta.schema import plain_layout
+from freshness_assets.tables.errors import reading_files
+from freshness_assets.tables.snapshot import DataFile, Layout
+from freshness_assets.tables.statistics import stats_json
+from freshness_assets.tables.stored_values import field_ids, partition_string, stored_value
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+FILE_SIZE = 64 << 20
+
+
+def write_files(
+    connection: "DuckDBPyConnection",
+    location: Location,
+    query: Sql,
+    schema: t.Schema,
+    partition_columns: Sequence[str] = (),
+    file_size: int = FILE_SIZE,
+) -> tuple[DataFile, ...]:
+    """Write the columns of `query` that `schema` names. No rows give no file."""
+    return write_layout(
+        connection, location, query, plain_layout(schema, partition_columns), file_size
+    )
+
+
+def write_layout(
+    connection: "DuckDBPyConnection",
+    location: Location,
+    query: Sql,
+    layout: Layout,
+    file_size: int = FILE_SIZE,
+    folder: str = "",
+) -> tuple[DataFile, ...]:
+    """Like `write_files`, for a table that may map its columns; into `folder` of the table's."""
+    prefix = f"part-{uuid.uuid4()}"
+    with _staged(location) as root:
+        target = root / folder if folder else root
+        target.make_folder()
+        try:
+            with reading_files():
+                statement = _copy(query, layout, target, prefix, file_size)
+                reports = connection.execute(statement).fetchall()
+            files = tuple(_data_file(root, layout, report) for report in reports)
+            _check_partitions(layout, files)
+        except BaseException:
+            for leftover in target.local.rglob(f"{prefix}-*"):
+                leftover.unlink(missing_ok=True)
+            raise
+        for file in files:
+            if not file.row_count:
+                (root / file.path).delete()
+            elif root != location:
+                (location / file.path).upload(root.local / file.path)
+    return tuple(file for file in files if file.row_count)
+
+
+def write_parquet(connection: "DuckDBPyConnection", location: Location, query: Sql) -> int:
+    """Write one file in DuckDB's own types, under a name that nobody reads yet; count its rows."""
+    with tempfile.TemporaryDirectory() if location.local is None else _kept(location) as folder:
+        target = Path(folder, location.name)
+        try:
+            with reading_files():
+                statement = sql("COPY ({}) TO {} (FORMAT parquet)", query, literal(str(target)))
+                ((count,),) = connection.execute(statement).fetchall()
+        except BaseException:
+            with suppress(OSError):
+                target.unlink()
+            raise
+        if location.local is None:
+            location.upload(target)
+    return int(count)
+
+
+@contextmanager
+def _kept(file: Location) -> Iterator[str]:
+    folder = LocalLocation(os.path.dirname(file.url))
+    folder.make_folder()
+    yield folder.url
+
+
+@contextmanager
+def _staged(location: Location) -> Iterator[LocalLocation]:
+    """Where DuckDB writes: the folder itself, or a temporary one to upload from."""
+    if isinstance(location, LocalLocation):
+        yield location
+    else:
+        with tempfile.TemporaryDirectory(prefix="freshness-upload-") as folder:
+            yield LocalLocation(folder)
+
+
+def _copy(query: Sql, layout: Layout, target: Location, prefix: str, file_size: int) -> Sql:
+    outputs, partitions = [], {}
+    for column, stored in zip(layout.schema, layout.stored, strict=True):
+        value = cast(identifier(column.name), column.type)
+        if not column.nullable:
+            complaint = f'The column "{column.name}" is NOT NULL, but a row has NULL in it.'
+            value = sql("coalesce({}, error({}))", value, literal(complaint))
+        if column.name in layout.partition_columns:
+            value = partition_string(value, column.type)
+            partitions[column.name] = identifier(stored.name)
+        else:
+            value = stored_value(value, column.type, stored)
+        outputs.append(sql("{} AS {}", value, identifier(stored.name)))
+    options = [
+        sql("FORMAT parquet, RETURN_STATS, OVERWRITE_OR_IGNORE"),
+        sql("FILENAME_PATTERN {}, FILE_SIZE_BYTES {}", literal(prefix + "-{i}"), file_size),
+    ]
+    if partitions:
+        keys = joined(partitions[name] for name in layout.partition_columns)
+        options.append(sql("PARTITION_BY ({})", keys))
+    if layout.stored[0].id is not None:
+        options.append(sql("FIELD_IDS {}", field_ids(layout)))
+    return sql(
+        "COPY (SELECT {} FROM ({})) TO {} ({})",
+        joined(outputs),
+        query,
+        literal(target.url),
+        joined(options),
+    )
+
+
+def _data_file(root: LocalLocation, layout: Layout, report: Sequence[Any]) -> DataFile:
+    path, row_count, size, _, reported, partition_values = report[:6]
+    columns = [
+        (stored.name, column.type)
+        for column, stored in zip(layout.schema, layout.stored, strict=True)
+        if column.name not in layout.partition_columns
+    ]
+    relative = Path(path).relative_to(root.local).as_posix()
+    stats = stats_json(row_count, reported, columns)
+    return DataFile(relative, size, partition_values or {}, stats)
+
+
+def _check_partitions(layout: Layout, files: Sequence[DataFile]) -> None:
+    for column, stored in zip(layout.schema, layout.stored, strict=True):
+        if any(file.partition_values.get(stored.name) == "" for file in files):
+            raise FreshnessError(
+                f'The partition column "{column.name}" has an empty string, which Delta would '
+                f"turn into NULL.\nSelect nullif({column.name}, '') instead, or partition by "
+                "another column."
+            )
