@@ -61,6 +61,7 @@ class _Builder:
     def build(self, token: _Token, name: str, depth: int) -> Node:
         node = Node(token.text, SourceLocation(self._file, token.line), name)
         self._count(node, depth)
+        anchors_before = len(self._anchors)
         if token.kind == "alias":
             if token.text not in self._anchors:
                 raise node.error(
@@ -75,7 +76,7 @@ class _Builder:
             node = node.holding(self._entries(depth + 1))
         if token.anchor:
             self._anchors[token.anchor] = node
-        return node
+        return replace(node, has_anchor=True) if len(self._anchors) > anchors_before else node
 
     def _entries(self, depth: int) -> dict[str, Node]:
         inherited: dict[str, Node] = {}

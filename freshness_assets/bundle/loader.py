@@ -1,9 +1,135 @@
 """Loading a project's jobs and pipelines."""
 
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from graphlib import CycleError, TopologicalSorter
+from pathlib import PurePosixPath
+
+from freshness_assets.bundle.assembly import api_jobs, assemble
 from freshness_assets.bundle.contents import Bundle
+from freshness_assets.bundle.jobs import note_scripts, read_job
+from freshness_assets.bundle.nodes import Node
+from freshness_assets.bundle.pipelines import read_pipeline
+from freshness_assets.bundle.presets import Presets, read_presets
+from freshness_assets.bundle.python_files import read_python_files
+from freshness_assets.bundle.reading import Reading
+from freshness_assets.bundle.references import References
+from freshness_assets.bundle.tasks import Resources
+from freshness_assets.definitions.job_tasks import RunJobTask
+from freshness_assets.definitions.jobs import Job, Pipeline, job_id
 from freshness_assets.definitions.settings import Settings
+from freshness_assets.problems import DefinitionError, Problem, did_you_mean
+
+_KINDS = ("jobs", "pipelines")
 
 
 def load_bundle(settings: Settings, target: str | None = None) -> Bundle:
     """Faults in files become `problems`. Only an unknown target raises."""
-    return Bundle(target)
+    reading = Reading(settings)
+    configuration = assemble(reading, target)
+    tree, references = configuration.tree, References(reading, configuration)
+    _note_other_resources(reading, tree)
+    # Should the presets be faulty, nothing starts by itself.
+    presets = Presets(queue=True, pause_status="PAUSED")
+    with reading.isolated():
+        mode = references.fill(tree["bundle"]["mode"])
+        presets = read_presets(reading, mode, references.fill(tree["presets"]))
+    bundled, pipeline_nodes = (references.fill(tree["resources"][k]).mapping() for k in _KINDS)
+    python = read_python_files(reading)
+    created = _keyed(reading, [*api_jobs(reading), *python.jobs], bundled)
+    pipeline_nodes = {**pipeline_nodes, **_keyed(reading, python.pipelines, pipeline_nodes)}
+    resources = Resources(_aliases({**bundled, **created}), _aliases(pipeline_nodes))
+
+    pipelines: dict[str, Pipeline] = {}
+    for key, node in pipeline_nodes.items():
+        with reading.isolated():
+            pipelines[key] = read_pipeline(reading, node, presets)
+    jobs: dict[str, Job] = {}
+    for key, node in {**bundled, **created}.items():
+        note_scripts(reading, node)
+        try:
+            jobs[key] = read_job(reading, node, presets if key in bundled else Presets(), resources)
+        except DefinitionError as error:
+            reading.problems.append(error.problem)
+            if not configuration.has_root_file:
+                # The variables may be declared in a databricks.yml that was not copied along.
+                with suppress(DefinitionError):
+                    as_written = read_job(reading, _as_written(node), presets, resources)
+                    jobs[key] = replace(as_written, triggers=(), fault=error.problem)
+    _drop_cycles(reading, jobs)
+
+    libraries = {file for pipeline in pipelines.values() for file in pipeline.files}
+    return Bundle(
+        configuration.target,
+        jobs,
+        pipelines,
+        frozenset(reading.scripts - libraries),
+        reading.notebook_sql,
+        tuple(python.views),
+        tuple(dict.fromkeys([*reading.problems, *reading.notice()])),
+        tuple(dict.fromkeys(reading.extensions)),
+    )
+
+
+def _note_other_resources(reading: Reading, tree: Node) -> None:
+    for kind, group in tree["resources"].mapping().items():
+        if kind in _KINDS:
+            continue
+        if hint := did_you_mean(kind[:100], _KINDS):
+            reading.problems.append(group.error(f'"{kind}" is not a resource type.{hint}').problem)
+        else:
+            reading.cloud_only(f"resources.{kind}", group.origin)
+    for generator in (tree["python"], tree["experimental"]):
+        if isinstance(generator.value, Mapping) and (generator["resources"] or generator["python"]):
+            reading.warn(
+                'Resources that the bundle generates with "python" are not loaded.\n'
+                "Define them in a file that `python` in freshness.yml names.",
+                generator.origin,
+            )
+
+
+def _keyed(reading: Reading, nodes: list[Node], taken: Mapping[str, Node]) -> dict[str, Node]:
+    """Outside a bundle, the key is the name, or else the file's."""
+    keyed: dict[str, Node] = {}
+    for node in nodes:
+        with reading.isolated():
+            key = node["name"].text() or PurePosixPath(node.origin.file).stem
+            if earlier := taken.get(key) or keyed.get(key):
+                raise node.error(f'"{key}" is already defined at {earlier.origin}.\nRename one.')
+            keyed[key] = replace(node, name=key)
+    return keyed
+
+
+def _aliases(nodes: Mapping[str, Node]) -> dict[str, str]:
+    names = {
+        name: key
+        for key, node in nodes.items()
+        if isinstance(node.value, Mapping) and isinstance(name := node["name"].value, str)
+    }
+    return names | {job_id(key): key for key in nodes} | {key: key for key in nodes}
+
+
+def _as_written(node: Node, depth: int = 8) -> Node:
+    if depth and isinstance(node.value, Mapping):
+        return node.holding({k: _as_written(child, depth - 1) for k, child in node.value.items()})
+    if depth and isinstance(node.value, list):
+        return node.holding([_as_written(child, depth - 1) for child in node.value])
+    return replace(node, fault=None)
+
+
+def _drop_cycles(reading: Reading, jobs: dict[str, Job]) -> None:
+    started = {
+        key: [task.action.job for task in job.all_tasks if isinstance(task.action, RunJobTask)]
+        for key, job in jobs.items()
+    }
+    while True:
+        try:
+            return TopologicalSorter(started).prepare()
+        except CycleError as error:
+            cycle = error.args[1]
+            message = f"These jobs run each other in a cycle: {' → '.join(cycle)}."
+            origin = jobs[cycle[0]].origin
+            reading.problems.append(Problem(f"{message}\nRemove a run_job_task.", origin))
+            for key in cycle[1:]:
+                del jobs[key], started[key]

@@ -20,6 +20,9 @@ class Node:
     value: "Mapping[str, Node] | Sequence[Node] | str | None"
     origin: SourceLocation
     name: str = "the file"
+    has_anchor: bool = False
+    fault: DefinitionError | None = None
+    """A reference in the value that could not be filled in. It matters only if the value is read."""
 
     def __bool__(self) -> bool:
         """False for null, and so for a key that is absent."""
@@ -35,6 +38,7 @@ class Node:
         return self[key]
 
     def mapping(self) -> "Mapping[str, Node]":
+        self._check()
         if isinstance(self.value, Mapping):
             return self.value
         if self.value is None:
@@ -50,11 +54,13 @@ class Node:
         return self
 
     def sequence(self) -> "Sequence[Node]":
+        self._check()
         if isinstance(self.value, str | Mapping):
             raise self._wrong("a list", "Start each entry with `- `.")
         return self.value or ()
 
     def text(self, default: str = "") -> str:
+        self._check()
         if isinstance(self.value, str):
             return self.value
         if self.value is None:
@@ -95,6 +101,10 @@ class Node:
 
     def error(self, message: str) -> DefinitionError:
         return DefinitionError(message, self.origin)
+
+    def _check(self) -> None:
+        if self.fault:
+            raise self.fault
 
     def _wrong(self, expected: str, fix: str) -> DefinitionError:
         # The value is left out unless it is short and plain, as it may be a URL with a secret.

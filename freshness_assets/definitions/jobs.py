@@ -47,8 +47,7 @@ class Job:
 
     @property
     def id(self) -> str:
-        """A number, as on Databricks, that lasts as long as the key does."""
-        return str(zlib.crc32(self.key.encode()))
+        return job_id(self.key)
 
     @property
     def trigger_type(self) -> str | None:
@@ -70,3 +69,8 @@ class Job:
         """The tasks, and those that for-each tasks repeat."""
         nested = (task.action.task for task in self.tasks if isinstance(task.action, ForEachTask))
         return (*self.tasks, *nested)
+
+
+def job_id(key: str) -> str:
+    """A number, as on Databricks, that lasts as long as the key does."""
+    return str(zlib.crc32(key.encode()))
