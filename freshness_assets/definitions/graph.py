@@ -50,6 +50,12 @@ class Graph:
         read = {table for name in self.datasets for table in self.inputs(name).tables}
         return tuple(sorted(read - self.datasets.keys() - self.broken.keys()))
 
+    @property
+    def stray_errors(self) -> list[Problem]:
+        """Errors of no known dataset: in a job, or in a statement that a typo left nameless."""
+        owned = set(self.broken.values())
+        return [p for p in self.problems if p.severity == "error" and p not in owned]
+
     def inputs(self, name: TableName) -> Inputs:
         return self._inputs[name]
 

@@ -1,0 +1,37 @@
+"""What the benchmarks share: timing side by side, and a table of ratios against targets."""
+
+import os
+import platform
+import statistics
+import time
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+DATA = Path(__file__).parent / "data"
+
+
+def seconds(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def side_by_side(*works: Callable[[], object], rounds: int = 3) -> list[float]:
+    """The median seconds of each. They take turns, so that a slow spell hits all alike."""
+    timings = [[seconds(work) for work in works] for _ in range(rounds)]
+    return [statistics.median(column) for column in zip(*timings, strict=True)]
+
+
+def at_least(ratio: float, target: float) -> list[str]:
+    """The cells "ratio", "target" and "met" of a row."""
+    return [f"{ratio:.2f}", f"at least {target:g}", "yes" if ratio >= target else "no"]
+
+
+def at_most(ratio: float, target: float) -> list[str]:
+    return [f"{ratio:.2f}", f"at most {target:g}", "yes" if ratio <= target else "no"]
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    for row in (header, ["---"] * len(header), *rows):
+        print("| " + " | ".join(map(str, row)) + " |")
+    print(f"\n{os.cpu_count()} cores, {platform.machine()}, load {os.getloadavg()[0]:.1f}\n")

@@ -1,0 +1,73 @@
+"""`freshness refresh`."""
+
+from typing import Annotated
+
+import typer
+
+from freshness_assets.cli.options import HERE, JsonOption, ProjectOption, TargetOption
+from freshness_assets.cli.output import print_json, progress, show, tell, tell_problems
+from freshness_assets.cli.selection import NamesArgument
+from freshness_assets.history.entries import Cause, RefreshResult
+from freshness_assets.loading import load_graph
+from freshness_assets.refresh.runner import Run
+
+
+def command(
+    names: NamesArgument = None,
+    full: Annotated[
+        bool, typer.Option("--full", help="Recompute views, and clear and reload streaming tables.")
+    ] = False,
+    project: ProjectOption = HERE,
+    target: TargetOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Bring datasets up to date in dependency order, whatever their triggers say."""
+    graph = load_graph(project, target)
+    chosen = graph.select(names or ())
+    stray = graph.stray_errors
+    tell_problems(stray)
+    run, results = Run(graph, Cause(detail="freshness refresh")), []
+    for number, name in enumerate(chosen, 1):
+        with progress(f"[{number}/{len(chosen)}] {name}"):
+            result = run.refresh(name, full)
+        results.append(result)
+        (tell if as_json else show)(_line(result))
+        if result.outcome == "failed":
+            tell(f"error: {result.reason}")
+    if as_json:
+        print_json({"refreshes": [_document(result) for result in results]})
+    elif not chosen and not stray:
+        tell(f"{graph.settings.root} defines no materialized view or streaming table.")
+    raise typer.Exit(max([2 if stray and not names else 0, *(r.exit_status for r in results)]))
+
+
+def _line(result: RefreshResult) -> str:
+    line = f"{result.outcome:<9}  {result.dataset}"
+    if result.outcome == "failed":
+        return line
+    if result.strategy == "none":
+        return f"{line}  ({result.reason})"
+    rows = f"+{result.rows_added:,} -{result.rows_removed:,} rows"
+    lines = [f"{line}  {rows} in {result.seconds:.2f} s  ({result.strategy}: {result.reason})"]
+    for count in result.expectations:
+        if count.failed:
+            fate = "dropped" if count.action == "drop" else "kept"
+            total = count.passed + count.failed
+            lines.append(f"{'':11}{count.name}: {count.failed:,} of {total:,} rows fail, {fate}")
+    return "\n".join(lines)
+
+
+def _document(result: RefreshResult) -> dict[str, object]:
+    return {
+        "dataset": result.dataset,
+        "outcome": result.outcome,
+        "strategy": result.strategy,
+        "reason": result.reason,
+        "seconds": round(result.seconds, 6),
+        "rows_added": result.rows_added,
+        "rows_removed": result.rows_removed,
+        "expectations": [
+            {"name": c.name, "action": c.action, "passed": c.passed, "failed": c.failed}
+            for c in result.expectations
+        ],
+    }

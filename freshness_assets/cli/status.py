@@ -1,0 +1,113 @@
+"""`freshness status`."""
+
+import time
+from contextlib import suppress
+from datetime import timedelta
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from freshness_assets.cli.options import HERE, JsonOption, ProjectOption, TargetOption
+from freshness_assets.cli.output import print_json, show
+from freshness_assets.definitions.names import TableName
+from freshness_assets.loading import load_graph
+from freshness_assets.loading.discovery import definition_stamp
+from freshness_assets.problems import DefinitionError
+from freshness_assets.status.jobs import explain_job
+from freshness_assets.status.monitor import Monitor
+from freshness_assets.status.survey import Status, Survey
+from freshness_assets.triggers.decision import spoken
+
+_LIVE_INTERVAL_SECONDS = 1.0
+_DEEPEST_INDENT = 20
+
+
+def command(
+    live: Annotated[
+        bool, typer.Option("--live", "--watch", help="Keep the tree on screen and up to date.")
+    ] = False,
+    project: ProjectOption = HERE,
+    target: TargetOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Show whether each dataset is fresh or stale, by how long, and what it waits for."""
+    if live and as_json:
+        raise DefinitionError("--json prints one object and --live never ends.\nGive one of them.")
+    if live:
+        with suppress(KeyboardInterrupt):
+            _watch(project, target)
+        return
+    survey = Monitor(load_graph(project, target)).survey()
+    if as_json:
+        statuses = [survey.status(name) for name in survey.graph.select(())]
+        jobs = [{"key": key, "why": explain_job(survey.graph, key)} for key in survey.graph.jobs]
+        print_json({"datasets": [_document(status) for status in statuses], "jobs": jobs})
+    else:
+        show(_report(survey))
+
+
+def _watch(project: Path, target: str | None) -> None:
+    from rich.live import Live
+    from rich.text import Text
+
+    monitor, stamp = None, None
+    with Live(auto_refresh=False, vertical_overflow="ellipsis") as screen:
+        while True:
+            if (current := definition_stamp(project)) != stamp or monitor is None:
+                monitor, stamp = Monitor(load_graph(project, target)), current
+            screen.update(Text(_report(monitor.survey())), refresh=True)
+            time.sleep(_LIVE_INTERVAL_SECONDS)
+
+
+def _report(survey: Survey) -> str:
+    graph = survey.graph
+    lines = _tree(survey) or [f"{graph.settings.root} defines no dataset."]
+    for key in graph.jobs:
+        lines += ["", f"job {key}", *(f"  {line}" for line in explain_job(graph, key))]
+    return "\n".join(lines)
+
+
+def _tree(survey: Survey) -> list[str]:
+    """Each dataset once, under the last table that it reads."""
+    graph = survey.graph
+    tables = [*graph.sources, *graph.select(())]
+    place = {name: position for position, name in enumerate(tables)}
+    below: dict[TableName | None, list[TableName]] = {}
+    for name in tables:
+        parent = max(graph.parents(name), key=place.__getitem__, default=None)
+        below.setdefault(parent, []).append(name)
+    lines = []
+    pending = [(name, "", "") for name in reversed(below.get(None, []))]
+    while pending:
+        name, branch, indent = pending.pop()
+        known = name in survey.facts or name in graph.broken
+        state, *waiting = _describe(survey.status(name)) if known else ["source"]
+        children = below.get(name, [])
+        lines.append(f"{branch}{name}  {state}")
+        lines += [f"{indent}{'│' if children else ' '}   {line}" for line in waiting]
+        indent = indent[: 3 * _DEEPEST_INDENT]
+        for child in reversed(children):
+            twig, trunk = ("└─ ", "   ") if child is children[-1] else ("├─ ", "│  ")
+            pending.append((child, indent + twig, indent + trunk))
+    return lines
+
+
+def _describe(status: Status) -> list[str]:
+    state: str = status.state
+    if status.lag_seconds:
+        state += f", {spoken(timedelta(seconds=status.lag_seconds))} behind"
+    if status.breached:
+        state += ", over its target lag"
+    return [state, *([status.waiting_for] if status.waiting_for else [])]
+
+
+def _document(status: Status) -> dict[str, object]:
+    return {
+        "name": status.name,
+        "state": status.state,
+        "lag_seconds": status.lag_seconds,
+        "waiting_for": status.waiting_for,
+        "next_run": status.next_run,
+        "target_lag_breached": status.breached,
+    }

@@ -1,0 +1,32 @@
+"""`freshness why`."""
+
+from typing import Annotated
+
+import typer
+
+from freshness_assets.cli.options import HERE, ProjectOption, TargetOption
+from freshness_assets.cli.output import show
+from freshness_assets.loading import load_graph
+from freshness_assets.problems import DefinitionError, did_you_mean
+from freshness_assets.status.jobs import explain_job
+from freshness_assets.status.why import explain_dataset
+
+
+def command(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="A dataset, or a job's key or name.")],
+    project: ProjectOption = HERE,
+    target: TargetOption = None,
+) -> None:
+    """Say why a dataset or job last ran, and why it is not running now."""
+    graph = load_graph(project, target)
+    keys = {job.name: key for key, job in graph.jobs.items()} | {key: key for key in graph.jobs}
+    if name in keys:
+        show("\n".join(explain_job(graph, keys[name])))
+        return
+    try:
+        dataset = graph.resolve(name)
+    except DefinitionError:
+        if hint := did_you_mean(name, keys):
+            raise DefinitionError(f'The project has no dataset or job "{name}".{hint}') from None
+        raise
+    show("\n".join(explain_dataset(graph, dataset)))
