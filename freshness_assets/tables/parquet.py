@@ -1,18 +1,61 @@
-"""A call of DuckDB's Parquet reader that takes its schema from the table, not from the files."""
+"""Calls of DuckDB's Parquet reader that take their schema from the table, not from the files."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from freshness_assets.definitions import types as t
 from freshness_assets.duck.text import Sql, identifier, joined, literal, sql
-from freshness_assets.duck.types import cast, type_sql
+from freshness_assets.duck.types import type_sql
 from freshness_assets.tables.delta.schema import holds
+from freshness_assets.tables.errors import UnsupportedFeature
+from freshness_assets.tables.footers import footers_of
 from freshness_assets.tables.snapshot import DataFile, Snapshot, StoredField, parts_of
+from freshness_assets.tables.stored_values import Conversion, Leaf
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 CHANGE_TYPE = "_change_type"
+
+
+class _Style(NamedTuple):
+    """How some files hold the columns that are read."""
+
+    stored: tuple[StoredField, ...]
+    zoneless: bool = False
+    marks_variants: bool = False
+
+    def file_type(self, data_type: t.DataType, stored: StoredField) -> Sql:
+        pairs = zip(parts_of(data_type), stored.children, strict=True)
+        parts = [(child.name, self.file_type(part.type, child)) for part, child in pairs]
+        match data_type:
+            case t.StructType():
+                members = (sql("{} {}", identifier(name), kind) for name, kind in parts)
+                return sql("STRUCT({})", joined(members))
+            case t.ArrayType():
+                return sql("{}[]", parts[0][1])
+            case t.MapType():
+                return sql("MAP({}, {})", parts[0][1], parts[1][1])
+            case t.VARIANT:
+                return sql(
+                    "VARIANT" if self.marks_variants else "STRUCT(metadata BLOB, value BLOB)"
+                )
+        return (
+            sql("TIMESTAMP") if data_type == t.TIMESTAMP and self.zoneless else type_sql(data_type)
+        )
+
+    def value(self, column: Sql, data_type: t.DataType, stored: StoredField) -> Sql:
+        leaves: dict[t.DataType, Leaf] = {t.VARIANT: self._json}
+        if self.zoneless:
+            # A cast would take the timestamp to be in the connection's zone.
+            leaves[t.TIMESTAMP] = lambda value: sql("make_timestamptz(epoch_us({}))", value)
+        return Conversion(leaves, storing=False).of(column, data_type, stored)
+
+    def _json(self, value: Sql) -> Sql:
+        if not self.marks_variants:
+            value = sql("variant_bytes_to_variant(({0}).metadata || ({0}).value)", value)
+        return sql("CAST({} AS JSON)", value)
 
 
 def parquet_source(
@@ -22,55 +65,87 @@ def parquet_source(
     positions: Sequence[int],
     change_type: bool = False,
 ) -> Sql:
-    """A table function with the columns at `positions`, which `source_column` names.
+    """A relation of the columns at `positions`, with `file_index` and `file_row_number`.
 
     A column that a file lacks is NULL, a narrower one is widened, and a stray one is left out.
     """
+    groups: dict[_Style, dict[int, str]] = defaultdict(dict)
+    styles = _styles(connection, snapshot, files, positions)
+    for index, (file, style) in enumerate(zip(files, styles, strict=True)):
+        groups[style][index] = snapshot.locate(file.path).for_duckdb(connection, file.size)
+    columns = [(source_column(p), snapshot.schema[p].type) for p in positions]
+    selects = (_select(columns, style, paths, change_type) for style, paths in groups.items())
+    return sql("({})", joined(selects, " UNION ALL "))
+
+
+def source_column(position: int) -> Sql:
+    return sql("c{}", position)
+
+
+def _styles(
+    connection: "DuckDBPyConnection",
+    snapshot: Snapshot,
+    files: Sequence[DataFile],
+    positions: Sequence[int],
+) -> list[_Style]:
+    """Footers are read only where the log leaves room for doubt."""
     layout = snapshot.layout
-    by_id = layout.by_id and not change_type
-    entries = [
-        _entry(f"c{position}", layout.schema[position].type, layout.stored[position], by_id)
-        for position in positions
+    stored = tuple(layout.stored[position] for position in positions)
+    read = t.StructType(tuple(layout.schema[position] for position in positions))
+    zoned = holds(read, t.TIMESTAMP) and _time_zone(connection) != "UTC"
+    variants = holds(read, t.VARIANT)
+    if not (layout.by_id or zoned or variants):
+        return [_Style(stored)] * len(files)
+    footers = footers_of(connection, snapshot, files)
+    if variants and any(footer.shredded and not footer.marks_variants for footer in footers):
+        raise UnsupportedFeature(
+            f"{snapshot.name} has files in the preview form of variantShredding, which is not "
+            "supported.\nLeave its variant columns out of the query, or rewrite the table."
+        )
+    return [
+        _Style(
+            tuple(map(footer.resolve, stored)) if layout.by_id else stored,
+            zoned and footer.zoneless,
+            variants and footer.marks_variants,
+        )
+        for footer in footers
     ]
+
+
+def _time_zone(connection: "DuckDBPyConnection") -> str:
+    return str(connection.execute("SELECT current_setting('TimeZone')").fetchall()[0][0])
+
+
+def _select(
+    columns: Sequence[tuple[Sql, t.DataType]],
+    style: _Style,
+    paths: dict[int, str],
+    change_type: bool,
+) -> Sql:
+    entries, outputs = [], []
+    for (column, kind), stored in zip(columns, style.stored, strict=True):
+        entries.append(_entry(stored.name, column, style.file_type(kind, stored)))
+        outputs.append(sql("{} AS {}", style.value(column, kind, stored), column))
     if change_type or not entries:
-        entries.append(_entry(CHANGE_TYPE, t.STRING, StoredField(CHANGE_TYPE), by_id=False))
-    paths = [snapshot.locate(file.path).for_duckdb(connection, file.size) for file in files]
+        entries.append(_entry(CHANGE_TYPE, CHANGE_TYPE, sql("VARCHAR")))
+        outputs.append(identifier(CHANGE_TYPE))
+    index = sql("file_index::BIGINT")
+    if max(paths) >= len(paths):
+        index = sql("{}[{} + 1]::BIGINT", literal(list(paths)), index)
     # Without can_have_nan a filter skips NaN rows; with hive_partitioning a folder called k=9
     # would overwrite the column k.
     return sql(
-        "read_parquet({}, schema = MAP {{{}}}, hive_partitioning = false, can_have_nan = true)",
-        literal(paths),
+        "SELECT {}, {} AS file_index, file_row_number FROM read_parquet({}, schema = MAP {{{}}},"
+        " hive_partitioning = false, can_have_nan = true)",
+        joined(outputs),
+        index,
+        literal(list(paths.values())),
         joined(entries),
     )
 
 
-def source_column(position: int, data_type: t.DataType) -> Sql:
-    column = identifier(f"c{position}")
-    return cast(column, data_type) if holds(data_type, t.VARIANT) else column
-
-
-def _entry(name: str, data_type: t.DataType, stored: StoredField, by_id: bool) -> Sql:
-    children = sql("")
-    if stored.maps_parts:
-        parts = zip(parts_of(data_type), stored.children, strict=True)
-        entries = (_entry(part.name, part.type, child, by_id) for part, child in parts)
-        children = sql(", children: MAP {{{}}}", joined(entries))
+def _entry(stored_name: str, name: str, kind: Sql) -> Sql:
     return sql(
-        "{}: {{name: {}, type: {}, default_value: NULL{}}}",
-        literal(stored.id if by_id and stored.id is not None else stored.name),
-        literal(name),
-        literal(str(_file_type(data_type))),
-        children,
+        "{}: {{name: {}, type: {}, default_value: NULL}}",
+        *map(literal, (stored_name, name, kind)),
     )
-
-
-def _file_type(data_type: t.DataType) -> Sql:
-    match data_type:
-        case t.StructType(fields):
-            members = (sql("{} {}", identifier(f.name), _file_type(f.type)) for f in fields)
-            return sql("STRUCT({})", joined(members))
-        case t.ArrayType(element):
-            return sql("{}[]", _file_type(element))
-        case t.MapType(key, value):
-            return sql("MAP({}, {})", _file_type(key), _file_type(value))
-    return sql("VARIANT") if data_type == t.VARIANT else type_sql(data_type)

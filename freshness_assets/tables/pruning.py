@@ -99,13 +99,13 @@ def _bounds_reader(snapshot: Snapshot, column: str) -> Callable[[DataFile], Boun
     key = f"{name} {kind}"
 
     def read(file: DataFile) -> Bounds:
-        known = file.bounds.get(key)
+        known = file.derived.get(key)
         if known is None:
             try:
                 known = work_out(file, name, kind)
             except (ValueError, TypeError, ArithmeticError, AttributeError):
                 known = Bounds()
-            file.bounds[key] = known
+            file.derived[key] = known
         return known
 
     return read

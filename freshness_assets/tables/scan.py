@@ -59,7 +59,7 @@ def select_from(
         if column.name in layout.partition_columns:
             outputs[name] = _partition_value(files, layout.stored[position].name, column.type)
         else:
-            outputs[name] = source_column(position, column.type)
+            outputs[name] = source_column(position)
             stored.append(position)
     source = parquet_source(connection, snapshot, files, stored, change_type)
     return sql("SELECT {} FROM {}", _select_list({**outputs, **extras}), source)
@@ -78,9 +78,7 @@ def per_file(values: Sequence[Sql], data_type: t.DataType) -> Sql:
     """An expression that has one value for all the rows of each file."""
     if len(set(values)) == 1:
         return cast(values[0], data_type)
-    return sql(
-        "{}[file_index::BIGINT + 1]", cast(sql("[{}]", joined(values)), t.ArrayType(data_type))
-    )
+    return sql("{}[file_index + 1]", cast(sql("[{}]", joined(values)), t.ArrayType(data_type)))
 
 
 def join_rows(connection: "DuckDBPyConnection", numbers: Mapping[int, "BitMap64"]) -> Sql:
@@ -95,7 +93,7 @@ def join_rows(connection: "DuckDBPyConnection", numbers: Mapping[int, "BitMap64"
     name = f"listed_rows_{uuid.uuid4().hex}"
     connection.register(name, pyarrow.concat_tables(listed(*item) for item in numbers.items()))
     return sql(
-        "JOIN {} AS listed ON listed.file = file_index::BIGINT AND listed.row = file_row_number",
+        "JOIN {} AS listed ON listed.file = file_index AND listed.row = file_row_number",
         identifier(name),
     )
 

@@ -52,8 +52,8 @@ class DataFile:
         return stats if isinstance(stats, dict) else {}
 
     @cached_property
-    def bounds(self) -> dict[str, Any]:
-        """Where `pruning` keeps what it has worked out from the statistics."""
+    def derived(self) -> dict[object, Any]:
+        """What has been worked out about the file, kept for as long as it is."""
         return {}
 
     @cached_property
@@ -93,11 +93,6 @@ class StoredField(NamedTuple):
     name: str
     id: int | None = None
     children: tuple["StoredField", ...] = ()
-
-    @property
-    def maps_parts(self) -> bool:
-        """Whether something inside it may be stored under another name than the schema's."""
-        return any(child.id is not None or child.maps_parts for child in self.children)
 
 
 def parts_of(data_type: t.DataType) -> t.Schema:

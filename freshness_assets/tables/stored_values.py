@@ -1,11 +1,13 @@
-"""How a column's values are put into a data file or a partition's name."""
+"""How a column's values are held in a data file or a partition's name."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 
 from freshness_assets.definitions import types as t
-from freshness_assets.duck.text import Sql, identifier, joined, literal, sql
-from freshness_assets.tables.delta.schema import holds
+from freshness_assets.duck.text import Sql, joined, literal, sql
 from freshness_assets.tables.snapshot import Layout, StoredField, parts_of
+
+Leaf = Callable[[Sql], Sql]
 
 
 def partition_string(value: Sql, data_type: t.DataType) -> Sql:
@@ -20,37 +22,53 @@ def partition_string(value: Sql, data_type: t.DataType) -> Sql:
     return text
 
 
-def stored_value(value: Sql, data_type: t.DataType, stored: StoredField) -> Sql:
-    """The value with its struct fields under their stored names, and variants in binary."""
-    if not stored.maps_parts and not holds(data_type, t.VARIANT):
-        return value
-    parts = list(zip(parts_of(data_type), stored.children, strict=True))
-    match data_type:
-        case t.ArrayType(element):
-            item = stored_value(sql("item"), element, stored.children[0])
-            return sql("list_transform({}, lambda item: {})", value, item)
-        case t.MapType():
-            entry = _packed(sql("entry"), parts)
-            return sql(
-                "map_from_entries(list_transform(map_entries({}), lambda entry: {}))", value, entry
-            )
-        case t.StructType():
-            present = _packed(value, parts)
-        case _:
-            present = sql("variant_to_parquet_variant(CAST({} AS VARIANT))", value)
-    return sql("CASE WHEN {} IS NOT NULL THEN {} END", value, present)
+@dataclass(frozen=True)
+class Conversion:
+    """Rebuilds a value, at any depth, on its way into a file or out of one."""
 
+    leaves: Mapping[t.DataType, Leaf]
+    storing: bool
 
-def _packed(value: Sql, parts: Iterable[tuple[t.Field, StoredField]]) -> Sql:
-    members = (
-        sql(
-            "{}: {}",
-            literal(stored.name),
-            stored_value(sql("({}).{}", value, identifier(part.name)), part.type, stored),
+    def of(self, value: Sql, data_type: t.DataType, stored: StoredField) -> Sql:
+        if not self._alters(data_type, stored):
+            return value
+        match data_type:
+            case t.ArrayType(element):
+                item = self.of(sql("item"), element, stored.children[0])
+                return sql("list_transform({}, lambda item: {})", value, item)
+            case t.MapType(key, held):
+                return sql(
+                    "map_from_entries(list_transform(map_entries({}),"
+                    " lambda entry: {{key: {}, value: {}}}))",
+                    value,
+                    self.of(sql("struct_extract(entry, 'key')"), key, stored.children[0]),
+                    self.of(sql("struct_extract(entry, 'value')"), held, stored.children[1]),
+                )
+            case t.StructType(fields):
+                pairs = zip(fields, stored.children, strict=True)
+                present = sql("{{{}}}", joined(self._member(value, *pair) for pair in pairs))
+            case _:
+                present = self.leaves[data_type](value)
+        return sql("CASE WHEN {} IS NOT NULL THEN {} END", value, present)
+
+    def _member(self, struct: Sql, field: t.Field, stored: StoredField) -> Sql:
+        old, new = (field.name, stored.name) if self.storing else (stored.name, field.name)
+        value = sql("struct_extract({}, {})", struct, literal(old))
+        return sql("{}: {}", literal(new), self.of(value, field.type, stored))
+
+    def _alters(self, data_type: t.DataType, stored: StoredField) -> bool:
+        pairs = zip(parts_of(data_type), stored.children, strict=True)
+        named = isinstance(data_type, t.StructType)
+        return data_type in self.leaves or any(
+            (named and part.name != child.name) or self._alters(part.type, child)
+            for part, child in pairs
         )
-        for part, stored in parts
-    )
-    return sql("{{{}}}", joined(members))
+
+
+STORING = Conversion(
+    {t.VARIANT: lambda value: sql("variant_to_parquet_variant(CAST({} AS VARIANT))", value)},
+    storing=True,
+)
 
 
 def field_ids(layout: Layout) -> Sql:
@@ -67,6 +85,10 @@ def _ids(fields: Iterable[StoredField], own: int | None = None) -> Sql:
     members += (
         sql("{}: {}", literal(field.name), _ids(field.children, field.id))
         for field in fields
-        if field.id is not None or field.maps_parts
+        if _has_ids(field)
     )
     return sql("{{{}}}", joined(members))
+
+
+def _has_ids(field: StoredField) -> bool:
+    return field.id is not None or any(map(_has_ids, field.children))

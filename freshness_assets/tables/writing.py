@@ -18,7 +18,7 @@ from freshness_assets.tables.delta.schema import plain_layout
 from freshness_assets.tables.errors import reading_files
 from freshness_assets.tables.snapshot import DataFile, Layout
 from freshness_assets.tables.statistics import stats_json
-from freshness_assets.tables.stored_values import field_ids, partition_string, stored_value
+from freshness_assets.tables.stored_values import STORING, field_ids, partition_string
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -116,7 +116,7 @@ def _copy(query: Sql, layout: Layout, target: Location, prefix: str, file_size: 
             value = partition_string(value, column.type)
             partitions[column.name] = identifier(stored.name)
         else:
-            value = stored_value(value, column.type, stored)
+            value = STORING.of(value, column.type, stored)
         outputs.append(sql("{} AS {}", value, identifier(stored.name)))
     options = [
         sql("FORMAT parquet, RETURN_STATS, OVERWRITE_OR_IGNORE"),
