@@ -8,18 +8,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from freshness_assets.orchestration import FreshnessComponent, load_definitions
+    from freshness_assets.orchestration.component import FreshnessProject
+    from freshness_assets.orchestration.definitions import load_definitions
     from freshness_assets.problems import FreshnessError
     from freshness_assets.project import Project, RefreshError
 
-__all__ = ["FreshnessComponent", "FreshnessError", "Project", "RefreshError", "load_definitions"]
+__all__ = ["FreshnessError", "FreshnessProject", "Project", "RefreshError", "load_definitions"]
 
 _HOMES = {
-    "FreshnessComponent": "orchestration",
+    "FreshnessProject": "orchestration.component",
     "FreshnessError": "problems",
     "Project": "project",
     "RefreshError": "project",
-    "load_definitions": "orchestration",
+    "load_definitions": "orchestration.definitions",
 }
 
 
