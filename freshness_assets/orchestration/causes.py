@@ -1,0 +1,38 @@
+"""Carries the reason for a request to the step, which may run on another machine."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import dagster as dg
+
+from freshness_assets.definitions.graph import Graph
+from freshness_assets.definitions.names import TableName
+from freshness_assets.history.database import HistoryUnavailable
+from freshness_assets.history.entries import Cause
+from freshness_assets.history.log import History
+
+if TYPE_CHECKING:
+    from freshness_assets.status.survey import Survey
+
+AUTOMATIC_TAG = "freshness/automatic"
+
+
+def note_causes(survey: "Survey", names: Iterable[TableName]) -> None:
+    history = History.of(survey.graph.settings)
+    with suppress(HistoryUnavailable), history.exclusive():
+        for name in names:
+            if cause := survey.cause(name):
+                history.set_state(f"request:{name}", [cause.trigger_type, cause.detail])
+
+
+def cause_of(graph: Graph, name: TableName, run: dg.DagsterRun) -> Cause:
+    if AUTOMATIC_TAG not in run.tags:
+        starter = run.tags.get("dagster/sensor_name") or run.tags.get("dagster/schedule_name")
+        detail = f"requested by {starter} in Dagster" if starter else "materialized in Dagster"
+        return Cause("ONETIME", detail, run.run_id)
+    noted = None
+    with suppress(HistoryUnavailable):
+        noted = History.of(graph.settings).state(f"request:{name}")
+    trigger_type, detail = noted or ("TABLE", "it was due")
+    return Cause(trigger_type, detail, run.run_id)

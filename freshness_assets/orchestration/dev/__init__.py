@@ -1,0 +1,1 @@
+"""`freshness dev`: Dagster's services for one project, with warm workers."""

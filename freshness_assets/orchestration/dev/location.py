@@ -1,0 +1,29 @@
+"""The code location of `freshness dev`, loaded by its code server and by each worker."""
+
+import importlib
+from pathlib import Path
+
+import dagster as dg
+
+from freshness_assets.loading.project import load_graph
+from freshness_assets.orchestration.definitions import load_definitions
+from freshness_assets.orchestration.dev.environment import DevEnvironment
+
+_dev = DevEnvironment.inherited()
+
+defs = load_definitions(
+    _dev.project,
+    _dev.target,
+    executor=dg.in_process_executor,
+    wait_seconds=20 if _dev.warm else 0,
+)
+
+
+def warm_up() -> None:
+    """Do now what a worker's first run would otherwise wait for."""
+    from freshness_assets.refresh.engine import open_engine
+
+    defs.get_repository_def().get_implicit_global_asset_job_def()
+    for module in ("refresh.runner", "refresh.views.compute", "orchestration.metadata"):
+        importlib.import_module(f"freshness_assets.{module}")
+    open_engine(load_graph(Path(_dev.project), _dev.target).settings).close()

@@ -1,0 +1,237 @@
+"""Tells Dagster what happened outside its runs: commits, landed files, refreshes and breaches."""
+
+import json
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
+from typing import Literal
+
+import dagster as dg
+
+from freshness_assets.definitions.graph import Graph
+from freshness_assets.definitions.names import TableName
+from freshness_assets.history.database import HistoryUnavailable
+from freshness_assets.history.entries import RefreshResult
+from freshness_assets.history.log import History
+from freshness_assets.notifications.datasets import notify
+from freshness_assets.orchestration import checks, metadata
+from freshness_assets.orchestration.specs import Specs
+from freshness_assets.problems import FreshnessError
+from freshness_assets.refresh.due import first_change
+from freshness_assets.refresh.record import read_record
+from freshness_assets.status.survey import Survey
+from freshness_assets.tables.snapshot import Snapshot
+from freshness_assets.tables.warehouse import Warehouse
+
+Event = dg.AssetMaterialization | dg.AssetCheckEvaluation
+
+_FORMAT = 1
+# Describing a table reads some of its rows, and requests wait while a tick does that.
+_DESCRIBING_SECONDS = 0.5
+
+
+@dataclass(frozen=True)
+class Told:
+    """The sensor's cursor. Losing it repeats some events, and loses no refresh."""
+
+    log_position: int | None = None
+    versions: Mapping[str, tuple[str, int]] = field(default_factory=dict)
+    """Each source's id and version."""
+    landings: Mapping[str, str] = field(default_factory=dict)
+    """The files that were last seen waiting for each dataset."""
+    backlog: tuple[str, ...] = ()
+    """Datasets whose latest refresh Dagster has yet to hear of."""
+    broken: Mapping[str, str] = field(default_factory=dict)
+    late: tuple[str, ...] = ()
+    unreadable: tuple[str, ...] = ()
+
+    @classmethod
+    def decode(cls, cursor: str | None) -> "Told":
+        try:
+            stored = json.loads(cursor or "")
+            if (found := stored.pop("format")) > _FORMAT:
+                raise FreshnessError(
+                    f"The sensor's cursor has format {found}, and this release reads {_FORMAT}.\n"
+                    "Upgrade freshness-assets, or clear the cursor."
+                )
+            return cls(**{k: tuple(v) if isinstance(v, list) else v for k, v in stored.items()})
+        except (ValueError, KeyError, TypeError, AttributeError):
+            return cls()
+
+    def encode(self) -> str:
+        return json.dumps({"format": _FORMAT, **asdict(self)})
+
+
+class Reporter:
+    """Gathers one tick's events, and moves the cursor past them."""
+
+    def __init__(self, context: dg.SensorEvaluationContext, specs: Specs, shown: Graph) -> None:
+        self.told = Told.decode(context.cursor)
+        self._instance = context.instance
+        self._specs = specs
+        self._shown = shown
+        self._events: dict[object, Event] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self._events or self.told.backlog)
+
+    def observe(self, survey: Survey) -> None:
+        self._observe_sources(survey.graph)
+        self._observe_folders(survey)
+        with suppress(HistoryUnavailable):
+            self._observe_refreshes(survey.graph)
+        self._observe_definitions(survey.graph)
+        self._observe_promises(survey)
+
+    def finish(self, survey: Survey, *, hurried: bool) -> list[Event]:
+        """The events, sources first. Call it once, when the tick ends."""
+        events, backlog = list(self._events.values()), list(self.told.backlog)
+        until = time.monotonic() + (0 if hurried else _DESCRIBING_SECONDS)
+        while backlog:
+            with suppress(FreshnessError):
+                events += self._latest_refresh(survey, TableName.parse(backlog[0]))
+            del backlog[0]
+            if time.monotonic() > until:
+                break
+        self.told = replace(self.told, backlog=tuple(backlog))
+        return events
+
+    def _observe_sources(self, graph: Graph) -> None:
+        versions, warehouse = {}, Warehouse.of(graph.settings)
+        for name in self._shown_sources():
+            earlier = self.told.versions.get(str(name))
+            if earlier:
+                versions[str(name)] = earlier
+            with suppress(FreshnessError):
+                if (table := warehouse.latest(name)) is None:
+                    continue
+                if _has_changed(table, earlier):
+                    self._events[name] = dg.AssetMaterialization(
+                        self._specs.key(name),
+                        metadata=metadata.table_metadata(table),
+                        tags={metadata.DATA_VERSION_TAG: f"{table.id}:{table.version}"},
+                    )
+                versions[str(name)] = table.id, table.version
+        self.told = replace(self.told, versions=versions)
+
+    def _shown_sources(self) -> list[TableName]:
+        named = dict.fromkeys((*self._shown.sources, *self._shown.settings.max_age))
+        return [n for n in named if n in self._specs.tables and n not in self._shown.datasets]
+
+    def _observe_folders(self, survey: Survey) -> None:
+        """From what the survey found waiting, since listing a large folder again is slow."""
+        landings = dict(self.told.landings)
+        for name, facts in survey.facts.items() if self._specs.folders else ():
+            stale = facts.staleness
+            if stale is None or stale.kind not in ("new", "files"):
+                continue
+            reads = [r for r in survey.graph.inputs(name).files if r in self._specs.folders]
+            landing = f"{stale.reason} at {stale.since}"
+            if reads and landing != landings.get(str(name)):
+                landings[str(name)] = landing
+                words = stale.reason if stale.kind == "files" else "first seen"
+                for key in map(self._specs.key, reads):
+                    self._events[key] = dg.AssetMaterialization(
+                        key,
+                        metadata={"files": dg.MetadataValue.text(words)},
+                        tags={metadata.DATA_VERSION_TAG: str(survey.now.timestamp())},
+                    )
+        self.told = replace(self.told, landings=landings)
+
+    def _observe_refreshes(self, graph: Graph) -> None:
+        history = History.of(graph.settings)
+        position = history.position()
+        if position == self.told.log_position:
+            return
+        if self.told.log_position is None:
+            unheard = self._never_shown(graph)
+        else:
+            results = reversed(history.entries(RefreshResult, after=self.told.log_position))
+            unheard = [result.dataset for result in results if _is_unheard(result)]
+        backlog = tuple(dict.fromkeys((*self.told.backlog, *unheard)))
+        self.told = replace(self.told, log_position=position, backlog=backlog)
+
+    def _never_shown(self, graph: Graph) -> list[str]:
+        """The tables that were built before this Dagster instance first looked."""
+        keys = {name: self._specs.key(name) for name in self._shown.order}
+        shown = self._instance.get_latest_materialization_events(list(keys.values()))
+        warehouse, built = Warehouse.of(graph.settings), []
+        for name in (name for name, key in keys.items() if not shown.get(key)):
+            with suppress(FreshnessError):
+                built += [str(name)] if warehouse.latest(name) else []
+        return built
+
+    def _latest_refresh(self, survey: Survey, name: TableName) -> Iterator[Event]:
+        graph, key = survey.graph, self._specs.key(name)
+        if name not in survey.facts or name not in self._shown.datasets:
+            return
+        recent = History.of(graph.settings).entries(RefreshResult, str(name), limit=5)
+        worked = (r for r in recent if r.outcome == "failed" or r.strategy != "none")
+        result = next(worked, None)
+        table = Warehouse.of(graph.settings).latest(name)
+        record = read_record(table)
+        if result and result.succeeded:
+            if not (result.cause.job and result.cause.run_id):
+                yield metadata.materialization(graph, result, self._specs.key)
+        elif table and record and not self._instance.get_latest_materialization_event(key):
+            yield dg.AssetMaterialization(
+                key,
+                metadata=metadata.dataset_metadata(graph, table, self._specs.key),
+                tags={metadata.DATA_VERSION_TAG: f"{table.id}:{record.data_version}"},
+            )
+        dataset = self._shown.datasets[name]
+        counts = result.expectations if result else record.checked.counts if record else ()
+        yield from checks.expectation_checks(dataset, key, counts)
+        if dataset.target_lag is not None:
+            yield checks.lag_check(dataset, key, survey.status(name))
+
+    def _observe_definitions(self, graph: Graph) -> None:
+        broken = {str(name): str(graph.broken.get(name)) for name in self._shown.broken}
+        for name in self._shown.broken:
+            if broken[str(name)] != self.told.broken.get(str(name)):
+                self._events[name] = checks.definition_check(graph, name, self._specs.key(name))
+        self.told = replace(self.told, broken=broken)
+
+    def _observe_promises(self, survey: Survey) -> None:
+        late, unreadable = [], []
+        for name, facts in survey.facts.items():
+            dataset = self._shown.datasets.get(name)
+            if facts.staleness and facts.staleness.kind == "unreadable":
+                unreadable.append(str(name))
+                if str(name) not in self.told.unreadable:
+                    _notify(survey.graph, name, "trigger_failed", facts.staleness.reason)
+            if dataset is None or dataset.target_lag is None:
+                continue
+            status = survey.status(name)
+            late += [str(name)] if status.breached else []
+            if status.breached != (str(name) in self.told.late):
+                check = checks.lag_check(dataset, self._specs.key(name), status)
+                self._events[name, status.breached] = check
+                if status.breached:
+                    _notify(survey.graph, name, "lag_breached", checks.lag_words(dataset, status))
+        self.told = replace(self.told, late=tuple(late), unreadable=tuple(unreadable))
+
+
+def _has_changed(table: Snapshot, earlier: tuple[str, int] | None) -> bool:
+    """Compaction is no news, and must not make a producer that has gone quiet look alive."""
+    if earlier is None or earlier[0] != table.id or earlier[1] > table.version:
+        return True
+    try:
+        return first_change(table, earlier[1]) is not None
+    except FreshnessError:
+        return True
+
+
+def _is_unheard(result: RefreshResult) -> bool:
+    """An asset's step reports all of its own events, and a job's step its materializations."""
+    did_something = result.strategy != "none" or result.outcome == "failed"
+    return did_something and (result.cause.run_id is None or result.cause.job is not None)
+
+
+def _notify(
+    graph: Graph, name: TableName, event: Literal["lag_breached", "trigger_failed"], message: str
+) -> None:
+    # A recipient that does not answer must not hold up the requests of this tick.
+    threading.Thread(target=notify, args=(graph, name, event, message)).start()

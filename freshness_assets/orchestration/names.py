@@ -1,0 +1,60 @@
+"""The project's names as Dagster spells them. Most of its names allow only A-Z, 0-9 and _."""
+
+import hashlib
+import re
+from collections.abc import Iterable
+
+import dagster as dg
+
+from freshness_assets.definitions.names import TableName
+from freshness_assets.definitions.queries import FileRead
+from freshness_assets.files.globs import split_glob
+
+
+def table_key(name: TableName) -> dg.AssetKey:
+    if name.path is not None:
+        return _path_key("delta", name.path)
+    return dg.AssetKey([_key_part(part) for part in name.parts])
+
+
+def folder_key(read: FileRead) -> dg.AssetKey:
+    return _path_key("files", split_glob(read.path)[0])
+
+
+def identifier(text: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_]", "_", text) or "_"
+
+
+def step_name(key: dg.AssetKey) -> str:
+    """Readable, and different for different keys."""
+    name = "__".join(key.path)
+    if name == identifier(name) and name.split("__") == list(key.path) and len(key.path) > 1:
+        return name
+    return f"{identifier(name)}_{_digest(key.to_string())}"
+
+
+def distinct_identifiers(texts: Iterable[str]) -> list[str]:
+    names: list[str] = []
+    for text in texts:
+        name = identifier(text)
+        while name in names:
+            name += "_"
+        names.append(name)
+    return names
+
+
+def _path_key(kind: str, path: str) -> dg.AssetKey:
+    # Neither a password in a URL nor its signed query belongs in a name.
+    public = re.sub(r"(?<=://)[^/]*:[^/]*@|\?[^/]*=.*", "", path)
+    parts = [part.rstrip(":") for part in public.split("/") if part not in ("", ".")]
+    return dg.AssetKey([kind, *map(_key_part, parts)])
+
+
+def _key_part(part: str) -> str:
+    """Dagster makes names of inputs and outputs from keys, and cannot for other characters."""
+    plain = re.sub(r"[^A-Za-z0-9_.-]", "_", part)
+    return part if plain == part else f"{plain}_{_digest(part)}"
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:6]

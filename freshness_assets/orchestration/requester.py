@@ -1,0 +1,135 @@
+"""Turns the triggers' decisions into runs to request, for the datasets of one sensor."""
+
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cache, partial
+from typing import TYPE_CHECKING
+
+import dagster as dg
+
+from freshness_assets.definitions.graph import Graph
+from freshness_assets.definitions.names import TableName
+from freshness_assets.history.database import HistoryUnavailable
+from freshness_assets.history.entries import RefreshResult
+from freshness_assets.history.log import History
+from freshness_assets.orchestration.batches import divide
+from freshness_assets.orchestration.live import LiveProject
+from freshness_assets.orchestration.runs import Activity, find_activity
+
+if TYPE_CHECKING:
+    from freshness_assets.status.survey import Survey
+
+WAITS_TAG = "freshness/waits"
+"""On a sensor whose tick waits for a change, so that the next can start when it ends."""
+_SLOW_SECONDS = 2.0
+_RECHECK_RUNS_SECONDS = 0.25
+_WAIT_AFTER_EDIT_SECONDS = 1.0
+
+
+@dataclass(frozen=True)
+class Round:
+    survey: "Survey"
+    runs: list[list[TableName]] = field(default_factory=list)
+    held: Mapping[TableName, str] = field(default_factory=dict)
+    """The datasets that are due and that Dagster's own runs hold back, and how."""
+
+    def reason(self, name: TableName) -> str:
+        """Why the dataset runs or waits, in the words of `freshness why`."""
+        if name not in self.survey.outlooks and name not in self.survey.graph.broken:
+            return "it is no longer defined"
+        decision = str(self.survey.decide(name))
+        return f"{decision}; {self.held[name]}" if name in self.held else decision
+
+
+class Requester:
+    """Each dataset belongs to one requester, so that one change starts one run."""
+
+    def __init__(self, project: LiveProject, keys: Mapping[TableName, dg.AssetKey]) -> None:
+        self.project = project
+        self.keys = keys
+        self._key_set = frozenset(keys.values())
+        self._upstream_starts: dict[TableName, dict[TableName, float | None]] = {}
+
+    def rounds(self, context: dg.SensorEvaluationContext, seconds: float) -> Iterator[Round]:
+        """The present round at once, then the present round after each pause, for that long."""
+        started = checked = time.monotonic()
+        current = self.decide(context.instance, self.project.glance(at_once=True))
+        while True:
+            yield current
+            limit = min(seconds, _WAIT_AFTER_EDIT_SECONDS) if self.project.edited else seconds
+            if time.monotonic() - started >= limit:
+                return
+            self.project.pause()
+            survey = self.project.glance()
+            recheck = current.held and time.monotonic() - checked > _RECHECK_RUNS_SECONDS
+            if survey is not current.survey or recheck:
+                current, checked = self.decide(context.instance, survey), time.monotonic()
+                if current.runs and not _is_switched_on(context):
+                    yield Round(survey)
+                    return
+
+    def decide(self, instance: dg.DagsterInstance, survey: "Survey") -> Round:
+        if not any(o.fire and name in self.keys for name, o in survey.outlooks.items()):
+            self._upstream_starts.clear()
+            return Round(survey)
+        activity = find_activity(instance, self._key_set)
+        # A run may have ended since the survey, which would make its datasets seem due and free.
+        if survey.now.timestamp() <= time.time():
+            survey = self.project.glance(at_once=True)
+        due = [name for name, o in survey.outlooks.items() if o.fire and name in self.keys]
+        held = {name: how for name in due if (how := _hold(self.keys[name], activity))}
+        is_slow = cache(partial(_is_slow, survey.graph))
+        after: dict[TableName, list[TableName]] = {}
+        for name in (name for name in due if name not in held):
+            firing = [p for p in survey.graph.parents(name) if _fires(survey, p)]
+            apart = is_slow(name) and _has_cousins(survey.graph, name, after)
+            if not survey.outlooks[name].follows:
+                after[name] = []
+            elif all(parent in after for parent in firing) and not apart:
+                after[name] = firing
+            elif self._has_given_way(survey, name, firing):
+                after[name] = []
+        waiting = set(due) - after.keys() - held.keys()
+        self._upstream_starts = {n: s for n, s in self._upstream_starts.items() if n in waiting}
+        return Round(survey, divide(after, is_slow), held)
+
+    def _has_given_way(self, survey: "Survey", name: TableName, firing: list[TableName]) -> bool:
+        """A busy upstream is always due again, so a dataset lets it go first only once."""
+        facts = survey.facts[name]
+        if facts.staleness is None or facts.missing:
+            return False
+        starts = {parent: survey.facts[parent].last_start for parent in firing}
+        earlier = self._upstream_starts.setdefault(name, starts)
+        return all(earlier.get(parent, 0) != start for parent, start in starts.items())
+
+
+def _fires(survey: "Survey", name: TableName) -> bool:
+    return name in survey.outlooks and survey.outlooks[name].fire is not None
+
+
+def _has_cousins(graph: Graph, name: TableName, chosen: Mapping[TableName, object]) -> bool:
+    return any(
+        len(graph.children(above)) > 1 for above in graph.upstream([name]) if above in chosen
+    )
+
+
+def _hold(key: dg.AssetKey, activity: Activity) -> str | None:
+    if key in activity.running:
+        return "a run is under way"
+    return "its last run was cut short, so the next is put off" if key in activity.paused else None
+
+
+def _is_slow(graph: Graph, name: TableName) -> bool:
+    with suppress(HistoryUnavailable):
+        recent = History.of(graph.settings).entries(RefreshResult, str(name), limit=2)
+        return any(result.seconds > _SLOW_SECONDS for result in recent)
+    return False
+
+
+def _is_switched_on(context: dg.SensorEvaluationContext) -> bool:
+    """A tick that began before the user stopped its sensor must not start a run after."""
+    states = context.instance.all_instigator_state()
+    own = [state for state in states if state.name == context.sensor_name]
+    return not own or any(state.is_running for state in own)

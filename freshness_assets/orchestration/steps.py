@@ -1,0 +1,135 @@
+"""One asset definition to a dataset, whose step refreshes it and reports its checks."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import dagster as dg
+
+from freshness_assets.definitions.graph import Graph
+from freshness_assets.definitions.names import TableName
+from freshness_assets.history.entries import ExpectationCount, RefreshResult
+from freshness_assets.orchestration import checks
+from freshness_assets.orchestration.causes import cause_of
+from freshness_assets.orchestration.live import LiveProject
+from freshness_assets.orchestration.names import step_name
+from freshness_assets.orchestration.specs import Specs
+from freshness_assets.problems import FreshnessError
+from freshness_assets.refresh.hashes import definition_hash
+
+if TYPE_CHECKING:
+    from freshness_assets.refresh.runner import Run
+
+Results = Iterator[dg.MaterializeResult | dg.AssetCheckResult]
+
+FULL_REFRESH_TAG = "freshness/full_refresh"
+
+
+class Steps:
+    """Steps of one run that share a process also share its pinned moment of the sources."""
+
+    def __init__(self, project: LiveProject, specs: Specs) -> None:
+        self._project = project
+        self._specs = specs
+        self._latest: tuple[str, Run] | None = None
+
+    def asset(self, name: TableName) -> dg.AssetsDefinition:
+        spec = self._specs.tables[name]
+
+        @dg.multi_asset(
+            name=step_name(spec.key),
+            # Else Dagster would refuse a run of the checks alone.
+            specs=[spec.replace_attributes(skippable=True)],
+            check_specs=checks.check_specs(self._project.loaded, name, spec.key),
+            can_subset=True,
+        )
+        def refresh(context: dg.AssetExecutionContext) -> Results:
+            try:
+                yield from self._execute(context, name, spec.key)
+            except FreshnessError as error:
+                raise dg.Failure(str(error)) from None
+
+        return refresh
+
+    def _execute(
+        self, context: dg.AssetExecutionContext, name: TableName, key: dg.AssetKey
+    ) -> Results:
+        run = self._run(context.run.run_id)
+        graph, result = run.graph, None
+        stored = name in graph.datasets and graph.datasets[name].stored
+        if not stored and name not in graph.broken:
+            raise FreshnessError(f"{name} is no longer defined.\nReload the definitions.")
+        if key in context.selected_asset_keys:
+            full = context.run.tags.get(FULL_REFRESH_TAG) == "true"
+            result = run.refresh(name, full, cause_of(graph, name, context.run))
+            if result.succeeded:
+                yield self._materialized(context, graph, name, result)
+        selected = context.selected_asset_check_keys
+        for check in self._checks(graph, name, key, result) if selected else ():
+            if check.asset_check_key in selected:
+                yield _as_result(check)
+        if result and not result.succeeded:
+            raise dg.Failure(result.reason, allow_retries=result.retryable)
+
+    def _run(self, run_id: str) -> "Run":
+        from freshness_assets.refresh.runner import Run
+
+        latest = self._latest
+        if latest is None or latest[0] != run_id:
+            latest = self._latest = run_id, Run(self._project.graph())
+        return latest[1]
+
+    def _materialized(
+        self,
+        context: dg.AssetExecutionContext,
+        graph: Graph,
+        name: TableName,
+        result: RefreshResult,
+    ) -> dg.MaterializeResult:
+        """Also when nothing changed: a step with no output would skip every join below it."""
+        from freshness_assets.orchestration.metadata import refresh_metadata
+
+        context.log.info(f"{name}: {result.outcome} (strategy {result.strategy}): {result.reason}")
+        loaded = self._project.loaded
+        if name not in loaded.datasets or definition_hash(loaded, name) != result.definition:
+            context.log.warning("This is the file's new definition. Reload to see it in the UI.")
+        return dg.MaterializeResult(
+            asset_key=self._specs.key(name),
+            metadata=refresh_metadata(graph, result, self._specs.key),
+            data_version=dg.DataVersion(result.data_version) if result.data_version else None,
+        )
+
+    def _checks(
+        self, graph: Graph, name: TableName, key: dg.AssetKey, result: RefreshResult | None
+    ) -> Iterator[dg.AssetCheckEvaluation]:
+        yield checks.definition_check(graph, name, key)
+        if dataset := graph.datasets.get(name):
+            counts = result.expectations if result else _recorded_counts(graph, name)
+            yield from checks.expectation_checks(dataset, key, counts)
+            if dataset.target_lag is not None:
+                with suppress(KeyError):
+                    yield checks.lag_check(dataset, key, self._project.survey().status(name))
+
+
+def _recorded_counts(graph: Graph, name: TableName) -> tuple[ExpectationCount, ...]:
+    """Every commit records the counts for its rows, so checks alone need no refresh."""
+    from freshness_assets.refresh.record import read_record
+    from freshness_assets.tables.warehouse import Warehouse
+
+    if not graph.datasets[name].expectations:
+        return ()
+    record = read_record(Warehouse.of(graph.settings).latest(name))
+    if record is None:
+        raise FreshnessError(f"{name} has no rows to check yet.\nMaterialize it first.")
+    return record.checked.counts
+
+
+def _as_result(check: dg.AssetCheckEvaluation) -> dg.AssetCheckResult:
+    return dg.AssetCheckResult(
+        passed=check.passed,
+        asset_key=check.asset_key,
+        check_name=check.check_name,
+        metadata=check.metadata,
+        severity=check.severity,
+        description=check.description,
+    )

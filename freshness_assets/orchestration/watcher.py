@@ -1,0 +1,98 @@
+"""The sensor that watches sources, reports their changes and requests on-update refreshes."""
+
+import time
+from collections.abc import Mapping
+from typing import Any
+
+import dagster as dg
+
+from freshness_assets.definitions.names import TableName
+from freshness_assets.orchestration.causes import AUTOMATIC_TAG, note_causes
+from freshness_assets.orchestration.live import LiveProject
+from freshness_assets.orchestration.requester import WAITS_TAG, Requester, Round
+from freshness_assets.orchestration.specs import Specs
+
+_LISTED_REASONS = 20
+# News that starts no run, such as a busy source under a long throttle, ends a tick no sooner.
+_SHORTEST_QUIET_TICK_SECONDS = 1.0
+
+
+class Watcher:
+    def __init__(
+        self,
+        project: LiveProject,
+        specs: Specs,
+        keys: Mapping[TableName, dg.AssetKey],
+        wait: float,
+    ) -> None:
+        self._project = project
+        self._specs = specs
+        self._requester = Requester(project, keys)
+        self._wait = wait
+        self._said = ""
+
+    def sensor(self, name: str) -> dg.SensorDefinition:
+        def tick(context: dg.SensorEvaluationContext) -> dg.SensorResult:
+            return self._tick(context)
+
+        keys = self._requester.keys.values()
+        return dg.SensorDefinition(
+            name,
+            evaluation_fn=tick,
+            asset_selection=dg.AssetSelection.assets(*keys) if keys else None,
+            description="Reports changes of sources, and refreshes what reads them on update.",
+            default_status=dg.DefaultSensorStatus.RUNNING,
+            minimum_interval_seconds=1,
+            tags={WAITS_TAG: ""} if self._wait else None,
+        )
+
+    def _tick(self, context: dg.SensorEvaluationContext) -> dg.SensorResult:
+        from freshness_assets.orchestration.events import Reporter
+
+        reporter = Reporter(context, self._specs, self._project.loaded)
+        started, previous, words = time.monotonic(), None, ""
+        for current in self._requester.rounds(context, self._wait):
+            if previous is None or current.survey is not previous.survey:
+                reporter.observe(current.survey)
+            if current.runs:
+                break
+            if current is not previous:
+                previous, words = current, self._skip_reason(current)
+            news = reporter or words != self._said
+            if news and time.monotonic() - started >= _SHORTEST_QUIET_TICK_SECONDS:
+                break
+        self._said = "" if current.runs else words
+        note_causes(current.survey, (name for run in current.runs for name in run))
+        events = reporter.finish(current.survey, hurried=bool(current.runs))
+        return dg.SensorResult(
+            run_requests=[self._request(context, run) for run in current.runs],
+            skip_reason=self._said or None,
+            asset_events=list(events),
+            cursor=reporter.told.encode(),
+        )
+
+    def _request(self, context: dg.SensorEvaluationContext, run: list[TableName]) -> dg.RunRequest:
+        return dg.RunRequest(
+            asset_selection=[self._requester.keys[name] for name in run],
+            run_config=_in_one_process(context),
+            tags={AUTOMATIC_TAG: "true"},
+        )
+
+    def _skip_reason(self, current: Round) -> str:
+        survey = current.survey
+        stale = [name for name, outlook in survey.outlooks.items() if outlook.oldest is not None]
+        waiting = [*sorted(survey.graph.broken), *stale]
+        lines = [f"{name}: {current.reason(name)}" for name in waiting[:_LISTED_REASONS]]
+        if len(waiting) > _LISTED_REASONS:
+            lines.append(f"and {len(waiting) - _LISTED_REASONS} more; see `freshness status`")
+        if self._project.edited:
+            lines.append("definition files were edited; reload to see them here")
+        return "\n".join(lines) or "no source has changed"
+
+
+def _in_one_process(context: dg.SensorEvaluationContext) -> dict[str, Any]:
+    """Dagster's default executor starts Python anew for each step, unless it is told not to."""
+    job = context.repository_def and context.repository_def.get_implicit_global_asset_job_def()
+    if job and job.executor_def.name == dg.multi_or_in_process_executor.name:
+        return {"execution": {"config": {"in_process": {}}}}
+    return {}
