@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from freshness_assets.definitions.types import Schema
-from freshness_assets.tables.snapshot import DataFile
+from freshness_assets.tables.snapshot import DataFile, Snapshot
 
 
 @dataclass(frozen=True)
@@ -25,5 +25,9 @@ class Transaction:
     info: Mapping[str, Any] = field(default_factory=dict)
     changes_data: bool = True
     change_files: Sequence[DataFile] = ()
+    column_notes: Mapping[str, Mapping[str, object]] = field(default_factory=dict)
+    """Delta metadata to add to the columns of `schema`, such as a default."""
+    restores: Snapshot | None = None
+    """An earlier version, whose schema, partitioning and properties come back."""
     replaces_table: bool = False
     """The schema owes nothing to the old one: its constraints and generated columns go."""

@@ -53,6 +53,10 @@ class Warehouse:
         """None if there is no such table. While it is unchanged, this costs two `stat` calls."""
         return self._table(name).latest()
 
+    def exists(self, name: TableName) -> bool:
+        """Whether a Delta log is in the table's folder, readable or not."""
+        return any((self.location(name) / LOG_FOLDER).entries())
+
     def require(self, name: TableName) -> Snapshot:
         snapshot = self.latest(name)
         if snapshot is None:

@@ -93,6 +93,10 @@ def _definition_actions(
     """The protocol and the metadata, each only if it changes."""
     old_protocol = base.state.protocol if base else None
     old = base.state.metadata if base else None
+    if isinstance(transaction.restores, DeltaSnapshot):
+        if transaction.restores.state.metadata != old:
+            yield {"metaData": transaction.restores.state.metadata}
+        return
     schema = transaction.schema or (base.schema if base else ())
     metadata = _metadata(base, transaction, schema, now)
     if metadata == old:
@@ -106,7 +110,8 @@ def _definition_actions(
         raise DefinitionError(
             f'A table with a change feed cannot have a column called "{reserved[0]}".\nRename it.'
         )
-    new_protocol = protocol.upgraded(old_protocol or protocol.BASELINE, schema, properties)
+    notes = {key for noted in transaction.column_notes.values() for key in noted}
+    new_protocol = protocol.upgraded(old_protocol or protocol.BASELINE, schema, properties, notes)
     if new_protocol != old_protocol:
         yield {"protocol": new_protocol}
     yield {"metaData": metadata}
@@ -118,7 +123,9 @@ def _metadata(
     metadata = dict(base.state.metadata or {}) if base else _first_metadata(now)
     metadata["configuration"] = dict(metadata.get("configuration") or {})
     if transaction.properties is not None:
-        metadata["configuration"] = dict(transaction.properties)
+        metadata["configuration"] = {
+            protocol.canonical(name): value for name, value in transaction.properties.items()
+        }
     if transaction.comment:
         metadata["description"] = transaction.comment
     elif transaction.comment == "" and metadata.get("description"):
@@ -132,6 +139,9 @@ def _metadata(
     document = schema_document(schema)
     if base and not transaction.replaces_table:
         document = _evolved(base, document)
+    for member in document["fields"]:
+        notes = transaction.column_notes.get(member["name"], {})
+        member["metadata"] |= {key: value for key, value in notes.items() if key != "comment"}
     if not base or document != json.loads(metadata["schemaString"]):
         metadata["schemaString"] = json.dumps(document, separators=(",", ":"))
     return metadata

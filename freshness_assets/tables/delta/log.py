@@ -37,6 +37,12 @@ class DeltaSnapshot(Snapshot):
     def live_files(self) -> Mapping[DataFile, DataFile]:
         return self.state.files.get()
 
+    @property
+    def column_notes(self) -> dict[str, Mapping[str, object]]:
+        """Each column's Delta metadata, by its name."""
+        members = json.loads((self.state.metadata or {})["schemaString"])["fields"]
+        return {member["name"]: member.get("metadata") or {} for member in members}
+
     def at(self, version: int) -> "DeltaSnapshot":
         self._check_reachable(version, lowest=0)
         return self if version == self.version else self.log.snapshot(version)

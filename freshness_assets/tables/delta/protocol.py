@@ -13,6 +13,8 @@ Protocol = Mapping[str, Any]
 BASELINE: Protocol = {"minReaderVersion": 1, "minWriterVersion": 2}
 CHANGE_FEED = "delta.enableChangeDataFeed"
 CONSTRAINT_PREFIX = "delta.constraints."
+GENERATION = "delta.generationExpression"
+DEFAULT = "CURRENT_DEFAULT"
 
 READABLE = frozenset(
     {
@@ -51,8 +53,8 @@ _LEGACY_WRITERS = {
     "columnMapping": 5,
     "identityColumns": 6,
 }
-_HONOURED = frozenset(
-    name.lower()
+_HONOURED = {
+    name.lower(): name
     for name in (
         CHANGE_FEED,
         "delta.appendOnly",
@@ -60,7 +62,12 @@ _HONOURED = frozenset(
         "delta.deletedFileRetentionDuration",
         "delta.logRetentionDuration",
     )
-)
+}
+
+
+def canonical(name: str) -> str:
+    """A property's name in the letter case that other engines look for."""
+    return _HONOURED.get(name.lower(), name)
 
 
 def is_honoured(name: str) -> bool:
@@ -126,8 +133,10 @@ def check_properties(properties: Mapping[str, str], before: Mapping[str, str]) -
             raise DefinitionError(f'The table property {name} is true or false, not "{value}".')
 
 
-def upgraded(protocol: Protocol, schema: t.Schema, properties: Mapping[str, str]) -> Protocol:
-    """The lowest protocol, no lower than `protocol`, that allows the schema and properties."""
+def upgraded(
+    protocol: Protocol, schema: t.Schema, properties: Mapping[str, str], notes: set[str]
+) -> Protocol:
+    """The lowest protocol, no lower than `protocol`, for a schema and its columns' notes."""
     columns = t.StructType(schema)
     uses = {
         "timestampNtz": holds(columns, t.TIMESTAMP_NTZ),
@@ -135,6 +144,8 @@ def upgraded(protocol: Protocol, schema: t.Schema, properties: Mapping[str, str]
         "changeDataFeed": is_on(properties, CHANGE_FEED),
         "appendOnly": is_on(properties, "delta.appendOnly"),
         "invariants": any(not column.nullable for column in schema),
+        "generatedColumns": GENERATION in notes,
+        "allowColumnDefaults": DEFAULT in notes,
         "checkConstraints": any(name.startswith(CONSTRAINT_PREFIX) for name in properties),
     }
     present = writer_features(protocol)

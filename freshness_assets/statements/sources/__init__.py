@@ -1,0 +1,1 @@
+"""The statements that create and change source tables."""
