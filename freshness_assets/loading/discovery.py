@@ -29,6 +29,7 @@ class Library:
     file: str
     pipeline: str | None
     content: SqlFile
+    text: str = ""
 
 
 def read_libraries(settings: Settings, bundle: Bundle, drafts: Mapping[str, str]) -> list[Library]:
@@ -75,7 +76,7 @@ def _read_library(
         settings.default_at_most_every,
     )
     problems = (*doubts, *content.problems)
-    return Library(file, key, SqlFile(content.entries, problems, content.extensions))
+    return Library(file, key, SqlFile(content.entries, problems, content.extensions), text)
 
 
 @lru_cache(maxsize=8192)
@@ -109,4 +110,4 @@ def _read_sql_text(path: Path, file: str) -> tuple[str, list[Problem]]:
             error.problem.origin or SourceLocation(file),
             "warning",
         )
-        return content.decode("cp1252"), [doubt]
+        return re.sub(r"\r\n?", "\n", content.decode("cp1252")), [doubt]

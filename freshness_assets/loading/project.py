@@ -27,6 +27,7 @@ class Loaded:
     parsed: Mapping[TableName, Dataset]
     """Includes the broken datasets whose statements could be read."""
     entries: tuple[Entry, ...]
+    texts: Mapping[str, str]
     extensions: tuple[Problem, ...]
 
 
@@ -56,9 +57,9 @@ def load_project(
         graph = _graph(settings, bundle, assembly)
     problems = (*bundle.problems, *_loose_problems(settings, bundle, libraries), *assembly.problems)
     extensions = (*bundle.extensions, *(p for each in libraries for p in each.content.extensions))
-    return Loaded(
-        replace(graph, problems=in_order(problems)), assembly.datasets, tuple(entries), extensions
-    )
+    texts = {library.file: library.text for library in libraries}
+    graph = replace(graph, problems=in_order(problems))
+    return Loaded(graph, assembly.datasets, tuple(entries), texts, extensions)
 
 
 def in_order(problems: Iterable[Problem]) -> tuple[Problem, ...]:

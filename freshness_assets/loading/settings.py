@@ -15,6 +15,7 @@ from freshness_assets.definitions.settings import Settings
 from freshness_assets.problems import DefinitionError, SourceLocation
 from freshness_assets.sql.durations import parse_duration, parse_positive_duration
 from freshness_assets.storage.locations import resolve
+from freshness_assets.tables.warehouse import ICEBERG_SCHEME
 from freshness_assets.triggers.quartz import find_zone
 
 SETTINGS_FILES = ("freshness.yml", "freshness.yaml")
@@ -40,7 +41,8 @@ def _location(node: Node, settings: Settings) -> str:
     if not path:
         raise node.error(f'"{node.name}" has no path.\nGive a folder or a URL.')
     try:
-        resolve(settings, path)
+        if not path.startswith(ICEBERG_SCHEME):
+            resolve(settings, path)
     except DefinitionError as error:
         raise node.error(error.problem.message) from None
     return path

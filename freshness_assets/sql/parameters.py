@@ -65,6 +65,8 @@ class _Filler:
         for token in filter(is_code, scan(text)):
             for match in _SUBSTITUTION.finditer(text, token.start, token.end):
                 value = str(self._value(match[1].strip(), match[0], text, match.start()))
+                if match[1].strip() not in self._values and _follows_placeholder(text, match):
+                    value = ""
                 length += len(value)
                 require_short(length, self._origin)
                 pieces += [text[position : match.start()], value]
@@ -107,6 +109,11 @@ class _Filler:
             line = self._origin.down(text.count("\n", 0, offset))
             self.missing[name] = Problem(f"The parameter {written} has no value.{advice}", line)
         return re.sub(r"\W", "_", name)
+
+
+def _follows_placeholder(text: str, match: re.Match[str]) -> bool:
+    """`${columns} ${constraints}` stays readable with one stand-in, and not with two."""
+    return text[max(match.start() - 200, 0) : match.start()].rstrip().endswith("}")
 
 
 def _is_marker(before: Token, colon: Token, name: Token) -> bool:

@@ -62,10 +62,10 @@ class Session:
         return self.name(parts, origin)
 
     def query(self, text: str, origin: SourceLocation) -> Query:
-        return describe_query(text, origin, self.name, self._function)
+        return describe_query(text, origin, self.name, self.function)
 
     def expression(self, text: str, origin: SourceLocation) -> Query:
-        return describe_expression(text, origin, self.name, self._function)
+        return describe_expression(text, origin, self.name, self.function)
 
     def warn(self, message: str, origin: SourceLocation) -> None:
         self.problems.append(Problem(message, origin, "warning"))
@@ -132,7 +132,7 @@ class Session:
         elif setting.startswith(("spark.sql.", "spark.databricks.", "pipelines.")):
             self.warn(f"{key} is a setting of Databricks, and has no effect here.", origin)
 
-    def _function(self, parts: tuple[str, ...], origin: SourceLocation) -> TableName | None:
+    def function(self, parts: tuple[str, ...], origin: SourceLocation) -> TableName | None:
         """What a call would mean if the project defines such a function. Linking finds out."""
         try:
             return self.name(parts, origin)

@@ -1,0 +1,1 @@
+"""Runs Databricks SQL statements, for `freshness sql`, `Project.sql` and SQL tasks."""
