@@ -119,14 +119,14 @@ def changes_since(snapshot: Snapshot, version: int) -> Changes:
 def changes_in(snapshot: Snapshot, commits: Sequence[Commit]) -> Changes:
     """The changes that some of the commits up to the snapshot made."""
     chosen = {commit.version for commit in commits}
-    span = snapshot.commits_after(min(chosen) - 1) if chosen else ()
+    span = snapshot.commits_after(min(commit.parent for commit in commits)) if commits else ()
     return _collect(snapshot, span, chosen)
 
 
 def _collect(snapshot: Snapshot, span: Sequence[Commit], chosen: set[int]) -> Changes:
     if not any(commit.changes_data or commit.changes_metadata for commit in span):
         return Changes(snapshot)
-    start = span[0].version - 1
+    start = span[0].parent
     before = snapshot.at(start) if start >= 0 else None
     redefined = [c.version for c in span if c.changes_metadata and c.version > 0]
     for version in redefined:

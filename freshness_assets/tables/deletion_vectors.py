@@ -19,6 +19,7 @@ _LOWER, _UPPER = "abcdefghijklmnopqrstuvwxyz", "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 _Z85_TO_BASE85 = str.maketrans(
     f"{_LOWER}{_UPPER}.-:+=^!/*?&<>()[]{{}}@%$#", f"{_UPPER}{_LOWER}!#$%&()*+-;<=>?@^_`{{|}}~"
 )
+_BASE85_TO_Z85 = {theirs: ours for ours, theirs in _Z85_TO_BASE85.items()}
 _ENCODED_UUID_LENGTH = 20
 
 
@@ -41,6 +42,13 @@ def deleted_rows(snapshot: Snapshot, file: DataFile) -> "BitMap64":
             f"The deletion vector of {snapshot.locate(file.path)} is damaged: {error}."
         ) from None
     return rows
+
+
+def vector_of(rows: "BitMap64") -> DeletionVector:
+    """An inline vector of these rows."""
+    content = _PORTABLE + rows.serialize()
+    encoded = base64.b85encode(content, pad=True).decode().translate(_BASE85_TO_Z85)
+    return DeletionVector("i", encoded, None, len(content), len(rows))
 
 
 def vector_path(vector: DeletionVector) -> str | None:

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 class Footer:
     names: Mapping[int, str] = field(default_factory=dict)
     """By field id."""
+    unnumbered: frozenset[str] = frozenset()
     zoneless: bool = False
     """Its timestamps are in UTC without saying so, as Spark's INT96 ones are."""
     marks_variants: bool = False
@@ -25,9 +26,12 @@ class Footer:
 
     def resolve(self, stored: StoredField) -> StoredField:
         """The field under the names that its ids have in this file."""
-        if not self.names:
-            return stored
-        name = stored.name if stored.id is None else self.names.get(stored.id, f"#{stored.id}")
+        if self.names and stored.id is not None:
+            name = self.names.get(stored.id, f"#{stored.id}")
+        else:
+            name = next(
+                (alias for alias in stored.aliases if alias in self.unnumbered), stored.name
+            )
         return StoredField(name, stored.id, tuple(map(self.resolve, stored.children)))
 
 
@@ -56,6 +60,7 @@ def _footer(parts: Sequence[Any]) -> Footer:
     types = {kind for _, _, kind in parts}
     return Footer(
         {number: name for name, number, _ in parts if number is not None},
+        frozenset(name for name, number, _ in parts if number is None),
         zoneless="TIMESTAMP WITH TIME ZONE" not in types,
         marks_variants="VARIANT" in types,
         shredded=any(name == "typed_value" for name, _, _ in parts),

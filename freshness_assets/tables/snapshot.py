@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from decimal import Decimal
@@ -68,6 +68,8 @@ class Commit:
     """`added` and `removed` changed the table's rows; `moved_in` and `moved_out` did not."""
 
     version: int
+    parent: int
+    """The version before it. An Iceberg table's versions may skip numbers."""
     timestamp: datetime
     operation: str
     added: tuple[DataFile, ...] = ()
@@ -93,6 +95,8 @@ class StoredField(NamedTuple):
     name: str
     id: int | None = None
     children: tuple["StoredField", ...] = ()
+    aliases: tuple[str, ...] = ()
+    """The names that it may have in files without ids."""
 
 
 def parts_of(data_type: t.DataType) -> t.Schema:
@@ -189,3 +193,7 @@ class Snapshot(ABC):
     @abstractmethod
     def commits_after(self, version: int) -> tuple[Commit, ...]:
         """The commits from `version` (excluded) to this one, oldest first, or `HistoryLost`."""
+
+    @abstractmethod
+    def history(self) -> Iterator[Commit]:
+        """The commits from this one backwards, as far as the log reaches."""

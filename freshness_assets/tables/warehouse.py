@@ -1,12 +1,13 @@
 """A project's tables by name, cached for the life of the process."""
 
 import os
+from importlib.util import find_spec
 from threading import Lock
 from typing import TYPE_CHECKING
 
 from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.settings import Settings
-from freshness_assets.problems import did_you_mean
+from freshness_assets.problems import DefinitionError, did_you_mean
 from freshness_assets.storage.location import Location
 from freshness_assets.storage.locations import table_location, warehouse_location
 from freshness_assets.tables.delta.log import LOG_FOLDER
@@ -101,9 +102,14 @@ class Warehouse:
     def _open(self, name: TableName) -> "DeltaTable | IcebergTable":
         address = self.settings.tables.get(str(name), "")
         if address.startswith(ICEBERG_SCHEME):
+            if find_spec("pyiceberg") is None:
+                raise DefinitionError(
+                    f"{name} is an Iceberg table, and PyIceberg is not installed.\n"
+                    'Run: pip install "freshness-assets[iceberg]"'
+                )
             from freshness_assets.tables.iceberg.table import IcebergTable
 
-            return IcebergTable(name, address.removeprefix(ICEBERG_SCHEME), self.settings)
+            return IcebergTable(name, address.removeprefix(ICEBERG_SCHEME))
         return DeltaTable(name, table_location(self.settings, name))
 
     def _writable(self, name: TableName) -> DeltaTable:

@@ -20,18 +20,19 @@ def alter(cursor: Cursor, work: Work) -> Outcome:
     table = work.target(work.table_name(cursor))
     notes = {name: dict(found) for name, found in table.column_notes.items()}
     altered = Declarations(list(table.schema), notes, dict(table.properties))
-    for words, (operation, read) in _FORMS.items():
-        if cursor.sees(*words):
-            cursor.advance()
-            read(cursor, altered)
-            grammar.finish(cursor)
-            _commit(work, table, altered, operation)
-            return Outcome(altered.message(f"Altered {table.name}."))
-    cursor.refuse(
-        f"ALTER TABLE … {cursor.token.value} {cursor.ahead().value}".rstrip(),
-        "It can add columns, comment on them, and set properties, constraints and NOT NULL.\n"
-        "For anything else, use CREATE OR REPLACE TABLE … AS SELECT.",
-    )
+    words = next((words for words in _FORMS if cursor.sees(*words)), None)
+    if words is None:
+        cursor.refuse(
+            f"ALTER TABLE … {cursor.token.value} {cursor.ahead().value}".rstrip(),
+            "It can add columns, comment on them, and set properties, constraints and NOT NULL.\n"
+            "For anything else, use CREATE OR REPLACE TABLE … AS SELECT.",
+        )
+    operation, read = _FORMS[words]
+    cursor.advance()
+    read(cursor, altered)
+    grammar.finish(cursor)
+    _commit(work, table, altered, operation)
+    return Outcome(altered.message(f"Altered {table.name}."))
 
 
 def _commit(work: Work, table: DeltaSnapshot, altered: Declarations, operation: str) -> None:

@@ -47,11 +47,10 @@ def restore(cursor: Cursor, work: Work) -> Outcome:
 
 
 def _as_of(table: DeltaSnapshot, moment: datetime | None) -> DeltaSnapshot:
-    for version in range(table.version, -1, -1):
-        (commit,) = table.log.commits(range(version, version + 1))
+    for commit in table.history():
         if moment and commit.timestamp <= moment:
-            return table.at(version)
-    raise HistoryLost(f"{table.name} did not exist at {moment}.")
+            return table.at(commit.version)
+    raise HistoryLost(f"The history of {table.name} does not reach back to {moment}.")
 
 
 def optimize(cursor: Cursor, work: Work) -> Outcome:

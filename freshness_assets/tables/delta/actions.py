@@ -65,6 +65,7 @@ def _commit(version: int, found: Mapping[str, list[Action]], file: Entry) -> Com
     seconds = milliseconds / 1000 if isinstance(milliseconds, int) else file.modified_ns / 1e9
     return Commit(
         version,
+        version - 1,
         datetime.fromtimestamp(seconds, UTC),
         str(info.get("operation") or "UNKNOWN"),
         added=files("add", True),

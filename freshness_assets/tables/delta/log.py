@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
@@ -50,6 +50,11 @@ class DeltaSnapshot(Snapshot):
     def commits_after(self, version: int) -> tuple[Commit, ...]:
         self._check_reachable(version, lowest=-1)
         return self.log.commits(range(version + 1, self.version + 1))
+
+    def history(self) -> Iterator[Commit]:
+        with suppress(HistoryLost):
+            for version in range(self.version, -1, -1):
+                yield from self.log.commits(range(version, version + 1))
 
     def _check_reachable(self, version: int, lowest: int) -> None:
         if not lowest <= version <= self.version:

@@ -1,0 +1,1 @@
+"""Iceberg tables as read-only sources, through PyIceberg and its catalogs."""
