@@ -1,8 +1,5 @@
 """How a plan's rows depend on the time at which they are computed."""
 
-from collections.abc import Iterator
-from dataclasses import fields, is_dataclass
-
 from freshness_assets.dialect.plan import (
     Apply,
     Column,
@@ -13,36 +10,11 @@ from freshness_assets.dialect.plan import (
     UnionAll,
     Volatility,
 )
+from freshness_assets.dialect.traversal import scalars_of, walk
 from freshness_assets.refresh.record import Clock
 
 
-def operators(root: Node) -> list[Node]:
-    """Every node of a plan once, each after its inputs."""
-    seen: dict[Node, None] = {}
-    pending = [(root, False)]
-    while pending:
-        node, expanded = pending.pop()
-        if expanded:
-            seen[node] = None
-        elif node not in seen:
-            pending += [(node, True), *((child, False) for child in node.inputs)]
-    return list(seen)
-
-
-def scalars(value: object) -> Iterator[Scalar]:
-    """The expressions that a node, or a part of one, holds itself."""
-    if isinstance(value, Scalar):
-        yield value
-    elif isinstance(value, tuple) or is_dataclass(value):
-        parts = (
-            value if isinstance(value, tuple) else [getattr(value, f.name) for f in fields(value)]
-        )
-        for part in parts:
-            if not isinstance(part, Node | Column):
-                yield from scalars(part)
-
-
-def volatility_of(root: Node) -> tuple[Volatility, frozenset[Column]]:
+def split_stamps(root: Node) -> tuple[Volatility, frozenset[Column]]:
     """What the plan's rows depend on, and apart from that, its output columns that are stamps.
 
     A stamp is a value like `current_timestamp()` that is only carried to the output. It says when
@@ -50,7 +22,7 @@ def volatility_of(root: Node) -> tuple[Volatility, frozenset[Column]]:
     """
     volatility = Volatility.NONE
     stamps: set[Column] = set()
-    for node in operators(root):
+    for node in reversed(list(walk(root))):
         volatility |= getattr(node, "volatility", Volatility.NONE)
         carried: list[Scalar] = []
         if isinstance(node, Project):
@@ -66,7 +38,7 @@ def volatility_of(root: Node) -> tuple[Volatility, frozenset[Column]]:
             compared = (node.subquery,) if isinstance(node, Apply) else node.inputs
             if any(stamps.intersection(child.columns) for child in compared):
                 volatility |= Volatility.TIME
-        for value in scalars(node):
+        for value in scalars_of(node):
             if not any(value is other for other in carried):
                 volatility |= value.volatility
                 volatility |= Volatility.TIME if value.reads & stamps else Volatility.NONE

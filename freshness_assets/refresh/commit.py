@@ -14,7 +14,7 @@ from freshness_assets.refresh.hashes import (
 )
 from freshness_assets.refresh.output import partition_columns
 from freshness_assets.refresh.record import APP_ID, Record, SourceVersion, write_record
-from freshness_assets.storage.store import StorageError
+from freshness_assets.storage.location import StorageError
 from freshness_assets.tables.errors import CommitConflict
 from freshness_assets.tables.snapshot import Snapshot
 from freshness_assets.tables.transaction import Transaction

@@ -10,7 +10,7 @@ from freshness_assets.definitions.types import Schema
 from freshness_assets.dialect.analysis import Catalog, analyze
 from freshness_assets.dialect.plan import Column, Node, Volatility
 from freshness_assets.problems import DefinitionError
-from freshness_assets.refresh.clock import clock_of, volatility_of
+from freshness_assets.refresh.clock import clock_of, split_stamps
 from freshness_assets.refresh.expectations import Checks
 from freshness_assets.refresh.output import partition_columns, schema_of, shape
 from freshness_assets.refresh.record import Clock
@@ -63,7 +63,7 @@ def plan_rows(rows: Node, dataset: Dataset, catalog: Catalog) -> ViewPlan:
     node = shape(rows, dataset, catalog)
     schema = schema_of(node, dataset)
     checks = Checks.of(dataset, node.columns, catalog)
-    volatility, stamps = volatility_of(node)
+    volatility, stamps = split_stamps(node)
     return ViewPlan(
         node,
         schema,

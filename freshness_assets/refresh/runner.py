@@ -20,7 +20,7 @@ from freshness_assets.problems import DefinitionError, FreshnessError, MissingTa
 from freshness_assets.refresh.dataset import Refreshed, refresh_once
 from freshness_assets.refresh.hashes import definition_hash
 from freshness_assets.refresh.record import RecordLost, read_record
-from freshness_assets.storage.store import StorageError
+from freshness_assets.storage.location import StorageError
 from freshness_assets.tables.errors import CommitConflict, HistoryLost
 from freshness_assets.tables.snapshot import Snapshot
 from freshness_assets.tables.warehouse import Warehouse
