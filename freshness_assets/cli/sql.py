@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from freshness_assets.cli.options import HERE, ProjectOption, TargetOption
-from freshness_assets.cli.output import print_json, progress, show, show_table, tell_problems
+from freshness_assets.cli.output import print_json, progress, show, show_table, tell, tell_problems
 from freshness_assets.history.entries import Cause
 from freshness_assets.loading import load_graph
 from freshness_assets.problems import DefinitionError
@@ -62,6 +62,8 @@ def command(
                 break
             if output is Format.TABLE and result.schema:
                 _print_table(result, graph.settings.time_zone)
+            elif result.message:
+                (show if output is Format.TABLE else tell)(result.message)
             last = result
     finally:
         tell_problems(executor.warnings)

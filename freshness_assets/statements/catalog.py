@@ -1,5 +1,6 @@
 """What an ad-hoc query can read beyond a dataset's reach: history, lineage and dropped rows."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from freshness_assets.definitions.graph import Graph
@@ -20,20 +21,17 @@ DROPPED_SUFFIX = "__dropped"
 
 
 class QueryCatalog(ProjectCatalog):
-    """For one statement. Close its connection afterwards."""
+    """For one statement, which can also read the results `held` under their names."""
 
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, held: Mapping[TableName, Result] | None = None) -> None:
         super().__init__(graph)
         self._computed: dict[TableName | FileRead, Result] = {}
-
-    def hold(self, result: Result) -> TableName:
-        """A name under which the statement can read `result`."""
-        name = TableName("system", "results", f"result_{len(self._computed)}")
-        self._computed[name] = result
-        return name
+        self._computed.update((held or {}).items())
 
     def event_log(self, of: TableName | str, origin: SourceLocation) -> TableName:
-        return self.hold(events.event_log(self.graph, of, origin))
+        name = TableName("system", "results", f"event_log_{len(self._computed)}")
+        self._computed[name] = events.event_log(self.graph, of, origin)
+        return name
 
     def snapshot(self, name: TableName, origin: SourceLocation | None = None) -> Snapshot:
         try:

@@ -1,16 +1,17 @@
 """Runs a script, one statement after another."""
 
-from collections import ChainMap
+from collections import deque
 from collections.abc import Iterator, Mapping
 
 from freshness_assets.definitions.graph import Graph
+from freshness_assets.definitions.names import TableName
 from freshness_assets.history.entries import Cause, RefreshResult
 from freshness_assets.problems import DefinitionError, Problem, SourceLocation
 from freshness_assets.sql.cursor import Cursor
 from freshness_assets.sql.files import created_object
 from freshness_assets.sql.scripts import split_script
 from freshness_assets.sql.session import Session
-from freshness_assets.statements import show
+from freshness_assets.statements import dml, show
 from freshness_assets.statements.catalog import QueryCatalog
 from freshness_assets.statements.context import Context, ScriptSession
 from freshness_assets.statements.describe import run_describe
@@ -56,10 +57,8 @@ class Executor:
 
     def run(self, text: str, origin: SourceLocation | None = None) -> Result:
         """The result of the last statement. The first failure raises, and the rest is not run."""
-        result = Result()
-        for result in self.run_each(text, origin):  # noqa: B007
-            pass
-        return result
+        last = deque(self.run_each(text, origin), maxlen=1)
+        return last[0] if last else Result()
 
     def run_each(self, text: str, origin: SourceLocation | None = None) -> Iterator[Result]:
         origin = origin or _TYPED
@@ -69,7 +68,7 @@ class Executor:
             raise DefinitionError(fault.message, fault.origin)
         context = self._context
         for statement in script.statements:
-            context.session.functions = ChainMap(context.functions, dict(context.project.functions))
+            context.session.functions = {*context.functions, *context.project.functions}
             yield _dispatch(context.session.open(statement), context)
 
 
@@ -132,33 +131,35 @@ def _drops_a_definition(cursor: Cursor, context: Context) -> bool:
 
 
 def _read_or_write(cursor: Cursor, context: Context) -> Result:
-    from freshness_assets.statements import dml
-
-    session, origin = context.session, cursor.origin
-    catalog = QueryCatalog(context.graph)
-    text = _with_inspections_held(cursor, context, catalog)
-    if dml.is_dml(text):
-        names = dml.DmlContext(catalog.graph, catalog, session.name, session.function)
-        counts = dml.execute_dml(text, origin, names).counts
-        columns = ", ".join(f"{name} BIGINT" for name in counts)
-        return tabulate(columns, [counts]) if counts else Result()
+    session, origin, graph = context.session, cursor.origin, context.graph
+    text, held = _with_inspections_held(cursor, context)
+    if dml.is_dml(text, origin):
+        scope = dml.DmlContext(
+            graph, session.name, session.query, lambda: QueryCatalog(graph, held)
+        )
+        outcome = dml.execute_dml(text, origin, scope)
+        if not outcome.counts:
+            return Result(message=outcome.message)
+        return tabulate(", ".join(f"{name} BIGINT" for name in outcome.counts), [outcome.counts])
     if not cursor.at(*_QUERIES):
         raise _unsupported(cursor)
-    return run_query(session.query(text, origin), catalog)
+    return run_query(session.query(text, origin), QueryCatalog(graph, held))
 
 
-def _with_inspections_held(cursor: Cursor, context: Context, catalog: QueryCatalog) -> str:
+def _with_inspections_held(cursor: Cursor, context: Context) -> tuple[str, dict[TableName, Result]]:
     """Runs each `FROM (DESCRIBE …)` or `FROM (SHOW …)`, and names its result in its place."""
+    held: dict[TableName, Result] = {}
     pieces, position = [], 0
     while not cursor.done:
         if cursor.take().key in ("FROM", "JOIN") and cursor.at("( DESCRIBE", "( DESC", "( SHOW"):
             start = cursor.peek().start
             inner = Cursor(*cursor.in_parentheses("a statement"))
-            name = catalog.hold(_inspect(inner, context))
+            name = TableName("system", "results", f"statement_{len(held)}")
+            held[name] = _inspect(inner, context)
             pieces += [cursor.text[position:start], f" {name} ", "\n" * inner.text.count("\n")]
             position = cursor.peek(-1).end
     cursor.position = 0
-    return "".join(pieces) + cursor.text[position:]
+    return "".join(pieces) + cursor.text[position:], held
 
 
 def _unsupported(cursor: Cursor) -> DefinitionError:

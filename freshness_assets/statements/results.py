@@ -25,6 +25,8 @@ class Result:
 
     schema: t.Schema = ()
     rows: pa.Table = field(default_factory=lambda: pa.table({}))
+    message: str = ""
+    """What such a statement did, in words."""
 
 
 def tabulate(columns: str, rows: Iterable[Mapping[str, object] | Sequence[object]]) -> Result:
