@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from freshness_assets.bundle.loader import UNPAUSE_VARIABLE
+from freshness_assets.bundle.presets import UNPAUSE_VARIABLE
 from freshness_assets.cli.options import HERE, ProjectOption, TargetOption
 from freshness_assets.cli.output import tell, tell_problems
 from freshness_assets.definitions.graph import Graph
@@ -54,7 +54,7 @@ def _introduce(graph: Graph) -> None:
     paused = [key for key, job in graph.jobs.items() if any(t.paused_by_mode for t in job.triggers)]
     if paused:
         tell(
-            f"The target is in development mode, which pauses the triggers of {', '.join(paused)}.\n"
+            f"Development mode pauses the triggers of {', '.join(paused)}.\n"
             "  Start with --unpause to run them, or switch one on under Automation in the UI."
         )
 

@@ -15,8 +15,9 @@ from freshness_assets.history.database import HistoryUnavailable
 from freshness_assets.history.entries import RefreshResult
 from freshness_assets.history.log import History
 from freshness_assets.orchestration.batches import divide
+from freshness_assets.orchestration.interruptions import Interruptions
 from freshness_assets.orchestration.live import LiveProject
-from freshness_assets.orchestration.runs import Activity, find_activity
+from freshness_assets.orchestration.runs import keys_under_way
 
 if TYPE_CHECKING:
     from freshness_assets.status.survey import Survey
@@ -50,6 +51,7 @@ class Requester:
         self.project = project
         self.keys = keys
         self._key_set = frozenset(keys.values())
+        self._interruptions = Interruptions(keys)
         self._upstream_starts: dict[TableName, dict[TableName, float | None]] = {}
 
     def rounds(self, context: dg.SensorEvaluationContext, seconds: float) -> Iterator[Round]:
@@ -74,12 +76,14 @@ class Requester:
         if not any(o.fire and name in self.keys for name, o in survey.outlooks.items()):
             self._upstream_starts.clear()
             return Round(survey)
-        activity = find_activity(instance, self._key_set)
+        under_way = keys_under_way(instance, self._key_set)
+        paused = self._interruptions.paused(instance, survey.graph)
         # A run may have ended since the survey, which would make its datasets seem due and free.
         if survey.now.timestamp() <= time.time():
             survey = self.project.glance(at_once=True)
         due = [name for name, o in survey.outlooks.items() if o.fire and name in self.keys]
-        held = {name: how for name in due if (how := _hold(self.keys[name], activity))}
+        held = {name: "its last run was cut short" for name in due if name in paused}
+        held |= {name: "a run is under way" for name in due if self.keys[name] in under_way}
         is_slow = cache(partial(_is_slow, survey.graph))
         after: dict[TableName, list[TableName]] = {}
         for name in (name for name in due if name not in held):
@@ -113,12 +117,6 @@ def _has_cousins(graph: Graph, name: TableName, chosen: Mapping[TableName, objec
     return any(
         len(graph.children(above)) > 1 for above in graph.upstream([name]) if above in chosen
     )
-
-
-def _hold(key: dg.AssetKey, activity: Activity) -> str | None:
-    if key in activity.running:
-        return "a run is under way"
-    return "its last run was cut short, so the next is put off" if key in activity.paused else None
 
 
 def _is_slow(graph: Graph, name: TableName) -> bool:

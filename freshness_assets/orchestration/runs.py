@@ -2,10 +2,7 @@
 
 import json
 import time
-from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass, field
-from datetime import UTC, datetime
 
 import dagster as dg
 import psutil
@@ -17,28 +14,15 @@ _ALL_ASSETS_JOB = "__ASSET_JOB"
 _CODE_SERVER_TAG = ".dagster/grpc_info"
 _START_SECONDS = 180
 _START_SECONDS_BEFORE_RESTART = 20
-_FIRST_PAUSE_SECONDS = 2
-_CANCEL_PAUSE_SECONDS = 60
-_LONGEST_PAUSE_SECONDS = 300
 
 
-@dataclass(frozen=True)
-class Activity:
-    running: dict[dg.AssetKey, float] = field(default_factory=dict)
-    """Assets that an unfinished run has yet to refresh, and when that run was created."""
-    paused: dict[dg.AssetKey, float] = field(default_factory=dict)
-    """Assets whose run was canceled or crashed, and until when they are left alone."""
-    run_ids: frozenset[str] = frozenset()
-
-
-def find_activity(instance: dg.DagsterInstance, keys: Collection[dg.AssetKey]) -> Activity:
-    running, run_ids = {}, set()
+def keys_under_way(instance: dg.DagsterInstance, keys: Collection[dg.AssetKey]) -> set[dg.AssetKey]:
+    """Those of `keys` that an unfinished run has yet to refresh."""
+    pending = set()
     for record in instance.get_run_records(dg.RunsFilter(statuses=_UNFINISHED)):
-        if (selected := _selected(record.dagster_run, keys)) and is_alive(instance, record):
-            run_ids.add(record.dagster_run.run_id)
-            left = selected - _materialized(instance, record.dagster_run)
-            running |= dict.fromkeys(left, record.create_timestamp.timestamp())
-    return Activity(running, _paused(instance, keys), frozenset(run_ids))
+        if (selected := selected_keys(record.dagster_run, keys)) and is_alive(instance, record):
+            pending |= selected - _materialized(instance, record.dagster_run)
+    return pending
 
 
 def is_alive(instance: dg.DagsterInstance, record: dg.RunRecord) -> bool:
@@ -60,59 +44,17 @@ def is_alive(instance: dg.DagsterInstance, record: dg.RunRecord) -> bool:
     return False
 
 
-def _selected(run: dg.DagsterRun, keys: Collection[dg.AssetKey]) -> set[dg.AssetKey]:
+def selected_keys(run: dg.DagsterRun, keys: Collection[dg.AssetKey]) -> set[dg.AssetKey]:
     if run.asset_selection:
         return {key for key in run.asset_selection if key in keys}
     return set(keys) if run.job_name == _ALL_ASSETS_JOB and not run.asset_check_selection else set()
 
 
 def _materialized(instance: dg.DagsterInstance, run: dg.DagsterRun) -> set[dg.AssetKey | None]:
-    if run.status not in (_Status.STARTED, _Status.FAILURE, _Status.CANCELED):
+    if run.status != _Status.STARTED:
         return set()
     kind = dg.DagsterEventType.ASSET_MATERIALIZATION
     return {r.asset_key for r in instance.get_records_for_run(run.run_id, of_type=kind).records}
-
-
-def _paused(
-    instance: dg.DagsterInstance, keys: Collection[dg.AssetKey]
-) -> dict[dg.AssetKey, float]:
-    """A refresh that is cut short records no failure, so it would be requested again at once."""
-    now = time.time()
-    since = datetime.fromtimestamp(now - 3 * _LONGEST_PAUSE_SECONDS, UTC)
-    ended = dg.RunsFilter(statuses=[_Status.FAILURE, _Status.CANCELED], updated_after=since)
-    times: Counter[dg.AssetKey] = Counter()
-    paused = {}
-    for record in reversed(instance.get_run_records(ended, limit=20)):
-        run = record.dagster_run
-        for key in _cut_short(instance, run, keys):
-            pause = min(_FIRST_PAUSE_SECONDS * 2 ** times[key], _LONGEST_PAUSE_SECONDS)
-            if run.status == _Status.CANCELED and _by_request(instance, run):
-                pause = _CANCEL_PAUSE_SECONDS
-            times[key] += 1
-            paused[key] = (record.end_time or record.update_timestamp.timestamp()) + pause
-    # An end that lies far ahead means that the clock has jumped back.
-    return {k: until for k, until in paused.items() if 0 < until - now <= _LONGEST_PAUSE_SECONDS}
-
-
-def _cut_short(
-    instance: dg.DagsterInstance, run: dg.DagsterRun, keys: Collection[dg.AssetKey]
-) -> set[dg.AssetKey]:
-    selected = _selected(run, keys)
-    if not selected:
-        return set()
-    if run.status == _Status.FAILURE and _has_event(
-        instance, run, dg.DagsterEventType.STEP_FAILURE
-    ):
-        return set()
-    return selected - _materialized(instance, run)
-
-
-def _by_request(instance: dg.DagsterInstance, run: dg.DagsterRun) -> bool:
-    return _has_event(instance, run, dg.DagsterEventType.RUN_CANCELING)
-
-
-def _has_event(instance: dg.DagsterInstance, run: dg.DagsterRun, kind: dg.DagsterEventType) -> bool:
-    return bool(instance.get_records_for_run(run.run_id, of_type=kind, limit=1).records)
 
 
 def _launched_here(run: dg.DagsterRun) -> bool:

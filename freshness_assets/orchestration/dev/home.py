@@ -55,7 +55,7 @@ def _warm_settings(home: Path) -> dict[str, Any]:
         "compute_logs": configured("RunLogFiles", "logs"),
         "run_launcher": {"module": _INTERNALS, "class": "WarmRunLauncher"},
         # The pool of workers is the queue. Dagster's own is polled once a second at best.
-        "run_coordinator": {"module": "dagster", "class": "DefaultRunCoordinator"},
+        "run_coordinator": {"module": _INTERNALS, "class": "DefaultRunCoordinator"},
         "sensors": {"use_threads": True, "num_workers": 32},
     }
 

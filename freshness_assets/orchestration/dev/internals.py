@@ -17,6 +17,7 @@ import dagster as dg
 import sqlalchemy as db
 from dagster._core.execution.compute_logs import redirect_to_file
 from dagster._core.launcher.base import LaunchRunContext
+from dagster._core.run_coordinator import DefaultRunCoordinator as DefaultRunCoordinator
 from dagster._core.storage.compute_log_manager import CapturedLogContext
 from dagster._core.storage.event_log import ConsolidatedSqliteEventLogStorage
 from dagster._core.storage.event_log import schema as events

@@ -26,8 +26,8 @@ from freshness_assets.orchestration.dev.environment import (
     DevEnvironment,
 )
 from freshness_assets.orchestration.dev.processes import kill_tree, start_tethered
-from freshness_assets.orchestration.dev.services import UNSUPPORTED_DAGSTER
-from freshness_assets.problems import DefinitionError, FreshnessError
+from freshness_assets.orchestration.dev.services import UNSUPPORTED_DAGSTER, WRONG_SETTINGS
+from freshness_assets.problems import DefinitionError, FreshnessError, SourceLocation
 
 _LOOK_SECONDS = 0.5
 _STOP_SECONDS = 8
@@ -98,7 +98,13 @@ class DevServer:
             kill_tree(self._services.popitem()[1])
 
     def _revive(self) -> None:
-        unsupported = self._dev.warm and self._services["daemon"].poll() == UNSUPPORTED_DAGSTER
+        status = self._services["daemon"].poll() if self._dev.warm else None
+        if status == WRONG_SETTINGS:
+            raise DefinitionError(
+                "Dagster refuses these settings, for the reason above.",
+                SourceLocation(home.CONFIG_FILE),
+            )
+        unsupported = status == UNSUPPORTED_DAGSTER
         if unsupported:
             self._say("This version of Dagster has no warm workers. Using its standard launcher.")
         if unsupported or not Path(self._dev.home, home.CONFIG_FILE).exists():

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 UNSUPPORTED_DAGSTER = 3
 """The daemon's exit status when Dagster's private API is not what `internals` expects."""
+WRONG_SETTINGS = 4
 _PRUNE_SECONDS = 600
 _QUIET = ("--log-level", "warning")
 
@@ -61,7 +62,11 @@ def daemon(dev: DevEnvironment) -> None:
         internals.hasten_sensors()
     except (ImportError, AttributeError):
         sys.exit(UNSUPPORTED_DAGSTER)
-    instance = dg.DagsterInstance.get()
+    try:
+        instance = dg.DagsterInstance.get()
+    except dg.DagsterInvalidConfigError as error:
+        print(*[problem.message for problem in error.errors] or [error], sep="\n", file=sys.stderr)
+        sys.exit(WRONG_SETTINGS)
     if isinstance(instance.run_launcher, internals.WarmRunLauncher):
         for run in instance.get_runs(dg.RunsFilter(statuses=WORKING)):
             internals.close_run(instance, run.run_id, "The server stopped during this run.")

@@ -1,0 +1,74 @@
+"""The Dagster instance that `freshness dev` configures, without its processes."""
+
+import sqlite3
+from contextlib import closing
+
+import dagster as dg
+import pytest
+
+from freshness_assets.orchestration.dev import home, internals, retention
+from freshness_assets.problems import DefinitionError
+
+
+def open_instance(project, warm=True):
+    folder = project.root / ".home"
+    folder.mkdir(exist_ok=True)
+    home.write_config(folder, project.root, warm=warm)
+    return dg.DagsterInstance.from_config(str(folder))
+
+
+def count(project, database, table):
+    with closing(sqlite3.connect(project.root / ".home" / "storage" / database)) as connection:
+        return connection.execute(f"SELECT count(*) FROM {table}").fetchone()[0]
+
+
+@pytest.mark.parametrize("warm", [True, False])
+def test_telemetry_is_off_with_either_launcher(project, warm):
+    with open_instance(project, warm) as instance:
+        assert not instance.telemetry_enabled
+        assert isinstance(instance.run_launcher, internals.WarmRunLauncher) == warm
+        assert instance.run_coordinator
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_the_projects_own_settings_win(project, encoding):
+    settings = "concurrency:\r\n  runs: {max_concurrent_runs: 3}\r\n"
+    project.write("dagster.yaml", settings.encode(encoding))
+    with open_instance(project) as instance:
+        assert instance.get_concurrency_config().run_queue_config.max_concurrent_runs == 3
+        assert isinstance(instance.run_launcher, internals.WarmRunLauncher)
+
+
+@pytest.mark.parametrize("text", ["a: 1\n  b: [", "- a list"])
+def test_wrong_settings_name_their_file(project, text):
+    project.write("dagster.yaml", text)
+    with pytest.raises(DefinitionError, match=r"^dagster\.yaml:\d"):
+        open_instance(project)
+
+
+def test_pruning_bounds_storage_and_keeps_each_assets_last_run(project, monkeypatch):
+    monkeypatch.setattr(internals, "_NEWEST_SNAPSHOTS", 1)
+
+    def run(name, step):
+        @dg.multi_asset(name=step, specs=[dg.AssetSpec(name)])
+        def asset():
+            print("output")
+
+        return dg.materialize([asset], instance=instance).run_id
+
+    with open_instance(project) as instance:
+        rare = run("rare", "step")
+        often = [run("often", f"step_{number}") for number in range(5)]
+        for number in range(6):
+            tags = {"dagster/data_version": str(number)}
+            instance.report_runless_asset_event(dg.AssetMaterialization("source", tags=tags))
+        retention.prune(instance, runs=2, records=3)
+
+        kept = {rare, *often[-2:]}
+        assert set(instance.get_run_ids()) == kept
+        assert {path.name for path in (project.root / ".home" / "logs").iterdir()} == kept
+        assert all(instance.get_job_snapshot(r.job_snapshot_id) for r in instance.get_runs())
+        assert count(project, "runs.db", "snapshots") == 2 * len(kept)
+        events = instance.fetch_materializations(dg.AssetKey("source"), limit=10).records
+        versions = [event.asset_materialization.tags["dagster/data_version"] for event in events]
+        assert versions == ["5", "4", "3"]
