@@ -106,5 +106,5 @@ def _as_recorded(warehouse: Warehouse, name: TableName, seen: SourceVersion) -> 
     if latest is None or latest.id != seen.id or latest.version < seen.version:
         raise _CannotJudge(f"{name} was dropped or replaced after its last refresh")
     change = first_change(latest, seen.version)
-    same_rows = latest.at(change.version - 1) if change else latest
+    same_rows = latest.at(change.parent) if change else latest
     return same_rows if same_rows.schema_fingerprint == seen.schema else latest.at(seen.version)
