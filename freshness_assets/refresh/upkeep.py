@@ -1,0 +1,131 @@
+"""After a refresh: merges small files, restores clustering, and removes what is no longer needed.
+
+None of it changes a row, so it wakes no view. Each step is safe to kill, and gives way to any
+other writer.
+"""
+
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import timedelta
+from itertools import accumulate
+from typing import TYPE_CHECKING
+
+from freshness_assets.definitions.datasets import Dataset
+from freshness_assets.definitions.graph import Graph
+from freshness_assets.refresh.record import PRIVATE_FOLDER, Record, RecordLost, read_record
+from freshness_assets.refresh.views.clustering import CLUSTER_KEY
+from freshness_assets.refresh.views.tiers import FILE_SIZE, crowded
+from freshness_assets.tables.errors import CommitConflict, HistoryLost
+from freshness_assets.tables.pruning import bounds
+from freshness_assets.tables.snapshot import DataFile, Snapshot
+from freshness_assets.tables.upkeep import clean_log, rewrite, vacuum
+from freshness_assets.tables.warehouse import Warehouse
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+_SWEPT = "swept"
+_LONGEST_BETWEEN_SWEEPS = timedelta(hours=6)
+_LOG_RETENTION = timedelta(days=30)
+_DEEPEST_OVERLAP = 8
+
+
+def after_commit(
+    graph: Graph,
+    dataset: Dataset,
+    table: Snapshot,
+    record: Record,
+    connection: "DuckDBPyConnection",
+) -> None:
+    """`table` is the snapshot that the commit of `record` made."""
+    order = _cluster_names(dataset, table, record)
+    if files := crowded(table.files) or _tangled(table, order):
+        transaction = rewrite(connection, table, files, order, FILE_SIZE)
+        try:
+            Warehouse.of(graph.settings).commit(dataset.name, table, transaction)
+        except CommitConflict:
+            for file in transaction.added:
+                (table.location / file.path).delete()
+    if _is_time_to_sweep(table, graph.settings.file_retention):
+        _sweep(graph, table, record)
+
+
+def _cluster_names(dataset: Dataset, table: Snapshot, record: Record) -> list[str]:
+    keys = next((flow.cdc.keys for flow in dataset.flows if flow.cdc), ())
+    names = {field.name.lower(): field.name for field in table.schema}
+    wanted = dataset.cluster_by or record.state.get(CLUSTER_KEY) or keys
+    return [names[name.lower()] for name in wanted if name.lower() in names]
+
+
+def _tangled(table: Snapshot, order: Sequence[str]) -> list[DataFile]:
+    """The files of a partition in which looking up one key would open many full-sized files.
+
+    Sorting them costs as much as writing them, so it waits until they are a fair share.
+    """
+    large = [file for file in table.files if file.size >= FILE_SIZE // 2]
+    if not order or len(large) < _DEEPEST_OVERLAP:
+        return []
+    partitions: dict[object, list[DataFile]] = defaultdict(list)
+    for file in large:
+        partitions[tuple(file.partition_values.items())].append(file)
+    return [
+        file
+        for files in partitions.values()
+        if _overlap(table, files, order[0]) >= max(_DEEPEST_OVERLAP, len(files) // 4)
+        for file in files
+    ]
+
+
+def _overlap(table: Snapshot, files: Sequence[DataFile], column: str) -> int:
+    """The most files that span one value. Sorted files do not, however many of them hold it."""
+    name = table.layout.stored[table.layout.position(column)].name
+
+    def spans(file: DataFile) -> bool:
+        low, high = ((file.stats.get(end) or {}).get(name) for end in ("minValues", "maxValues"))
+        return low != high
+
+    found = (bounds(table, file, column) for file in files if spans(file))
+    ranges = [(b.low, b.high) for b in found if b.low is not None and b.high is not None]
+    depths = accumulate(step for _, step in sorted(e for a, b in ranges for e in ((a, 1), (b, -1))))
+    return max(depths, default=0)
+
+
+def _is_time_to_sweep(table: Snapshot, retention: timedelta) -> bool:
+    """A sweep lists every file, so it is done a few times in a retention period."""
+    marker = table.location / PRIVATE_FOLDER / _SWEPT
+    last = marker.stat()
+    pause = min(retention / 4, _LONGEST_BETWEEN_SWEEPS).total_seconds()
+    if last and time.time() - last.modified_ns / 1e9 < pause:
+        return False
+    marker.write(b"")
+    return table.version > 0
+
+
+def _sweep(graph: Graph, table: Snapshot, record: Record) -> None:
+    retention = max(graph.settings.file_retention, _longest_backlog(graph, table))
+    vacuum(table, retention)
+    clean_log(table, max(retention, _LOG_RETENTION))
+    private = table.location / PRIVATE_FOLDER
+    entries = list(private.entries(recursive=True))
+    needed = {*record.private_files, _SWEPT}
+    # A refresh that may still commit began after this one's commit, and so did all its files.
+    ours = next((entry.modified_ns for entry in entries if entry.path == record.file), 0)
+    expiry = min(ours, time.time_ns() - int(retention.total_seconds() * 1e9))
+    for entry in entries:
+        if entry.modified_ns < expiry and entry.path not in needed:
+            (private / entry.path).delete()
+
+
+def _longest_backlog(graph: Graph, table: Snapshot) -> timedelta:
+    """How far back the project's own datasets still have to read this table's changes."""
+    warehouse, oldest = Warehouse.of(graph.settings), None
+    for child in graph.children(table.name):
+        with suppress(RecordLost, HistoryLost):
+            record = read_record(warehouse.latest(child))
+            seen = record.sources.get(table.name) if record else None
+            if seen and seen.id == table.id and seen.version < table.version:
+                since = table.at(seen.version).timestamp.timestamp()
+                oldest = min(since, oldest or since)
+    return timedelta(seconds=time.time() - oldest) if oldest else timedelta(0)

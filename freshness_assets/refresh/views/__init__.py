@@ -1,0 +1,1 @@
+"""Materialized views: computing them whole, or patching them from their sources' changes."""

@@ -1,0 +1,87 @@
+"""Refreshes a materialized view: by a patch where that is possible and worth it, or whole."""
+
+from dataclasses import replace
+
+from freshness_assets.definitions.datasets import Dataset, RefreshPolicy
+from freshness_assets.definitions.graph import Graph
+from freshness_assets.dialect.render import render
+from freshness_assets.duck.text import Sql, sql
+from freshness_assets.refresh.attempt import Attempt, Write
+from freshness_assets.refresh.catalog import ProjectCatalog
+from freshness_assets.refresh.engine import QueryFailed, explaining_errors
+from freshness_assets.refresh.planning import ViewPlan, plan_rows, plan_view
+from freshness_assets.refresh.views.clustering import CLUSTER_KEY, cluster_columns
+from freshness_assets.refresh.views.decision import Patch, Recompute, decide, refusal, setback
+from freshness_assets.refresh.views.errors import CannotPatch
+from freshness_assets.refresh.views.maintenance import Maintenance
+from freshness_assets.refresh.views.overwrite import overwrite
+from freshness_assets.refresh.views.patch import patch
+from freshness_assets.refresh.views.python_body import python_rows
+from freshness_assets.refresh.views.workspace import Workspace
+from freshness_assets.tables.errors import HistoryLost
+
+
+def compute(attempt: Attempt) -> Write:
+    plan = _plan(attempt.graph, attempt.dataset, attempt.catalog)
+    decision = decide(attempt, plan)
+    outcome = _try_patch(attempt, plan, decision) if isinstance(decision, Patch) else decision
+    write = _recompute(attempt, plan, outcome) if isinstance(outcome, Recompute) else outcome
+    names = [column.name for column in cluster_columns(attempt.dataset, plan.node)]
+    return replace(write, state={**write.state, CLUSTER_KEY: names})
+
+
+def view_rows(graph: Graph, dataset: Dataset, catalog: ProjectCatalog) -> tuple[ViewPlan, Sql]:
+    """The rows that the view should hold, straight from its query and no stored state."""
+    plan = _plan(graph, dataset, catalog)
+    return plan, sql(
+        "SELECT * FROM ({}) WHERE {}", render(plan.node, catalog.rows), plan.checks.kept
+    )
+
+
+def _plan(graph: Graph, dataset: Dataset, catalog: ProjectCatalog) -> ViewPlan:
+    if dataset.python:
+        return plan_rows(python_rows(dataset, catalog), dataset, catalog)
+    return plan_view(graph, dataset, catalog)
+
+
+def _try_patch(attempt: Attempt, plan: ViewPlan, decision: Patch) -> Write | Recompute:
+    """Whether a row fails the query can depend on the order of evaluation, so where a patch
+    fails on one, the query as it was written has the last word.
+    """
+    try:
+        with explaining_errors(attempt.dataset.origin):
+            return _patch(attempt, plan, decision)
+    except (HistoryLost, CannotPatch) as error:
+        return Recompute(setback(error), forced=True)
+    except QueryFailed as error:
+        if attempt.dataset.policy is RefreshPolicy.INCREMENTAL_STRICT:
+            raise
+        return Recompute(f"patching it failed: {error.problem.message.splitlines()[0]}")
+
+
+def _patch(attempt: Attempt, plan: ViewPlan, decision: Patch) -> Write:
+    maintenance, reason = decision.maintenance, decision.reason
+    work = maintenance.work
+    if maintenance.obstacle:
+        write = replace(overwrite(attempt, plan, work, maintenance.rows()), strategy="partial")
+        reason += f"; its last steps were recomputed, because {maintenance.obstacle}"
+    else:
+        write = patch(attempt, plan, work, maintenance.root.settled)
+    state, files = maintenance.save()
+    if work.recomputed:
+        write = replace(write, strategy="partial")
+        reason += f"; recomputed from all its rows: {', '.join(dict.fromkeys(work.recomputed))}"
+    return replace(write, reason=reason, state=state, state_files=files)
+
+
+def _recompute(attempt: Attempt, plan: ViewPlan, recompute: Recompute) -> Write:
+    if refused := refusal(attempt, recompute):
+        raise refused
+    work = Workspace(attempt.connection, attempt.private)
+    if attempt.dataset.python or attempt.dataset.policy is RefreshPolicy.FULL:
+        rows = render(plan.node, attempt.catalog.rows)
+        return replace(overwrite(attempt, plan, work, rows), reason=recompute.reason)
+    maintenance = Maintenance(work, plan, attempt.catalog)
+    write = overwrite(attempt, plan, work, maintenance.rows())
+    state, files = maintenance.save()
+    return replace(write, reason=recompute.reason, state=state, state_files=files)

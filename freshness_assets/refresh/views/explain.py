@@ -1,0 +1,137 @@
+"""How a materialized view is kept up to date, and what its next refresh would do."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from freshness_assets.definitions.datasets import Dataset, RefreshPolicy
+from freshness_assets.definitions.graph import Graph
+from freshness_assets.history.entries import Strategy
+from freshness_assets.refresh.attempt import Attempt
+from freshness_assets.refresh.catalog import ProjectCatalog
+from freshness_assets.refresh.due import find_standing
+from freshness_assets.refresh.engine import explaining_errors, open_engine
+from freshness_assets.refresh.planning import ViewPlan, plan_view
+from freshness_assets.refresh.views.decision import (
+    FULL_POLICY_REASON,
+    PYTHON_REASON,
+    Patch,
+    decide,
+    refusal,
+)
+from freshness_assets.refresh.views.maintenance import Maintenance
+from freshness_assets.refresh.views.operator import Operator
+from freshness_assets.refresh.views.workspace import Workspace
+from freshness_assets.tables.warehouse import Warehouse
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """`strategy` is what a small change to a source gets. `steps` is the plan, indented."""
+
+    strategy: Strategy
+    reason: str
+    steps: tuple[str, ...] = ()
+
+    @property
+    def incremental(self) -> bool:
+        return self.strategy != "full"
+
+    def __str__(self) -> str:
+        can = "can" if self.incremental else "cannot"
+        lines = [
+            "== Incremental Update Eligibility ==",
+            f"The materialized view {can} be incrementally refreshed.",
+            f"Strategy: {self.strategy} ({self.reason})",
+        ]
+        return "\n".join([*lines, "", "== Plan ==", *self.steps] if self.steps else lines)
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """`strategy` is "none" if there is nothing to do. With `fails`, the policy refuses it."""
+
+    strategy: Strategy
+    reason: str
+    fails: bool = False
+
+
+def explain(graph: Graph, dataset: Dataset, catalog: ProjectCatalog | None = None) -> Explanation:
+    """For a materialized view, which need not be in the graph. It reads no rows."""
+    if dataset.python:
+        return Explanation("full", PYTHON_REASON)
+    catalog = catalog or ProjectCatalog(graph)
+    plan = plan_view(graph, dataset, catalog)
+    if dataset.policy is RefreshPolicy.FULL:
+        return Explanation("full", FULL_POLICY_REASON)
+    private = Warehouse.of(graph.settings).private(dataset.name)
+    return _explained(Maintenance(Workspace(catalog.connection, private), plan, catalog))
+
+
+def forecast(graph: Graph, dataset: Dataset) -> Forecast:
+    """The choice that a refresh would make now. It writes nothing."""
+    now, warehouse = datetime.now(UTC), Warehouse.of(graph.settings)
+    with explaining_errors(dataset.origin), open_engine(graph.settings, now) as connection:
+        catalog = ProjectCatalog(graph, None, connection)
+        sources = {n: catalog.snapshot(n, dataset.origin) for n in graph.parents(dataset.name)}
+        target = warehouse.latest(dataset.name)
+        standing = find_standing(graph, dataset, target, sources, now)
+        staleness, record = standing.staleness, standing.record
+        if record and record.clock == "time":
+            return Forecast("full", "its rows depend on the current time")
+        if staleness is None or (staleness.kind == "described" and not staleness.recompute):
+            return Forecast("none", staleness.reason if staleness else "no source has changed")
+        if dataset.python:
+            return Forecast("full", staleness.recompute or PYTHON_REASON)
+        attempt = Attempt(
+            graph=graph,
+            dataset=dataset,
+            connection=connection,
+            catalog=catalog,
+            now=now,
+            token=0,
+            location=warehouse.location(dataset.name),
+            sources=sources,
+            target=target,
+            record=record,
+            recompute=staleness.recompute,
+            full=False,
+            settle=False,
+        )
+        return _forecast(attempt, plan_view(graph, dataset, catalog))
+
+
+def _forecast(attempt: Attempt, plan: ViewPlan) -> Forecast:
+    decision = decide(attempt, plan)
+    if isinstance(decision, Patch):
+        return Forecast(_explained(decision.maintenance).strategy, decision.reason)
+    return Forecast("full", decision.reason, fails=refusal(attempt, decision) is not None)
+
+
+def _explained(maintenance: Maintenance) -> Explanation:
+    parts, obstacle = maintenance.parts.values(), maintenance.obstacle
+    if obstacle and not maintenance.circuit.stored:
+        return Explanation("full", obstacle)
+    steps = tuple(line for part in parts for line in _lines(part, 1 if obstacle else 0))
+    if obstacle:
+        reason = f"its last steps are recomputed, because {obstacle}"
+        return Explanation("partial", reason, ("last steps: recomputed", *steps))
+    if whole := [op.label for part in parts for op in _operators(part) if op.recomputes_whole]:
+        names = ", ".join(dict.fromkeys(whole))
+        return Explanation("partial", f"recomputed from all its rows: {names}", steps)
+    return Explanation("incremental", "every operator has a change rule", steps)
+
+
+def _operators(operator: Operator) -> Iterator[Operator]:
+    yield operator
+    for source in operator.inputs:
+        yield from _operators(source)
+
+
+def _lines(operator: Operator, depth: int) -> Iterator[str]:
+    """Every query has projections all over, which say nothing."""
+    if operator.label != "projection":
+        yield f"{'  ' * depth}{operator.label}: {operator.method}"
+        depth += 1
+    for source in operator.inputs:
+        yield from _lines(source, depth)

@@ -1,0 +1,91 @@
+"""One view's operators during one refresh, and the private state that they share with the next."""
+
+import hashlib
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+from freshness_assets.definitions.names import TableName
+from freshness_assets.dialect.plan import Node, Scan
+from freshness_assets.dialect.traversal import scalars_of, walk
+from freshness_assets.duck.text import Sql
+from freshness_assets.problems import FreshnessError
+from freshness_assets.refresh.catalog import ProjectCatalog
+from freshness_assets.refresh.planning import ViewPlan
+from freshness_assets.refresh.views.change import Side
+from freshness_assets.refresh.views.circuit import Circuit
+from freshness_assets.refresh.views.obstacles import patchable_parts, view_obstacle
+from freshness_assets.refresh.views.operator import Operator
+from freshness_assets.refresh.views.rules.source import Source
+from freshness_assets.refresh.views.source_changes import SourceChanges
+from freshness_assets.refresh.views.trees import render_around
+from freshness_assets.refresh.views.workspace import Workspace
+from freshness_assets.tables.snapshot import Snapshot
+
+STATE_FORMAT = 1
+
+
+class Maintenance:
+    """With `since`, the source versions and state of the last refresh; without, from nothing."""
+
+    def __init__(
+        self,
+        work: Workspace,
+        plan: ViewPlan,
+        catalog: ProjectCatalog,
+        target: Snapshot | None = None,
+        since: tuple[Mapping[TableName, int], Mapping[str, Any]] | None = None,
+    ) -> None:
+        self.work, self.plan, self._catalog = work, plan, catalog
+        self._versions, state = since or ({}, {})
+        self.obstacle = view_obstacle(plan)
+        self.changes: dict[TableName, SourceChanges] = {}
+        self.sources: list[Source] = []
+        self.circuit = Circuit(work, self._source, state["stores"] if since else None)
+        if self.obstacle or any(rule.action == "drop" for rule in plan.checks.rules):
+            self.parts = {part: self.circuit.operator(part) for part in patchable_parts(plan.node)}
+        else:
+            self.parts = {plan.node: self.circuit.view(plan.node, target)}
+
+    @property
+    def root(self) -> Operator:
+        """Only a plan without an obstacle has one."""
+        return self.parts[self.plan.node]
+
+    def rows(self) -> Sql:
+        """All the view's new rows, before its expectations."""
+        given = {node: part.rows(Side.NEW) for node, part in self.parts.items()}
+        return render_around(self.plan.node, given, self._catalog.rows)
+
+    def save(self) -> tuple[dict[str, Any], tuple[str, ...]]:
+        stores, files = self.circuit.save()
+        return {"format": STATE_FORMAT, "plan": fingerprint(self.plan), "stores": stores}, files
+
+    def _source(self, node: Node) -> Operator | None:
+        if not isinstance(node, Scan) or not isinstance(node.source, TableName):
+            return None
+        name = node.source
+        if name not in self.changes:
+            snapshot = self._catalog.snapshot(name)
+            version = self._versions.get(name, snapshot.version)
+            self.changes[name] = SourceChanges.since(snapshot, version)
+        self.sources.append(Source(self.work, node, self.changes[name]))
+        return self.sources[-1]
+
+
+def check_format(state: Mapping[str, Any], name: TableName) -> None:
+    if state.get("format", 0) > STATE_FORMAT:
+        raise FreshnessError(
+            f"{name} has private state of format {state['format']}, and this release reads "
+            f"format {STATE_FORMAT}.\nUpgrade freshness-assets."
+        )
+
+
+@lru_cache(maxsize=1024)
+def fingerprint(plan: ViewPlan) -> str:
+    """Another release may plan the same query differently, and store other rows for it."""
+    outline = [
+        (type(node).__name__, [c.id for c in node.columns], [s.sql for s in scalars_of(node)])
+        for node in walk(plan.node)
+    ]
+    return hashlib.sha256(repr(outline).encode()).hexdigest()[:16]

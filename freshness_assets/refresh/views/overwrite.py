@@ -1,0 +1,109 @@
+"""Replaces all of a view's rows, unless the new ones turn out to be the same."""
+
+from dataclasses import replace
+
+from freshness_assets.definitions import types as t
+from freshness_assets.dialect.plan import Column, Scan, UnionAll
+from freshness_assets.dialect.traversal import walk
+from freshness_assets.duck.text import Sql, joined, sql
+from freshness_assets.refresh.attempt import Attempt, Write
+from freshness_assets.refresh.hashes import layout_hash
+from freshness_assets.refresh.planning import ViewPlan
+from freshness_assets.refresh.record import Checked
+from freshness_assets.refresh.views import bags
+from freshness_assets.refresh.views.change import Change
+from freshness_assets.refresh.views.clustering import cluster_columns, clustered
+from freshness_assets.refresh.views.lookup import Found, Table, row_count, table_rows
+from freshness_assets.refresh.views.obstacles import view_obstacle
+from freshness_assets.refresh.views.rules.rowwise import is_rowwise
+from freshness_assets.refresh.views.source_changes import leave_exact_change
+from freshness_assets.refresh.views.tiers import FILE_SIZE
+from freshness_assets.refresh.views.workspace import Workspace
+from freshness_assets.tables.errors import MissingFile, reading_files
+from freshness_assets.tables.snapshot import DataFile
+from freshness_assets.tables.writing import write_files
+
+# Matching old rows with new is slow beside writing them, so only a small view is worth it.
+_MOST_ROWS_TO_MATCH = 200_000
+_SOURCE_ROWS_TO_A_MATCHED_ROW = 100
+
+
+def overwrite(attempt: Attempt, plan: ViewPlan, work: Workspace, rows: Sql) -> Write:
+    """`rows` are all the query's rows, before its expectations."""
+    checked = Checked()
+    if plan.checks:
+        if not _is_cheap_to_repeat(plan):
+            rows = bags.or_empty(work.keep(rows), plan.node.columns)
+        checked = plan.checks.apply(attempt, rows)
+        rows = sql("SELECT * FROM ({}) WHERE {}", rows, plan.checks.kept)
+    added = write_rows(attempt, plan, rows)
+    target = attempt.target
+    write = Write(
+        "full",
+        "",
+        plan.schema,
+        added=added,
+        removed=target.files if target else (),
+        rows_added=sum(map(row_count, added)),
+        rows_removed=table_rows(target) if target else 0,
+        checked=checked,
+        clock=plan.clock,
+    )
+    layout = layout_hash(plan.schema, plan.partition_columns)
+    if target is None or layout != layout_hash(target.schema, target.partition_columns):
+        return write
+    try:
+        with reading_files():
+            return _compared(attempt, plan, work, write)
+    except MissingFile:
+        return write
+
+
+def write_rows(
+    attempt: Attempt, plan: ViewPlan, rows: Sql | None, sort: bool = True
+) -> tuple[DataFile, ...]:
+    if rows is None:
+        return ()
+    rows = clustered(rows, cluster_columns(attempt.dataset, plan.node) if sort else [])
+    named = bags.by_name(rows, plan.node.columns)
+    partitions = plan.partition_columns
+    return write_files(
+        attempt.connection, attempt.location, named, plan.schema, partitions, FILE_SIZE
+    )
+
+
+def _is_cheap_to_repeat(plan: ViewPlan) -> bool:
+    """Scanning the few columns that expectations read beats keeping every row."""
+    simple = all(is_rowwise(n) or isinstance(n, Scan | UnionAll) for n in walk(plan.node))
+    return simple and not view_obstacle(plan)
+
+
+def _compared(attempt: Attempt, plan: ViewPlan, work: Workspace, write: Write) -> Write:
+    """Where nothing but the time stamped on each row would change, the old stamps stay."""
+    assert attempt.target
+    stamps = frozenset() if attempt.recompute else plan.stamps
+    columns = tuple(column for column in plan.node.columns if column not in stamps)
+    table = Table(work, attempt.target, columns)
+    new, old = table.read(Found(write.added)), table.rows()
+    scanned = sum(map(table_rows, attempt.sources.values()))
+    affordable = max(_MOST_ROWS_TO_MATCH, scanned // _SOURCE_ROWS_TO_A_MATCHED_ROW)
+    if not stamps and write.rows_added + write.rows_removed <= affordable:
+        if change := work.settle(Change(new, old), columns):
+            if write.removed:
+                leave_exact_change(attempt, columns, change)
+            return replace(write, rows_added=change.rows_added, rows_removed=change.rows_removed)
+    elif write.rows_added != write.rows_removed or _digest(work, new, columns) != _digest(
+        work, old, columns
+    ):
+        return write
+    for file in write.added:
+        (attempt.location / file.path).delete()
+    return replace(write, added=(), removed=(), rows_added=0, rows_removed=0)
+
+
+def _digest(work: Workspace, rows: Sql | None, columns: tuple[Column, ...]) -> object:
+    """DuckDB's hash takes an empty array for NULL, and -0.0 for 0.0; their texts differ."""
+    values = [sql("CAST({} AS VARCHAR)", c.id) if bags.is_nested(c.type) else c.id for c in columns]
+    values += bags.identity([column for column in columns if column.type in t.FLOATING])
+    query = "SELECT count(*), sum(hash(hash({}))) FROM ({})"
+    return work.fetch(sql(query, joined(values) or sql("0"), bags.or_empty(rows, columns)))

@@ -1,0 +1,64 @@
+"""Applies a change to a view's table: inserts add a file, deletes rewrite the files they are in."""
+
+from dataclasses import replace
+
+from freshness_assets.duck.text import Sql, sql
+from freshness_assets.refresh.attempt import Attempt, Write
+from freshness_assets.refresh.planning import ViewPlan
+from freshness_assets.refresh.record import Checked
+from freshness_assets.refresh.views import bags
+from freshness_assets.refresh.views.change import Change, Settled
+from freshness_assets.refresh.views.lookup import Table, row_count
+from freshness_assets.refresh.views.overwrite import write_rows
+from freshness_assets.refresh.views.retraction import Retraction, retract_bag
+from freshness_assets.refresh.views.source_changes import leave_exact_change
+from freshness_assets.refresh.views.workspace import Workspace
+
+# New rows would stretch the key range of a large rewritten file, so they get a file of their own.
+_MOST_ROWS_TO_MIX = 100_000
+
+
+def patch(attempt: Attempt, plan: ViewPlan, work: Workspace, change: Settled) -> Write:
+    """`change` is that of the query's rows, before its expectations."""
+    assert attempt.target and attempt.record
+    columns, checked = plan.node.columns, attempt.record.checked
+    if change and plan.checks:
+        checked, change = _check(attempt, plan, work, change, checked)
+    write = Write("incremental", "", plan.schema, checked=checked, clock=plan.clock)
+    gone = Retraction()
+    if change.removed:
+        gone = retract_bag(
+            Table(work, attempt.target, columns), change.removed, change.rows_removed
+        )
+        leave_exact_change(attempt, columns, change)
+    survivors = gone.survivors and bags.by_id(gone.survivors, columns)
+    if sum(map(row_count, gone.files)) > _MOST_ROWS_TO_MIX:
+        added = write_rows(attempt, plan, survivors, sort=False)
+        added += write_rows(attempt, plan, change.added)
+    else:
+        added = write_rows(attempt, plan, bags.union([survivors, change.added]))
+    return replace(
+        write,
+        added=added,
+        removed=gone.files,
+        rows_added=change.rows_added,
+        rows_removed=change.rows_removed,
+    )
+
+
+def _check(
+    attempt: Attempt, plan: ViewPlan, work: Workspace, change: Settled, before: Checked
+) -> tuple[Checked, Settled]:
+    """The totals for the whole result, and the change without the rows that are dropped."""
+    rows = bags.weighted(change.added, change.removed, plan.node.columns)
+    checked = plan.checks.apply(attempt, rows, before, bags.WEIGHT)
+    if not any(rule.action == "drop" for rule in plan.checks.rules):
+        return checked, change
+
+    def kept(rows: Sql) -> Sql:
+        return sql("SELECT * FROM ({}) WHERE {}", rows, plan.checks.kept)
+
+    stored: Change = change.map(kept)
+    added, rows_added = work.keep_counted(stored.added)
+    removed, rows_removed = work.keep_counted(stored.removed)
+    return checked, Settled(added, removed, rows_added, rows_removed)
