@@ -207,7 +207,7 @@ def _separator(lines: Sequence[str], reading: Reading) -> str:
 def _spaced(lines: Sequence[str], separator: str) -> bool:
     """Whether the separators are followed by a space as a habit, in header and data alike."""
     rows = [re.sub(r'"[^"]*"', '""', line) for line in lines[:20] if separator in line]
-    bare = re.compile(re.escape(separator) + r"(?![ \r\n"]|$)")
+    bare = re.compile(re.escape(separator) + r'(?![ \r\n"]|$)')
     return (
         separator != " "
         and any(separator + " " in line for line in rows)

@@ -1,0 +1,86 @@
+"""The rows that were appended to a table since a stream last read it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from freshness_assets.dialect.plan import Scan
+from freshness_assets.duck.text import Sql
+from freshness_assets.problems import FreshnessError
+from freshness_assets.refresh.attempt import Attempt
+from freshness_assets.tables import scan as table_scan
+from freshness_assets.tables.changes import changes_in
+from freshness_assets.tables.errors import HistoryLost
+from freshness_assets.tables.snapshot import Commit, Snapshot
+
+
+class StreamStopped(FreshnessError):
+    """The stream cannot go on without losing or repeating rows."""
+
+
+@dataclass(frozen=True)
+class Appended:
+    rows: Sql
+    is_empty: bool
+    summary: str
+
+
+def appended_rows(
+    attempt: Attempt, scan: Scan, source: Snapshot, position: Sequence[Any] | None
+) -> Appended:
+    """A stream without a `position` starts with the rows that the table has now."""
+    names = [column.name for column in scan.columns]
+    if position is None:
+        rows = table_scan.rows(attempt.connection, source, names)
+        return Appended(rows, not source.files, f"{source.name} as of version {source.version}")
+    table_id, version = position
+    if table_id != source.id:
+        raise _stopped(attempt, f"{source.name} was dropped and created again")
+    if version > source.version:
+        raise _stopped(
+            attempt, f"{source.name} went back from version {version} to {source.version}"
+        )
+    try:
+        commits = [commit for commit in source.commits_after(version) if commit.changes_data]
+        rewrites = [commit for commit in commits if commit.removed]
+        if rewrites and not scan.skip_change_commits:
+            raise _changed(attempt, source, rewrites[0])
+        changes = changes_in(source, [commit for commit in commits if not commit.removed])
+    except HistoryLost as error:
+        cause = error.problem.message.splitlines()[0]
+        fault = f"the history of {source.name} after version {version} is gone"
+        raise _stopped(attempt, f"{fault} ({cause.removesuffix('.')})") from error
+    summary = _summary(source, commits, len(rewrites))
+    return Appended(changes.rows(attempt.connection, names), changes.empty, summary)
+
+
+def _summary(source: Snapshot, commits: Sequence[Commit], skipped: int) -> str:
+    if not commits:
+        return ""
+    first, last = commits[0].version, commits[-1].version
+    versions = f"version {first}" if first == last else f"versions {first} to {last}"
+    skips = f", skipping {skipped} that changed rows" if skipped else ""
+    return f"{source.name} ({versions}{skips})"
+
+
+def _changed(attempt: Attempt, source: Snapshot, commit: Commit) -> StreamStopped:
+    dataset = attempt.dataset
+    return StreamStopped(
+        f"{dataset.name} is stopped: version {commit.version} of {source.name} "
+        f"({commit.operation}, {commit.timestamp:%Y-%m-%dT%H:%M:%SZ}) updated or deleted rows, "
+        "and a stream takes only appends.\n"
+        "To pass over such commits (skipChangeCommits), write "
+        f"STREAM({source.name}) WITH (SKIPCHANGECOMMITS).\n"
+        f"To start again with a full refresh, run `freshness refresh --full {dataset.name}`.\n"
+        "To follow updates and deletes, make it a materialized view.",
+        dataset.origin,
+    )
+
+
+def _stopped(attempt: Attempt, fault: str) -> StreamStopped:
+    name = attempt.dataset.name
+    return StreamStopped(
+        f"{name} is stopped, with its rows as they were: {fault}.\n"
+        f"A full refresh clears it and reads the source anew: `freshness refresh --full {name}`.",
+        attempt.dataset.origin,
+    )

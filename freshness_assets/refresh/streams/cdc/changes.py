@@ -1,0 +1,136 @@
+"""Applies a batch of events: Δ = rows(stored + new events) - rows(stored events), for its keys."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from freshness_assets.definitions import types as t
+from freshness_assets.duck.text import Sql, all_of, joined, sql
+from freshness_assets.problems import DefinitionError
+from freshness_assets.refresh.attempt import Attempt
+from freshness_assets.refresh.streams.cdc.events import EventLayout, Feed, chosen
+from freshness_assets.refresh.streams.cdc.lookup import key_range, same
+from freshness_assets.refresh.streams.cdc.replacement import replace_rows
+from freshness_assets.refresh.streams.cdc.store import EventStore
+from freshness_assets.refresh.streams.cdc.versions import rows_of
+from freshness_assets.refresh.streams.flows import FlowBatch
+from freshness_assets.refresh.streams.staging import fetch, staged
+from freshness_assets.refresh.streams.state import StreamState, stored_schema
+from freshness_assets.refresh.streams.target import Edit, earlier_drops, merged_schema
+from freshness_assets.tables.delta.schema import schema_document
+
+_SEQUENCE = "SEQUENCE BY"
+
+
+def apply_changes(attempt: Attempt, batches: Sequence[FlowBatch], state: StreamState) -> Edit:
+    feeds = [Feed.of(batch) for batch in batches]
+    before = _open_store(attempt, feeds, state.cdc)
+    layout, checked, selects = before.layout, earlier_drops(attempt), []
+    for feed in feeds:
+        select, checked = feed.events(attempt, layout, checked)
+        selects.append(select)
+    arrived = joined(selects, " UNION ALL ")
+    events, count = staged(
+        attempt, sql("SELECT * EXCLUDE (truncates) FROM ({}) WHERE NOT truncates", arrived)
+    )
+    truncates = any(feed.cdc.truncate_when for feed in feeds)
+    after = _truncated(before, arrived) if truncates else before
+    stored = before.events() if after is not before else _events_of_keys(before, events)
+    changes = _changes(before, after, stored, events)
+    after = after.adding(events, count)
+    flows = {**state.flows, **{batch.flow.name: batch.state for batch in batches}}
+    state = replace(state, flows=flows, cdc=_document(after, feeds[0]))
+    return replace(replace_rows(attempt, layout, changes, state), checked=checked)
+
+
+def _changes(before: EventStore, after: EventStore, stored: Sql, events: Sql) -> Sql:
+    """The rows that go, and those that come, which have `is_new`."""
+    attempt, layout = before.attempt, before.layout
+    if not before.segments:
+        return sql("SELECT *, TRUE AS is_new FROM ({})", rows_of(after.live(events), layout))
+    stored, _ = staged(attempt, stored)
+    every = sql("({}) UNION ALL ({})", stored, events)
+    return sql(
+        "WITH old AS MATERIALIZED ({}), new AS MATERIALIZED ({})"
+        " SELECT *, TRUE AS is_new FROM (FROM new EXCEPT FROM old)"
+        " UNION ALL SELECT *, FALSE FROM (FROM old EXCEPT FROM new)",
+        rows_of(before.live(stored), layout),
+        rows_of(after.live(every), layout),
+    )
+
+
+def _events_of_keys(store: EventStore, events: Sql) -> Sql:
+    layout = store.layout
+    if not store.segments:
+        return store.events()
+    tests = []
+    for position, column in zip(layout.keys, layout.key_columns, strict=True):
+        if found := key_range(store.attempt, events, column, layout.fields[position].type):
+            tests.append(found.test(column))
+    return sql(
+        "SELECT * FROM (FROM ({}) WHERE {}) AS a SEMI JOIN ({}) AS b ON {}",
+        *(store.events(), all_of(tests), events, same(layout.key_columns, layout.key_columns)),
+    )
+
+
+def _truncated(store: EventStore, arrived: Sql) -> EventStore:
+    """The same store, unless a truncate has come that is later than any before."""
+    truncates = store.live(sql("SELECT seq FROM ({}) WHERE truncates", arrived))
+    latest = sql("SELECT seq FROM ({}) ORDER BY seq DESC LIMIT 1", truncates)
+    return (
+        store.truncating(latest)
+        if fetch(store.attempt, sql("SELECT 1 FROM ({})", latest))
+        else store
+    )
+
+
+def _open_store(
+    attempt: Attempt, feeds: Sequence[Feed], earlier: Mapping[str, Any] | None
+) -> EventStore:
+    _require_same_rules(attempt, feeds, earlier)
+    schemas = [stored_schema(earlier["schema"])] if earlier else []
+    for feed in feeds:
+        columns = (t.Field(column.name, column.type) for column in feed.columns)
+        schemas.append((t.Field(_SEQUENCE, feed.sequence.type), *columns))
+    sequence, *fields = merged_schema(attempt, schemas)
+    names, cdc = [field.name.lower() for field in fields], feeds[0].cdc
+    layout = EventLayout(
+        tuple(fields),
+        sequence.type,
+        tuple(names.index(key) for key in feeds[0].rules["KEYS"]),
+        tuple(names.index(name) for name in chosen(cdc.track_history, names)),
+        cdc.scd_type,
+        cdc.ignore_null_updates,
+    )
+    if earlier is None:
+        return EventStore(attempt, layout, (), None)
+    segments = tuple((name, count) for name, count in earlier["segments"])
+    return EventStore(attempt, layout, segments, earlier["truncation"])
+
+
+def _require_same_rules(
+    attempt: Attempt, feeds: Sequence[Feed], earlier: Mapping[str, Any] | None
+) -> None:
+    name = attempt.dataset.name
+    for clause, value in feeds[0].rules.items():
+        if other := next((feed for feed in feeds if feed.rules[clause] != value), None):
+            raise DefinitionError(
+                f"The flows into {name} differ in {clause}.\nGive them all the same.",
+                other.batch.flow.origin,
+            )
+        if earlier and earlier["rules"][clause] != value:
+            raise DefinitionError(
+                f"{clause} was edited, and the rows of {name} were made under the old one.\n"
+                f"Undo the edit, or start again with `freshness refresh --full {name}`.",
+                feeds[0].batch.flow.origin,
+            )
+
+
+def _document(store: EventStore, feed: Feed) -> dict[str, Any]:
+    layout = store.layout
+    return {
+        "rules": feed.rules,
+        "schema": schema_document((t.Field(_SEQUENCE, layout.sequence), *layout.fields)),
+        "segments": [list(segment) for segment in store.segments],
+        "truncation": store.truncation,
+    }

@@ -1,0 +1,169 @@
+"""A flow's rows as change events: a key, a sequence, and the values or a delete."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from freshness_assets.definitions import types as t
+from freshness_assets.definitions.datasets import AutoCdc, ColumnChoice
+from freshness_assets.definitions.queries import Query
+from freshness_assets.dialect.analysis import analyze_expression
+from freshness_assets.dialect.plan import Column, Scalar
+from freshness_assets.dialect.render import render
+from freshness_assets.duck.text import Sql, joined, sql
+from freshness_assets.duck.types import cast
+from freshness_assets.problems import DefinitionError, FreshnessError, did_you_mean
+from freshness_assets.refresh.attempt import Attempt
+from freshness_assets.refresh.expectations import Checks
+from freshness_assets.refresh.record import Checked
+from freshness_assets.refresh.streams.flows import FlowBatch
+from freshness_assets.refresh.streams.staging import fetch, staged
+
+START, END = "__START_AT", "__END_AT"
+
+
+@dataclass(frozen=True)
+class EventLayout:
+    """Events have the columns `seq`, `deleted`, and `v0`, `v1`, … for `fields`."""
+
+    fields: t.Schema
+    sequence: t.DataType
+    keys: tuple[int, ...]
+    tracked: tuple[int, ...]
+    scd_type: int
+    ignore_nulls: bool
+
+    @property
+    def values(self) -> list[Sql]:
+        return [sql("v{}", position) for position in range(len(self.fields))]
+
+    @property
+    def key_columns(self) -> list[Sql]:
+        return [sql("v{}", position) for position in self.keys]
+
+    def typed(self, values: Sequence[Sql], sequence: Sql, deleted: Sql) -> Sql:
+        """The select list of events."""
+        pairs = zip(values, self.fields, self.values, strict=True)
+        return sql(
+            "{} AS seq, {} AS deleted, {}",
+            cast(sequence, self.sequence),
+            deleted,
+            joined(sql("{} AS {}", cast(value, field.type), name) for value, field, name in pairs),
+        )
+
+
+@dataclass(frozen=True)
+class Feed:
+    """One flow's CDC clauses, resolved against the columns of its source."""
+
+    batch: FlowBatch
+    cdc: AutoCdc
+    columns: tuple[Column, ...]
+    """Those that go into the table."""
+    sequence: Scalar
+    deletes: Sql
+    truncates: Sql
+
+    @classmethod
+    def of(cls, batch: FlowBatch) -> "Feed":
+        cdc, source = batch.flow.cdc, batch.node.columns
+        assert cdc is not None
+        _require_columns(batch, "KEYS", cdc.keys)
+        _require_columns(batch, "COLUMNS", cdc.columns.names)
+        _require_columns(batch, "TRACK HISTORY", cdc.track_history.names)
+        by_name = {column.name.lower(): column for column in source}
+        columns = tuple(by_name[name] for name in chosen(cdc.columns, list(by_name)))
+        _check_clauses(batch, cdc, {column.name.lower() for column in columns})
+        sequence = analyze_expression(cdc.sequence_by, source, batch.catalog)
+        conditions = (_condition(batch, clause) for clause in (cdc.delete_when, cdc.truncate_when))
+        return cls(batch, cdc, columns, sequence, *conditions)
+
+    @property
+    def rules(self) -> dict[str, Any]:
+        """What the stored rows depend on, and so cannot be edited without a full refresh."""
+        history = self.cdc.track_history
+        return {
+            "KEYS": sorted(key.lower() for key in self.cdc.keys),
+            "SCD TYPE": self.cdc.scd_type,
+            "IGNORE NULL UPDATES": self.cdc.ignore_null_updates,
+            "TRACK HISTORY": [history.excluded, sorted(name.lower() for name in history.names)],
+        }
+
+    def events(self, attempt: Attempt, layout: EventLayout, onto: Checked) -> tuple[Sql, Checked]:
+        """With one more column, `truncates`. Expectations judge the inserts and updates."""
+        node = self.batch.node
+        rows, _ = staged(attempt, render(node, self.batch.scan))
+        self._require_sequences(attempt, rows)
+        removes = sql("({} OR {})", self.deletes, self.truncates)
+        checks = Checks.of(replace(attempt.dataset, columns=()), node.columns, self.batch.catalog)
+        if checks:
+            upserts = sql("SELECT * FROM ({}) WHERE NOT {}", rows, removes)
+            onto = checks.apply(attempt, upserts, onto)
+        given = {column.name.lower(): column.id for column in self.columns}
+        values = [given.get(field.name.lower(), sql("NULL")) for field in layout.fields]
+        values = [
+            value if i in layout.keys else sql("CASE WHEN NOT {} THEN {} END", self.deletes, value)
+            for i, value in enumerate(values)
+        ]
+        events = sql(
+            "SELECT {}, {} AS truncates FROM ({}) WHERE {} OR ({})",
+            layout.typed(values, self.sequence.sql, self.deletes),
+            *(self.truncates, rows, removes, checks.kept),
+        )
+        return events, onto
+
+    def _require_sequences(self, attempt: Attempt, rows: Sql) -> None:
+        by_name = {column.name.lower(): column.id for column in self.columns}
+        key = joined(sql("{}::VARCHAR", by_name[name.lower()]) for name in self.cdc.keys)
+        query = sql("SELECT {} FROM ({}) WHERE {} IS NULL LIMIT 1", key, rows, self.sequence.sql)
+        for found in fetch(attempt, query):
+            raise FreshnessError(
+                f"SEQUENCE BY {self.cdc.sequence_by.text.strip()} is NULL for the key {list(found)},"
+                " so the event has no place in the order, and nothing was applied.\n"
+                "Filter such events out in a view, or give them a value with coalesce().",
+                self.batch.flow.origin,
+            )
+
+
+def chosen(choice: ColumnChoice, names: Sequence[str]) -> list[str]:
+    """`names` and the result are in lower case."""
+    listed = [name.lower() for name in choice.names]
+    if choice.excluded:
+        return [name for name in names if name not in listed]
+    return [name for name in dict.fromkeys(listed) if name in names]
+
+
+def _condition(batch: FlowBatch, clause: Query | None) -> Sql:
+    if clause is None:
+        return sql("FALSE")
+    value = analyze_expression(clause, batch.node.columns, batch.catalog)
+    if value.type not in (t.BOOLEAN, t.VOID):
+        raise DefinitionError(
+            f"APPLY AS … WHEN {clause.text.strip()} is of type {value.type}, not a condition.\n"
+            "Compare it with something, as in operation = 'DELETE'.",
+            clause.origin,
+        )
+    return sql("({} IS TRUE)", value.sql)
+
+
+def _require_columns(batch: FlowBatch, clause: str, names: Sequence[str]) -> None:
+    source = [column.name for column in batch.node.columns]
+    for name in names:
+        if name.lower() not in map(str.lower, source):
+            hint = did_you_mean(name, source) or f"\nIt has {', '.join(source)}."
+            raise DefinitionError(
+                f'{clause} names "{name}", which is not a column of the flow\'s source.{hint}',
+                batch.flow.origin,
+            )
+
+
+def _check_clauses(batch: FlowBatch, cdc: AutoCdc, stored: set[str]) -> None:
+    fault = None
+    if left_out := [key for key in cdc.keys if key.lower() not in stored]:
+        fault = f'COLUMNS leaves out the key "{left_out[0]}".\nKeep every key in the table.'
+    elif cdc.scd_type == 2 and cdc.truncate_when:
+        fault = "APPLY AS TRUNCATE is only for SCD TYPE 1.\nRemove it."
+    elif cdc.scd_type == 2 and stored & {START.lower(), END.lower()}:
+        fault = f"The source already has {START} or {END}.\nLeave them out with COLUMNS * EXCEPT."
+    if fault:
+        raise DefinitionError(fault, batch.flow.origin)

@@ -1,0 +1,164 @@
+"""Refreshes a streaming table: every flow's new rows, and its new position, in one write."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import duckdb
+
+from freshness_assets.definitions.datasets import Dataset
+from freshness_assets.definitions.types import Field
+from freshness_assets.files.settling import changed
+from freshness_assets.files.sources import NoFilesYet
+from freshness_assets.problems import DefinitionError, FreshnessError
+from freshness_assets.refresh.attempt import Attempt, Write
+from freshness_assets.refresh.streams.cdc.changes import apply_changes
+from freshness_assets.refresh.streams.flows import FlowBatch, plan_flow
+from freshness_assets.refresh.streams.inserts import insert_rows
+from freshness_assets.refresh.streams.landed import LandedBatch
+from freshness_assets.refresh.streams.state import StreamState
+from freshness_assets.refresh.streams.target import (
+    Edit,
+    earlier_drops,
+    kept_table,
+    table_schema,
+    write_rows,
+)
+from freshness_assets.tables.errors import CommitConflict
+
+_FILES_NAMED = 5
+
+
+def compute(attempt: Attempt) -> Write | None:
+    """None if there is nothing to take in, and nothing is to be committed."""
+    _require_reset_allowed(attempt)
+    state = StreamState.of(None if attempt.full else attempt.record)
+    landed = {
+        flow.name: LandedBatch(attempt, flow, state.flows.get(flow.name))
+        for flow in attempt.dataset.flows
+        if not (flow.once and flow.name in state.flows)
+    }
+    try:
+        try:
+            write = _load(attempt, state, landed, may_sample=True)
+        except duckdb.InterruptException:
+            raise
+        except (duckdb.Error, DefinitionError):
+            if not any(o.sampled for batch in landed.values() for o in batch.opened.values()):
+                raise
+            write = _load(attempt, state, landed, may_sample=False)
+    except (duckdb.Error, FreshnessError):
+        _require_unchanged(attempt, landed, None)
+        raise
+    _require_unchanged(attempt, landed, write)
+    return write
+
+
+def _load(
+    attempt: Attempt, state: StreamState, landed: Mapping[str, LandedBatch], may_sample: bool
+) -> Write | None:
+    batches, waiting = _plan(attempt, state, landed, may_sample)
+    if not attempt.recompute and not any(b.has_input or b.taken for b in batches):
+        return None
+    if not batches:
+        edit = _without_flows(attempt, state, waiting)
+    elif _applies_changes(attempt.dataset, state):
+        edit = apply_changes(attempt, batches, state)
+    else:
+        edit = insert_rows(attempt, batches, state)
+    added, removed, rows_added = write_rows(attempt, edit)
+    flows = dict(edit.state.flows)
+    for batch in batches:
+        flows[batch.flow.name] = batch.landed.state_after(flows[batch.flow.name])
+    state = replace(edit.state, flows=flows)
+    cleared = attempt.target.row_count or 0 if attempt.full and attempt.target else 0
+    arrivals = [file.arrived for batch in batches for file in batch.landed.chosen]
+    return Write(
+        "incremental" if kept_table(attempt) else "full",
+        _reason(attempt, batches),
+        edit.schema,
+        added,
+        removed,
+        rows_added,
+        edit.rows_removed + cleared,
+        edit.checked or earlier_drops(attempt),
+        state.to_json(),
+        state.files,
+        min(arrivals, default=None),
+    )
+
+
+def _plan(
+    attempt: Attempt, state: StreamState, landed: Mapping[str, LandedBatch], may_sample: bool
+) -> tuple[list[FlowBatch], NoFilesYet | None]:
+    """A flow that has no file yet to learn its columns from waits, and the others go on."""
+    batches, waiting = [], None
+    for flow in (flow for flow in attempt.dataset.flows if flow.name in landed):
+        try:
+            landed[flow.name].open(may_sample)
+        except NoFilesYet as error:
+            waiting = waiting or error
+        else:
+            batches.append(plan_flow(attempt, flow, landed[flow.name], state.flows.get(flow.name)))
+    return batches, waiting
+
+
+def _without_flows(attempt: Attempt, state: StreamState, waiting: NoFilesYet | None) -> Edit:
+    dataset = attempt.dataset
+    declared = tuple(Field(column.name, column.type) for column in dataset.columns if column.type)
+    if declared and len(declared) == len(dataset.columns):
+        return Edit(table_schema(attempt, [declared]), state)
+    if attempt.target:
+        return Edit(attempt.target.schema, state)
+    raise waiting or DefinitionError(
+        f"{dataset.name} has no query, no flow and no typed columns.\n"
+        "Add AS SELECT …, or a CREATE FLOW that inserts into it.",
+        dataset.origin,
+    )
+
+
+def _applies_changes(dataset: Dataset, state: StreamState) -> bool:
+    kinds = {flow.cdc is not None for flow in dataset.flows}
+    if len(kinds) > 1:
+        raise DefinitionError(
+            f"{dataset.name} has both AUTO CDC flows and flows that insert.\n"
+            "Make them all AUTO CDC; a backfill can be AUTO CDC ONCE.",
+            dataset.origin,
+        )
+    if state.flows and kinds != {state.cdc is not None}:
+        raise DefinitionError(
+            f"{dataset.name} cannot change between inserting rows and AUTO CDC, and keep its rows."
+            f"\nUndo the edit, or start again with `freshness refresh --full {dataset.name}`.",
+            dataset.origin,
+        )
+    return True in kinds
+
+
+def _require_reset_allowed(attempt: Attempt) -> None:
+    dataset = attempt.dataset
+    allowed = dataset.properties.get("pipelines.reset.allowed", "true").strip().lower() == "true"
+    if attempt.full and attempt.target and not allowed:
+        raise FreshnessError(
+            f"{dataset.name} has pipelines.reset.allowed = false, which forbids a full refresh. "
+            "Its rows are kept.\nRefresh it without --full, or remove the property.",
+            dataset.origin,
+        )
+
+
+def _require_unchanged(
+    attempt: Attempt, landed: Mapping[str, LandedBatch], write: Write | None
+) -> None:
+    """A writer that paused for longer than the settling time makes the refresh start again."""
+    if moved := changed([file for batch in landed.values() for file in batch.chosen]):
+        for file in write.added if write else ():
+            (attempt.location / file.path).delete()
+        raise CommitConflict(f"{moved[0].path} changed while it was being read.")
+
+
+def _reason(attempt: Attempt, batches: Sequence[FlowBatch]) -> str:
+    taken = ", ".join(dict.fromkeys(part for batch in batches for part in batch.taken))
+    reason = "; ".join(filter(None, [attempt.recompute, taken and f"took in {taken}"]))
+    unreadable = [pair for batch in batches for pair in batch.landed.unreadable.items()]
+    notes = [f"{file.path} is left out: {cause}" for file, cause in unreadable[:_FILES_NAMED]]
+    if len(unreadable) > _FILES_NAMED:
+        notes.append(f"{len(unreadable) - _FILES_NAMED:,} more files are left out.")
+    return "\n".join([reason or "no new rows", *notes])

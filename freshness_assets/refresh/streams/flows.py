@@ -1,0 +1,92 @@
+"""One flow's share of a refresh: its plan, and the new rows behind each of its streams."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from freshness_assets.definitions.datasets import Flow
+from freshness_assets.definitions.names import TableName
+from freshness_assets.definitions.queries import FileRead
+from freshness_assets.definitions.types import Schema
+from freshness_assets.dialect.analysis import analyze
+from freshness_assets.dialect.plan import Node, Scan
+from freshness_assets.duck.text import Sql
+from freshness_assets.files.reader import OpenedFiles
+from freshness_assets.files.settling import settle_seconds
+from freshness_assets.problems import DefinitionError, SourceLocation
+from freshness_assets.refresh.attempt import Attempt
+from freshness_assets.refresh.catalog import ProjectCatalog
+from freshness_assets.refresh.streams.appended import Appended, appended_rows
+from freshness_assets.refresh.streams.landed import LandedBatch
+from freshness_assets.refresh.streams.plans import check_streamable, stream_scans
+from freshness_assets.refresh.streams.state import FlowState
+
+
+class _FlowCatalog(ProjectCatalog):
+    """A streamed folder has the columns of the files loaded so far and now, not of all its files."""
+
+    def __init__(self, attempt: Attempt, opened: Mapping[FileRead, OpenedFiles]) -> None:
+        seconds = settle_seconds(attempt.dataset)
+        super().__init__(attempt.graph, attempt.sources, attempt.connection, seconds)
+        self.opened = opened
+
+    def schema(self, source: TableName | FileRead, origin: SourceLocation) -> Schema:
+        if isinstance(source, FileRead) and source in self.opened:
+            return self.opened[source].schema.columns
+        return super().schema(source, origin)
+
+
+@dataclass(frozen=True)
+class FlowBatch:
+    flow: Flow
+    node: Node
+    catalog: _FlowCatalog
+    landed: LandedBatch
+    appended: Mapping[Scan, Appended]
+    state: FlowState
+    """With the tables' positions as they will be after this batch."""
+    is_first: bool
+
+    @property
+    def has_input(self) -> bool:
+        rows = any(not appended.is_empty for appended in self.appended.values())
+        return self.is_first or rows or bool(self.landed.chosen)
+
+    def scan(self, node: Scan) -> Sql:
+        """This batch for a stream, and all the rows of anything else."""
+        if node in self.appended:
+            return self.appended[node].rows
+        if not isinstance(node.source, FileRead) or node.source not in self.catalog.opened:
+            return self.catalog.rows(node)
+        if not node.streaming:
+            raise DefinitionError(
+                f"{node.source.path} is read both with and without STREAM in one query.\n"
+                "Read it into a table of its own, and join to that.",
+                self.flow.origin,
+            )
+        return self.catalog.opened[node.source].rows([column.name for column in node.columns])
+
+    @property
+    def taken(self) -> list[str]:
+        """What the batch is made of, for the reason that a refresh gives."""
+        parts = [appended.summary for appended in self.appended.values() if appended.summary]
+        if files := len(self.landed.chosen) - len(self.landed.unreadable):
+            parts.append(f"{files:,} new {'file' if files == 1 else 'files'}")
+        return parts or ([f"the flow {self.flow.name}"] if self.flow.once else [])
+
+
+def plan_flow(
+    attempt: Attempt, flow: Flow, landed: LandedBatch, earlier: FlowState | None
+) -> FlowBatch:
+    """`landed` is open."""
+    state = earlier or FlowState()
+    catalog = _FlowCatalog(attempt, landed.opened)
+    node = analyze(flow.query, catalog)
+    check_streamable(flow, node)
+    appended, positions = {}, dict(state.tables)
+    for scan in stream_scans(node):
+        if isinstance(scan.source, TableName):
+            source, key = catalog.snapshot(scan.source), str(scan.source)
+            appended[scan] = appended_rows(attempt, scan, source, state.tables.get(key))
+            positions[key] = [source.id, source.version]
+    state = replace(state, tables=positions)
+    return FlowBatch(flow, node, catalog, landed, appended, state, earlier is None)

@@ -1,0 +1,113 @@
+"""Flows that insert: their rows are appended, or folded into the groups that they belong to."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from freshness_assets.definitions.types import Schema
+from freshness_assets.dialect.plan import Column, Node, Volatility
+from freshness_assets.dialect.render import render
+from freshness_assets.dialect.traversal import volatility_of
+from freshness_assets.duck.text import Sql, identifier, joined, sql
+from freshness_assets.problems import DefinitionError
+from freshness_assets.refresh import clock
+from freshness_assets.refresh.attempt import Attempt
+from freshness_assets.refresh.expectations import Checks
+from freshness_assets.refresh.output import schema_of, shape
+from freshness_assets.refresh.streams.flows import FlowBatch
+from freshness_assets.refresh.streams.identity import (
+    advanced,
+    identities,
+    numbered,
+    refuse_given_identities,
+)
+from freshness_assets.refresh.streams.staging import staged
+from freshness_assets.refresh.streams.state import FlowState, StreamState
+from freshness_assets.refresh.streams.target import (
+    Edit,
+    earlier_drops,
+    fitted,
+    kept_table,
+    named,
+    table_schema,
+)
+from freshness_assets.refresh.views.errors import CannotPatch
+from freshness_assets.refresh.views.folding import fold, needs_state
+from freshness_assets.refresh.views.retraction import retract
+
+
+def insert_rows(attempt: Attempt, batches: Sequence[FlowBatch], state: StreamState) -> Edit:
+    dataset = attempt.dataset
+    for batch in batches:
+        refuse_given_identities(dataset, batch.node.columns)
+    nodes = [shape(batch.node, dataset, batch.catalog) for batch in batches]
+    schema = table_schema(attempt, [schema_of(node, dataset) for node in nodes])
+    added, removed, flows = [], [], dict(state.flows)
+    for batch, node in zip(batches, nodes, strict=True):
+        new, gone, flows[batch.flow.name] = _changes(attempt, batch, node)
+        added += [fitted(named(node.columns, new), node.columns, schema)] if new else []
+        removed += [(node, gone)] if gone else []
+    edit = _retracted(attempt, Edit(schema, replace(state, flows=flows)), removed)
+    rows = _union(added) or fitted(sql("SELECT 1 WHERE FALSE"), (), schema)
+    if dataset.expectations and any(Volatility.RANDOM in volatility_of(node) for node in nodes):
+        rows, _ = staged(attempt, rows)
+    return _checked(attempt, edit, rows)
+
+
+def _changes(
+    attempt: Attempt, batch: FlowBatch, node: Node
+) -> tuple[Sql | None, Sql | None, FlowState]:
+    """The rows to add and to take out, by column id."""
+    state = batch.state
+    if batch.flow.once or not needs_state(node):
+        rows = render(node, batch.scan) if batch.has_input else None
+        return rows, None, replace(state, folded=None, folded_files=[])
+    try:
+        folded = fold(attempt, node, batch.scan, state.folded)
+    except CannotPatch as error:
+        name = attempt.dataset.name
+        raise DefinitionError(
+            f"{name} cannot carry its groups over: {error.problem.message}\n"
+            f"Undo the edit, or start again with `freshness refresh --full {name}`.",
+            batch.flow.origin,
+        ) from error
+    state = replace(state, folded=folded.state, folded_files=list(folded.state_files))
+    return folded.added, folded.removed, state
+
+
+def _retracted(attempt: Attempt, edit: Edit, removed: Sequence[tuple[Node, Sql]]) -> Edit:
+    """Rows are found without the columns that were numbered or stamped when they were written."""
+    table = kept_table(attempt)
+    if not removed or table is None:
+        return edit
+    unknown = {c.name.lower() for node, _ in removed for c in clock.volatility_of(node)[1]}
+    unknown |= identities(attempt.dataset).keys()
+    given = {column.name.lower() for node, _ in removed for column in node.columns}
+    matched = tuple(field for field in table.schema if field.name.lower() in given - unknown)
+    rows = _union([fitted(named(n.columns, gone), n.columns, matched) for n, gone in removed])
+    found = retract(attempt.connection, table, rows, strict=False)
+    return replace(edit, removed=found.files, survivors=found.survivors, rows_removed=found.count)
+
+
+def _checked(attempt: Attempt, edit: Edit, rows: Sql) -> Edit:
+    dataset, next_values = attempt.dataset, edit.state.identities
+    if identities(dataset):
+        rows, count = staged(attempt, numbered(rows, dataset, next_values))
+        state = replace(edit.state, identities=advanced(dataset, next_values, count))
+        edit = replace(edit, state=state)
+    columns = _columns(edit.schema)
+    checks = Checks.of(dataset, columns, attempt.catalog)
+    if not checks:
+        return replace(edit, added=rows)
+    by_id = joined(sql("{} AS {}", identifier(column.name), column.id) for column in columns)
+    rows = sql("SELECT {} FROM ({})", by_id, rows)
+    checked = checks.apply(attempt, rows, earlier_drops(attempt))
+    kept = sql("SELECT * FROM ({}) WHERE {}", rows, checks.kept)
+    return replace(edit, added=named(columns, kept), checked=checked)
+
+
+def _columns(schema: Schema) -> list[Column]:
+    return [Column(sql("stored{}", i), field.name, field.type) for i, field in enumerate(schema)]
+
+
+def _union(selects: Sequence[Sql]) -> Sql:
+    return joined((sql("({})", select) for select in selects), " UNION ALL ")

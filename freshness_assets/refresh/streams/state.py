@@ -1,0 +1,63 @@
+"""How far a streaming table has got. It is part of the record, so it commits with the rows."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from freshness_assets.definitions.types import Schema
+from freshness_assets.files.ledger import Ledger
+from freshness_assets.refresh.record import Record
+from freshness_assets.storage.location import Location
+from freshness_assets.tables.delta.schema import read_layout
+
+
+@dataclass(frozen=True)
+class FlowState:
+    """Every member is plain JSON."""
+
+    tables: Mapping[str, list[Any]] = field(default_factory=dict)
+    """The id of each streamed table, and the version up to which it has been read."""
+    ledger: list[list[Any]] = field(default_factory=list)
+    schemas: Mapping[str, Any] = field(default_factory=dict)
+    """The columns of the files read so far, by their folder."""
+    unreadable: Mapping[str, list[str]] = field(default_factory=dict)
+    """The stamp of each file that was left out, and why it was."""
+    folded: Any = None
+    folded_files: list[str] = field(default_factory=list)
+
+    def loaded(self, private: Location) -> Ledger:
+        return Ledger(private, tuple((name, count) for name, count in self.ledger))
+
+
+@dataclass(frozen=True)
+class StreamState:
+    """A flow that has run has an entry, and keeps it even while it is out of the definition."""
+
+    flows: Mapping[str, FlowState] = field(default_factory=dict)
+    identities: Mapping[str, int] = field(default_factory=dict)
+    """The next value of each identity column."""
+    cdc: Mapping[str, Any] | None = None
+
+    @classmethod
+    def of(cls, record: Record | None) -> "StreamState":
+        if record is None or "flows" not in record.state:
+            return cls()
+        flows = {name: FlowState(**flow) for name, flow in record.state["flows"].items()}
+        return cls(flows, record.state["identities"], record.state["cdc"])
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @property
+    def files(self) -> tuple[str, ...]:
+        names = [name for flow in self.flows.values() for name, _ in flow.ledger]
+        names += [name for flow in self.flows.values() for name in flow.folded_files]
+        if self.cdc:
+            names += [name for name, _ in self.cdc["segments"]]
+            names += filter(None, [self.cdc["truncation"]])
+        return tuple(names)
+
+
+def stored_schema(document: Any) -> Schema:
+    """The inverse of `schema_document`."""
+    return read_layout(document, (), "none").schema
