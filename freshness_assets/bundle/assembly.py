@@ -15,7 +15,7 @@ from freshness_assets.problems import DefinitionError, SourceLocation, did_you_m
 
 _ROOT_FILES = ("databricks.yml", "databricks.yaml", "bundle.yml", "bundle.yaml")
 _MERGED_BY = {"tasks": "task_key", "parameters": "name"}
-_YAML_RESOURCES = re.compile(r"""(?:^|[\r\n]|\A\W*\{\s*)["']?resources["']?[ \t]*:""")
+_YAML_RESOURCES = re.compile(r"""(?:^|[\r\n{])[ \t]{0,80}["']?resources["']?[ \t]*:""")
 _JSON_DEFINITIONS = re.compile(
     r'"task_key"\s*:\s*"|"jobs"\s*:\s*\{\s*"\w+"\s*:\s*\{|"tasks"\s*:\s*\[\s*\]'
 )

@@ -1,7 +1,6 @@
 """Loading a project's jobs and pipelines."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from pathlib import PurePosixPath
@@ -14,12 +13,12 @@ from freshness_assets.bundle.pipelines import read_pipeline
 from freshness_assets.bundle.presets import Presets, read_presets
 from freshness_assets.bundle.python_files import read_python_files
 from freshness_assets.bundle.reading import Reading
-from freshness_assets.bundle.references import References
+from freshness_assets.bundle.references import DeclaredElsewhere, References
 from freshness_assets.bundle.tasks import Resources
 from freshness_assets.definitions.job_tasks import RunJobTask
 from freshness_assets.definitions.jobs import Job, Pipeline, job_id
 from freshness_assets.definitions.settings import Settings
-from freshness_assets.problems import DefinitionError, Problem, did_you_mean
+from freshness_assets.problems import Problem, did_you_mean
 
 _KINDS = ("jobs", "pipelines")
 
@@ -41,22 +40,9 @@ def load_bundle(settings: Settings, target: str | None = None) -> Bundle:
     pipeline_nodes = {**pipeline_nodes, **_keyed(reading, python.pipelines, pipeline_nodes)}
     resources = Resources(_aliases({**bundled, **created}), _aliases(pipeline_nodes))
 
-    pipelines: dict[str, Pipeline] = {}
-    for key, node in pipeline_nodes.items():
-        with reading.isolated():
-            pipelines[key] = read_pipeline(reading, node, presets)
-    jobs: dict[str, Job] = {}
-    for key, node in {**bundled, **created}.items():
-        note_scripts(reading, node)
-        try:
-            jobs[key] = read_job(reading, node, presets if key in bundled else Presets(), resources)
-        except DefinitionError as error:
-            reading.problems.append(error.problem)
-            if not configuration.has_root_file:
-                # The variables may be declared in a databricks.yml that was not copied along.
-                with suppress(DefinitionError):
-                    as_written = read_job(reading, _as_written(node), presets, resources)
-                    jobs[key] = replace(as_written, triggers=(), fault=error.problem)
+    pipelines = _pipelines(reading, pipeline_nodes, presets)
+    jobs = _jobs(reading, bundled, presets, resources)
+    jobs |= _jobs(reading, created, Presets(), resources)
     _drop_cycles(reading, jobs)
 
     libraries = {file for pipeline in pipelines.values() for file in pipeline.files}
@@ -70,6 +56,35 @@ def load_bundle(settings: Settings, target: str | None = None) -> Bundle:
         tuple(dict.fromkeys([*reading.problems, *reading.notice()])),
         tuple(dict.fromkeys(reading.extensions)),
     )
+
+
+def _pipelines(
+    reading: Reading, nodes: Mapping[str, Node], presets: Presets
+) -> dict[str, Pipeline]:
+    pipelines = {}
+    for key, node in nodes.items():
+        with reading.isolated():
+            try:
+                pipelines[key] = read_pipeline(reading, node, presets)
+            except DeclaredElsewhere as error:
+                pipelines[key] = Pipeline(key, key, node.origin, unrunnable=(error.problem,))
+                raise
+    return pipelines
+
+
+def _jobs(
+    reading: Reading, nodes: Mapping[str, Node], presets: Presets, resources: Resources
+) -> dict[str, Job]:
+    jobs = {}
+    for key, node in nodes.items():
+        note_scripts(reading, node)
+        with reading.isolated():
+            try:
+                jobs[key] = read_job(reading, node, presets, resources)
+            except DeclaredElsewhere as error:
+                jobs[key] = Job(key, key, node.origin, fault=error.problem)
+                raise
+    return jobs
 
 
 def _note_other_resources(reading: Reading, tree: Node) -> None:
@@ -108,14 +123,6 @@ def _aliases(nodes: Mapping[str, Node]) -> dict[str, str]:
         if isinstance(node.value, Mapping) and isinstance(name := node["name"].value, str)
     }
     return names | {job_id(key): key for key in nodes} | {key: key for key in nodes}
-
-
-def _as_written(node: Node, depth: int = 8) -> Node:
-    if depth and isinstance(node.value, Mapping):
-        return node.holding({k: _as_written(child, depth - 1) for k, child in node.value.items()})
-    if depth and isinstance(node.value, list):
-        return node.holding([_as_written(child, depth - 1) for child in node.value])
-    return replace(node, fault=None)
 
 
 def _drop_cycles(reading: Reading, jobs: dict[str, Job]) -> None:

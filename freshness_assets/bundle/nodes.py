@@ -22,7 +22,7 @@ class Node:
     name: str = "the file"
     has_anchor: bool = False
     fault: DefinitionError | None = None
-    """A reference in the value that could not be filled in. It matters only if the value is read."""
+    """Why a reference in the value was not filled in. It matters only if the value is read."""
 
     def __bool__(self) -> bool:
         """False for null, and so for a key that is absent."""

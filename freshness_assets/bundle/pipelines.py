@@ -105,8 +105,8 @@ def _unrunnable(reading: Reading, node: Node, files: list[str]) -> list[Problem]
     if python:
         shown = ", ".join(python[:5]) + (f" and {len(python) - 5} more" if python[5:] else "")
         message = (
-            f'The pipeline "{node.name}" defines datasets in Python, which cannot run here: {shown}.'
-            "\nWrite them in SQL or as Polars views. Until then its updates refresh its SQL and fail."
+            f'The pipeline "{node.name}" has Python datasets, which cannot run here: {shown}.\n'
+            "Write them in SQL or as Polars views. Until then, updates refresh its SQL and fail."
         )
         found.append(reading.warn(message, node["libraries"].origin))
     return found

@@ -23,6 +23,10 @@ from freshness_assets.problems import DefinitionError, did_you_mean
 _NAMESPACES = ("var", "variables", "bundle", "workspace", "resources", "presets", "artifacts")
 
 
+class DeclaredElsewhere(DefinitionError):
+    """A variable may be declared in a databricks.yml that was not copied along with the file."""
+
+
 class References:
     def __init__(self, reading: Reading, configuration: Configuration) -> None:
         self._reading = reading
@@ -143,7 +147,8 @@ class References:
             fix = "\nDeclare it under `variables` in databricks.yml"
             fix += "." if self._has_root_file else f", or set BUNDLE_VAR_{name}."
             hint = did_you_mean(name, declared)
-            raise at.error(f'The variable "{name}" is not declared.{hint or fix}')
+            kind = DefinitionError if hint or self._has_root_file else DeclaredElsewhere
+            raise kind(f'The variable "{name}" is not declared.{hint or fix}', at.origin)
         if name in self._overrides:
             return self._overrides[name]
         variable = declared[name]

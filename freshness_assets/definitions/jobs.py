@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
 
-from freshness_assets.definitions.job_tasks import Alerts, ForEachTask, Task
+from freshness_assets.definitions.job_tasks import Alerts, ForEachTask, PipelineTask, Task
 from freshness_assets.definitions.job_triggers import Continuous, JobTrigger
 from freshness_assets.problems import Problem, SourceLocation
 
@@ -69,6 +69,21 @@ class Job:
         """The tasks, and those that for-each tasks repeat."""
         nested = (task.action.task for task in self.tasks if isinstance(task.action, ForEachTask))
         return (*self.tasks, *nested)
+
+
+def runnable_jobs(jobs: Mapping[str, Job], pipelines: Mapping[str, Pipeline]) -> dict[str, Job]:
+    """The jobs, and one for each pipeline. A continuous one that no job runs starts itself."""
+    actions = (task.action for job in jobs.values() for task in job.all_tasks)
+    in_a_job = {action.pipeline for action in actions if isinstance(action, PipelineTask)}
+    found = dict(jobs)
+    for key, pipeline in pipelines.items():
+        origin = pipeline.origin
+        alone = pipeline.continuous and key not in in_a_job
+        triggers = (JobTrigger(Continuous(False, origin)),) if alone else ()
+        tasks = (Task("update", PipelineTask(key), origin),)
+        key = f"{key}_pipeline" if key in jobs else key
+        found.setdefault(key, Job(key, pipeline.name, origin, tasks, triggers))
+    return found
 
 
 def job_id(key: str) -> str:

@@ -1,0 +1,1 @@
+"""Running a job and its tasks, with or without Dagster."""

@@ -1,0 +1,54 @@
+"""The main module of a task's own process."""
+
+import ctypes
+import os
+import pickle
+import sys
+import threading
+from functools import cache
+from typing import IO
+
+from freshness_assets.definitions.graph import Graph
+from freshness_assets.tasks.events import Event
+from freshness_assets.tasks.perform import perform
+from freshness_assets.tasks.processes import kill_tree
+from freshness_assets.tasks.stopping import Stop
+from freshness_assets.tasks.work import Work
+
+_PR_SET_CHILD_SUBREAPER = 36
+
+
+def main(reports: str) -> None:
+    parent = os.fdopen(os.dup(0), "rb", buffering=0)
+    work: Work = pickle.load(sys.stdin.buffer)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
+    if sys.platform == "linux":
+        # Daemons that the task starts then stay its descendants, and a time-out finds them.
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    writing = threading.Lock()
+
+    @cache
+    def load() -> Graph:
+        from freshness_assets.loading import load_graph
+
+        return load_graph(work.settings.root, work.target)
+
+    def emit(event: Event) -> None:
+        if isinstance(event, str):
+            print(event)
+            return
+        with writing, open(reports, "ab") as stream:
+            stream.write(pickle.dumps(event))
+
+    emit(perform(work, load, Stop(), emit))
+
+
+def _end_with(parent: IO[bytes]) -> None:
+    """The pipe closes when the job's process dies, however it dies."""
+    parent.read()
+    kill_tree(os.getpid())
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

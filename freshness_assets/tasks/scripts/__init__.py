@@ -1,0 +1,1 @@
+"""Notebooks and Python files, which run in a process of their own."""
