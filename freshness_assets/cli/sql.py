@@ -60,10 +60,10 @@ def command(
                 result = next(results, None)
             if result is None:
                 break
-            if output is Format.TABLE and result.schema:
-                _print_table(result, graph.settings.time_zone)
-            elif result.message:
+            if result.message:
                 (show if output is Format.TABLE else tell)(result.message)
+            elif output is Format.TABLE and result.schema:
+                _print_table(result, graph.settings.time_zone)
             last = result
     finally:
         tell_problems(executor.warnings)

@@ -92,7 +92,8 @@ class Cursor:
             raise self.unexpected(what)
         value = ""
         while self.peek().kind is Lexeme.STRING:
-            value += string_value(self.take())
+            value += string_value(self.peek(), self.origin)
+            self.take()
         return value
 
     def integer(self) -> int:

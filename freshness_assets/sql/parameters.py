@@ -8,9 +8,10 @@ then turns a constant string into a name.
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import date
 from decimal import Decimal
 
+from freshness_assets.dialect.syntax.literals import spelled
 from freshness_assets.problems import DefinitionError, Problem, SourceLocation, did_you_mean
 from freshness_assets.sql.cursor import Cursor
 from freshness_assets.sql.limits import require_short
@@ -38,6 +39,8 @@ class Filled:
     text: str
     missing: tuple[Problem, ...]
     """The parameters without a value. A word or a literal of their name stands in for each."""
+    unusable: bool
+    """False if they are all inside strings, where they stay as they were written."""
 
 
 def fill(text: str, origin: SourceLocation, values: Mapping[str, object]) -> Filled:
@@ -51,7 +54,7 @@ def fill(text: str, origin: SourceLocation, values: Mapping[str, object]) -> Fil
         text = filler.bind(text)
     if "identifier" in text.lower():
         text = _resolve_identifiers(text, origin)
-    return Filled(text, tuple(filler.missing.values()))
+    return Filled(text, tuple(filler.missing.values()), filler.unusable)
 
 
 class _Filler:
@@ -59,19 +62,30 @@ class _Filler:
         self._origin = origin
         self._values = values
         self.missing: dict[str, Problem] = {}
+        self.unusable = False
 
     def substitute(self, text: str) -> str:
         pieces, position, length = [], 0, len(text)
         for token in filter(is_code, scan(text)):
             for match in _SUBSTITUTION.finditer(text, token.start, token.end):
-                value = str(self._value(match[1].strip(), match[0], text, match.start()))
-                if match[1].strip() not in self._values and _follows_placeholder(text, match):
-                    value = ""
+                value = self._text_for(match, in_string=token.kind is Lexeme.STRING)
                 length += len(value)
                 require_short(length, self._origin)
                 pieces += [text[position : match.start()], value]
                 position = match.end()
         return "".join(pieces) + text[position:]
+
+    def _text_for(self, match: re.Match[str], in_string: bool) -> str:
+        name = match[1].strip()
+        value = self._value(name, match[0], match.string, match.start())
+        if name in self._values:
+            return str(value)
+        if in_string:
+            return match[0]
+        self.unusable = True
+        # `${columns} ${constraints}` stays readable with one stand-in, and not with two.
+        follows = match.string[max(match.start() - 200, 0) : match.start()].rstrip().endswith("}")
+        return "" if follows else str(value)
 
     def bind(self, text: str) -> str:
         tokens = list(filter(is_code, scan(text)))
@@ -79,12 +93,12 @@ class _Filler:
         for index, token in enumerate(tokens):
             start, bound = token.start, None
             if token.kind is Lexeme.PLACEHOLDER and token.text[0] == "{":
-                bound = literal(self._value(token.text[2:-2].strip(), token.text, text, start))
+                bound = self._constant(token.text[2:-2].strip(), token.text, text, start)
             elif token.kind is Lexeme.STRING and _MOUSTACHE.search(token.text):
                 bound = self._bind_in_string(token)
             elif index > 1 and _is_marker(*tokens[index - 2 : index + 1]):
                 start -= 1
-                bound = literal(self._value(token.text, ":" + token.text, text, start))
+                bound = self._constant(token.text, ":" + token.text, text, start)
             if bound is not None:
                 length += len(bound)
                 require_short(length, self._origin)
@@ -92,9 +106,13 @@ class _Filler:
                 position = token.end
         return "".join(pieces) + text[position:]
 
+    def _constant(self, name: str, written: str, text: str, offset: int) -> str:
+        self.unusable |= name not in self._values
+        return literal(self._value(name, written, text, offset))
+
     def _bind_in_string(self, token: Token) -> str | None:
         """Braces are common in text, so only those that name a parameter are touched."""
-        before = string_value(token)
+        before = string_value(token, self._origin)
         after = _MOUSTACHE.sub(lambda match: str(self._values.get(match[1], match[0])), before)
         return None if after == before else quote_string(after)
 
@@ -111,11 +129,6 @@ class _Filler:
         return re.sub(r"\W", "_", name)
 
 
-def _follows_placeholder(text: str, match: re.Match[str]) -> bool:
-    """`${columns} ${constraints}` stays readable with one stand-in, and not with two."""
-    return text[max(match.start() - 200, 0) : match.start()].rstrip().endswith("}")
-
-
 def _is_marker(before: Token, colon: Token, name: Token) -> bool:
     """`:name` where a value may stand, which rules out `column:path` and `value::type`."""
     adjacent = colon.text == ":" and name.kind is Lexeme.WORD and colon.end == name.start
@@ -126,25 +139,11 @@ def _is_marker(before: Token, colon: Token, name: Token) -> bool:
 
 def literal(value: object) -> str:
     """A Python value as a constant of Databricks SQL."""
-    match value:
-        case None:
-            return "NULL"
-        case bool():
-            return str(value).upper()
-        case int():
-            return str(value) if value >= 0 else f"({value})"
-        case Decimal():
-            return f"({value:f}BD)"
-        case float():
-            return f"CAST('{value!r}' AS DOUBLE)"
-        case bytes():
-            return f"X'{value.hex()}'"
-        case datetime():
-            return f"TIMESTAMP '{value.isoformat()}'"
-        case date():
-            return f"DATE '{value.isoformat()}'"
-        case list() | tuple():
-            return f"array({', '.join(map(literal, value))})"
+    if isinstance(value, list | tuple):
+        return f"array({', '.join(map(literal, value))})"
+    if value is None or isinstance(value, int | float | Decimal | bytes | date):
+        text = spelled(value)
+        return f"({text})" if text.startswith("-") else text  # After a minus, it would be `--`.
     return quote_string(str(value))
 
 

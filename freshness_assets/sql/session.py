@@ -45,7 +45,9 @@ class Session:
             raise DefinitionError(statement.fault.message, statement.fault.origin)
         filled = fill(statement.text, statement.origin, self.parameters)
         for problem in filled.missing:
-            raise DefinitionError(problem.message, problem.origin)
+            if filled.unusable:
+                raise DefinitionError(problem.message, problem.origin)
+            self.warn(problem.message, problem.origin or statement.origin)
         require_well_formed(filled.text, statement.origin)
         return Cursor(filled.text, statement.origin)
 

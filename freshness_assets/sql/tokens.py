@@ -1,13 +1,17 @@
-"""Splits Databricks SQL into tokens.
+"""Splits any text into tokens, and loses none of it.
 
-sqlglot's tokenizer gives up on a whole file at one unclosed quote, and knows neither `${name}`
-nor notebook cells. This one accepts any text, so that a fault costs a single statement.
+The dialect's tokenizer is for one well-formed query. This one also takes unclosed quotes and
+`${name}`, so that a fault costs a single statement, and keeps comments, so that edits can.
 """
 
 import re
 from collections.abc import Iterator
 from enum import StrEnum
 from typing import NamedTuple
+
+from freshness_assets.dialect.syntax.literals import spelled
+from freshness_assets.dialect.syntax.tokens import tokenize
+from freshness_assets.problems import SourceLocation
 
 
 class Lexeme(StrEnum):
@@ -56,8 +60,6 @@ _TOKEN = re.compile(
 )
 _LEXEMES = {kind.value: kind for kind in Lexeme}
 _COMMENT_MARK = re.compile(r"/\*|\*/")
-_ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|U000[0-9a-fA-F]{5}|[01][0-7]{2}|.)|''|\"\"", re.DOTALL)
-_ESCAPED = {"0": "\0", "b": "\b", "n": "\n", "r": "\r", "t": "\t", "Z": "\x1a"}
 _LINE_END = re.compile(r"\r\n?")
 
 
@@ -98,23 +100,8 @@ def plain_text(token: Token) -> str:
     return text
 
 
-def string_value(token: Token) -> str:
-    text = token.text
-    if text[0] in "rR":
-        return text[2:-1]
-    if text[0] == "$":
-        return text[2:-2]
-
-    def unescape(match: re.Match[str]) -> str:
-        code = match[1]
-        if code is None:
-            return text[0] if match[0][0] == text[0] else match[0]
-        if len(code) > 1:
-            return chr(int(code[1:], 16) if code[0] in "uU" else int(code, 8))
-        return "\\" + code if code in "%_" else _ESCAPED.get(code, code)
-
-    value = _ESCAPE.sub(unescape, text[1:-1])
-    return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+def string_value(token: Token, origin: SourceLocation) -> str:
+    return token.text[2:-2] if token.text[0] == "$" else next(tokenize(token.text, origin)).value
 
 
 def name_value(token: Token) -> str:
@@ -123,9 +110,7 @@ def name_value(token: Token) -> str:
 
 def quote_string(value: str) -> str:
     """A string literal of Databricks SQL, on one line, that no `${name}` is filled into."""
-    escaped = value.replace("\\", "\\\\").replace("'", "\\'").replace("${", "$\\{")
-    escaped = escaped.replace("{{", "\\{\\{").replace("\n", "\\n").replace("\r", "\\r")
-    return f"'{escaped}'"
+    return spelled(value).replace("${", "$\\{").replace("{{", "\\{\\{").replace("\r", "\\r")
 
 
 def quote_name(name: str) -> str:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 from freshness_assets.definitions import types as t
@@ -20,7 +21,6 @@ from freshness_assets.statements.catalog import QueryCatalog
 from freshness_assets.statements.context import Context
 from freshness_assets.statements.results import Result, tabulate
 from freshness_assets.statements.system.workspace import instant
-from freshness_assets.tables.errors import HistoryLost
 from freshness_assets.tables.snapshot import Commit, Snapshot
 from freshness_assets.triggers.decision import iso
 
@@ -191,21 +191,7 @@ def _history(table: Snapshot, limit: int | None) -> Result:
         operation STRING, operationParameters MAP<STRING, STRING>, readVersion BIGINT,
         isolationLevel STRING, isBlindAppend BOOLEAN, operationMetrics MAP<STRING, STRING>,
         userMetadata STRING, engineInfo STRING"""
-    oldest = -1 if limit is None else max(table.version - limit, -1)
-    return tabulate(columns, map(_commit_row, reversed(_surviving_commits(table, oldest))))
-
-
-def _surviving_commits(table: Snapshot, after: int) -> tuple[Commit, ...]:
-    """Log clean-up takes the oldest commits first, so the rest are found by bisection."""
-    commits: tuple[Commit, ...] = ()
-    lost, kept, trial = after - 1, table.version, after
-    while trial > lost and trial < kept:
-        try:
-            commits, kept = table.commits_after(trial), trial
-        except HistoryLost:
-            lost = trial
-        trial = (lost + kept) // 2
-    return commits
+    return tabulate(columns, map(_commit_row, islice(table.history(), limit)))
 
 
 def _commit_row(commit: Commit) -> dict[str, object]:

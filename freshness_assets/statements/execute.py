@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.names import TableName
@@ -43,8 +44,8 @@ class Executor:
         self._context = Context(graph, session, cause or Cause())
 
     @property
-    def parameters(self) -> dict[str, object]:
-        return self._context.session.parameters
+    def session(self) -> ScriptSession:
+        return self._context.session
 
     @property
     def refreshes(self) -> list[RefreshResult]:
@@ -138,9 +139,9 @@ def _read_or_write(cursor: Cursor, context: Context) -> Result:
             graph, session.name, session.query, lambda: QueryCatalog(graph, held)
         )
         outcome = dml.execute_dml(text, origin, scope)
-        if not outcome.counts:
-            return Result(message=outcome.message)
-        return tabulate(", ".join(f"{name} BIGINT" for name in outcome.counts), [outcome.counts])
+        columns = ", ".join(f"{name} BIGINT" for name in outcome.counts)
+        counts = tabulate(columns, [outcome.counts]) if columns else Result()
+        return replace(counts, message=outcome.message)
     if not cursor.at(*_QUERIES):
         raise _unsupported(cursor)
     return run_query(session.query(text, origin), QueryCatalog(graph, held))

@@ -26,7 +26,7 @@ class Result:
     schema: t.Schema = ()
     rows: pa.Table = field(default_factory=lambda: pa.table({}))
     message: str = ""
-    """What such a statement did, in words."""
+    """What the statement did, if words say it better than the rows."""
 
 
 def tabulate(columns: str, rows: Iterable[Mapping[str, object] | Sequence[object]]) -> Result:

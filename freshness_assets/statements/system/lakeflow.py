@@ -29,6 +29,8 @@ _TRIGGER = f"""STRUCT<
     table_update: STRUCT<table_names: ARRAY<STRING>, condition: STRING, {_TIMERS}>,
     schedule: STRUCT<quartz_cron_expression: STRING, timezone_id: STRING>,
     continuous: STRUCT<enabled: BOOLEAN>, paused: BOOLEAN>"""
+_TERMINATIONS = {"SUCCESS": "SUCCESS", "WORKER_LOST": "INTERNAL_ERROR"}
+_RUN_STATES = {"EXCLUDED": "SKIPPED", "UPSTREAM_FAILED": "BLOCKED"}
 _UPDATE_STATES = {"SUCCEEDED": "COMPLETED", "CANCELLED": "CANCELED", "TIMED_OUT": "CANCELED"}
 
 
@@ -178,7 +180,8 @@ def _rule(trigger: JobTrigger) -> Row:
 def _update(entry: Entry, pipeline: str, full: bool) -> Row:
     cause = entry.cause
     by_hand = cause.trigger_type == "ONETIME"
-    task = cause.job and {"job_id": job_id(cause.job), "job_task_run_id": cause.job_run_id}
+    task_run = entry.details.get("job_task_run_id") if isinstance(entry, PipelineUpdate) else None
+    task = cause.job and {"job_id": job_id(cause.job), "job_task_run_id": task_run}
     return {
         "pipeline_id": pipeline,
         "update_id": entry.id,
@@ -196,9 +199,9 @@ def _seconds(entry: Entry) -> float:
 
 def _ending(run: JobRun | TaskRun) -> Row:
     return {
-        "result_state": run.result_state,
+        "result_state": _RUN_STATES.get(run.result_state or "", run.result_state),
         "termination_code": run.termination_code,
-        "termination_type": "SUCCESS" if run.result_state == "SUCCEEDED" else "CLIENT_ERROR",
+        "termination_type": _TERMINATIONS.get(run.termination_code or "", "CLIENT_ERROR"),
         "setup_duration_seconds": 0,
         "cleanup_duration_seconds": 0,
         "execution_duration_seconds": round(_seconds(run)),

@@ -1,0 +1,71 @@
+import pytest
+
+VALUES = """SELECT 1.50 AS d, DATE'2024-01-31' AS day, TIMESTAMP'2024-01-31 10:00:00.25' AS at,
+    map(1, array(0.5)) AS m, named_struct('a', X'00FF') AS s, double('NaN') AS nan, NULL AS d"""
+
+
+def test_json_has_sparks_types_and_exact_values(project):
+    document = project.run("sql", "--format", "json", VALUES).json
+    assert [column["type"] for column in document["columns"]] == [
+        *("decimal(3,2)", "date", "timestamp", "map<int,array<decimal(1,1)>>"),
+        *("struct<a:binary>", "double", "void"),
+    ]
+    assert document["rows"] == [
+        [
+            "1.50",
+            "2024-01-31",
+            "2024-01-31T10:00:00.250000",
+            {"1": ["0.5"]},
+            {"a": "AP8="},
+            "NaN",
+            None,
+        ]
+    ]
+
+
+def test_csv_and_table(project):
+    query = "SELECT 'a,\"b\"' AS s, NULL AS n, true AS b, 0.1F AS f"
+    assert project.run("sql", "--format", "csv", query).out == 's,n,b,f\n"a,""b""",,true,0.1\n'
+    assert project.run("sql", query).out.splitlines()[2].split() == ['a,"b"', "NULL", "true", "0.1"]
+
+
+def test_times_are_utc_for_programs_and_local_for_people(project):
+    project.write("freshness.yml", "time_zone: Asia/Tokyo")
+    query = "SELECT TIMESTAMP'2024-01-31 10:00:00' AS at"
+    assert project.sql(query) == [["2024-01-31T01:00:00Z"]]
+    assert "2024-01-31 10:00:00" in project.run("sql", query).out
+
+
+def test_a_script_with_parameters(project):
+    script = """-- A comment is not an option.
+        CREATE TABLE IDENTIFIER(:table) (s STRING); INSERT INTO t VALUES (:s), ('${HOME}');
+        SELECT s FROM t ORDER BY s"""
+    output = project.run("sql", script, "--json", "--param", "table=t", "--param", "s=it's; a=b")
+    assert output.json["rows"] == [["${HOME}"], ["it's; a=b"]]
+
+
+def test_a_query_reads_files(project):
+    project.write("volumes/main/raw/in/a.csv", "n\n1\n2\n")
+    assert project.sql("SELECT sum(n) FROM read_files('/Volumes/main/raw/in')") == [[3]]
+
+
+@pytest.mark.parametrize(
+    ("text", "status", "words"),
+    [
+        ("SELCT 1", 2, 'Did you mean "SELECT"'),
+        ("SELECT * FROM ordrs", 2, "main.default.orders"),
+        ("SELECT * FROM system.lakeflow.job", 2, "system.lakeflow.jobs"),
+        ("SELECT :missing", 2, ":missing"),
+        ("DELETE FROM orders; SELECT 'open", 2, "never closed"),
+        ("REFRESH MATERIALIZED VIEW orders", 2, "not a materialized view"),
+        ("COPY (SELECT 1) TO 'out.csv'", 2, "supported"),
+        ("INSTALL httpfs", 2, "supported"),
+        ("SELECT id / 0 FROM orders", 1, "zero"),
+        (" ; ", 2, "no statement"),
+    ],
+)
+def test_failures_are_messages(project, text, status, words):
+    project.append("orders", [{"id": 1}])
+    output = project.run("sql", text)
+    assert (output.status, output.out, words in output.err) == (status, "", True), output.err
+    assert project.rows("orders") == [(1,)]
