@@ -91,6 +91,21 @@ def fail(message: str, *details: Scalar | str) -> Scalar:
     return build(t.VOID, template, "«" + message, shown or "")
 
 
+def each(array: Scalar, body: Callable[[Scalar], Scalar]) -> Scalar:
+    """The array of `body(element)`."""
+    assert isinstance(array.type, t.ArrayType)
+    name = identifier("e" + blake2b(array.sql.encode(), digest_size=4).hexdigest())
+    result = body(Scalar(name, array.type.element, array.reads))
+    template = "list_transform({}, lambda {}: {})"
+    return build(t.ArrayType(result.type), template, array, name, result)
+
+
+def field_of(struct: Scalar, position: int) -> Scalar:
+    assert isinstance(struct.type, t.StructType)
+    field = struct.type.fields[position]
+    return build(field.type, "struct_extract_at({}, {})", struct, position + 1)
+
+
 def raised_message(error: str) -> str:
     """The message given to `fail` if that caused this DuckDB error, or else the error itself."""
     found = _RAISED.search(error)
