@@ -17,6 +17,7 @@ from freshness_assets.definitions.graph import Graph
 from freshness_assets.refresh.record import PRIVATE_FOLDER, Record, RecordLost, read_record
 from freshness_assets.refresh.views.clustering import CLUSTER_KEY
 from freshness_assets.refresh.views.tiers import FILE_SIZE, crowded
+from freshness_assets.tables.delta.retention import FILE_RETENTION, LOG_RETENTION, retention_of
 from freshness_assets.tables.errors import CommitConflict, HistoryLost
 from freshness_assets.tables.pruning import bounds
 from freshness_assets.tables.snapshot import DataFile, Snapshot
@@ -28,7 +29,6 @@ if TYPE_CHECKING:
 
 _SWEPT = "swept"
 _LONGEST_BETWEEN_SWEEPS = timedelta(hours=6)
-_LOG_RETENTION = timedelta(days=30)
 _DEEPEST_OVERLAP = 8
 
 
@@ -48,8 +48,9 @@ def after_commit(
         except CommitConflict:
             for file in transaction.added:
                 (table.location / file.path).delete()
-    if _is_time_to_sweep(table, graph.settings.file_retention):
-        _sweep(graph, table, record)
+    retention = retention_of(table.properties, FILE_RETENTION, graph.settings.file_retention)
+    if _is_time_to_sweep(table, retention):
+        _sweep(table, record, max(retention, _longest_backlog(graph, table)))
 
 
 def _cluster_names(dataset: Dataset, table: Snapshot, record: Record) -> list[str]:
@@ -103,10 +104,9 @@ def _is_time_to_sweep(table: Snapshot, retention: timedelta) -> bool:
     return table.version > 0
 
 
-def _sweep(graph: Graph, table: Snapshot, record: Record) -> None:
-    retention = max(graph.settings.file_retention, _longest_backlog(graph, table))
+def _sweep(table: Snapshot, record: Record, retention: timedelta) -> None:
     vacuum(table, retention)
-    clean_log(table, max(retention, _LOG_RETENTION))
+    clean_log(table, max(retention, retention_of(table.properties, LOG_RETENTION)))
     private = table.location / PRIVATE_FOLDER
     entries = list(private.entries(recursive=True))
     needed = {*record.private_files, _SWEPT}

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 from freshness_assets.definitions import types as t
@@ -10,6 +9,7 @@ from freshness_assets.dialect.plan import Column, Scalar, reference
 from freshness_assets.duck.text import Sql, all_of, joined, sql
 from freshness_assets.duck.types import cast
 from freshness_assets.refresh.views import bags
+from freshness_assets.refresh.views.once import once
 from freshness_assets.refresh.views.workspace import Workspace
 from freshness_assets.tables.pruning import Between, is_prunable
 
@@ -41,7 +41,7 @@ class KeySet:
         """The demand that `values` be one of these keys; None if every row meets it."""
         return Keys(self, dict(enumerate(values))) if values else None
 
-    @cached_property
+    @once
     def extents(self) -> dict[int, Between]:
         """One range to a column, for those columns that statistics can be trusted on."""
         positions = [n for n, kind in enumerate(self.types) if is_prunable(kind)]

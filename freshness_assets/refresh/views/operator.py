@@ -2,13 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 
 from freshness_assets.dialect.plan import Column, Node, Scalar
 from freshness_assets.duck.text import Sql
 from freshness_assets.refresh.views import bags, lookup
 from freshness_assets.refresh.views.change import Change, Settled, Side
 from freshness_assets.refresh.views.keys import Keys, KeySet
+from freshness_assets.refresh.views.once import once
 from freshness_assets.refresh.views.trees import id_set
 from freshness_assets.refresh.views.workspace import Workspace
 
@@ -30,11 +30,11 @@ class Operator(ABC):
         self.columns = node.columns
         self.inputs = tuple(inputs)
 
-    @cached_property
+    @once
     def change(self) -> Change:
         return self._change()
 
-    @cached_property
+    @once
     def settled(self) -> Settled:
         return self.work.settle(self.change, self.columns)
 
@@ -61,7 +61,7 @@ class Operator(ABC):
         near, far = zip(*links, strict=True)
         return KeySet.of(self.work, [(rows, near)]).on(far)
 
-    @cached_property
+    @once
     def size(self) -> int:
         """Roughly how many rows are read to give all of its own."""
         return sum(source.size for source in self.inputs)

@@ -44,7 +44,7 @@ class SourceChanges:
     @cached_property
     def before(self) -> Snapshot:
         """The last version with the recorded rows, whose files are the likeliest to be there."""
-        return self.snapshot.at(self.commits[0].version - 1)
+        return self.snapshot.at(self.commits[0].parent)
 
     @property
     def only_inserts(self) -> bool:

@@ -1,7 +1,7 @@
 """Rows that an operator keeps between refreshes, in immutable Parquet files sorted by its key."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property
@@ -148,6 +148,9 @@ class _StateFiles(Snapshot):
 
     def commits_after(self, version: int) -> tuple[Commit, ...]:
         return ()
+
+    def history(self) -> Iterator[Commit]:
+        return iter(())
 
 
 def _stored_type(data_type: t.DataType) -> t.DataType:

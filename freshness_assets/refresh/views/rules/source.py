@@ -1,13 +1,12 @@
 """A source table. Its change comes from its log, its change feed, or our own change files."""
 
-from functools import cached_property
-
 from freshness_assets.dialect.plan import Scan
 from freshness_assets.duck.text import Sql, sql
 from freshness_assets.refresh.views import bags
 from freshness_assets.refresh.views.change import Change, Side
 from freshness_assets.refresh.views.keys import Keys
 from freshness_assets.refresh.views.lookup import Table, reading_cost
+from freshness_assets.refresh.views.once import once
 from freshness_assets.refresh.views.operator import Operator
 from freshness_assets.refresh.views.source_changes import SourceChanges
 from freshness_assets.refresh.views.workspace import Workspace
@@ -21,7 +20,7 @@ class Source(Operator):
         self.changes = changes
         self.label = str(node.source)
 
-    @cached_property
+    @once
     def size(self) -> int:
         return reading_cost(self.changes.snapshot)
 

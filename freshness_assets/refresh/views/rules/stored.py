@@ -2,10 +2,10 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from functools import cached_property
 
 from freshness_assets.dialect.plan import Node
 from freshness_assets.refresh.views.change import Change, Side
+from freshness_assets.refresh.views.once import once
 from freshness_assets.refresh.views.operator import Operator
 from freshness_assets.refresh.views.store import Store
 from freshness_assets.refresh.views.workspace import Workspace
@@ -21,7 +21,7 @@ class Stored(Operator):
     def store(self, side: Side) -> Store:
         return self.previous if side is Side.OLD else self._updated[0]
 
-    @cached_property
+    @once
     def size(self) -> int:
         return self.previous.row_count
 
@@ -32,7 +32,7 @@ class Stored(Operator):
     def _change(self) -> Change:
         return self._updated[1]
 
-    @cached_property
+    @once
     def _updated(self) -> tuple[Store, Change]:
         return self._patch() if self.previous.exists else (self._build(), Change())
 
