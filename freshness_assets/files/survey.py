@@ -85,7 +85,8 @@ def _partition_columns(files: Sequence[LandedFile], options: ReadOptions) -> lis
 def _query(scan: RawScan, options: ReadOptions, sample: bool) -> Sql:
     """One row to a cell, so that the long CASE is planned once however many columns there are."""
     return sql(
-        "SELECT {file}, position, bit_or({spelling}) FROM (SELECT {file}, unnest([{cells}]) AS cell,"
+        "SELECT {file}, position, bit_or({spelling}) FROM "
+        "(SELECT {file}, unnest([{cells}]) AS cell,"
         " unnest(range({count})) AS position FROM (FROM ({select}) {limit}))"
         " WHERE cell IS NOT NULL GROUP BY ALL",
         file=FILE,

@@ -93,7 +93,7 @@ def source_of(file: LandedFile, content: Location) -> Source:
         raise Malformed(f"it has two columns named {literal(repeated)}.")
     instants = frozenset(leaf.path for leaf in leaves if leaf.physical_type == "INT96")
     fields = (
-        t.Field(field.name, t.TIMESTAMP if field.name in instants else _spark_type(field.type))
+        t.Field(field.name, t.TIMESTAMP if field.name in instants else spark_type(field.type))
         for field in schema
     )
     return Source(file, content, ParquetLayout(tuple(fields), instants))
@@ -104,12 +104,12 @@ def _damaged(error: Exception) -> Malformed:
     return Malformed(f"it is not a whole Parquet file ({cause}).")
 
 
-def _spark_type(arrow: "pyarrow.DataType") -> t.DataType:
+def spark_type(arrow: "pyarrow.DataType") -> t.DataType:
     """What Spark has no type for, such as a time of day, is read as text."""
     from pyarrow import types
 
     if types.is_dictionary(arrow):
-        return _spark_type(arrow.value_type)
+        return spark_type(arrow.value_type)
     if types.is_timestamp(arrow):
         return t.TIMESTAMP if arrow.tz else t.TIMESTAMP_NTZ
     if types.is_decimal(arrow):
@@ -119,9 +119,9 @@ def _spark_type(arrow: "pyarrow.DataType") -> t.DataType:
     if types.is_duration(arrow):
         return t.BIGINT
     if types.is_map(arrow):
-        return t.MapType(_spark_type(arrow.key_type), _spark_type(arrow.item_type))
+        return t.MapType(spark_type(arrow.key_type), spark_type(arrow.item_type))
     if types.is_struct(arrow):
-        return t.StructType(tuple(t.Field(field.name, _spark_type(field.type)) for field in arrow))
+        return t.StructType(tuple(t.Field(field.name, spark_type(field.type)) for field in arrow))
     if types.is_nested(arrow):
-        return t.ArrayType(_spark_type(arrow.value_type))
+        return t.ArrayType(spark_type(arrow.value_type))
     return t.BINARY if "binary" in str(arrow) else _PRIMITIVES.get(str(arrow), t.STRING)

@@ -6,7 +6,6 @@ from dataclasses import replace
 import duckdb
 
 from freshness_assets.definitions.datasets import Dataset
-from freshness_assets.definitions.types import Field
 from freshness_assets.files.settling import changed
 from freshness_assets.files.sources import NoFilesYet
 from freshness_assets.problems import DefinitionError, FreshnessError
@@ -15,12 +14,13 @@ from freshness_assets.refresh.streams.cdc.changes import apply_changes
 from freshness_assets.refresh.streams.flows import FlowBatch, plan_flow
 from freshness_assets.refresh.streams.inserts import insert_rows
 from freshness_assets.refresh.streams.landed import LandedBatch
+from freshness_assets.refresh.streams.plans import declared_schema, has_cdc_flows, no_columns
 from freshness_assets.refresh.streams.state import StreamState
 from freshness_assets.refresh.streams.target import (
     Edit,
     earlier_drops,
+    grown_schema,
     kept_table,
-    table_schema,
     write_rows,
 )
 from freshness_assets.tables.errors import CommitConflict
@@ -103,34 +103,22 @@ def _plan(
 
 
 def _without_flows(attempt: Attempt, state: StreamState, waiting: NoFilesYet | None) -> Edit:
-    dataset = attempt.dataset
-    declared = tuple(Field(column.name, column.type) for column in dataset.columns if column.type)
-    if declared and len(declared) == len(dataset.columns):
-        return Edit(table_schema(attempt, [declared]), state)
+    if declared := declared_schema(attempt.dataset):
+        return Edit(grown_schema(attempt, [declared]), state)
     if attempt.target:
         return Edit(attempt.target.schema, state)
-    raise waiting or DefinitionError(
-        f"{dataset.name} has no query, no flow and no typed columns.\n"
-        "Add AS SELECT …, or a CREATE FLOW that inserts into it.",
-        dataset.origin,
-    )
+    raise waiting or no_columns(attempt.dataset)
 
 
 def _applies_changes(dataset: Dataset, state: StreamState) -> bool:
-    kinds = {flow.cdc is not None for flow in dataset.flows}
-    if len(kinds) > 1:
-        raise DefinitionError(
-            f"{dataset.name} has both AUTO CDC flows and flows that insert.\n"
-            "Make them all AUTO CDC; a backfill can be AUTO CDC ONCE.",
-            dataset.origin,
-        )
-    if state.flows and kinds != {state.cdc is not None}:
+    is_cdc = has_cdc_flows(dataset)
+    if state.flows and is_cdc != (state.cdc is not None):
         raise DefinitionError(
             f"{dataset.name} cannot change between inserting rows and AUTO CDC, and keep its rows."
             f"\nUndo the edit, or start again with `freshness refresh --full {dataset.name}`.",
             dataset.origin,
         )
-    return True in kinds
+    return is_cdc
 
 
 def _require_reset_allowed(attempt: Attempt) -> None:

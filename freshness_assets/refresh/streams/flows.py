@@ -17,12 +17,12 @@ from freshness_assets.refresh.attempt import Attempt
 from freshness_assets.refresh.catalog import ProjectCatalog
 from freshness_assets.refresh.streams.appended import Appended, appended_rows
 from freshness_assets.refresh.streams.landed import LandedBatch
-from freshness_assets.refresh.streams.plans import check_streamable, stream_scans
 from freshness_assets.refresh.streams.state import FlowState
+from freshness_assets.refresh.streams.streamable import check_streamable, stream_scans
 
 
 class _FlowCatalog(ProjectCatalog):
-    """A streamed folder has the columns of the files loaded so far and now, not of all its files."""
+    """A streamed folder has the columns of the files loaded so far, not of all its files."""
 
     def __init__(self, attempt: Attempt, opened: Mapping[FileRead, OpenedFiles]) -> None:
         seconds = settle_seconds(attempt.dataset)

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from freshness_assets.definitions.types import Schema
-from freshness_assets.dialect.plan import Column, Node, Volatility
+from freshness_assets.definitions.datasets import Dataset
+from freshness_assets.dialect.plan import Node, Volatility
 from freshness_assets.dialect.render import render
 from freshness_assets.dialect.traversal import volatility_of
 from freshness_assets.duck.text import Sql, identifier, joined, sql
@@ -12,13 +12,14 @@ from freshness_assets.problems import DefinitionError
 from freshness_assets.refresh import clock
 from freshness_assets.refresh.attempt import Attempt
 from freshness_assets.refresh.expectations import Checks
-from freshness_assets.refresh.output import schema_of, shape
+from freshness_assets.refresh.hashes import definition_hash
+from freshness_assets.refresh.output import schema_of
 from freshness_assets.refresh.streams.flows import FlowBatch
 from freshness_assets.refresh.streams.identity import (
     advanced,
     identities,
     numbered,
-    refuse_given_identities,
+    shaped,
 )
 from freshness_assets.refresh.streams.staging import staged
 from freshness_assets.refresh.streams.state import FlowState, StreamState
@@ -26,9 +27,9 @@ from freshness_assets.refresh.streams.target import (
     Edit,
     earlier_drops,
     fitted,
+    grown_schema,
     kept_table,
     named,
-    table_schema,
 )
 from freshness_assets.refresh.views.errors import CannotPatch
 from freshness_assets.refresh.views.folding import fold, needs_state
@@ -37,10 +38,8 @@ from freshness_assets.refresh.views.retraction import retract
 
 def insert_rows(attempt: Attempt, batches: Sequence[FlowBatch], state: StreamState) -> Edit:
     dataset = attempt.dataset
-    for batch in batches:
-        refuse_given_identities(dataset, batch.node.columns)
-    nodes = [shape(batch.node, dataset, batch.catalog) for batch in batches]
-    schema = table_schema(attempt, [schema_of(node, dataset) for node in nodes])
+    nodes = [shaped(batch.node, dataset, batch.catalog) for batch in batches]
+    schema = grown_schema(attempt, [schema_of(node, dataset) for node in nodes])
     added, removed, flows = [], [], dict(state.flows)
     for batch, node in zip(batches, nodes, strict=True):
         new, gone, flows[batch.flow.name] = _changes(attempt, batch, node)
@@ -60,17 +59,14 @@ def _changes(
     state = batch.state
     if batch.flow.once or not needs_state(node):
         rows = render(node, batch.scan) if batch.has_input else None
-        return rows, None, replace(state, folded=None, folded_files=[])
+        return rows, None, replace(state, folded=None, folded_under="", folded_files=[])
     try:
         folded = fold(attempt, node, batch.scan, state.folded)
     except CannotPatch as error:
-        name = attempt.dataset.name
-        raise DefinitionError(
-            f"{name} cannot carry its groups over: {error.problem.message}\n"
-            f"Undo the edit, or start again with `freshness refresh --full {name}`.",
-            batch.flow.origin,
-        ) from error
-    state = replace(state, folded=folded.state, folded_files=list(folded.state_files))
+        raise _cannot_carry_over(attempt.dataset, error) from error
+    under = state.folded_under or definition_hash(attempt.graph, attempt.dataset.name)
+    files = list(folded.state_files)
+    state = replace(state, folded=folded.state, folded_under=under, folded_files=files)
     return folded.added, folded.removed, state
 
 
@@ -84,8 +80,27 @@ def _retracted(attempt: Attempt, edit: Edit, removed: Sequence[tuple[Node, Sql]]
     given = {column.name.lower() for node, _ in removed for column in node.columns}
     matched = tuple(field for field in table.schema if field.name.lower() in given - unknown)
     rows = _union([fitted(named(n.columns, gone), n.columns, matched) for n, gone in removed])
-    found = retract(attempt.connection, table, rows, strict=False)
+    try:
+        found = retract(attempt.connection, table, rows, _must_find_rows(attempt, edit.state))
+    except CannotPatch as error:
+        raise _cannot_carry_over(attempt.dataset, error) from error
     return replace(edit, removed=found.files, survivors=found.survivors, rows_removed=found.count)
+
+
+def _must_find_rows(attempt: Attempt, state: StreamState) -> bool:
+    """A missing row is someone else's delete, unless an edit changed what the rows look like."""
+    current = definition_hash(attempt.graph, attempt.dataset.name)
+    edited = any(flow.folded_under not in ("", current) for flow in state.flows.values())
+    return edited and all(rule.action != "drop" for rule in attempt.dataset.expectations)
+
+
+def _cannot_carry_over(dataset: Dataset, error: CannotPatch) -> DefinitionError:
+    return DefinitionError(
+        f"{dataset.name} cannot carry its earlier rows over to the edited query: "
+        f"{error.problem.message}\n"
+        f"Undo the edit, or start again with `freshness refresh --full {dataset.name}`.",
+        dataset.origin,
+    )
 
 
 def _checked(attempt: Attempt, edit: Edit, rows: Sql) -> Edit:
@@ -94,7 +109,7 @@ def _checked(attempt: Attempt, edit: Edit, rows: Sql) -> Edit:
         rows, count = staged(attempt, numbered(rows, dataset, next_values))
         state = replace(edit.state, identities=advanced(dataset, next_values, count))
         edit = replace(edit, state=state)
-    columns = _columns(edit.schema)
+    columns = columns_of(edit.schema)
     checks = Checks.of(dataset, columns, attempt.catalog)
     if not checks:
         return replace(edit, added=rows)
@@ -103,10 +118,6 @@ def _checked(attempt: Attempt, edit: Edit, rows: Sql) -> Edit:
     checked = checks.apply(attempt, rows, earlier_drops(attempt))
     kept = sql("SELECT * FROM ({}) WHERE {}", rows, checks.kept)
     return replace(edit, added=named(columns, kept), checked=checked)
-
-
-def _columns(schema: Schema) -> list[Column]:
-    return [Column(sql("stored{}", i), field.name, field.type) for i, field in enumerate(schema)]
 
 
 def _union(selects: Sequence[Sql]) -> Sql:

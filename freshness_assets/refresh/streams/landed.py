@@ -96,7 +96,7 @@ class LandedBatch:
         return set(closed).difference(changed(closed))
 
     def _passes_over_existing(self, read: FileRead, found: list[LandedFile]) -> bool:
-        """A first start on an empty folder may commit nothing, so a marker says that it was made."""
+        """A first start on an empty folder may commit nothing, so it leaves a marker."""
         if read_options(read).include_existing:
             return False
         if not found:

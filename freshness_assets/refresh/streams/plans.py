@@ -1,60 +1,59 @@
-"""What a flow's query may do with a stream."""
+"""A streaming table's columns, from its definition and its sources' schemas alone."""
 
-from freshness_assets.definitions.datasets import Flow
-from freshness_assets.dialect import plan
-from freshness_assets.dialect.traversal import walk
+from freshness_assets.definitions.datasets import Dataset
+from freshness_assets.definitions.types import Field, Schema
+from freshness_assets.dialect.analysis import Catalog, analyze
+from freshness_assets.duck.text import sql
 from freshness_assets.problems import DefinitionError
+from freshness_assets.refresh.expectations import Checks
+from freshness_assets.refresh.output import partition_columns, schema_of
+from freshness_assets.refresh.streams.cdc.events import Feed, event_layout
+from freshness_assets.refresh.streams.identity import shaped
+from freshness_assets.refresh.streams.streamable import check_streamable
+from freshness_assets.refresh.streams.target import columns_of, merged_schema
 
-_USE_A_VIEW = "Land the rows in a streaming table, and do this in a materialized view over it."
+
+def table_schema(dataset: Dataset, catalog: Catalog) -> Schema:
+    """What a first build would give. Raises `DefinitionError` for whatever it would refuse."""
+    planned = [(flow, analyze(flow.query, catalog)) for flow in dataset.flows]
+    for flow, node in planned:
+        check_streamable(flow, node)
+    nodes, is_cdc = [node for _, node in planned], has_cdc_flows(dataset)
+    if is_cdc:
+        feeds = [Feed.of(flow, node, catalog) for flow, node in planned]
+        for feed in feeds:
+            feed.checks(dataset, catalog)
+        nodes = [event_layout(dataset, feeds).output(sql("SELECT 1"))]
+    outputs = [schema_of(shaped(node, dataset, catalog), dataset) for node in nodes]
+    schema = merged_schema(dataset, outputs) or declared_schema(dataset)
+    if not schema:
+        raise no_columns(dataset)
+    if not is_cdc:
+        Checks.of(dataset, columns_of(schema), catalog)
+    partition_columns(schema, dataset)
+    return schema
 
 
-def stream_scans(node: plan.Node) -> list[plan.Scan]:
-    return [below for below in walk(node) if isinstance(below, plan.Scan) and below.streaming]
-
-
-def check_streamable(flow: Flow, root: plan.Node) -> None:
-    """Refuse a query whose rows for one batch would depend on the stream's other batches."""
-    if flow.once:
-        return
-    if not stream_scans(root):
+def has_cdc_flows(dataset: Dataset) -> bool:
+    kinds = {flow.cdc is not None for flow in dataset.flows}
+    if len(kinds) > 1:
         raise DefinitionError(
-            "The query of a streaming table must read a stream, and this one reads none.\n"
-            "Write FROM STREAM(table) or STREAM read_files(…). To load once, use INSERT INTO ONCE "
-            "in a flow; to follow all changes, use a materialized view.",
-            flow.origin,
+            f"{dataset.name} has both AUTO CDC flows and flows that insert.\n"
+            "Make them all AUTO CDC; a backfill can be AUTO CDC ONCE.",
+            dataset.origin,
         )
-    for node in walk(root):
-        if what := _unstreamable(node, [bool(stream_scans(below)) for below in node.inputs], flow):
-            raise DefinitionError(f"A streaming table cannot keep up {what}", flow.origin)
+    return True in kinds
 
 
-def _unstreamable(node: plan.Node, streams: list[bool], flow: Flow) -> str | None:
-    if not any(streams):
-        return None
-    match node:
-        case plan.Join() if all(streams):
-            return f"a join of two streams.\nRead one side without STREAM. Or: {_USE_A_VIEW}"
-        case plan.Join(kind="full"):
-            return f"a FULL JOIN with a stream.\n{_USE_A_VIEW}"
-        case plan.Join(kind="left" | "semi" | "anti") if streams[1]:
-            return (
-                "an outer, semi or anti join that keeps the rows of the side that is not a stream."
-                "\nPut the stream on the side whose rows are kept."
-            )
-        case plan.Apply() if streams[1]:
-            return f"a stream inside a subquery.\n{_USE_A_VIEW}"
-        case plan.UnionAll() if not all(streams):
-            return (
-                "a UNION of a stream with rows that are not one, which every refresh would repeat."
-                "\nLoad those in a flow of their own, with INSERT INTO ONCE."
-            )
-        case plan.SetOperation():
-            return f"{node.kind.upper()} over a stream.\n{_USE_A_VIEW}"
-        case plan.Recursion():
-            return f"a recursive CTE over a stream.\n{_USE_A_VIEW}"
-        case plan.Aggregate() | plan.Window() | plan.Sort(limit=int()) if flow.cdc:
-            return (
-                "AUTO CDC from a stream that is grouped, ranked, limited or made DISTINCT.\n"
-                "Give it the events as they are: it drops repeated ones itself."
-            )
-    return None
+def declared_schema(dataset: Dataset) -> Schema:
+    """Empty unless every listed column has a type."""
+    typed = tuple(Field(column.name, column.type) for column in dataset.columns if column.type)
+    return typed if len(typed) == len(dataset.columns) else ()
+
+
+def no_columns(dataset: Dataset) -> DefinitionError:
+    return DefinitionError(
+        f"{dataset.name} has no query, no flow and no typed columns.\n"
+        "Add AS SELECT …, or a CREATE FLOW that inserts into it.",
+        dataset.origin,
+    )

@@ -23,6 +23,8 @@ class FlowState:
     unreadable: Mapping[str, list[str]] = field(default_factory=dict)
     """The stamp of each file that was left out, and why it was."""
     folded: Any = None
+    folded_under: str = ""
+    """The definition's hash when the first batch was folded."""
     folded_files: list[str] = field(default_factory=list)
 
     def loaded(self, private: Location) -> Ledger:

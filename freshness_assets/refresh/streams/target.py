@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from freshness_assets.definitions import types as t
+from freshness_assets.definitions.datasets import Dataset
 from freshness_assets.dialect.plan import Column
 from freshness_assets.duck.text import Sql, identifier, joined, sql
 from freshness_assets.duck.types import cast
@@ -43,12 +44,12 @@ def earlier_drops(attempt: Attempt) -> Checked:
     return Checked(dropped=record.checked.dropped if record else ())
 
 
-def table_schema(attempt: Attempt, outputs: Sequence[t.Schema]) -> t.Schema:
+def grown_schema(attempt: Attempt, outputs: Sequence[t.Schema]) -> t.Schema:
     """The table's columns, then any new ones that its flows give."""
     table = kept_table(attempt)
     has_rows = bool(table and table.files)
     earlier = table.schema if table and (has_rows or not outputs) else ()
-    merged = merged_schema(attempt, [earlier, *outputs])
+    merged = merged_schema(attempt.dataset, [earlier, *outputs])
     stored = {field.name.lower(): field.nullable for field in earlier}
     declared = {column.name.lower(): column for column in attempt.dataset.columns}
 
@@ -59,22 +60,26 @@ def table_schema(attempt: Attempt, outputs: Sequence[t.Schema]) -> t.Schema:
     return tuple(replace(field, nullable=nullable(field.name.lower())) for field in merged)
 
 
-def merged_schema(attempt: Attempt, schemas: Sequence[t.Schema]) -> t.Schema:
+def merged_schema(dataset: Dataset, schemas: Sequence[t.Schema]) -> t.Schema:
     """Columns match by name, and take the type that holds the values of all."""
     merged: dict[str, t.Field] = {}
     for field in (field for schema in schemas for field in schema):
         earlier = merged.setdefault(field.name.lower(), field)
         wide = field.type if earlier.type == t.VOID else evolved(earlier.type, field.type, True)
         if not (widens_to(field.type, wide) and widens_to(earlier.type, wide)):
-            name = attempt.dataset.name
+            name = dataset.name
             raise DefinitionError(
                 f'The column "{earlier.name}" of {name} is {earlier.type}, and a query now gives '
                 f"{field.type}.\nCast it to {earlier.type}, give it a new name, or clear the "
                 f"table with `freshness refresh --full {name}`.",
-                attempt.dataset.origin,
+                dataset.origin,
             )
         merged[field.name.lower()] = replace(earlier, type=wide)
     return tuple(replace(f, type=storable(f.type)) for f in merged.values())
+
+
+def columns_of(schema: t.Schema) -> list[Column]:
+    return [Column(sql("stored{}", i), field.name, field.type) for i, field in enumerate(schema)]
 
 
 def named(columns: Sequence[Column], rows: Sql) -> Sql:

@@ -4,11 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from freshness_assets.definitions import types as t
 from freshness_assets.duck.text import Sql, all_of, joined, sql
 from freshness_assets.problems import DefinitionError
 from freshness_assets.refresh.attempt import Attempt
-from freshness_assets.refresh.streams.cdc.events import EventLayout, Feed, chosen
+from freshness_assets.refresh.streams.cdc.events import Feed, event_layout
 from freshness_assets.refresh.streams.cdc.lookup import key_range, same
 from freshness_assets.refresh.streams.cdc.replacement import replace_rows
 from freshness_assets.refresh.streams.cdc.store import EventStore
@@ -16,18 +15,16 @@ from freshness_assets.refresh.streams.cdc.versions import rows_of
 from freshness_assets.refresh.streams.flows import FlowBatch
 from freshness_assets.refresh.streams.staging import fetch, staged
 from freshness_assets.refresh.streams.state import StreamState, stored_schema
-from freshness_assets.refresh.streams.target import Edit, earlier_drops, merged_schema
+from freshness_assets.refresh.streams.target import Edit, earlier_drops
 from freshness_assets.tables.delta.schema import schema_document
-
-_SEQUENCE = "SEQUENCE BY"
 
 
 def apply_changes(attempt: Attempt, batches: Sequence[FlowBatch], state: StreamState) -> Edit:
-    feeds = [Feed.of(batch) for batch in batches]
+    feeds = [Feed.of(batch.flow, batch.node, batch.catalog) for batch in batches]
     before = _open_store(attempt, feeds, state.cdc)
     layout, checked, selects = before.layout, earlier_drops(attempt), []
-    for feed in feeds:
-        select, checked = feed.events(attempt, layout, checked)
+    for feed, batch in zip(feeds, batches, strict=True):
+        select, checked = feed.events(attempt, batch.scan, layout, checked)
         selects.append(select)
     arrived = joined(selects, " UNION ALL ")
     events, count = staged(
@@ -87,50 +84,25 @@ def _truncated(store: EventStore, arrived: Sql) -> EventStore:
 def _open_store(
     attempt: Attempt, feeds: Sequence[Feed], earlier: Mapping[str, Any] | None
 ) -> EventStore:
-    _require_same_rules(attempt, feeds, earlier)
-    schemas = [stored_schema(earlier["schema"])] if earlier else []
-    for feed in feeds:
-        columns = (t.Field(column.name, column.type) for column in feed.columns)
-        schemas.append((t.Field(_SEQUENCE, feed.sequence.type), *columns))
-    sequence, *fields = merged_schema(attempt, schemas)
-    names, cdc = [field.name.lower() for field in fields], feeds[0].cdc
-    layout = EventLayout(
-        tuple(fields),
-        sequence.type,
-        tuple(names.index(key) for key in feeds[0].rules["KEYS"]),
-        tuple(names.index(name) for name in chosen(cdc.track_history, names)),
-        cdc.scd_type,
-        cdc.ignore_null_updates,
-    )
+    dataset = attempt.dataset
     if earlier is None:
-        return EventStore(attempt, layout, (), None)
+        return EventStore(attempt, event_layout(dataset, feeds), (), None)
+    for clause, value in feeds[0].rules.items():
+        if earlier["rules"][clause] != value:
+            raise DefinitionError(
+                f"{clause} was edited, and the rows of {dataset.name} were made under the old one."
+                f"\nUndo the edit, or start again with `freshness refresh --full {dataset.name}`.",
+                feeds[0].flow.origin,
+            )
+    layout = event_layout(dataset, feeds, stored_schema(earlier["schema"]))
     segments = tuple((name, count) for name, count in earlier["segments"])
     return EventStore(attempt, layout, segments, earlier["truncation"])
 
 
-def _require_same_rules(
-    attempt: Attempt, feeds: Sequence[Feed], earlier: Mapping[str, Any] | None
-) -> None:
-    name = attempt.dataset.name
-    for clause, value in feeds[0].rules.items():
-        if other := next((feed for feed in feeds if feed.rules[clause] != value), None):
-            raise DefinitionError(
-                f"The flows into {name} differ in {clause}.\nGive them all the same.",
-                other.batch.flow.origin,
-            )
-        if earlier and earlier["rules"][clause] != value:
-            raise DefinitionError(
-                f"{clause} was edited, and the rows of {name} were made under the old one.\n"
-                f"Undo the edit, or start again with `freshness refresh --full {name}`.",
-                feeds[0].batch.flow.origin,
-            )
-
-
 def _document(store: EventStore, feed: Feed) -> dict[str, Any]:
-    layout = store.layout
     return {
         "rules": feed.rules,
-        "schema": schema_document((t.Field(_SEQUENCE, layout.sequence), *layout.fields)),
+        "schema": schema_document(store.layout.schema),
         "segments": [list(segment) for segment in store.segments],
         "truncation": store.truncation,
     }

@@ -1,14 +1,14 @@
 """A flow's rows as change events: a key, a sequence, and the values or a delete."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from freshness_assets.definitions import types as t
-from freshness_assets.definitions.datasets import AutoCdc, ColumnChoice
+from freshness_assets.definitions.datasets import AutoCdc, ColumnChoice, Dataset, Flow
 from freshness_assets.definitions.queries import Query
-from freshness_assets.dialect.analysis import analyze_expression
-from freshness_assets.dialect.plan import Column, Scalar
+from freshness_assets.dialect.analysis import Catalog, analyze_expression
+from freshness_assets.dialect.plan import Column, Node, Scalar, Scan, Values
 from freshness_assets.dialect.render import render
 from freshness_assets.duck.text import Sql, joined, sql
 from freshness_assets.duck.types import cast
@@ -16,10 +16,11 @@ from freshness_assets.problems import DefinitionError, FreshnessError, did_you_m
 from freshness_assets.refresh.attempt import Attempt
 from freshness_assets.refresh.expectations import Checks
 from freshness_assets.refresh.record import Checked
-from freshness_assets.refresh.streams.flows import FlowBatch
 from freshness_assets.refresh.streams.staging import fetch, staged
+from freshness_assets.refresh.streams.target import merged_schema
 
 START, END = "__START_AT", "__END_AT"
+_SEQUENCE = "SEQUENCE BY"
 
 
 @dataclass(frozen=True)
@@ -34,12 +35,26 @@ class EventLayout:
     ignore_nulls: bool
 
     @property
+    def schema(self) -> t.Schema:
+        return t.Field(_SEQUENCE, self.sequence), *self.fields
+
+    @property
     def values(self) -> list[Sql]:
         return [sql("v{}", position) for position in range(len(self.fields))]
 
     @property
     def key_columns(self) -> list[Sql]:
         return [sql("v{}", position) for position in self.keys]
+
+    def output(self, rows: Sql) -> Node:
+        """`rows`, as `rows_of` gives them, as a plan with the table's column names."""
+        pairs = zip(self.values, self.fields, strict=True)
+        columns = [Column(value, field.name, field.type) for value, field in pairs]
+        if self.scd_type == 2:
+            columns.append(Column(sql("start_at"), START, self.sequence))
+            columns.append(Column(sql("end_at"), END, self.sequence))
+        ids = joined(column.id for column in columns)
+        return Values(tuple(columns), sql("SELECT {} FROM ({})", ids, rows))
 
     def typed(self, values: Sequence[Sql], sequence: Sql, deleted: Sql) -> Sql:
         """The select list of events."""
@@ -56,7 +71,8 @@ class EventLayout:
 class Feed:
     """One flow's CDC clauses, resolved against the columns of its source."""
 
-    batch: FlowBatch
+    flow: Flow
+    node: Node
     cdc: AutoCdc
     columns: tuple[Column, ...]
     """Those that go into the table."""
@@ -65,18 +81,20 @@ class Feed:
     truncates: Sql
 
     @classmethod
-    def of(cls, batch: FlowBatch) -> "Feed":
-        cdc, source = batch.flow.cdc, batch.node.columns
+    def of(cls, flow: Flow, node: Node, catalog: Catalog) -> "Feed":
+        cdc, source = flow.cdc, node.columns
         assert cdc is not None
-        _require_columns(batch, "KEYS", cdc.keys)
-        _require_columns(batch, "COLUMNS", cdc.columns.names)
-        _require_columns(batch, "TRACK HISTORY", cdc.track_history.names)
+        _require_columns(flow, node, "KEYS", cdc.keys)
+        _require_columns(flow, node, "COLUMNS", cdc.columns.names)
+        _require_columns(flow, node, "TRACK HISTORY", cdc.track_history.names)
         by_name = {column.name.lower(): column for column in source}
-        columns = tuple(by_name[name] for name in chosen(cdc.columns, list(by_name)))
-        _check_clauses(batch, cdc, {column.name.lower() for column in columns})
-        sequence = analyze_expression(cdc.sequence_by, source, batch.catalog)
-        conditions = (_condition(batch, clause) for clause in (cdc.delete_when, cdc.truncate_when))
-        return cls(batch, cdc, columns, sequence, *conditions)
+        columns = tuple(by_name[name] for name in _chosen(cdc.columns, list(by_name)))
+        _check_clauses(flow, cdc, {column.name.lower() for column in columns})
+        sequence = analyze_expression(cdc.sequence_by, source, catalog)
+        conditions = (
+            _condition(node, catalog, clause) for clause in (cdc.delete_when, cdc.truncate_when)
+        )
+        return cls(flow, node, cdc, columns, sequence, *conditions)
 
     @property
     def rules(self) -> dict[str, Any]:
@@ -89,13 +107,18 @@ class Feed:
             "TRACK HISTORY": [history.excluded, sorted(name.lower() for name in history.names)],
         }
 
-    def events(self, attempt: Attempt, layout: EventLayout, onto: Checked) -> tuple[Sql, Checked]:
+    def checks(self, dataset: Dataset, catalog: Catalog) -> Checks:
+        """NOT NULL is left to the table, since an update may leave values out."""
+        return Checks.of(replace(dataset, columns=()), self.node.columns, catalog)
+
+    def events(
+        self, attempt: Attempt, scan: Callable[[Scan], Sql], layout: EventLayout, onto: Checked
+    ) -> tuple[Sql, Checked]:
         """With one more column, `truncates`. Expectations judge the inserts and updates."""
-        node = self.batch.node
-        rows, _ = staged(attempt, render(node, self.batch.scan))
+        rows, _ = staged(attempt, render(self.node, scan))
         self._require_sequences(attempt, rows)
         removes = sql("({} OR {})", self.deletes, self.truncates)
-        checks = Checks.of(replace(attempt.dataset, columns=()), node.columns, self.batch.catalog)
+        checks = self.checks(attempt.dataset, attempt.catalog)
         if checks:
             upserts = sql("SELECT * FROM ({}) WHERE NOT {}", rows, removes)
             onto = checks.apply(attempt, upserts, onto)
@@ -118,14 +141,38 @@ class Feed:
         query = sql("SELECT {} FROM ({}) WHERE {} IS NULL LIMIT 1", key, rows, self.sequence.sql)
         for found in fetch(attempt, query):
             raise FreshnessError(
-                f"SEQUENCE BY {self.cdc.sequence_by.text.strip()} is NULL for the key {list(found)},"
-                " so the event has no place in the order, and nothing was applied.\n"
+                f"SEQUENCE BY {self.cdc.sequence_by.text.strip()} is NULL for the key "
+                f"{list(found)}, so the event has no place in the order. Nothing was applied.\n"
                 "Filter such events out in a view, or give them a value with coalesce().",
-                self.batch.flow.origin,
+                self.flow.origin,
             )
 
 
-def chosen(choice: ColumnChoice, names: Sequence[str]) -> list[str]:
+def event_layout(dataset: Dataset, feeds: Sequence[Feed], earlier: t.Schema = ()) -> EventLayout:
+    """`earlier` is the `schema` of the layout in which events were stored so far."""
+    for clause, value in feeds[0].rules.items():
+        if other := next((feed for feed in feeds if feed.rules[clause] != value), None):
+            raise DefinitionError(
+                f"The flows into {dataset.name} differ in {clause}.\nGive them all the same.",
+                other.flow.origin,
+            )
+    schemas = [earlier]
+    for feed in feeds:
+        columns = (t.Field(column.name, column.type) for column in feed.columns)
+        schemas.append((t.Field(_SEQUENCE, feed.sequence.type), *columns))
+    sequence, *fields = merged_schema(dataset, schemas)
+    names, cdc = [field.name.lower() for field in fields], feeds[0].cdc
+    return EventLayout(
+        tuple(fields),
+        sequence.type,
+        tuple(names.index(key) for key in feeds[0].rules["KEYS"]),
+        tuple(names.index(name) for name in _chosen(cdc.track_history, names)),
+        cdc.scd_type,
+        cdc.ignore_null_updates,
+    )
+
+
+def _chosen(choice: ColumnChoice, names: Sequence[str]) -> list[str]:
     """`names` and the result are in lower case."""
     listed = [name.lower() for name in choice.names]
     if choice.excluded:
@@ -133,10 +180,10 @@ def chosen(choice: ColumnChoice, names: Sequence[str]) -> list[str]:
     return [name for name in dict.fromkeys(listed) if name in names]
 
 
-def _condition(batch: FlowBatch, clause: Query | None) -> Sql:
+def _condition(node: Node, catalog: Catalog, clause: Query | None) -> Sql:
     if clause is None:
         return sql("FALSE")
-    value = analyze_expression(clause, batch.node.columns, batch.catalog)
+    value = analyze_expression(clause, node.columns, catalog)
     if value.type not in (t.BOOLEAN, t.VOID):
         raise DefinitionError(
             f"APPLY AS … WHEN {clause.text.strip()} is of type {value.type}, not a condition.\n"
@@ -146,18 +193,18 @@ def _condition(batch: FlowBatch, clause: Query | None) -> Sql:
     return sql("({} IS TRUE)", value.sql)
 
 
-def _require_columns(batch: FlowBatch, clause: str, names: Sequence[str]) -> None:
-    source = [column.name for column in batch.node.columns]
+def _require_columns(flow: Flow, node: Node, clause: str, names: Sequence[str]) -> None:
+    source = [column.name for column in node.columns]
     for name in names:
         if name.lower() not in map(str.lower, source):
             hint = did_you_mean(name, source) or f"\nIt has {', '.join(source)}."
             raise DefinitionError(
                 f'{clause} names "{name}", which is not a column of the flow\'s source.{hint}',
-                batch.flow.origin,
+                flow.origin,
             )
 
 
-def _check_clauses(batch: FlowBatch, cdc: AutoCdc, stored: set[str]) -> None:
+def _check_clauses(flow: Flow, cdc: AutoCdc, stored: set[str]) -> None:
     fault = None
     if left_out := [key for key in cdc.keys if key.lower() not in stored]:
         fault = f'COLUMNS leaves out the key "{left_out[0]}".\nKeep every key in the table.'
@@ -166,4 +213,4 @@ def _check_clauses(batch: FlowBatch, cdc: AutoCdc, stored: set[str]) -> None:
     elif cdc.scd_type == 2 and stored & {START.lower(), END.lower()}:
         fault = f"The source already has {START} or {END}.\nLeave them out with COLUMNS * EXCEPT."
     if fault:
-        raise DefinitionError(fault, batch.flow.origin)
+        raise DefinitionError(fault, flow.origin)

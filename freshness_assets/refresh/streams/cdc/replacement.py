@@ -4,23 +4,23 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from freshness_assets.definitions import types as t
-from freshness_assets.dialect.plan import Column, Node, Values
+from freshness_assets.dialect.plan import Node
 from freshness_assets.dialect.render import render
 from freshness_assets.duck.text import Sql, all_of, identifier, joined, literal, sql
 from freshness_assets.duck.types import cast
 from freshness_assets.refresh.attempt import Attempt
-from freshness_assets.refresh.output import schema_of, shape
-from freshness_assets.refresh.streams.cdc.events import END, START, EventLayout
+from freshness_assets.refresh.output import schema_of
+from freshness_assets.refresh.streams.cdc.events import START, EventLayout
 from freshness_assets.refresh.streams.cdc.lookup import key_range, same
 from freshness_assets.refresh.streams.identity import (
     advanced,
     identities,
     numbered,
-    refuse_given_identities,
+    shaped,
 )
 from freshness_assets.refresh.streams.staging import fetch, staged
 from freshness_assets.refresh.streams.state import StreamState
-from freshness_assets.refresh.streams.target import Edit, fitted, kept_table, named, table_schema
+from freshness_assets.refresh.streams.target import Edit, fitted, grown_schema, kept_table, named
 from freshness_assets.refresh.views.tiers import FILE_SIZE
 from freshness_assets.tables import scan
 from freshness_assets.tables.pruning import prune
@@ -34,7 +34,7 @@ def replace_rows(attempt: Attempt, layout: EventLayout, changes: Sql, state: Str
     dataset, table = attempt.dataset, kept_table(attempt)
     changes, count = staged(attempt, changes)
     node = _shaped(attempt, layout, sql("SELECT * FROM ({}) WHERE is_new", changes))
-    schema = table_schema(attempt, [schema_of(node, dataset)])
+    schema = grown_schema(attempt, [schema_of(node, dataset)])
     edit = Edit(schema, state, file_size=FILE_SIZE)
     if not count:
         return edit
@@ -53,13 +53,7 @@ def replace_rows(attempt: Attempt, layout: EventLayout, changes: Sql, state: Str
 
 
 def _shaped(attempt: Attempt, layout: EventLayout, rows: Sql) -> Node:
-    columns = [Column(v, f.name, f.type) for v, f in zip(layout.values, layout.fields, strict=True)]
-    if layout.scd_type == 2:
-        columns.append(Column(sql("start_at"), START, layout.sequence))
-        columns.append(Column(sql("end_at"), END, layout.sequence))
-    refuse_given_identities(attempt.dataset, columns)
-    select = sql("SELECT {} FROM ({})", joined(column.id for column in columns), rows)
-    return shape(Values(tuple(columns), select), attempt.dataset, attempt.catalog)
+    return shaped(layout.output(rows), attempt.dataset, attempt.catalog)
 
 
 def _in_table(attempt: Attempt, node: Node, schema: t.Schema) -> Sql:
@@ -116,8 +110,8 @@ def _with_numbers_of(
         return added
     columns = [identifier(name) for name in key]
     return sql(
-        "SELECT a.* REPLACE ({}) FROM ({}) AS a LEFT JOIN (SELECT DISTINCT ON ({}) * FROM ({})) AS b"
-        " ON {}",
+        "SELECT a.* REPLACE ({}) FROM ({}) AS a LEFT JOIN "
+        "(SELECT DISTINCT ON ({}) * FROM ({})) AS b ON {}",
         joined(sql("coalesce(a.{0}, b.{0}) AS {0}", number) for number in numbers),
         *(added, joined(columns), held, same(columns, columns)),
     )
