@@ -25,6 +25,7 @@ from freshness_assets.refresh.streams.staging import staged
 from freshness_assets.refresh.streams.state import FlowState, StreamState
 from freshness_assets.refresh.streams.target import (
     Edit,
+    columns_of,
     earlier_drops,
     fitted,
     grown_schema,
