@@ -44,6 +44,10 @@ class Executor:
         self._context = Context(graph, session, cause or Cause())
 
     @property
+    def parameters(self) -> dict[str, object]:
+        return self.session.parameters
+
+    @property
     def session(self) -> ScriptSession:
         return self._context.session
 

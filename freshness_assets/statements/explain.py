@@ -1,11 +1,13 @@
 """EXPLAIN: how a materialized view, defined or not, would be refreshed."""
 
-from dataclasses import replace
-
 from freshness_assets.definitions.datasets import Dataset, Kind
 from freshness_assets.definitions.names import TableName
+from freshness_assets.problems import DefinitionError
+from freshness_assets.refresh.engine import explaining_errors
+from freshness_assets.sql.alterations import kind_in_words
 from freshness_assets.sql.cursor import Cursor
 from freshness_assets.sql.datasets import read_dataset, read_dataset_head
+from freshness_assets.statements.catalog import QueryCatalog
 from freshness_assets.statements.context import Context
 from freshness_assets.statements.results import Result, tabulate
 
@@ -16,17 +18,22 @@ def run_explain(cursor: Cursor, context: Context) -> Result:
     cursor.expect("EXPLAIN")
     cursor.accept("EXTENDED", "FORMATTED", "COST")
     graph, dataset = context.graph, _read_subject(cursor, context)
-    graph = replace(graph, datasets={**graph.datasets, dataset.name: dataset})
-    if dataset.name in graph.upstream([dataset.name]):
-        raise cursor.error(f"{dataset.name} would read itself.")
-    return tabulate("plan STRING", [(str(explain(graph, dataset)),)])
+    if dataset.kind is not Kind.MATERIALIZED_VIEW:
+        raise DefinitionError(
+            f"EXPLAIN is for materialized views, and this is a {kind_in_words(dataset.kind)}.\n"
+            "`freshness explain NAME` takes any dataset of the project.",
+            dataset.origin,
+        )
+    with explaining_errors(dataset.origin):
+        plan = explain(graph, dataset, QueryCatalog(graph))
+    return tabulate("plan STRING", [(str(plan),)])
 
 
 def _read_subject(cursor: Cursor, context: Context) -> Dataset:
     session, origin = context.session, cursor.origin
     if cursor.at("CREATE"):
         return read_dataset(cursor, session, read_dataset_head(cursor, session), cursor.text)
-    if cursor.accept("REFRESH MATERIALIZED VIEW", "REFRESH STREAMING TABLE", "MATERIALIZED VIEW"):
+    if cursor.accept("REFRESH MATERIALIZED VIEW", "MATERIALIZED VIEW"):
         name = session.read_name(cursor)
         cursor.finish()
         if name not in context.project.datasets:

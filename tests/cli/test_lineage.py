@@ -9,14 +9,16 @@ def shop(project):
     project.append("customers", [{"customer": 1, "country": "FR"}])
     project.write(
         "a.sql",
-        """CREATE VIEW joined AS WITH o AS (TABLE orders) SELECT * FROM o JOIN customers USING (customer);
+        """CREATE VIEW joined AS WITH o AS (TABLE orders)
+        SELECT * FROM o JOIN customers USING (customer);
         CREATE MATERIALIZED VIEW totals AS SELECT country, sum(amount) total FROM joined GROUP BY 1;
         CREATE MATERIALIZED VIEW report (Place) AS SELECT upper(country) FROM totals""",
     )
     project.write("export.sql", "SELECT * FROM main.default.report")
     project.write(
         "jobs.yml",
-        "resources: {jobs: {export: {tasks: [{task_key: t, sql_task: {file: {path: export.sql}}}]}}}",
+        "resources: {jobs: {export:"
+        " {tasks: [{task_key: t, sql_task: {file: {path: export.sql}}}]}}}",
     )
     return project
 

@@ -105,7 +105,8 @@ def test_timelines_slice_long_runs_and_join_to_jobs(built):
         WHERE period_start_time > current_timestamp() - INTERVAL 7 DAYS ORDER BY period_start_time"""
     ) == [["Job", "TABLE", state, ["main.default.t"]] for state in (None, "SUCCEEDED")]
     assert built.sql(
-        """SELECT job_run_id, execution_duration_seconds FROM system.lakeflow.job_task_run_timeline
+        """SELECT job_run_id, execution_duration_seconds
+        FROM system.lakeflow.job_task_run_timeline
         WHERE result_state IS NOT NULL"""
     ) == [["run", 5400]]
     assert built.sql(

@@ -8,6 +8,7 @@ from freshness_assets.definitions.job_triggers import FileArrival, JobTrigger, T
 from freshness_assets.definitions.jobs import Job, job_id
 from freshness_assets.definitions.triggers import Cron, Every
 from freshness_assets.history.entries import Entry, JobRun, PipelineUpdate, RefreshResult, TaskRun
+from freshness_assets.history.job_runs import live_runs
 from freshness_assets.history.log import History
 from freshness_assets.sql.durations import largest_whole_unit
 from freshness_assets.statements.results import Result
@@ -69,7 +70,7 @@ def job_run_timeline(graph: Graph) -> Result:
         queue_duration_seconds BIGINT, run_duration_seconds BIGINT,
         cleanup_duration_seconds BIGINT, execution_duration_seconds BIGINT"""
     rows: list[Row] = []
-    for run in History.of(graph.settings).entries(JobRun):
+    for run in _settled_history(graph).entries(JobRun):
         row = {
             "job_id": job_id(run.subject),
             "run_id": run.id,
@@ -94,7 +95,7 @@ def job_task_run_timeline(graph: Graph) -> Result:
         setup_duration_seconds BIGINT, cleanup_duration_seconds BIGINT,
         execution_duration_seconds BIGINT"""
     rows: list[Row] = []
-    for run in History.of(graph.settings).entries(TaskRun):
+    for run in _settled_history(graph).entries(TaskRun):
         row = {
             "job_id": job_id(run.job),
             "run_id": run.id,
@@ -115,7 +116,7 @@ def pipeline_update_timeline(graph: Graph) -> Result:
         result_state STRING, compute STRUCT<type: STRING, cluster_id: STRING>, {_PERIOD},
         refresh_selection ARRAY<STRING>, full_refresh_selection ARRAY<STRING>,
         reset_checkpoint_selection ARRAY<STRING>"""
-    history = History.of(graph.settings)
+    history = _settled_history(graph)
     rows: list[Row] = []
     for update in history.entries(PipelineUpdate):
         row = {
@@ -135,6 +136,14 @@ def pipeline_update_timeline(graph: Graph) -> Result:
             state = "COMPLETED" if refresh.succeeded else "FAILED"
             rows += _slices(refresh, row, {"result_state": state})
     return workspace_table(graph, columns, rows)
+
+
+def _settled_history(graph: Graph) -> History:
+    """A run whose process has died is closed first, or it would seem to go on for ever."""
+    history = History.of(graph.settings)
+    for job in {run.subject for run in history.entries(JobRun, unfinished=True)}:
+        live_runs(history, job)
+    return history
 
 
 def _job(graph: Graph, job: Job) -> Row:
