@@ -200,3 +200,35 @@ class Sort(Node):
     keys: tuple[SortKey, ...] = field(default=())
     limit: int | None = None
     offset: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Recursion(Node):
+    """A recursive CTE: `anchor`, then `step` over the last rows made, until it makes none."""
+
+    anchor: Node
+    step: Node
+    name: Sql
+    max_depth: int
+
+
+@dataclass(frozen=True, eq=False)
+class WorkingTable(Node):
+    """In the `step` of the recursion `name`, the last rows made. `of` is that node's columns."""
+
+    name: Sql
+    of: tuple[Column, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Shared(Project):
+    """One of several reads of a CTE whose rows could differ if it were computed again.
+
+    Those with one `name` have inputs that are alike but for their ids.
+    """
+
+    name: Sql
+
+
+def reference(column: Column) -> Scalar:
+    return Scalar(column.id, column.type, frozenset({column}), column=column)

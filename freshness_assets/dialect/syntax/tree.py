@@ -48,7 +48,7 @@ class TypedLiteral(Expression):
 
 @dataclass(frozen=True)
 class Interval(Expression):
-    """Amounts with singular units: `(("1", "day"), ("2", "hour"))`, `(("1-2", "year to month"),)`."""
+    """Amounts with singular units, such as `("1", "day")` or `("1-2", "year to month")`."""
 
     parts: tuple[tuple[str, str], ...]
 

@@ -1,0 +1,90 @@
+"""Structs from and to one line of CSV."""
+
+import re
+from collections.abc import Mapping
+
+from freshness_assets.definitions import types as t
+from freshness_assets.dialect.functions.elements import fields
+from freshness_assets.dialect.functions.formats import OPTIONS, Format, written_type
+from freshness_assets.dialect.functions.structs import struct_of
+from freshness_assets.dialect.plan import Scalar
+from freshness_assets.dialect.scalars.expressions import build, share
+from freshness_assets.dialect.scalars.kinds import is_atomic
+from freshness_assets.dialect.scalars.parameters import STRUCT, known
+from freshness_assets.dialect.scalars.registry import Context, function
+from freshness_assets.problems import DefinitionError
+
+_OPTIONS = ("sep", "delimiter", "nullValue")
+
+
+@function("from_csv", t.STRING, known(t.STRING), OPTIONS)
+def _from_csv(
+    line: Scalar, schema: str | None, options: Mapping[str, str] | None = None, *, context: Context
+) -> Scalar:
+    style = Format.of("from_csv", options, context, *_OPTIONS)
+    target, separator = _flat(written_type(schema), "from_csv"), _separator(style)
+    escaped = re.escape(separator)
+    pattern = rf'(?s)("(?:[^"\\]|\\.)*"|[^{escaped}]*){escaped}'
+
+    def row(cells: Scalar) -> Scalar:
+        values = [_cell(cells, n, field.type, style) for n, field in enumerate(target.fields, 1)]
+        struct = struct_of([field.name for field in target.fields], values)
+        return build(target, "CASE WHEN {} IS NOT NULL THEN {} END", cells, struct)
+
+    template = "regexp_extract_all({} || {}, {}, 1)"
+    return share(row, build(t.ArrayType(t.STRING), template, line, separator, pattern))
+
+
+@function("to_csv", STRUCT, OPTIONS)
+def _to_csv(value: Scalar, options: Mapping[str, str] | None = None, *, context: Context) -> Scalar:
+    style = Format.of("to_csv", options, context, *_OPTIONS)
+    separator = _separator(style)
+    _flat(value.type, "to_csv")
+
+    def cell(field: Scalar) -> Scalar:
+        return build(
+            t.STRING,
+            "CASE WHEN {0} IS NULL THEN {1} WHEN regexp_matches({0}, {2})"
+            " THEN '\"' || regexp_replace({0}, '([\"\\\\])', '\\\\\\1', 'g') || '\"' ELSE {0} END",
+            build(t.STRING, "trim({})", style.write(field)),
+            style.options.get("nullValue", ""),
+            f'^$|["\n\r{re.escape(separator)}]',
+        )
+
+    def line(struct: Scalar) -> Scalar:
+        template = "CASE WHEN {} IS NOT NULL THEN concat_ws({}, {}) END"
+        return build(t.STRING, template, struct, separator, list(map(cell, fields(struct))))
+
+    return share(line, value)
+
+
+def _cell(cells: Scalar, position: int, target: t.DataType, style: Format) -> Scalar:
+    text = build(
+        t.STRING,
+        "nullif(CASE WHEN {0} LIKE '\"%\"'"
+        " THEN regexp_replace({0}[2:-2], '\\\\([\"\\\\])', '\\1', 'g') ELSE nullif({0}, '') END, {1})",
+        build(t.STRING, "{}[{}]", cells, position),
+        style.options.get("nullValue", ""),
+    )
+    if target == t.BOOLEAN:
+        return build(
+            target, "CASE lower({}) WHEN 'true' THEN TRUE WHEN 'false' THEN FALSE END", text
+        )
+    if target in t.INTEGRAL or isinstance(target, t.DecimalType):
+        text = build(t.STRING, "CASE WHEN {0} = trim({0}) THEN {0} END", text)
+    return style.read(text, target)
+
+
+def _separator(style: Format) -> str:
+    separator = style.options.get("sep", style.options.get("delimiter", ",")).replace("\\t", "\t")
+    if len(separator) != 1:
+        raise DefinitionError("The separator must be one character.")
+    return separator
+
+
+def _flat(data_type: t.DataType, name: str) -> t.StructType:
+    if not isinstance(data_type, t.StructType) or not all(
+        is_atomic(field.type) and field.type != t.BINARY for field in data_type.fields
+    ):
+        raise DefinitionError(f"{name} works on a struct of strings, numbers, dates and booleans.")
+    return data_type

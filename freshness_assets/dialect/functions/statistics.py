@@ -1,0 +1,175 @@
+"""Aggregates that describe a distribution."""
+
+from dataclasses import replace
+from typing import LiteralString
+
+from freshness_assets.definitions import types as t
+from freshness_assets.dialect.functions.aggregates import average, count
+from freshness_assets.dialect.plan import Scalar, Volatility
+from freshness_assets.dialect.reducers import Rows, aggregate
+from freshness_assets.dialect.scalars.casts import cast
+from freshness_assets.dialect.scalars.expressions import build, fail, share
+from freshness_assets.dialect.scalars.kinds import DATETIMES, is_numeric
+from freshness_assets.dialect.scalars.literals import constant
+from freshness_assets.dialect.scalars.parameters import (
+    INTEGRAL,
+    NUMERIC,
+    kind,
+    known,
+    one_of,
+    optional,
+)
+from freshness_assets.duck.text import literal
+from freshness_assets.problems import DefinitionError
+
+Fractions = float | list[float] | None
+
+_FRACTIONS = known(one_of(t.DOUBLE, t.ArrayType(t.DOUBLE)))
+_RANKED = kind(
+    "a number, date, timestamp or interval",
+    lambda k: is_numeric(k) or k in DATETIMES or isinstance(k, t.IntervalType),
+    t.DOUBLE,
+)
+
+
+def _moment(rows: Rows, function: LiteralString, *values: Scalar) -> Scalar:
+    return rows.reduce(t.DOUBLE, function, *values, depends_on=Volatility.ROUNDING)
+
+
+def _same_in_duckdb(names: str, arity: int, function: LiteralString) -> None:
+    @aggregate(names, *[t.DOUBLE] * arity)
+    def body(rows: Rows, *values: Scalar) -> Scalar:
+        return _moment(rows, function, *values)
+
+
+_same_in_duckdb("stddev_samp stddev std", 1, "stddev_samp")
+_same_in_duckdb("stddev_pop", 1, "stddev_pop")
+_same_in_duckdb("var_samp variance", 1, "var_samp")
+_same_in_duckdb("var_pop", 1, "var_pop")
+_same_in_duckdb("covar_pop", 2, "covar_pop")
+_same_in_duckdb("covar_samp", 2, "covar_samp")
+_same_in_duckdb("regr_sxx", 2, "regr_sxx")
+_same_in_duckdb("regr_syy", 2, "regr_syy")
+_same_in_duckdb("regr_sxy", 2, "regr_sxy")
+
+
+@aggregate("corr", t.DOUBLE, t.DOUBLE)
+def _corr(rows: Rows, y: Scalar, x: Scalar) -> Scalar:
+    spread = build(
+        t.DOUBLE, "{} * {}", _moment(rows, "regr_sxx", y, x), _moment(rows, "regr_syy", y, x)
+    )
+    return build(t.DOUBLE, "{} / sqrt(nullif({}, 0))", _moment(rows, "regr_sxy", y, x), spread)
+
+
+@aggregate("regr_slope", t.DOUBLE, t.DOUBLE)
+def _slope(rows: Rows, y: Scalar, x: Scalar) -> Scalar:
+    return _where_x_varies(rows, "regr_slope", y, x)
+
+
+@aggregate("regr_intercept", t.DOUBLE, t.DOUBLE)
+def _intercept(rows: Rows, y: Scalar, x: Scalar) -> Scalar:
+    return _where_x_varies(rows, "regr_intercept", y, x)
+
+
+@aggregate("regr_r2", t.DOUBLE, t.DOUBLE)
+def _r2(rows: Rows, y: Scalar, x: Scalar) -> Scalar:
+    return _where_x_varies(rows, "regr_r2", y, x)
+
+
+@aggregate("regr_count", NUMERIC, NUMERIC)
+def _pairs(rows: Rows, y: Scalar, x: Scalar) -> Scalar:
+    return count(rows, y, x)
+
+
+@aggregate("regr_avgx", NUMERIC, NUMERIC, modifiers=())
+def _average_x(rows: Rows, y: Scalar, x: Scalar) -> Scalar:
+    return average(rows.having(y), x)
+
+
+@aggregate("regr_avgy", NUMERIC, NUMERIC, modifiers=())
+def _average_y(rows: Rows, y: Scalar, x: Scalar) -> Scalar:
+    return average(rows.having(x), y)
+
+
+@aggregate("skewness", t.DOUBLE)
+def _skewness(rows: Rows, value: Scalar) -> Scalar:
+    return _standardized_moment(rows, value, 3)
+
+
+@aggregate("kurtosis", t.DOUBLE)
+def _kurtosis(rows: Rows, value: Scalar) -> Scalar:
+    return build(t.DOUBLE, "{} - 3", _standardized_moment(rows, value, 4))
+
+
+@aggregate("median", NUMERIC)
+def _median(rows: Rows, value: Scalar) -> Scalar:
+    return _percentile(rows, value, 0.5)
+
+
+@aggregate("percentile", NUMERIC, _FRACTIONS, optional(INTEGRAL))
+def _percentile(
+    rows: Rows, value: Scalar, fractions: Fractions, frequency: Scalar | None = None
+) -> Scalar:
+    value, wanted = cast(value, t.DOUBLE), _checked(fractions)
+    if frequency is None:
+        return rows.reduce(wanted.type, "quantile_cont", value, wanted)
+    negative = fail("The frequency given to percentile cannot be negative.")
+    template = "CASE WHEN {1} < 0 THEN {2} ELSE repeat([{0}], {1}) END"
+    copies = build(t.ArrayType(t.DOUBLE), template, value, frequency, negative)
+    values = rows.reduce(t.ArrayType(copies.type), "list", copies)
+    return build(wanted.type, "list_aggr(flatten({}), 'quantile_cont', {})", values, wanted)
+
+
+@aggregate("percentile_cont", _FRACTIONS, modifiers=("within_group",))
+def _continuous(rows: Rows, fractions: Fractions) -> Scalar:
+    return _within_group(rows, "quantile_cont", fractions)
+
+
+@aggregate("percentile_disc", _FRACTIONS, modifiers=("within_group",))
+def _discrete(rows: Rows, fractions: Fractions) -> Scalar:
+    return _within_group(rows, "quantile_disc", fractions)
+
+
+@aggregate("percentile_approx approx_percentile", _RANKED, _FRACTIONS, optional(known(t.BIGINT)))
+def _approximate(rows: Rows, value: Scalar, fractions: Fractions, _accuracy: int = 0) -> Scalar:
+    """The exact value, which is within any accuracy that may be asked for."""
+    result = t.ArrayType(value.type) if isinstance(fractions, list) else value.type
+    return rows.reduce(result, "quantile_disc", value, _checked(fractions))
+
+
+def _where_x_varies(rows: Rows, function: LiteralString, y: Scalar, x: Scalar) -> Scalar:
+    spread, value = _moment(rows, "regr_sxx", y, x), _moment(rows, function, y, x)
+    return build(t.DOUBLE, "CASE WHEN {} <> 0 THEN {} END", spread, value)
+
+
+def _standardized_moment(rows: Rows, value: Scalar, power: int) -> Scalar:
+    """In two passes: DuckDB's own sums of powers lose all their digits far from zero."""
+
+    def moment(values: Scalar, mean: Scalar, deviation: Scalar) -> Scalar:
+        template = "list_avg(list_transform({}, lambda e: pow((e - {}) / nullif({}, 0), {})))"
+        return build(t.DOUBLE, template, values, mean, deviation, power)
+
+    values = rows.reduce(t.ArrayType(t.DOUBLE), "list", value)
+    return share(moment, values, _moment(rows, "avg", value), _moment(rows, "stddev_pop", value))
+
+
+def _within_group(rows: Rows, function: LiteralString, fractions: Fractions) -> Scalar:
+    if len(rows.order) != 1 or not is_numeric(rows.order[0].value.type):
+        raise DefinitionError("A percentile needs WITHIN GROUP (ORDER BY a number).")
+    key, wanted = rows.order[0], _checked(fractions)
+    value, rows = cast(key.value, t.DOUBLE), replace(rows, order=())
+    if not key.descending:
+        return rows.reduce(wanted.type, function, value, wanted)
+    mirrored = rows.reduce(wanted.type, function, build(t.DOUBLE, "-{}", value), wanted)
+    if isinstance(fractions, list):
+        return build(wanted.type, "list_transform({}, lambda e: 0 - e)", mirrored)
+    return build(wanted.type, "0 - {}", mirrored)
+
+
+def _checked(fractions: Fractions) -> Scalar:
+    members = fractions if isinstance(fractions, list) else [fractions]
+    if not members or not all(f is not None and 0 <= f <= 1 for f in members):
+        raise DefinitionError("A percentile's fraction is between 0 and 1.")
+    if isinstance(fractions, list):
+        return Scalar(literal([float(f) for f in fractions]), t.ArrayType(t.DOUBLE))
+    return constant(float(fractions or 0))

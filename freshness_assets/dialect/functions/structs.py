@@ -1,0 +1,75 @@
+"""Structs and their fields."""
+
+from collections.abc import Sequence
+
+from freshness_assets.definitions import types as t
+from freshness_assets.dialect.functions import subscripts
+from freshness_assets.dialect.functions.elements import each, fields
+from freshness_assets.dialect.plan import Scalar
+from freshness_assets.dialect.scalars.expressions import build, derived, share
+from freshness_assets.dialect.scalars.folding import fold
+from freshness_assets.dialect.scalars.literals import constant
+from freshness_assets.dialect.scalars.parameters import ANY, many
+from freshness_assets.dialect.scalars.registry import function
+from freshness_assets.duck.text import identifier, joined, sql
+from freshness_assets.problems import DefinitionError, did_you_mean
+
+
+def struct_of(names: Sequence[str], values: Sequence[Scalar]) -> Scalar:
+    if not names or not all(names) or len({name.lower() for name in names}) < len(names):
+        raise DefinitionError(
+            f"A struct needs fields with different names, not ({', '.join(names)}).\n"
+            "Name them with AS."
+        )
+    pairs = list(zip(names, values, strict=True))
+    text = joined(sql("{} := {}", identifier(name), value.sql) for name, value in pairs)
+    data_type = t.StructType(tuple(t.Field(name, value.type) for name, value in pairs))
+    return derived(sql("struct_pack({})", text), data_type, values)
+
+
+def member(value: Scalar, name: str) -> Scalar:
+    """`value.name`: a struct's field, that field of each struct in an array, or a map's value."""
+    match value.type:
+        case t.StructType(members):
+            for field in members:
+                if field.name.lower() == name.lower():
+                    return build(field.type, "struct_extract({}, {})", value, field.name)
+            names = [field.name for field in members]
+            hint = did_you_mean(name, names) or f"\nIts fields are {', '.join(names)}."
+            raise DefinitionError(f'The struct has no field "{name}".{hint}')
+        case t.ArrayType(t.StructType()):
+            return each(value, lambda element: member(element, name))
+        case t.MapType():
+            return subscripts.subscript(value, constant(name))
+    advice = f"\nFor a key of JSON, write :{name}." if value.type in (t.STRING, t.VARIANT) else ""
+    raise DefinitionError(f'{str(value.type).upper()} has no field "{name}".{advice}')
+
+
+def named_alike(values: Sequence[Scalar]) -> list[Scalar]:
+    """Structs compare by position, so each is given the first one's field names."""
+    first = values[0].type
+    if not isinstance(first, t.StructType):
+        return list(values)
+    return [_renamed(value, [field.name for field in first.fields]) for value in values]
+
+
+@function("named_struct", many(ANY))
+def _named_struct(*arguments: Scalar) -> Scalar:
+    names = [fold(name) if name.type == t.STRING else None for name in arguments[::2]]
+    if len(arguments) % 2 or not all(name and name.value is not None for name in names):
+        raise DefinitionError("named_struct takes pairs of a constant string and a value.")
+    return struct_of([str(name.value) for name in names if name], arguments[1::2])
+
+
+def _renamed(value: Scalar, names: list[str]) -> Scalar:
+    own = (
+        [field.name for field in value.type.fields] if isinstance(value.type, t.StructType) else []
+    )
+    if own == names or len(own) != len(names):
+        return value
+
+    def rebuilt(struct: Scalar) -> Scalar:
+        result = struct_of(names, fields(struct))
+        return build(result.type, "CASE WHEN {} IS NOT NULL THEN {} END", struct, result)
+
+    return share(rebuilt, value)

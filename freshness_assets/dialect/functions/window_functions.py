@@ -1,0 +1,58 @@
+"""Functions that exist only with OVER: ranks, and values from other rows."""
+
+from typing import LiteralString
+
+from freshness_assets.definitions import types as t
+from freshness_assets.dialect.plan import Scalar, Volatility
+from freshness_assets.dialect.reducers import Rows, window_function
+from freshness_assets.dialect.scalars.casts import cast
+from freshness_assets.dialect.scalars.coercion import converts_implicitly
+from freshness_assets.dialect.scalars.expressions import converted
+from freshness_assets.dialect.scalars.literals import constant
+from freshness_assets.dialect.scalars.parameters import ANY, known, optional
+from freshness_assets.problems import DefinitionError
+
+
+def _rank(name: LiteralString, result: t.DataType, depends_on: Volatility) -> None:
+    @window_function(name)
+    def body(rows: Rows) -> Scalar:
+        return converted(result, "{}", rows.reduce(result, name, depends_on=depends_on))
+
+
+def _neighbour(name: LiteralString) -> None:
+    @window_function(name, ANY, optional(known(t.INT)), optional(ANY), modifiers=("nulls",))
+    def body(rows: Rows, value: Scalar, offset: int = 1, default: Scalar | None = None) -> Scalar:
+        default = default or constant(None)
+        if value.type == t.VOID:
+            value = cast(value, default.type)
+        if offset is None or not converts_implicitly(default.type, value.type):
+            raise DefinitionError(f"{name} takes an offset, then a default of its value's type.")
+        arguments = value, constant(offset), cast(default, value.type)
+        return rows.reduce(value.type, name, *arguments, depends_on=Volatility.ROW_ORDER)
+
+
+_rank("row_number", t.INT, Volatility.ROW_ORDER)
+_rank("rank", t.INT, Volatility.NONE)
+_rank("dense_rank", t.INT, Volatility.NONE)
+_rank("percent_rank", t.DOUBLE, Volatility.NONE)
+_rank("cume_dist", t.DOUBLE, Volatility.NONE)
+_neighbour("lag")
+_neighbour("lead")
+
+
+@window_function("ntile", optional(known(t.INT)))
+def _ntile(rows: Rows, buckets: int | None = 1) -> Scalar:
+    tile = rows.reduce(t.INT, "ntile", _positive(buckets, "ntile"), depends_on=Volatility.ROW_ORDER)
+    return converted(t.INT, "{}", tile)
+
+
+@window_function("nth_value", ANY, known(t.INT), modifiers=("nulls",), framed=True)
+def _nth_value(rows: Rows, value: Scalar, position: int | None) -> Scalar:
+    nth = _positive(position, "nth_value")
+    return rows.reduce(value.type, "nth_value", value, nth, depends_on=Volatility.ROW_ORDER)
+
+
+def _positive(number: int | None, name: str) -> Scalar:
+    if number is None or number < 1:
+        raise DefinitionError(f"{name} takes a number that is 1 or more.")
+    return constant(number)

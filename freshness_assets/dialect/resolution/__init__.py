@@ -1,0 +1,1 @@
+"""Resolves the names in a syntax tree as Spark does, and builds the plan."""

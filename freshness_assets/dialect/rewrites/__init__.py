@@ -1,0 +1,1 @@
+"""Changes to a plan that keep its rows, one to a module."""
