@@ -6,7 +6,7 @@ from freshness_assets.definitions.datasets import Dataset
 from freshness_assets.orchestration.definitions import load_definitions
 
 
-class FreshnessComponent(dg.Component, dg.Model, dg.Resolvable):
+class FreshnessProject(dg.Component, dg.Model, dg.Resolvable):
     """A folder of Databricks SQL and bundle YAML, as assets that keep Delta tables fresh."""
 
     project: str = "."

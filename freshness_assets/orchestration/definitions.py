@@ -53,11 +53,11 @@ def load_definitions(
         warnings.simplefilter("ignore", dg.PreviewWarning)
         specs, sensors = _automate(project, asset_spec, exclude_sources, name, wait_seconds)
         own = dg.Definitions(_assets(project, specs), sensors=sensors, executor=executor)
-        if not project.loaded.jobs:
+        if not (project.loaded.jobs or project.loaded.pipelines):
             return own
         from freshness_assets.orchestration.jobs import job_definitions
 
-        return dg.Definitions.merge(own, job_definitions(project.loaded, specs.key))
+        return dg.Definitions.merge(own, job_definitions(project, specs.key))
 
 
 def _automate(

@@ -3,7 +3,6 @@
 import time
 from collections import Counter
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -24,6 +23,10 @@ _FIRST_PAUSE_SECONDS = 2
 _CANCEL_PAUSE_SECONDS = 60
 _LONGEST_PAUSE_SECONDS = 300
 _RECENT_RUNS = 20
+_CRASH = (
+    "its worker process ended during the refresh.\n"
+    "If it ran out of memory, set memory_limit in freshness.yml."
+)
 
 
 @dataclass(frozen=True)
@@ -71,33 +74,37 @@ class Interruptions:
             return _Ending(at, frozenset(steps.values()) - done, canceled=True)
         if not latest:
             return _Ending(at, frozenset(steps.values()))
-        # Only the step that was under way is blamed, so that it cannot keep the others from running.
-        crashed = {
-            name: last for name, last in state.items() if last.event_type == _Event.STEP_START
-        }
-        for name, start in crashed.items():
-            with suppress(HistoryUnavailable):
-                _log_crash(graph, name, run, start.timestamp, at)
-        return _Ending(at, frozenset(crashed))
+        # Only the step that was under way is blamed, so that it cannot hold the others back.
+        unlogged = [
+            name
+            for name, last in state.items()
+            if last.event_type != _Event.STEP_SUCCESS and _log_unless_known(graph, name, run, last)
+        ]
+        return _Ending(at, frozenset(unlogged))
 
 
-def _log_crash(
-    graph: Graph, name: TableName, run: dg.DagsterRun, started_at: float, ended_at: float
-) -> None:
+def _log_unless_known(
+    graph: Graph, name: TableName, run: dg.DagsterRun, last: dg.EventLogRecord
+) -> bool:
+    """Log the failure of a step, and say whether the step itself had not."""
     from freshness_assets.refresh.runner import log_refresh
 
-    latest = History.of(graph.settings).entries(RefreshResult, str(name), limit=1)
-    if latest and latest[0].started_at >= started_at:
-        return
-    crash = RefreshResult(
+    try:
+        recent = History.of(graph.settings).entries(RefreshResult, str(name), limit=1)
+    except HistoryUnavailable:
+        return True
+    if any(r.cause.run_id == run.run_id or r.started_at >= last.timestamp for r in recent):
+        return False
+    crashed = last.event_type == _Event.STEP_START
+    failure = RefreshResult(
         subject=str(name),
-        started_at=started_at,
-        ended_at=ended_at,
+        started_at=last.timestamp,
+        ended_at=time.time(),
         cause=cause_of(graph, name, run),
         outcome="failed",
-        reason="its worker process ended during the refresh.\n"
-        "If it ran out of memory, set memory_limit in freshness.yml.",
+        reason=_CRASH if crashed else f"its step failed.\nSee the log of run {run.run_id}.",
         exit_status=1,
         retryable=True,
     )
-    log_refresh(graph, name, crash)
+    log_refresh(graph, name, failure)
+    return True

@@ -48,6 +48,10 @@ class LiveProject:
             self._next_edit_check = time.monotonic() + pause
             return self._graph
 
+    def recent_graph(self) -> Graph:
+        """The graph as of a second or so ago."""
+        return self.graph() if time.monotonic() >= self._next_edit_check else self._graph
+
     def survey(self) -> "Survey":
         """A new survey, of the files as they are now."""
         with self._lock:
@@ -58,8 +62,7 @@ class LiveProject:
     def glance(self, *, at_once: bool = False) -> "Survey":
         """The last survey, or a new one if there is news. Cheap enough to call in a loop."""
         with self._lock:
-            if time.monotonic() >= self._next_edit_check:
-                self.graph()
+            self.recent_graph()
             monitor = self.monitor()
             if (
                 self._survey is None

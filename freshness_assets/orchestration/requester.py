@@ -18,6 +18,7 @@ from freshness_assets.orchestration.batches import divide
 from freshness_assets.orchestration.interruptions import Interruptions
 from freshness_assets.orchestration.live import LiveProject
 from freshness_assets.orchestration.runs import keys_under_way
+from freshness_assets.triggers.decision import Fire
 
 if TYPE_CHECKING:
     from freshness_assets.status.survey import Survey
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 WAITS_TAG = "freshness/waits"
 """On a sensor whose tick waits for a change, so that the next can start when it ends."""
 _SLOW_SECONDS = 2.0
+_FUTILE_PAUSE_SECONDS = 30
 _RECHECK_RUNS_SECONDS = 0.25
 _WAIT_AFTER_EDIT_SECONDS = 1.0
 
@@ -57,6 +59,7 @@ class Requester:
     def rounds(self, context: dg.SensorEvaluationContext, seconds: float) -> Iterator[Round]:
         """The present round at once, then the present round after each pause, for that long."""
         started = checked = time.monotonic()
+        self.project.graph()
         current = self.decide(context.instance, self.project.glance(at_once=True))
         while True:
             yield current
@@ -83,6 +86,7 @@ class Requester:
             survey = self.project.glance(at_once=True)
         due = [name for name, o in survey.outlooks.items() if o.fire and name in self.keys]
         held = {name: "its last run was cut short" for name in due if name in paused}
+        held |= {name: "its last run found nothing to do" for name in due if _futile(survey, name)}
         held |= {name: "a run is under way" for name in due if self.keys[name] in under_way}
         is_slow = cache(partial(_is_slow, survey.graph))
         after: dict[TableName, list[TableName]] = {}
@@ -95,7 +99,7 @@ class Requester:
                 after[name] = firing
             elif self._has_given_way(survey, name, firing):
                 after[name] = []
-        waiting = set(due) - after.keys() - held.keys()
+        waiting = set(due) - held.keys()
         self._upstream_starts = {n: s for n, s in self._upstream_starts.items() if n in waiting}
         return Round(survey, divide(after, is_slow), held)
 
@@ -104,9 +108,11 @@ class Requester:
         facts = survey.facts[name]
         if facts.staleness is None or facts.missing:
             return False
-        starts = {parent: survey.facts[parent].last_start for parent in firing}
+        starts = {table: survey.facts[table].last_start for table in (name, *firing)}
         earlier = self._upstream_starts.setdefault(name, starts)
-        return all(earlier.get(parent, 0) != start for parent, start in starts.items())
+        if earlier[name] != starts[name]:
+            earlier = self._upstream_starts[name] = starts
+        return all(earlier.setdefault(p, starts[p]) != starts[p] for p in firing)
 
 
 def _fires(survey: "Survey", name: TableName) -> bool:
@@ -120,10 +126,23 @@ def _has_cousins(graph: Graph, name: TableName, chosen: Mapping[TableName, objec
 
 
 def _is_slow(graph: Graph, name: TableName) -> bool:
+    return any(result.seconds > _SLOW_SECONDS for result in _latest(graph, name, 2))
+
+
+def _futile(survey: "Survey", name: TableName) -> bool:
+    """Whether a run for this very reason has just left the dataset due, and would again."""
+    decision = survey.decide(name)
+    return isinstance(decision, Fire) and any(
+        (last.outcome, last.strategy, last.cause.detail) == ("unchanged", "none", decision.reason)
+        and 0 <= time.time() - last.started_at < _FUTILE_PAUSE_SECONDS
+        for last in _latest(survey.graph, name, 1)
+    )
+
+
+def _latest(graph: Graph, name: TableName, count: int) -> list[RefreshResult]:
     with suppress(HistoryUnavailable):
-        recent = History.of(graph.settings).entries(RefreshResult, str(name), limit=2)
-        return any(result.seconds > _SLOW_SECONDS for result in recent)
-    return False
+        return History.of(graph.settings).entries(RefreshResult, str(name), limit=count)
+    return []
 
 
 def _is_switched_on(context: dg.SensorEvaluationContext) -> bool:
