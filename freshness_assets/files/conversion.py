@@ -37,7 +37,7 @@ def is_regular(column: RawColumn, spelt: Spelt, target: t.DataType) -> bool:
 
 
 def convert(
-    column: RawColumn, spelt: Spelt, target: t.DataType, habit: Sql, options: ReadOptions
+    column: RawColumn, spelt: Spelt, target: t.DataType, habit: Sql | None, options: ReadOptions
 ) -> Converted:
     """For a column all of whose values were surveyed."""
     if column.native and column.type and target != t.STRING and widens_to(column.type, target):
@@ -52,8 +52,8 @@ def convert(
     if target in (t.STRING, t.BINARY):
         return Converted(column.text if target == t.STRING else sql("encode({})", column.text))
     value = read_plain(column.text, target)
-    if not is_regular(column, spelt, target):
-        value = read_any(column.text, target, habit, options)
+    if habit or not is_regular(column, spelt, target):
+        value = read_any(column.text, target, habit or sql("FALSE"), options)
     return Converted(value, _lost(column.text, value))
 
 
@@ -67,7 +67,7 @@ def convert_unseen(
     elif _is_parsed(column, target):
         test, value = is_plain(text, target), cast(text, target)
     else:
-        return convert(column, Spelt.NOTHING, target, sql("NULL"), options)
+        return convert(column, Spelt.NOTHING, target, None, options)
     return Converted(
         sql(
             "CASE WHEN {} THEN {} WHEN {} IS NOT NULL THEN {} END",

@@ -1,6 +1,6 @@
 """What 1,234 and 01/02/2026 mean in each file: settled by its other values, or refused."""
 
-from collections.abc import Mapping, Set
+from collections.abc import Mapping
 from functools import reduce
 from operator import or_
 
@@ -28,7 +28,7 @@ class Ambiguous(Exception):
 def habits_of(group: Group, targets: Mapping[int, t.DataType], reading: Reading) -> dict[int, Sql]:
     """By column, the condition for its numbers to have decimal commas or its dates the month first.
 
-    `targets` are the types that the columns are read as.
+    Columns where it never holds are left out. `targets` are the types they are read as.
     """
     found, causes = {}, {}
     typed = {c: target for c, target in targets.items() if _is_written(group, c, target)}
@@ -48,7 +48,8 @@ def habits_of(group: Group, targets: Mapping[int, t.DataType], reading: Reading)
                 causes[group.files[file]] = _cause(group, column, file, numeric, reading)
             elif verdict:
                 chosen.add(file)
-        found[column] = _among(chosen)
+        if chosen:
+            found[column] = sql("list_contains({}, {})", literal(sorted(chosen)), FILE)
     if causes:
         raise Ambiguous(causes)
     return found
@@ -85,10 +86,6 @@ def _month_first(own: Spelt, whole: Spelt, options: ReadOptions) -> bool | None:
         if (Spelt.MONTH_FIRST in seen) != (Spelt.DAY_FIRST in seen):
             return Spelt.MONTH_FIRST in seen
     return None
-
-
-def _among(files: Set[int]) -> Sql:
-    return sql("list_contains({}, {})", literal(sorted(files)), FILE) if files else sql("FALSE")
 
 
 def _cause(group: Group, column: int, file: int, numeric: bool, reading: Reading) -> str:

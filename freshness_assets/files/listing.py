@@ -61,7 +61,9 @@ def list_files(
         folder = base.rpartition("/")[0]
         found = [single] if unseen(folder, frozenset([single.name])) else []
     elif location.local:
-        found = list(_walk(location, base.rstrip("/"), "", unseen, frozenset()))
+        root = _status(location.url, base)
+        above = frozenset([(root.st_dev, root.st_ino)] if root else [])
+        found = list(_walk(location, base.rstrip("/"), "", unseen, above))
     else:
         found = list(_objects(location, base, unseen))
     glob = compile_glob(pattern) if pattern else None

@@ -91,7 +91,7 @@ def targets_of(group: Group, schema: FileSchema, options: ReadOptions) -> dict[i
 
 
 def all_regular(group: Group, schema: FileSchema, options: ReadOptions) -> bool:
-    return all(
+    return not (options.decimal_comma or options.date_format or options.timestamp_format) and all(
         is_regular(group.scan.columns[index], group.overall(index), field.type)
         for index, field in targets_of(group, schema, options).items()
     )
@@ -113,7 +113,7 @@ def group_rows(group: Group, schema: FileSchema, reading: Reading, sampled: bool
         if sampled:
             converted = convert_unseen(column, field.type, field.name in schema.undecided, options)
         else:
-            habit = habits.get(index, sql("FALSE"))
+            habit = habits.get(index)
             converted = convert(column, group.overall(index), field.type, habit, options)
         if field.name in values:
             converted = _after(values[field.name], converted)

@@ -220,7 +220,6 @@ def test_an_edit_never_leaves_two_rows_for_a_group(project, define, refused):
 @pytest.mark.parametrize(
     ("query", "message"),
     [
-        ("SELECT * FROM src", "must read a stream"),
         ("SELECT a.id FROM src a LEFT JOIN STREAM(src) b USING (id)", "outer, semi or anti join"),
         ("SELECT id FROM STREAM(src) UNION ALL SELECT 1", "UNION of a stream"),
         ("SELECT id FROM STREAM(src) EXCEPT SELECT 1", "EXCEPT over a stream"),

@@ -52,14 +52,14 @@ def test_an_added_column_keeps_the_rows_of_a_deleted_file(project, define, land)
     first = land("a.csv", "id,name\n1,ann\n")
     project.refresh()
     first.unlink()
-    define(table("id, upper(name) AS loud"))
+    define(table("id, name AS who"))
     project.refresh()
     assert project.rows("t") == [(1, None)]
     land("b.csv", "id,name\n2,bob\n")
     project.refresh()
-    assert project.rows("t") == [(1, None), (2, "BOB")]
+    assert project.rows("t") == [(1, None), (2, "bob")]
     project.refresh("--full")
-    assert project.rows("t") == [(2, "BOB")]
+    assert project.rows("t") == [(2, "bob")]
 
 
 def test_a_later_file_adds_a_column_without_a_failed_run(project, define, land):

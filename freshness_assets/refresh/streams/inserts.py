@@ -9,7 +9,6 @@ from freshness_assets.dialect.render import render
 from freshness_assets.dialect.traversal import volatility_of
 from freshness_assets.duck.text import Sql, identifier, joined, sql
 from freshness_assets.problems import DefinitionError
-from freshness_assets.refresh import clock
 from freshness_assets.refresh.attempt import Attempt
 from freshness_assets.refresh.expectations import Checks
 from freshness_assets.refresh.hashes import definition_hash
@@ -72,12 +71,11 @@ def _changes(
 
 
 def _retracted(attempt: Attempt, edit: Edit, removed: Sequence[tuple[Node, Sql]]) -> Edit:
-    """Rows are found without the columns that were numbered or stamped when they were written."""
+    """Rows are found without the columns that were numbered when they were written."""
     table = kept_table(attempt)
     if not removed or table is None:
         return edit
-    unknown = {c.name.lower() for node, _ in removed for c in clock.volatility_of(node)[1]}
-    unknown |= identities(attempt.dataset).keys()
+    unknown = identities(attempt.dataset).keys()
     given = {column.name.lower() for node, _ in removed for column in node.columns}
     matched = tuple(field for field in table.schema if field.name.lower() in given - unknown)
     rows = _union([fitted(named(n.columns, gone), n.columns, matched) for n, gone in removed])

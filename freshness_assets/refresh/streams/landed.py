@@ -38,13 +38,13 @@ class LandedBatch:
             # An edited definition may be able to read them.
             self._state = replace(self._state, unreadable={})
         self._ledger = self._state.loaded(attempt.private)
-        self._existing: list[LandedFile] = []
+        self._existing: set[LandedFile] = set()
         self.files: dict[FileRead, list[LandedFile]] = {}
         self.opened: dict[FileRead, OpenedFiles] = {}
         for read in streamed_reads(attempt.graph, flow):
             waiting = waiting_files(attempt.settings, read, self._state, self._ledger)
             if state is None and self._passes_over_existing(read, waiting):
-                self._existing += waiting
+                self._existing.update(waiting)
                 waiting = []
             self.files[read] = waiting
         finished = self._finished({file for files in self.files.values() for file in files})
