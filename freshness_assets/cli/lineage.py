@@ -119,7 +119,10 @@ def _tree(start: Element, edges: Edges, jobs: dict[Element, list[str]]) -> Itera
     """A branch that was shown already is not shown again."""
 
     def below(element: Element, indent: str) -> list[tuple[Element | str, str, bool]]:
-        items = [*edges[element], *(f"job {key}" for key in jobs.get(element, []))]
+        items: list[Element | str] = [
+            *edges[element],
+            *(f"job {key}" for key in jobs.get(element, [])),
+        ]
         return [(item, indent, n == 0) for n, item in enumerate(reversed(items))]
 
     seen, pending = set(), below(start, "")

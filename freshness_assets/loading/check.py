@@ -1,7 +1,8 @@
 """Everything that can be found wrong with a project short of running it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from difflib import get_close_matches
 
 from freshness_assets.definitions.datasets import Dataset
 from freshness_assets.definitions.graph import Graph
@@ -15,7 +16,7 @@ from freshness_assets.files.options import check_read
 from freshness_assets.loading.databricks import unportable
 from freshness_assets.loading.project import Loaded, in_order
 from freshness_assets.loading.schemas import InferredCatalog
-from freshness_assets.problems import FreshnessError, Problem, SourceLocation, did_you_mean
+from freshness_assets.problems import FreshnessError, Problem, SourceLocation
 from freshness_assets.tables.delta.protocol import is_honoured
 from freshness_assets.triggers.target_lag import impossible_targets
 
@@ -60,7 +61,7 @@ def _check_sources(catalog: InferredCatalog) -> Iterator[Problem]:
         for query in dataset.queries:
             readers.update({n: query for n in query.tables.values() if n not in readers})
     missing = 0
-    for source in graph.sources:
+    for source in (name for name in graph.sources if name.catalog != "system"):
         try:
             if catalog.is_remote(source):
                 message = f"{source} is not on this machine, so queries over it are not typed."
@@ -76,10 +77,17 @@ def _check_sources(catalog: InferredCatalog) -> Iterator[Problem]:
         yield Problem(message, _where(source, readers.get(source), graph), "warning")
 
 
+def similar_table(name: TableName, known: Iterable[TableName]) -> str:
+    """Like `did_you_mean`, by the last part alone: a shared schema is no likeness."""
+    by_table = {other.table: other for other in known}
+    nearest = get_close_matches(name.table, by_table, n=1, cutoff=0.8)
+    return f'\nDid you mean "{by_table[nearest[0]]}"?' if nearest else ""
+
+
 def _similar(graph: Graph, source: TableName) -> str:
-    by_table = {name.table: name for name in graph.datasets if source not in graph.parents(name)}
-    hint = did_you_mean(source.table, by_table)
-    return hint and f'\nDid you mean "{by_table[hint.split(chr(34))[1]]}"?'
+    """A dataset that reads the source cannot be what was meant."""
+    below = graph.downstream([source])
+    return similar_table(source, (name for name in graph.datasets if name not in below))
 
 
 def _where(source: TableName, query: Query | None, graph: Graph) -> SourceLocation:

@@ -15,6 +15,7 @@ from freshness_assets.definitions.settings import Settings
 from freshness_assets.loading.settings import read_settings
 from freshness_assets.problems import DefinitionError, Problem, SourceLocation
 from freshness_assets.sql.files import SqlFile, read_sql_file
+from freshness_assets.sql.limits import require_modest_file
 from freshness_assets.sql.session import Session
 from freshness_assets.storage.text import MAX_FILE_SIZE, read_text
 
@@ -64,6 +65,7 @@ def _read_library(
             text, doubts = texts[file], list[Problem]()
         else:
             text, doubts = _read_sql_text(settings.root / file, file)
+        require_modest_file(text, file)
     except DefinitionError as error:
         return Library(file, key, SqlFile(problems=(error.problem,)))
     content = _parse(

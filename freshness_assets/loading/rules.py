@@ -18,6 +18,12 @@ def review(dataset: Dataset, graph: Graph) -> Iterator[Problem]:
         settle_seconds(dataset)
     except DefinitionError as error:
         yield Problem(error.problem.message, error.problem.origin or dataset.origin)
+    for name in (name for name in dataset.reads if name.catalog == "system" and dataset.stored):
+        yield Problem(
+            f"A stored dataset cannot read {name}, because it has no versions to follow.\n"
+            "Query it with `freshness sql`, or make this a plain view.",
+            dataset.origin,
+        )
     if dataset.kind is Kind.STREAMING_TABLE:
         yield from _review_flows(dataset, graph)
     elif dataset.stored and dataset.query and _streams(dataset.query, graph):

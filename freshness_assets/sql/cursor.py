@@ -1,5 +1,7 @@
 """Reads a statement's tokens from left to right."""
 
+import re
+from bisect import bisect_left
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
@@ -17,6 +19,7 @@ class Cursor:
         self.position = 0
         self._origin = origin
         self._tokens = [*filter(is_code, scan(text)), Token(Lexeme.END, "", len(text))]
+        self._line_ends = [match.start() for match in re.finditer("\n", text)]
         self._keys = [token.key for token in self._tokens]
 
     def peek(self, ahead: int = 0) -> Token:
@@ -34,7 +37,7 @@ class Cursor:
     @property
     def origin(self) -> SourceLocation:
         """The line of the next token."""
-        return self._origin.down(self.text.count("\n", 0, self.peek().start))
+        return self._origin.down(bisect_left(self._line_ends, self.peek().start))
 
     def at(self, *phrases: str) -> str | None:
         """The first of `phrases` that comes next."""

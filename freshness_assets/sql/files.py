@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 from freshness_assets.definitions.datasets import Dataset, Flow
 from freshness_assets.definitions.names import TableName
@@ -14,6 +15,8 @@ from freshness_assets.sql.limits import require_well_formed
 from freshness_assets.sql.parameters import fill
 from freshness_assets.sql.scripts import Statement, split_script
 from freshness_assets.sql.session import Session
+
+Role = Literal["dataset", "flow", "function", "alteration", "setting", "other"]
 
 _OTHER_VERBS = (
     *("SELECT", "WITH", "VALUES", "TABLE", "FROM", "(", "INSERT", "UPDATE", "DELETE", "MERGE"),
@@ -43,8 +46,8 @@ class Entry:
     name: TableName | None = None
     content: Dataset | AddedFlow | SqlFunction | Alteration | None = None
     problem: Problem | None = None
-    role: str = "other"
-    """dataset, flow, function or alteration: known even if the statement does not parse."""
+    role: Role = "other"
+    """Known even if the statement does not parse."""
     local: bool = False
     """Temporary or private: only its own pipeline sees it."""
 
@@ -59,8 +62,20 @@ class SqlFile:
 
 def read_sql_file(text: str, file: str, session: Session) -> SqlFile:
     script = split_script(text, file)
-    entries = tuple(read_entry(statement, session) for statement in script.statements)
-    return SqlFile(entries, (*script.problems, *session.problems), tuple(session.extensions))
+    entries = []
+    doubt = None
+    for statement in script.statements:
+        entry = read_entry(statement, session)
+        if doubt and entry.name and not entry.problem:
+            entry = replace(entry, problem=Problem(doubt, statement.origin))
+        elif entry.problem and entry.role == "setting" and not doubt:
+            # Going on would build tables in the wrong schema, or from the wrong values.
+            doubt = (
+                f"This depends on line {statement.origin.line}, which is wrong.\nMend that first."
+            )
+        entries.append(entry)
+    problems = (*script.problems, *session.problems)
+    return SqlFile(tuple(entries), problems, tuple(session.extensions))
 
 
 def created_object(cursor: Cursor) -> str:
@@ -116,16 +131,21 @@ class _Reader:
             self._dataset(cursor)
         elif cursor.at("ALTER MATERIALIZED", "ALTER STREAMING", "ALTER VIEW"):
             self._alteration(cursor)
-        elif cursor.accept("USE"):
-            self.session.use(cursor)
-        elif cursor.accept("SET"):
-            self.session.set(cursor)
+        elif verb := cursor.accept("USE", "SET"):
+            self.entry = replace(self.entry, role="setting")
+            (self.session.use if verb == "USE" else self.session.set)(cursor)
         else:
             self._other(cursor, created)
 
     def guess_name(self) -> None:
         """After a misspelt keyword: the first word that neither is nor resembles a keyword."""
         cursor = Cursor(self.entry.statement.text[:1000], self.entry.statement.origin)
+        with suppress(DefinitionError):
+            if did_you_mean(cursor.peek(1).key, ["FLOW", "CHANGES"]):
+                cursor.until("a flow", "INTO")
+                cursor.expect("INTO ONCE", "INTO")
+                self.entry = replace(self.entry, name=self.session.read_name(cursor), role="flow")
+                return
         if not did_you_mean(cursor.take().key, ["CREATE"]):
             return
         while (word := cursor.peek().key) and cursor.peek(1).key not in (".", "(", "AS"):
@@ -138,7 +158,7 @@ class _Reader:
                 self.entry = replace(self.entry, name=name, role="dataset")
 
     def _begin(
-        self, role: str, name: TableName, cursor: Cursor, local: bool = False
+        self, role: Role, name: TableName, cursor: Cursor, local: bool = False
     ) -> SourceLocation:
         self.entry = replace(self.entry, role=role, name=name, local=local)
         require_well_formed(cursor.text, self.entry.statement.origin)

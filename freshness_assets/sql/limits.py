@@ -5,10 +5,23 @@ import unicodedata
 from freshness_assets.problems import DefinitionError, SourceLocation
 from freshness_assets.sql.tokens import Lexeme, Token, scan
 
+MAX_FILE_CHARACTERS = 4_000_000
+MAX_FILE_STATEMENTS = 10_000
 MAX_STATEMENT_CHARACTERS = 1_000_000
 MAX_NESTING = 64
 
 _CLOSING = {"(": ")", "[": "]"}
+
+
+def require_modest_file(text: str, file: str) -> None:
+    """Semicolons are counted without parsing, so that a dump of data is refused at once."""
+    if len(text) > MAX_FILE_CHARACTERS or text.count(";") > MAX_FILE_STATEMENTS:
+        raise DefinitionError(
+            f"The file is over the limit of {MAX_FILE_CHARACTERS:,} characters or "
+            f"{MAX_FILE_STATEMENTS:,} semicolons.\n"
+            "Split it, or move it to a hidden folder if it holds no definitions.",
+            SourceLocation(file),
+        )
 
 
 def require_short(length: int, origin: SourceLocation) -> None:

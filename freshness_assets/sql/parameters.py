@@ -26,6 +26,7 @@ from freshness_assets.sql.tokens import (
     string_value,
 )
 
+_UNUSUAL = re.compile(r"[^\t\n -~]")
 _SUBSTITUTION = re.compile(r"\$\{([^{}\n]{1,255})\}")
 _MOUSTACHE = re.compile(r"\{\{\s*([^{}\s]{1,255})\s*\}\}")
 _BEFORE_A_VALUE = re.compile(
@@ -47,7 +48,8 @@ def fill(text: str, origin: SourceLocation, values: Mapping[str, object]) -> Fil
     """Also straightens curly quotes, odd spaces and line ends."""
     require_short(len(text), origin)
     filler = _Filler(origin, values)
-    text = "".join(map(plain_text, scan(text)))
+    if _UNUSUAL.search(text):
+        text = "".join(map(plain_text, scan(text)))
     if "${" in text:
         text = filler.substitute(text)
     if ":" in text or "{{" in text:
@@ -96,7 +98,7 @@ class _Filler:
                 bound = self._constant(token.text[2:-2].strip(), token.text, text, start)
             elif token.kind is Lexeme.STRING and _MOUSTACHE.search(token.text):
                 bound = self._bind_in_string(token)
-            elif index > 1 and _is_marker(*tokens[index - 2 : index + 1]):
+            elif index > 1 and self._is_marker(tokens[index - 2], tokens[index - 1], token):
                 start -= 1
                 bound = self._constant(token.text, ":" + token.text, text, start)
             if bound is not None:
@@ -105,6 +107,15 @@ class _Filler:
                 pieces += [text[position:start], bound]
                 position = token.end
         return "".join(pieces) + text[position:]
+
+    def _is_marker(self, before: Token, colon: Token, name: Token) -> bool:
+        """`:name` where a value may stand, which rules out `column:path` and `value::type`."""
+        if colon.text != ":" or name.kind is not Lexeme.WORD or colon.end != name.start:
+            return False
+        expects_value = bool(_BEFORE_A_VALUE.fullmatch(before.key))
+        if before.end == colon.start:
+            return expects_value and before.kind is Lexeme.SYMBOL
+        return expects_value or name.text in self._values
 
     def _constant(self, name: str, written: str, text: str, offset: int) -> str:
         self.unusable |= name not in self._values
@@ -127,14 +138,6 @@ class _Filler:
             line = self._origin.down(text.count("\n", 0, offset))
             self.missing[name] = Problem(f"The parameter {written} has no value.{advice}", line)
         return re.sub(r"\W", "_", name)
-
-
-def _is_marker(before: Token, colon: Token, name: Token) -> bool:
-    """`:name` where a value may stand, which rules out `column:path` and `value::type`."""
-    adjacent = colon.text == ":" and name.kind is Lexeme.WORD and colon.end == name.start
-    if not adjacent or (before.kind is Lexeme.WORD and before.end == colon.start):
-        return False
-    return before.kind is Lexeme.STRING or bool(_BEFORE_A_VALUE.fullmatch(before.key))
 
 
 def literal(value: object) -> str:

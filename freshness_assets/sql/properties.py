@@ -1,5 +1,6 @@
 """TBLPROPERTIES, and our own options among them."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -79,6 +80,12 @@ def _validate(key: str, value: str, origin: SourceLocation) -> None:
     elif key == ENGINE:
         if not value.strip():
             raise DefinitionError(f"{key} is empty.\nGive an engine's name or URL.", origin)
+        if re.search(r"token=|://[^/]*@", value, re.IGNORECASE):
+            raise DefinitionError(
+                f"{key} holds credentials, which would be stored with the table and shown.\n"
+                "Take them out of the definition.",
+                origin,
+            )
     elif key not in OWN_PROPERTIES and _meant_as_ours(key):
         option = key.partition(".")[2] or key
         hint = did_you_mean(option, [own.partition(".")[2] for own in OWN_PROPERTIES])

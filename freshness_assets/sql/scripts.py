@@ -13,7 +13,8 @@ _MAGIC = re.compile(r"(?<![^\r\n])-- MAGIC(?:[ \t]+%([\w-]+))?", re.IGNORECASE)
 _LINE_END = re.compile(r"\r\n?|\n")
 _DEFINITION = (
     r"(?:CREATE\s+(?:OR\s+\w+\s+)?(?:MATERIALIZED|STREAMING|LIVE|VIEW|TEMP|TEMPORARY|PRIVATE|FLOW"
-    r"|FUNCTION|INCREMENTAL)|APPLY\s+CHANGES\s+INTO|ALTER\s+(?:MATERIALIZED|STREAMING))\s"
+    r"|FUNCTION|INCREMENTAL)|APPLY\s+CHANGES\s+INTO|ALTER\s+(?:MATERIALIZED|STREAMING)"
+    r"|USE\s+(?:CATALOG|SCHEMA|DATABASE))\s"
 )
 _DEFINITION_START = re.compile(_DEFINITION, re.IGNORECASE)
 _DEFINITION_LINE = re.compile(rf"(?:(?<![^\r\n])|(?<=;))[ \t]*{_DEFINITION}", re.IGNORECASE)
@@ -109,7 +110,7 @@ class _Splitter:
         if previous.kind is Lexeme.UNCLOSED:
             return True
         return (
-            token.key in ("CREATE", "APPLY", "ALTER")
+            token.key in ("CREATE", "APPLY", "ALTER", "USE")
             and previous.key not in _LEADS_INTO_CREATE
             and _DEFINITION_START.match(self._text, token.start) is not None
         )

@@ -9,6 +9,7 @@ from freshness_assets.definitions.queries import FileRead
 from freshness_assets.definitions.types import Schema
 from freshness_assets.dialect.plan import Scan
 from freshness_assets.duck.text import Sql, identifier, sql
+from freshness_assets.loading.check import similar_table
 from freshness_assets.problems import DefinitionError, MissingTable, SourceLocation, did_you_mean
 from freshness_assets.refresh.catalog import ProjectCatalog
 from freshness_assets.refresh.dropped import dropped_rows, dropped_schema
@@ -81,9 +82,5 @@ def system_table(graph: Graph, name: TableName, origin: SourceLocation | None) -
 
 def unknown_table(graph: Graph, name: TableName, origin: SourceLocation | None) -> DefinitionError:
     known = sorted({*graph.datasets, *Warehouse.of(graph.settings).names()})
-    hint = did_you_mean(name.table, (other.table for other in known))
-    nearest = next((other for other in known if f'"{other.table}"' in hint), None)
-    advice = (
-        f'Did you mean "{nearest}"?' if nearest else "SHOW TABLES IN catalog.schema lists them."
-    )
-    return DefinitionError(f"The table {name} does not exist.\n{advice}", origin)
+    advice = similar_table(name, known) or "\nSHOW TABLES IN catalog.schema lists those that do."
+    return DefinitionError(f"The table {name} does not exist.{advice}", origin)

@@ -85,7 +85,7 @@ def _json_value(value: Any, data_type: t.DataType, clock: Clock) -> Any:
         case t.DecimalType():
             return f"{value:f}"
         case t.IntervalType():
-            return _interval(*value, data_type)
+            return _interval(value.months, value.days, value.nanoseconds, data_type)
         case t.TIMESTAMP:
             return clock(value)
         case t.DATE | t.TIMESTAMP_NTZ:

@@ -18,6 +18,6 @@ def run_query(query: Query, catalog: QueryCatalog) -> Result:
         )
     with explaining_errors(query.origin), catalog.connection as connection:
         node = analyze(query, catalog)
-        rows = connection.execute(render(node, catalog.rows)).to_arrow_table()
+        rows = connection.sql(render(node, catalog.rows)).to_arrow_table()
     schema = tuple(Field(column.name, column.type) for column in node.columns)
     return Result(schema, rows.rename_columns([column.name for column in schema]))

@@ -36,8 +36,9 @@ class Element(NamedTuple):
     column: str | None = None
 
     def __str__(self) -> str:
-        name = self.source.path if isinstance(self.source, FileRead) else str(self.source)
-        return name if self.column is None else f"{name}.{self.column.lower()}"
+        if isinstance(self.source, FileRead):
+            return f"{self.source.path} ({self.column})" if self.column else self.source.path
+        return f"{self.source}.{self.column}" if self.column else str(self.source)
 
 
 class _ViewsAsTables(InferredCatalog):

@@ -133,3 +133,34 @@ def test_any_text_gives_definitions_or_messages(parse):
             faults += 1
             assert problem.message and 1 <= problem.origin.line <= text.count("\n") + 1, text
     assert faults > 600
+
+
+@pytest.mark.parametrize(
+    "setting", ["USE CATALOG {{unset}};", "SET db = ${unset};", "USE SCHEMA a b;", "USE SCHEMA a\n"]
+)
+def test_nothing_is_defined_in_the_wrong_place_after_a_failed_setting(parse, setting):
+    before, failed, after = parse(
+        f"CREATE VIEW a AS SELECT 1;\n{setting} CREATE VIEW b AS SELECT 1"
+    ).entries
+    assert (before.problem, failed.problem.origin.line) == (None, 2)
+    assert "line 2" in after.problem.message
+
+
+def test_a_missing_semicolon_does_not_hide_a_use(parse):
+    entries = parse("CREATE VIEW a AS SELECT 1\nUSE SCHEMA s; CREATE VIEW b AS SELECT 1").entries
+    assert str(entries[-1].name) == "main.s.b"
+
+
+@pytest.mark.parametrize(
+    "text", ["CREATE FLOW f AS INSRT INTO t SELECT 1", "CREATE FLOWS f AS INSERT INTO t SELECT 1"]
+)
+def test_a_garbled_flow_still_fails_its_table(parse, text):
+    (entry,) = parse(text).entries
+    assert (entry.role, entry.name.table, bool(entry.problem)) == ("flow", "t", True)
+
+
+def test_colons_that_are_not_markers():
+    text = "SELECT raw:a, `raw`:a, '{}':a, f(x):a, x::a, CAST(x AS STRUCT<s:a>), 1 DIV :a, 1-:a"
+    assert fill(text, HERE, {"a": -2}).text == text.replace("DIV :a", "DIV (-2)").replace(
+        "-:a", "-(-2)"
+    )

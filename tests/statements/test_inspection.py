@@ -102,7 +102,8 @@ def test_timelines_slice_long_runs_and_join_to_jobs(built):
     assert built.sql(
         """SELECT name, runs.trigger_type, result_state, trigger.table_update.table_names
         FROM system.lakeflow.job_run_timeline runs JOIN system.lakeflow.jobs USING (job_id)
-        WHERE period_start_time > current_timestamp() - INTERVAL 7 DAYS ORDER BY period_start_time"""
+        WHERE period_start_time > current_timestamp() - INTERVAL 7 DAYS
+        ORDER BY period_start_time"""
     ) == [["Job", "TABLE", state, ["main.default.t"]] for state in (None, "SUCCEEDED")]
     assert built.sql(
         """SELECT job_run_id, execution_duration_seconds

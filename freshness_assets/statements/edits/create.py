@@ -93,7 +93,7 @@ def create_function(cursor: Cursor, context: Context) -> Result:
         splices = _placed(draft, name, "function", cursor.text)
         after = draft.attempt(splices)
         saved = after.graph.functions.get(name)
-        _require_same_meaning((function.body,), saved and (saved.body,), splices[0].file)
+        _require_same_meaning((function.body,), (saved.body,) if saved else None, splices[0].file)
         return edited("replaced" if existing else "created", name, draft.save(splices, after))
 
 
@@ -150,7 +150,9 @@ def _tried(
     _require_lasting(queries, None)
     after = draft.attempt(splices)
     saved = after.parsed.get(name)
-    _require_same_meaning(queries, saved and (*saved.queries, *saved.expressions), splices[0].file)
+    _require_same_meaning(
+        queries, (*saved.queries, *saved.expressions) if saved else None, splices[0].file
+    )
     if name in after.graph.datasets:
         for problem in check_dataset(InferredCatalog(after.graph), after.graph.datasets[name]):
             if problem.severity == "error":

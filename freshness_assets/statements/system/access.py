@@ -33,7 +33,9 @@ def table_lineage(graph: Graph) -> Result:
     rows = []
     for name, dataset in graph.datasets.items():
         event, inputs = _event(graph, dataset), graph.inputs(name)
-        for source in (*sorted({*dataset.reads, *inputs.tables}), *inputs.files):
+        tables = sorted({*dataset.reads, *inputs.tables})
+        sources: list[TableName | FileRead] = [*tables, *inputs.files]
+        for source in sources:
             direct = {"direct_access": source in (*dataset.reads, *dataset.files)}
             rows.append(_record(event, _side(graph, "source", source), direct))
     for job in graph.jobs.values():
