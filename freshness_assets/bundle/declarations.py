@@ -29,6 +29,8 @@ class Block:
     def as_shallow_dict(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if key != "_origin"}
 
+    as_dict = as_shallow_dict
+
 
 @dataclass(frozen=True)
 class DeclaredExpectation:

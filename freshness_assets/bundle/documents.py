@@ -17,6 +17,7 @@ MAX_VALUES = 200_000
 """In one file, counting what an alias stands for each time it is used."""
 
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[{}\[\]\n]|[^\s,:{}\[\]"]+')
+_PLAIN_TAG = re.compile(r"tag:yaml.org,2002:(str|int|float|bool|map|seq)")
 _NULLS = ("", "~", "null", "Null", "NULL")
 
 
@@ -158,7 +159,7 @@ def _yaml_tokens(text: str, file: str) -> Iterator[_Token]:
     try:
         for event in YAML(typ="safe", pure=True).parse(text):
             line = event.start_mark.line + 1
-            if getattr(event, "tag", None) and not str(event.tag).startswith("tag:yaml.org,2002:"):
+            if getattr(event, "tag", None) and not _PLAIN_TAG.fullmatch(str(event.tag)):
                 raise DefinitionError(
                     f'The YAML tag "{event.tag}" means nothing here.\nPut the value in quotes.',
                     SourceLocation(file, line),

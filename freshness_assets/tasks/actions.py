@@ -60,7 +60,7 @@ class Attempt:
         # Users' code is kept out of this process, and only a process can be ended on time.
         if self.stop.has_deadline or isinstance(action, kinds.NotebookTask | kinds.PythonTask):
             return perform_apart(work, self.stop, self.emit)
-        return perform(work, lambda: self.graph, self.stop, self.emit)
+        return perform(work, self.stop, self.emit)
 
     def _work(
         self, action: kinds.PipelineTask | kinds.SqlTask | kinds.NotebookTask | kinds.PythonTask

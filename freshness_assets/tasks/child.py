@@ -5,10 +5,8 @@ import os
 import pickle
 import sys
 import threading
-from functools import cache
 from typing import IO
 
-from freshness_assets.definitions.graph import Graph
 from freshness_assets.tasks.events import Event
 from freshness_assets.tasks.perform import perform
 from freshness_assets.tasks.processes import kill_tree
@@ -28,12 +26,6 @@ def main(reports: str) -> None:
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     writing = threading.Lock()
 
-    @cache
-    def load() -> Graph:
-        from freshness_assets.loading import load_graph
-
-        return load_graph(work.settings.root, work.target)
-
     def emit(event: Event) -> None:
         if isinstance(event, str):
             print(event)
@@ -41,7 +33,7 @@ def main(reports: str) -> None:
         with writing, open(reports, "ab") as stream:
             stream.write(pickle.dumps(event))
 
-    emit(perform(work, load, Stop(), emit))
+    emit(perform(work, Stop(), emit))
 
 
 def _end_with(parent: IO[bytes]) -> None:

@@ -2,9 +2,7 @@
 
 import os
 import traceback
-from collections.abc import Callable
 
-from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.job_tasks import PipelineTask, SqlTask
 from freshness_assets.problems import FreshnessError, SourceLocation
 from freshness_assets.storage.text import read_text
@@ -13,32 +11,32 @@ from freshness_assets.tasks.stopping import Stop
 from freshness_assets.tasks.work import Work
 
 
-def perform(work: Work, load: Callable[[], Graph], stop: Stop, emit: Emit) -> TaskResult:
+def perform(work: Work, stop: Stop, emit: Emit) -> TaskResult:
     """Each kind is imported only when needed, so that a plain script starts at once."""
     action = work.action
     try:
         if isinstance(action, PipelineTask):
             from freshness_assets.tasks.pipelines import update_pipeline
 
-            return update_pipeline(load(), action, work, stop, emit)
+            return update_pipeline(work.load_graph(), action, work, stop, emit)
         if not os.path.isfile(work.settings.root / action.path):
             raise FreshnessError(f"{action.path} does not exist.\nAdd it, or correct the task.")
         if isinstance(action, SqlTask):
-            return _run_sql(load(), action, work, emit)
+            return _run_sql(action, work, emit)
         from freshness_assets.tasks.scripts.running import run_script
 
-        return run_script(action, work, load, emit)
+        return run_script(action, work, emit)
     except FreshnessError as error:
         return TaskResult("FAILED", str(error))
     except Exception as error:
         return TaskResult("FAILED", "".join(traceback.format_exception_only(error)).strip())
 
 
-def _run_sql(graph: Graph, task: SqlTask, work: Work, emit: Emit) -> TaskResult:
+def _run_sql(task: SqlTask, work: Work, emit: Emit) -> TaskResult:
     from freshness_assets.tasks.sql import SqlSession, as_output, as_text
 
     text = read_text(work.settings.root / task.path, task.path)
-    rows = SqlSession(graph, work.parameters, work.cause, emit).run(text, SourceLocation(task.path))
+    rows = SqlSession(work, emit).run(text, SourceLocation(task.path))
     if rows is not None:
         emit(as_text(rows))
     return TaskResult("SUCCEEDED", output=as_output(rows))

@@ -1,14 +1,12 @@
 """Running a task's SQL, and reporting its refreshes and rows."""
 
 import json
-from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from freshness_assets.definitions.graph import Graph
-from freshness_assets.history.entries import Cause
 from freshness_assets.problems import SourceLocation
 from freshness_assets.statements.execute import Executor
 from freshness_assets.tasks.events import Emit
+from freshness_assets.tasks.work import Work
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -20,11 +18,9 @@ _ROWS_SHOWN = 20
 class SqlSession:
     """`USE` and temporary views last from one `run` to the next."""
 
-    def __init__(
-        self, graph: Graph, parameters: Mapping[str, str], cause: Cause, emit: Emit
-    ) -> None:
-        self.graph = graph
-        self.executor = Executor(graph, parameters, cause)
+    def __init__(self, work: Work, emit: Emit) -> None:
+        self.graph = work.load_graph()
+        self.executor = Executor(self.graph, work.parameters, work.cause)
         self._emit = emit
 
     def run(self, text: str, origin: SourceLocation) -> "pa.Table | None":
@@ -35,9 +31,11 @@ class SqlSession:
         finally:
             for refresh in self.executor.refreshes[before:]:
                 self._emit(refresh)
-        for message in result.messages:
-            self._emit(message)
-        return result.rows
+            while self.executor.warnings:
+                self._emit(f"warning: {self.executor.warnings.pop(0)}")
+        if result.message:
+            self._emit(result.message)
+        return result.rows if result.schema else None
 
 
 def as_output(rows: "pa.Table | None") -> dict[str, Any]:

@@ -133,7 +133,7 @@ def _relay(
     for key, event in session.follow(task_key):
         context.log.info(f"[{key}] {describe(event)}" if key else describe(event))
         if isinstance(event, RefreshResult) and event.succeeded:
-            yield materialization(session.graph, event, asset_key(TableName.parse(event.dataset)))
+            yield materialization(session.graph, event, asset_key)
 
 
 def _decides(job: Job, task: Task) -> bool:

@@ -13,7 +13,6 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from freshness_assets.bundle.notebooks import Cell, read_cells
-from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.job_tasks import NotebookTask, PythonTask
 from freshness_assets.problems import FreshnessError, SourceLocation
 from freshness_assets.storage.text import read_text
@@ -33,15 +32,13 @@ _BUILDS_A_SESSION = re.compile(r"\b(Spark|Databricks)Session\s*\.\s*(builder|get
 _SETUP_MAGICS = ("pip", "conda", "restart_python", "load_ext", "autoreload", "matplotlib")
 
 
-def run_script(
-    task: NotebookTask | PythonTask, work: Work, load: Callable[[], Graph], emit: Emit
-) -> TaskResult:
+def run_script(task: NotebookTask | PythonTask, work: Work, emit: Emit) -> TaskResult:
     root = work.settings.root
     os.chdir((root / task.path).parent)
     sys.path[:0] = [os.getcwd(), str(root)]
     sys.argv = [str(root / task.path), *(task.arguments if isinstance(task, PythonTask) else ())]
     mount_volumes(work.settings)
-    script = _Script(work, load, emit, task.path)
+    script = _Script(work, emit, task.path)
     try:
         message = script.run(as_notebook=isinstance(task, NotebookTask))
     except SystemExit as ending:
@@ -56,7 +53,6 @@ def run_script(
 @dataclass
 class _Script:
     work: Work
-    load: Callable[[], Graph]
     emit: Emit
     file: str
     depth: int = 0
@@ -90,7 +86,7 @@ class _Script:
     def _sql(self) -> "SqlSession":
         from freshness_assets.tasks.sql import SqlSession
 
-        return SqlSession(self.load(), self.work.parameters, self.work.cause, self.emit)
+        return SqlSession(self.work, self.emit)
 
     @cached_property
     def _spark(self) -> "ProjectSpark":
@@ -157,7 +153,7 @@ class _Script:
 
     def _run_another(self, path: str, arguments: Mapping[str, str]) -> str:
         work = replace(self.work, parameters=arguments)
-        return _Script(work, self.load, self.emit, self._beside(self.file, path), self.depth).run()
+        return _Script(work, self.emit, self._beside(self.file, path), self.depth).run()
 
     def _beside(self, file: str, path: str) -> str:
         base = os.path.normpath(Path(file).parent / path)
