@@ -1,4 +1,4 @@
-"""Carries the reason for a request to the step, which may run on another machine."""
+"""What sensors and steps, which may be on different machines, share through the event log."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -9,7 +9,7 @@ import dagster as dg
 from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.names import TableName
 from freshness_assets.history.database import HistoryUnavailable
-from freshness_assets.history.entries import Cause
+from freshness_assets.history.entries import Cause, RefreshResult
 from freshness_assets.history.log import History
 
 if TYPE_CHECKING:
@@ -36,3 +36,10 @@ def cause_of(graph: Graph, name: TableName, run: dg.DagsterRun) -> Cause:
         noted = History.of(graph.settings).state(f"request:{name}")
     trigger_type, detail = noted or ("TABLE", "it was due")
     return Cause(trigger_type, detail, run.run_id)
+
+
+def latest_refreshes(graph: Graph, name: TableName, count: int) -> list[RefreshResult]:
+    """Newest first; none if the event log cannot be read."""
+    with suppress(HistoryUnavailable):
+        return History.of(graph.settings).entries(RefreshResult, str(name), limit=count)
+    return []

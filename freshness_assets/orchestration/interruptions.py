@@ -10,10 +10,8 @@ import dagster as dg
 
 from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.names import TableName
-from freshness_assets.history.database import HistoryUnavailable
 from freshness_assets.history.entries import RefreshResult
-from freshness_assets.history.log import History
-from freshness_assets.orchestration.causes import cause_of
+from freshness_assets.orchestration.causes import cause_of, latest_refreshes
 from freshness_assets.orchestration.names import step_name
 from freshness_assets.orchestration.runs import selected_keys
 
@@ -74,27 +72,38 @@ class Interruptions:
             return _Ending(at, frozenset(steps.values()) - done, canceled=True)
         if not latest:
             return _Ending(at, frozenset(steps.values()))
-        # Only the step that was under way is blamed, so that it cannot hold the others back.
-        unlogged = [
-            name
-            for name, last in state.items()
-            if last.event_type != _Event.STEP_SUCCESS and _log_unless_known(graph, name, run, last)
-        ]
+        # Only what was under way is blamed, so that it cannot hold the others back.
+        unlogged = set()
+        for name, last in state.items():
+            suspects = [name] if last.event_type != _Event.STEP_SUCCESS else []
+            if last.event_type == _Event.STEP_START:
+                # The step may have finished its own dataset and gone ahead with the next.
+                suspects += [n for n in graph.order if n in steps.values() and n not in state]
+            culprit = next((n for n in suspects if not _got_through(graph, n, run)), None)
+            if culprit and not _is_old_news(graph, culprit, run, last):
+                _log_failure(graph, culprit, run, last)
+                unlogged.add(culprit)
         return _Ending(at, frozenset(unlogged))
 
 
-def _log_unless_known(
+def _got_through(graph: Graph, name: TableName, run: dg.DagsterRun) -> bool:
+    recent = latest_refreshes(graph, name, _RECENT_RUNS)
+    return any(result.succeeded and result.cause.run_id == run.run_id for result in recent)
+
+
+def _is_old_news(
     graph: Graph, name: TableName, run: dg.DagsterRun, last: dg.EventLogRecord
 ) -> bool:
-    """Log the failure of a step, and say whether the step itself had not."""
+    """Whether the event log has this failure already, or a later refresh."""
+    recent = latest_refreshes(graph, name, 1)
+    return any(r.cause.run_id == run.run_id or r.started_at >= last.timestamp for r in recent)
+
+
+def _log_failure(
+    graph: Graph, name: TableName, run: dg.DagsterRun, last: dg.EventLogRecord
+) -> None:
     from freshness_assets.refresh.runner import log_refresh
 
-    try:
-        recent = History.of(graph.settings).entries(RefreshResult, str(name), limit=1)
-    except HistoryUnavailable:
-        return True
-    if any(r.cause.run_id == run.run_id or r.started_at >= last.timestamp for r in recent):
-        return False
     crashed = last.event_type == _Event.STEP_START
     failure = RefreshResult(
         subject=str(name),
@@ -107,4 +116,3 @@ def _log_unless_known(
         retryable=True,
     )
     log_refresh(graph, name, failure)
-    return True

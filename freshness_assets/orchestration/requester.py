@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import TYPE_CHECKING
@@ -11,10 +10,8 @@ import dagster as dg
 
 from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.names import TableName
-from freshness_assets.history.database import HistoryUnavailable
-from freshness_assets.history.entries import RefreshResult
-from freshness_assets.history.log import History
 from freshness_assets.orchestration.batches import divide
+from freshness_assets.orchestration.causes import latest_refreshes
 from freshness_assets.orchestration.interruptions import Interruptions
 from freshness_assets.orchestration.live import LiveProject
 from freshness_assets.orchestration.runs import keys_under_way
@@ -126,7 +123,7 @@ def _has_cousins(graph: Graph, name: TableName, chosen: Mapping[TableName, objec
 
 
 def _is_slow(graph: Graph, name: TableName) -> bool:
-    return any(result.seconds > _SLOW_SECONDS for result in _latest(graph, name, 2))
+    return any(result.seconds > _SLOW_SECONDS for result in latest_refreshes(graph, name, 2))
 
 
 def _futile(survey: "Survey", name: TableName) -> bool:
@@ -135,14 +132,8 @@ def _futile(survey: "Survey", name: TableName) -> bool:
     return isinstance(decision, Fire) and any(
         (last.outcome, last.strategy, last.cause.detail) == ("unchanged", "none", decision.reason)
         and 0 <= time.time() - last.started_at < _FUTILE_PAUSE_SECONDS
-        for last in _latest(survey.graph, name, 1)
+        for last in latest_refreshes(survey.graph, name, 1)
     )
-
-
-def _latest(graph: Graph, name: TableName, count: int) -> list[RefreshResult]:
-    with suppress(HistoryUnavailable):
-        return History.of(graph.settings).entries(RefreshResult, str(name), limit=count)
-    return []
 
 
 def _is_switched_on(context: dg.SensorEvaluationContext) -> bool:

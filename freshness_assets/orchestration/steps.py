@@ -10,7 +10,7 @@ from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.names import TableName
 from freshness_assets.history.entries import ExpectationCount, RefreshResult
 from freshness_assets.orchestration import checks
-from freshness_assets.orchestration.causes import cause_of
+from freshness_assets.orchestration.causes import AUTOMATIC_TAG
 from freshness_assets.orchestration.live import LiveProject
 from freshness_assets.orchestration.names import step_name
 from freshness_assets.orchestration.specs import Specs
@@ -18,20 +18,18 @@ from freshness_assets.problems import FreshnessError
 from freshness_assets.refresh.hashes import definition_hash
 
 if TYPE_CHECKING:
-    from freshness_assets.refresh.runner import Run
+    from freshness_assets.orchestration.cascade import Cascade
 
 Results = Iterator[dg.MaterializeResult | dg.AssetCheckResult]
 
-FULL_REFRESH_TAG = "freshness/full_refresh"
+IN_ONE_PROCESS: dict[str, object] = {"config": {"in_process": {}}}
 
 
 class Steps:
-    """Steps of one run that share a process also share its pinned moment of the sources."""
-
     def __init__(self, project: LiveProject, specs: Specs) -> None:
         self._project = project
         self._specs = specs
-        self._latest: tuple[str, Run] | None = None
+        self._latest: Cascade | None = None
 
     def asset(self, name: TableName) -> dg.AssetsDefinition:
         spec = self._specs.tables[name]
@@ -54,14 +52,13 @@ class Steps:
     def _execute(
         self, context: dg.AssetExecutionContext, name: TableName, key: dg.AssetKey
     ) -> Results:
-        run = self._run(context.run.run_id)
-        graph, result = run.graph, None
+        cascade = self._cascade(context)
+        graph, result = cascade.graph, None
         stored = name in graph.datasets and graph.datasets[name].stored
         if not stored and name not in graph.broken:
             raise FreshnessError(f"{name} is no longer defined.\nReload the definitions.")
         if key in context.selected_asset_keys:
-            full = context.run.tags.get(FULL_REFRESH_TAG) == "true"
-            result = run.refresh(name, full, cause_of(graph, name, context.run))
+            result = cascade.result(name)
             if result.succeeded:
                 yield self._materialized(context, graph, name, result)
         selected = context.selected_asset_check_keys
@@ -71,13 +68,19 @@ class Steps:
         if result and not result.succeeded:
             raise dg.Failure(result.reason, allow_retries=result.retryable)
 
-    def _run(self, run_id: str) -> "Run":
-        from freshness_assets.refresh.runner import Run
+    def _cascade(self, context: dg.AssetExecutionContext) -> "Cascade":
+        from freshness_assets.orchestration.cascade import Cascade
 
-        latest = self._latest
-        if latest is None or latest[0] != run_id:
-            latest = self._latest = run_id, Run(self._project.graph())
-        return latest[1]
+        latest, run = self._latest, context.run
+        if latest is None or latest.run.run_id != run.run_id:
+            graph, ahead = self._project.graph(), []
+            # A run that someone else put together may have other assets between ours.
+            if AUTOMATIC_TAG in run.tags and _is_one_process(context):
+                ahead = [
+                    n for n in graph.order if self._specs.key(n) in (run.asset_selection or ())
+                ]
+            latest = self._latest = Cascade(graph, run, ahead)
+        return latest
 
     def _materialized(
         self,
@@ -109,6 +112,11 @@ class Steps:
             if dataset.target_lag is not None:
                 with suppress(KeyError):
                     yield checks.lag_check(dataset, key, self._project.survey().status(name))
+
+
+def _is_one_process(context: dg.AssetExecutionContext) -> bool:
+    chosen = context.run.run_config.get("execution") == IN_ONE_PROCESS
+    return chosen or context.job_def.executor_def.name == dg.in_process_executor.name
 
 
 def _recorded_counts(graph: Graph, name: TableName) -> tuple[ExpectationCount, ...]:

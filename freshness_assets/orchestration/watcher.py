@@ -11,6 +11,7 @@ from freshness_assets.orchestration.causes import AUTOMATIC_TAG, note_causes
 from freshness_assets.orchestration.live import LiveProject
 from freshness_assets.orchestration.requester import WAITS_TAG, Requester, Round
 from freshness_assets.orchestration.specs import Specs
+from freshness_assets.orchestration.steps import IN_ONE_PROCESS
 
 _LISTED_REASONS = 20
 # News that starts no run, such as a busy source under a long throttle, ends a tick no sooner.
@@ -94,5 +95,5 @@ def _in_one_process(context: dg.SensorEvaluationContext) -> dict[str, Any]:
     """Dagster's default executor starts Python anew for each step, unless it is told not to."""
     job = context.repository_def and context.repository_def.get_implicit_global_asset_job_def()
     if job and job.executor_def.name == dg.multi_or_in_process_executor.name:
-        return {"execution": {"config": {"in_process": {}}}}
+        return {"execution": IN_ONE_PROCESS}
     return {}

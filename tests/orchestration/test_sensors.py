@@ -13,7 +13,7 @@ from dagster._core.events import EngineEventData
 
 from freshness_assets.history.entries import Cause, RefreshResult
 from freshness_assets.history.log import History
-from freshness_assets.orchestration import conditions, events, interruptions
+from freshness_assets.orchestration import cascade, conditions, events, interruptions
 from freshness_assets.refresh.runner import Run
 from tests.orchestration.deployment import CASCADE, key, order, tables
 
@@ -352,3 +352,16 @@ def test_a_run_that_leaves_its_view_due_is_not_repeated_at_once(project, built):
     History.of(settings).put(idle)
     assert tables(request) == {"clean", "revenue"}
     assert "found nothing to do" in built.tick().skip_message
+
+
+def test_quick_views_are_refreshed_ahead_of_their_steps_and_once(project, built, monkeypatch):
+    monkeypatch.setattr(cascade, "_QUICK_SECONDS", 600)
+    project.append("raw.orders", [order(2)])
+    [request] = built.requests()
+    result = built.execute(request)
+    starts = built.instance.get_records_for_run(
+        result.run_id, of_type=dg.DagsterEventType.STEP_START
+    )
+    refresh, _first_build = history(project, "gold.revenue")
+    assert refresh.ended_at < starts.records[-1].timestamp
+    assert built.metadata("gold.revenue")["outcome"] == "refreshed"

@@ -203,13 +203,24 @@ def _prepared(storage: Any, folder: str) -> str:
 class PooledEventLogStorage(ConsolidatedSqliteEventLogStorage):
     """One database for all runs, where the default makes a 140 KB file for each."""
 
-    _watcher: SqlPollingEventWatcher | None = None
+    def __init__(self, base_dir: str, inst_data: Any = None) -> None:
+        self._watcher: SqlPollingEventWatcher | None = None
+        self._asset_columns: dict[str, bool] = {}
+        super().__init__(base_dir, inst_data)
 
     def _connect(self) -> Any:
         return _engine(self._conn_string).begin()
 
     def has_table(self, table_name: str) -> bool:
         return db.inspect(_engine(self._conn_string)).has_table(table_name)
+
+    # Asked several times for every event, and answered by reading the table's schema.
+    def _has_asset_key_col_on_connection(self, conn: Any, column_name: str) -> bool:
+        if column_name not in self._asset_columns:
+            self._asset_columns[column_name] = super()._has_asset_key_col_on_connection(
+                conn, column_name
+            )
+        return self._asset_columns[column_name]
 
     # The inherited watch waits for the main file to change, but events go to its write-ahead log.
     def watch(self, run_id: str, cursor: str | None, callback: Any) -> None:
