@@ -11,6 +11,7 @@ from freshness_assets.duck.text import Sql, joined, literal, sql
 from freshness_assets.tables.deletion_vectors import deleted_rows
 from freshness_assets.tables.errors import HistoryLost, MissingFile
 from freshness_assets.tables.evolution import extends
+from freshness_assets.tables.feed import trusted_feed
 from freshness_assets.tables.scan import join_rows, no_rows, per_file, select_from
 from freshness_assets.tables.snapshot import Commit, DataFile, Snapshot
 
@@ -135,8 +136,9 @@ def _collect(snapshot: Snapshot, span: Sequence[Commit], chosen: set[int]) -> Ch
     feed: list[DataFile] = []
     for commit in span:
         wanted = commit.version in chosen
-        ledger.apply(commit, counted=wanted and not commit.change_files)
-        feed += commit.change_files if wanted else ()
+        change_files = trusted_feed(snapshot, commit) if wanted else ()
+        ledger.apply(commit, counted=wanted and not change_files)
+        feed += change_files
     changes = Changes(snapshot, tuple(_paired(ledger.weights)), tuple(feed))
     _check_present(changes)
     return changes
@@ -195,7 +197,7 @@ def _check_present(changes: Changes) -> None:
     """Find out now, while the caller can still choose to recompute, that a file was vacuumed."""
     snapshot = changes.snapshot
     gone = (c.file for c in changes.files if not c.unless and c.file not in snapshot.live_files)
-    for file in (*gone, *changes.feed):
+    for file in gone:
         if snapshot.locate(file.path).stat() is None:
             raise MissingFile.at(snapshot.locate(file.path))
 

@@ -33,6 +33,8 @@ class Conversion:
         if not self._alters(data_type, stored):
             return value
         match data_type:
+            case t.VOID:
+                return self.leaves[data_type](value)
             case t.ArrayType(element):
                 item = self.of(sql("item"), element, stored.children[0])
                 return sql("list_transform({}, lambda item: {})", value, item)
@@ -66,7 +68,11 @@ class Conversion:
 
 
 STORING = Conversion(
-    {t.VARIANT: lambda value: sql("variant_to_parquet_variant(CAST({} AS VARIANT))", value)},
+    {
+        t.VARIANT: lambda value: sql("variant_to_parquet_variant(CAST({} AS VARIANT))", value),
+        # Untyped, so that it is written as Parquet's own null type.
+        t.VOID: lambda value: sql("NULL"),
+    },
     storing=True,
 )
 
