@@ -11,10 +11,10 @@ from freshness_assets.files.options import ReadOptions
 from freshness_assets.files.sources import RawColumn
 from freshness_assets.files.spelling import (
     Spelt,
-    is_plain,
     plain_spellings,
     read_any,
     read_plain,
+    read_quickly,
     surely_text,
     trimmed,
 )
@@ -63,17 +63,13 @@ def convert_unseen(
     """For a column of which a sample was surveyed. A value unlike the sample raises an error."""
     text = column.text
     if undecided and not column.type:
-        test, value = surely_text(text), text
+        cases = [(surely_text(text), text)]
     elif _is_parsed(column, target):
-        test, value = is_plain(text, target), cast(text, target)
+        cases = read_quickly(text, target)
     else:
         return convert(column, Spelt.NOTHING, target, None, options)
-    return Converted(
-        sql(
-            "CASE WHEN {} THEN {} WHEN {} IS NOT NULL THEN {} END",
-            *(test, value, text, _SAMPLE_MISLED),
-        )
-    )
+    cases.append((sql("{} IS NOT NULL", text), _SAMPLE_MISLED))
+    return Converted(sql("CASE {} END", joined((sql("WHEN {} THEN {}", *c) for c in cases), " ")))
 
 
 def _is_parsed(column: RawColumn, target: t.DataType) -> bool:

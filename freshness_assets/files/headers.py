@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from freshness_assets.files.sources import Malformed, Reading
 
@@ -30,6 +31,7 @@ class Table:
     """The position of the first row that may hold data."""
 
 
+@lru_cache(maxsize=4096)
 def name_key(name: str) -> str:
     """Equal for names that differ only in padding, letter case or how accents are stored."""
     return unicodedata.normalize("NFC", name.strip()).lower()
@@ -130,7 +132,7 @@ def _is_units(row: Row, data: Sequence[Row]) -> bool:
 
 def _names(header: Row, data: Sequence[Row], reading: Reading) -> tuple[str, ...]:
     names = [unicodedata.normalize("NFC", cell.strip().lstrip("\ufeff")) for cell in header]
-    with_values = set().union(*map(_used, data))
+    with_values = set() if all(names) else set().union(*map(_used, data))
     repeats = Counter(map(name_key, names))
     for index, name in enumerate(names):
         if not name:
@@ -164,6 +166,7 @@ def _listed(names: Sequence[str]) -> str:
     return ", ".join(name[:40] for name in names[:6]) + ", …" * (len(names) > 6)
 
 
+@lru_cache(maxsize=4096)
 def _loose_key(name: str) -> str:
     return re.sub(r"[\s_-]+", "", name_key(name))
 

@@ -159,7 +159,7 @@ def inferred(spelt: Spelt, commas_allowed: bool) -> t.DataType:
 
 
 def plain_spellings(target: t.DataType) -> Spelt:
-    """The spellings that `is_plain` accepts."""
+    """The spellings that `read_plain` reads."""
     if is_numeric(target):
         return WHOLE if target in t.INTEGRAL else PLAIN_NUMBERS
     if target in DATETIMES:
@@ -167,7 +167,7 @@ def plain_spellings(target: t.DataType) -> Spelt:
     return Spelt.BOOLEAN if target == t.BOOLEAN else ~Spelt.NOTHING
 
 
-def is_plain(text: Sql, target: t.DataType) -> Sql:
+def _is_plain(text: Sql, target: t.DataType) -> Sql:
     """Whether DuckDB's cast reads the value rightly. It would round 1.5 and take 0x10 or 1_0."""
     if is_numeric(target):
         return _is(text, _WHOLE if target in t.INTEGRAL else _POINT)
@@ -176,8 +176,25 @@ def is_plain(text: Sql, target: t.DataType) -> Sql:
     return _is(text, _BOOLEAN)
 
 
+def read_quickly(text: Sql, target: t.DataType) -> list[tuple[Sql, Sql]]:
+    """Tests, cheapest first, each with the value if it holds. A value may raise DuckDB's error."""
+    value = cast(text, target)
+    if target in t.INTEGRAL:
+        return [(sql("{}::VARCHAR = {}", value, text), value)]
+    if is_numeric(target):
+        return [(sql("NOT contains({}, '_')", text), value)]
+    if target == t.DATE:
+        return [(sql("strlen({0}) = 10 AND {0} LIKE '____-%'", text), value)]
+    usual = _is_plain(text, target), value
+    if target != t.TIMESTAMP:
+        return [usual]
+    # Applying a time zone costs more than all the rest of reading a timestamp.
+    in_utc = sql("current_setting('TimeZone') = 'UTC' AND {} LIKE '____-__-_____:__:__'", text)
+    return [(in_utc, sql("make_timestamptz(epoch_us({}::TIMESTAMP))", text)), usual]
+
+
 def read_plain(text: Sql, target: t.DataType) -> Sql:
-    return sql("CASE WHEN {} THEN {} END", is_plain(text, target), _try(text, target))
+    return sql("CASE WHEN {} THEN {} END", _is_plain(text, target), _try(text, target))
 
 
 def read_any(text: Sql, target: t.DataType, habit: Sql, options: ReadOptions) -> Sql:

@@ -182,7 +182,7 @@ def test_an_ambiguous_number_is_refused_until_an_option_settles_it(read):
         ("a,b\nNA,y\n", {"nullValue": "NA"}, (None, "y")),
         ("a,b\n x ,y\n", {}, (" x ", "y")),
         ("a,b\n x ,y\n", {"ignoreLeadingWhiteSpace": True}, ("x ", "y")),
-        ("a,b\nМосква,y\n".encode("cp1251"), {"encoding": "windows-1251"}, ("Москва", "y")),
+        ("a,b\nПушкин,y\n".encode("cp1251"), {"encoding": "windows-1251"}, ("Пушкин", "y")),
         ("a,b\n20260131,y\n", {"dateFormat": "yyyyMMdd"}, (date(2026, 1, 31), "y")),
         ("a;b\nx,y;z\n", {"sep": ";"}, ("x,y", "z")),
         ('"it\'s","a""{b}"\nx,y\n', {}, ("x", "y")),
@@ -196,7 +196,7 @@ def test_options_and_quoting(read, content, options, row):
     ("content", "cause"),
     [
         ('a,b\n1,2\n3,"x\n4,5\n', "quoted value that starts on line 3"),
-        ("a,b\nМосква,1\n".encode("cp1251"), "line 2 is neither UTF-8 nor Windows-1252"),
+        ("a,b\nПушкин,1\n".encode("cp1251"), "line 2 is neither UTF-8 nor Windows-1252"),
         (gzip.compress(b"a,b\n" + b"1,2\n" * 50_000)[:-20], "gzip data is damaged"),
         (bytes(range(256)) * 4, "binary data"),
         ("a,b\n1," + "x" * 3_000_000, "line 2 is longer than the limit of 2 MB"),

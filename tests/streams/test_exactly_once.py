@@ -13,7 +13,8 @@ KILLS = int(os.environ.get("FRESHNESS_KILLS", "3"))
 TABLES = """
     CREATE STREAMING TABLE bronze AS SELECT id FROM STREAM read_files($IN, schema => 'id INT');
     CREATE STREAMING TABLE silver AS SELECT id FROM STREAM(bronze);
-    CREATE STREAMING TABLE counts AS SELECT id % 3 AS k, count(*) AS n FROM STREAM(silver) GROUP BY 1;
+    CREATE STREAMING TABLE counts
+      AS SELECT id % 3 AS k, count(*) AS n FROM STREAM(silver) GROUP BY 1;
     CREATE STREAMING TABLE latest;
     CREATE TEMPORARY VIEW keyed AS SELECT id % 3 AS k, id FROM STREAM(silver);
     APPLY CHANGES INTO latest FROM STREAM(keyed) KEYS (k) SEQUENCE BY id STORED AS SCD TYPE 2"""

@@ -7,7 +7,14 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 
-from freshness_assets.files.decoding import Head, bounded_lines, open_text, read_head, too_long
+from freshness_assets.files.decoding import (
+    HEAD_BYTES,
+    Head,
+    bounded_lines,
+    open_text,
+    read_head,
+    too_long,
+)
 from freshness_assets.files.formats.tabular import LINE_LIMIT, TabularLayout, clean_copy
 from freshness_assets.files.headers import (
     HEAD_ROWS,
@@ -87,6 +94,7 @@ def _native_layout(
         options.quote,
         table.start,
         head.compression,
+        HEAD_BYTES + 2 if head.whole else LINE_LIMIT,
     )
 
 

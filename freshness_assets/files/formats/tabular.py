@@ -24,6 +24,8 @@ class TabularLayout:
     quote: str = '"'
     skip: int = 0
     compression: str = "none"
+    line_limit: int = LINE_LIMIT
+    """DuckDB sets aside a buffer of several times this for each file."""
 
     def scan(self, paths: Sql, reading: Reading) -> RawScan:
         cells = [sql("v{}", index) for index in range(len(self.names))]
@@ -44,8 +46,8 @@ class TabularLayout:
             quote=literal(self.quote),
             skip=self.skip,
             compression=literal(self.compression),
-            limit=LINE_LIMIT,
-            buffer=4 * LINE_LIMIT,
+            limit=self.line_limit,
+            buffer=4 * self.line_limit,
             filled=any_of(sql("{} IS NOT NULL", cell) for cell in cells),
             header=repeats_header if len(self.header) > 1 else sql("FALSE"),
         )
