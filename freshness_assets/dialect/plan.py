@@ -222,9 +222,9 @@ class WorkingTable(Node):
 
 @dataclass(frozen=True, eq=False)
 class Shared(Project):
-    """One of several reads of a CTE whose rows could differ if it were computed again.
+    """One of several reads of a CTE that is costly, or could differ, if computed again.
 
-    Those with one `name` have inputs that are alike but for their ids.
+    Those with one `name` are computed once, as long as their inputs are alike but for their ids.
     """
 
     name: Sql
@@ -232,3 +232,8 @@ class Shared(Project):
 
 def reference(column: Column) -> Scalar:
     return Scalar(column.id, column.type, frozenset({column}), column=column)
+
+
+def extend(node: Node, values: dict[Column, Scalar]) -> Project:
+    passed = map(reference, node.columns)
+    return Project((*node.columns, *values), node, (*passed, *values.values()))

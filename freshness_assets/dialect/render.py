@@ -1,5 +1,6 @@
 """A plan as a DuckDB SELECT whose columns are named by id."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import singledispatch
 
@@ -11,6 +12,8 @@ from freshness_assets.dialect.scalars.expressions import build, fail
 from freshness_assets.dialect.traversal import outer_reads
 from freshness_assets.duck.text import Sql, all_of, identifier, joined, sql
 
+_ID = re.compile(r"""(\bc\d+\b|"[ev][0-9a-f]{8}(?:_\d+)?")|'[^']*'|"[^"]*\"""")
+"""The id of a column or of a lambda's variable; or else quoted text, to be passed over."""
 _JOINS = {
     "inner": sql("JOIN"),
     "left": sql("LEFT JOIN"),
@@ -22,21 +25,22 @@ _JOINS = {
 
 def render(node: Node, scan: Callable[[plan.Scan], Sql]) -> Sql:
     """`scan` gives a SELECT that has the scanned columns under their names in the source."""
-    shared: dict[Sql, Sql] = {}
+    shared: dict[tuple[Sql, str], tuple[Sql, Sql]] = {}
 
     def select(node: Node) -> Sql:
         if isinstance(node, plan.Scan):
             named = (sql("{} AS {}", identifier(c.name), c.id) for c in node.columns)
             return sql("SELECT {} FROM ({})", joined(named), scan(node))
         if isinstance(node, plan.Shared) and not outer_reads(node):
-            if node.name not in shared:
-                shared[node.name] = select(node.input)
-            return render_over(node, [_by_position(node.input.columns, node.name)])
+            rows = select(node.input)
+            fresh = sql("shared_{}", len(shared)), rows
+            name, _ = shared.setdefault((node.name, _without_ids(rows)), fresh)
+            return render_over(node, [_by_position(node.input.columns, name)])
         return render_over(node, [select(child) for child in node.inputs])
 
     with bounded_depth(None):
         body = select(node)
-    ctes = joined(sql("{} AS MATERIALIZED ({})", name, rows) for name, rows in shared.items())
+    ctes = joined(sql("{} AS MATERIALIZED ({})", name, rows) for name, rows in shared.values())
     return sql("SELECT * FROM (WITH {} {})", ctes, body) if ctes else body
 
 
@@ -195,6 +199,11 @@ def _membership(node: plan.Apply, subquery: Sql) -> Sql:
         subquery,
         all_of(sql("{} = {}", value.sql, column.id) for value, column in pairs),
     )
+
+
+def _without_ids(rows: Sql) -> str:
+    numbers: dict[str, int] = {}
+    return _ID.sub(lambda m: f"#{numbers.setdefault(m[1], len(numbers))}" if m[1] else m[0], rows)
 
 
 def _by_position(columns: Sequence[Column], relation: Sql) -> Sql:

@@ -5,7 +5,7 @@ from decimal import Decimal
 
 from freshness_assets.definitions import types as t
 from freshness_assets.dialect.functions import arrays
-from freshness_assets.dialect.functions.elements import sortable
+from freshness_assets.dialect.functions.comparisons import in_spark_order
 from freshness_assets.dialect.plan import Scalar, SortKey, Volatility
 from freshness_assets.dialect.reducers import Rows, aggregate
 from freshness_assets.dialect.scalars.expressions import attempt, build, converted, derived, share
@@ -100,26 +100,26 @@ def _try_average(rows: Rows, value: Scalar) -> Scalar:
 def _max(rows: Rows, value: Scalar) -> Scalar:
     if is_atomic(value.type):
         return rows.reduce(value.type, "max", value)
-    return rows.reduce(value.type, "arg_max", value, sortable(value))
+    return rows.reduce(value.type, "arg_max", value, in_spark_order(value))
 
 
 @aggregate("min", ORDERABLE)
 def _min(rows: Rows, value: Scalar) -> Scalar:
     if is_atomic(value.type):
         return rows.reduce(value.type, "min", value)
-    return rows.reduce(value.type, "arg_min", value, sortable(value))
+    return rows.reduce(value.type, "arg_min", value, in_spark_order(value))
 
 
 @aggregate("max_by", ANY, ORDERABLE)
 def _max_by(rows: Rows, value: Scalar, key: Scalar) -> Scalar:
     order = Volatility.ROW_ORDER
-    return rows.reduce(value.type, "arg_max_null", value, sortable(key), depends_on=order)
+    return rows.reduce(value.type, "arg_max_null", value, in_spark_order(key), depends_on=order)
 
 
 @aggregate("min_by", ANY, ORDERABLE)
 def _min_by(rows: Rows, value: Scalar, key: Scalar) -> Scalar:
     order = Volatility.ROW_ORDER
-    return rows.reduce(value.type, "arg_min_null", value, sortable(key), depends_on=order)
+    return rows.reduce(value.type, "arg_min_null", value, in_spark_order(key), depends_on=order)
 
 
 @aggregate("bool_and every", t.BOOLEAN)

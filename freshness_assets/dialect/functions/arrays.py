@@ -1,22 +1,19 @@
 """Arrays."""
 
+from collections.abc import Sequence
+
 from freshness_assets.definitions import types as t
-from freshness_assets.dialect.functions.elements import (
-    comparable,
-    each,
-    element_type,
-    listed,
-    sortable,
-)
+from freshness_assets.dialect.functions.comparisons import in_spark_order
+from freshness_assets.dialect.functions.elements import comparable, element_type, listed
 from freshness_assets.dialect.functions.structs import struct_of
 from freshness_assets.dialect.plan import Scalar, Volatility
 from freshness_assets.dialect.scalars.casts import cast
 from freshness_assets.dialect.scalars.coercion import common_type, unify
-from freshness_assets.dialect.scalars.expressions import build, fail, share, volatile
+from freshness_assets.dialect.scalars.expressions import build, each, fail, share, volatile
 from freshness_assets.dialect.scalars.kinds import is_atomic
 from freshness_assets.dialect.scalars.literals import constant
-from freshness_assets.dialect.scalars.parameters import ANY, ARRAY, known, many, optional
-from freshness_assets.dialect.scalars.registry import define, function
+from freshness_assets.dialect.scalars.parameters import ANY, ARRAY, Lambda, known, many, optional
+from freshness_assets.dialect.scalars.registry import Context, bind, define, function
 from freshness_assets.duck.text import sql
 from freshness_assets.problems import DefinitionError
 
@@ -159,7 +156,13 @@ def _repeat(value: Scalar, count: Scalar) -> Scalar:
 
 @function("arrays_zip", ARRAY, many(ARRAY))
 def _zip(*arrays: Scalar) -> Scalar:
-    return zipped([a.column.name if a.column else str(n) for n, a in enumerate(arrays)], arrays)
+    return zipped(list(map(str, range(len(arrays)))), arrays)
+
+
+def named_zip(names: list[str], given: Sequence[Scalar | Lambda], context: Context) -> Scalar:
+    """`arrays_zip` names each field after the column that it was written with."""
+    arrays = bind("arrays_zip", (ARRAY, many(ARRAY)), given, context)
+    return zipped(names, tuple(array for array in arrays if isinstance(array, Scalar)))
 
 
 @function("flatten", ARRAY)
@@ -202,7 +205,7 @@ def ordered(array: Scalar, *, descending: bool, nulls_first: bool) -> Scalar:
     if is_atomic(element_type(array)):
         return build(array.type, "list_sort({}, {}, {})", array, *order)
     template = "list_select({}, list_grade_up({}, {}, {}))"
-    return share(lambda a: build(a.type, template, a, each(a, sortable), *order), array)
+    return share(lambda a: build(a.type, template, a, each(a, in_spark_order), *order), array)
 
 
 def zipped(names: list[str], arrays: tuple[Scalar, ...]) -> Scalar:

@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from hashlib import blake2b
 
 from freshness_assets.definitions import types as t
 from freshness_assets.dialect.plan import Scalar
-from freshness_assets.dialect.scalars.expressions import build, share
-from freshness_assets.dialect.scalars.kinds import is_atomic, is_orderable
+from freshness_assets.dialect.scalars.expressions import build, field_of
+from freshness_assets.dialect.scalars.kinds import is_orderable
 from freshness_assets.dialect.scalars.parameters import Lambda
-from freshness_assets.duck.text import Sql, identifier, sql
+from freshness_assets.duck.text import Sql, sql
 from freshness_assets.problems import DefinitionError
 
 
@@ -34,8 +33,8 @@ def listed(values: Sequence[Scalar], element: t.DataType) -> Scalar:
     return build(array, "[{}]", values) if values else build(array, "CAST([] AS {})", array)
 
 
-def each(array: Scalar, body: Callable[[Scalar], Scalar], variable: Sql | None = None) -> Scalar:
-    variable = variable or _variable(array, body)
+def each_as(array: Scalar, body: Callable[[Scalar], Scalar], variable: Sql) -> Scalar:
+    """The array of `body(element)`, for a body that may loop over the same array again."""
     value = body(Scalar(variable, element_type(array), array.reads))
     return build(
         t.ArrayType(value.type), "list_transform({}, lambda {}: {})", array, variable, value
@@ -58,32 +57,10 @@ def entries(mapping: Scalar) -> Scalar:
 
 def fields(struct: Scalar) -> list[Scalar]:
     assert isinstance(struct.type, t.StructType)
-    return [build(f.type, "struct_extract({}, {})", struct, f.name) for f in struct.type.fields]
+    return [field_of(struct, position) for position in range(len(struct.type.fields))]
 
 
 def comparable(value: Scalar, name: str) -> Scalar:
     if not is_orderable(value.type):
         raise DefinitionError(f"{name} cannot compare values of {str(value.type).upper()}.")
     return value
-
-
-def sortable(value: Scalar) -> Scalar:
-    """A key that DuckDB orders as Spark orders `value`: a NULL inside it comes first, not last."""
-    return value if is_atomic(value.type) else share(_nested_key, value)
-
-
-def _nested_key(value: Scalar) -> Scalar:
-    if isinstance(value.type, t.ArrayType):
-        return each(value, _flagged)
-    keys = [_flagged(field) for field in fields(value)]
-    return build(value.type, "CASE WHEN {} IS NOT NULL THEN row({}) END", value, keys)
-
-
-def _flagged(value: Scalar) -> Scalar:
-    return build(value.type, "row({} IS NOT NULL, {})", value, sortable(value))
-
-
-def _variable(array: Scalar, body: Callable[..., Scalar]) -> Sql:
-    """Named after its content, so equal expressions get equal SQL and nested ones never clash."""
-    content = f"{array.sql}\0{getattr(body, '__qualname__', '')}"
-    return identifier("e" + blake2b(content.encode(), digest_size=4).hexdigest())

@@ -8,10 +8,9 @@ from collections.abc import Sequence
 from itertools import takewhile
 
 from freshness_assets.definitions import types as t
-from freshness_assets.dialect.functions.elements import each
 from freshness_assets.dialect.plan import Scalar
 from freshness_assets.dialect.scalars.casts import cast
-from freshness_assets.dialect.scalars.expressions import build, converted, fail, share
+from freshness_assets.dialect.scalars.expressions import build, converted, each, fail, share
 from freshness_assets.dialect.scalars.literals import constant
 from freshness_assets.dialect.scalars.registry import function
 from freshness_assets.dialect.syntax.tree import PathStep

@@ -6,14 +6,14 @@ from functools import reduce
 
 from freshness_assets.definitions import types as t
 from freshness_assets.dialect.functions import json_paths, maps
-from freshness_assets.dialect.functions.elements import each, entries, fields
+from freshness_assets.dialect.functions.elements import entries, fields
 from freshness_assets.dialect.functions.formats import OPTIONS, Format, written_type
 from freshness_assets.dialect.functions.json_paths import PIECES
 from freshness_assets.dialect.functions.structs import struct_of
 from freshness_assets.dialect.plan import Scalar
 from freshness_assets.dialect.scalars.casts import cast, try_cast
 from freshness_assets.dialect.scalars.coercion import wider_type
-from freshness_assets.dialect.scalars.expressions import build, fail, share
+from freshness_assets.dialect.scalars.expressions import build, each, fail, share
 from freshness_assets.dialect.scalars.kinds import DATETIMES, is_atomic, is_exact
 from freshness_assets.dialect.scalars.literals import constant, fits
 from freshness_assets.dialect.scalars.parameters import kind, known
@@ -208,6 +208,11 @@ def _read_atom(piece: Scalar, target: t.DataType, style: Format) -> Scalar:
     if target not in DATETIMES:
         raise DefinitionError(f"from_json cannot read {str(target).upper()}.")
     value = style.read(string, target)
+    if target == t.DATE:
+        days = "CASE WHEN regexp_full_match({0}, '-?[0-9]{{1,3}}') THEN CAST({0} AS INTEGER) END"
+        return build(
+            target, "coalesce({}, DATE '1970-01-01' + {})", value, build(t.INT, days, string)
+        )
     if target != t.TIMESTAMP:
         return value
     return build(target, "coalesce({}, {})", value, try_cast(try_cast(raw, t.BIGINT), target))

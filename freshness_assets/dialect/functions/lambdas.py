@@ -5,7 +5,7 @@ from freshness_assets.dialect.functions import arrays, maps
 from freshness_assets.dialect.functions.elements import (
     WrittenLambda,
     comparable,
-    each,
+    each_as,
     each_indexed,
     element_type,
     entries,
@@ -26,7 +26,7 @@ from freshness_assets.problems import DefinitionError
 def _transform(array: Scalar, body: WrittenLambda) -> Scalar:
     if body.arity == 2:
         return each_indexed(array, lambda value, index: body.apply([value, index]), body.variable)
-    return each(array, lambda value: _applied(body, value), body.variable)
+    return each_as(array, lambda value: _applied(body, value), body.variable)
 
 
 @function("filter", ARRAY, LAMBDA)
@@ -98,12 +98,12 @@ def _array_sort(array: Scalar, compare: WrittenLambda | None = None) -> Scalar:
 
     def by_rank(values: Scalar) -> Scalar:
         def rank(value: Scalar) -> Scalar:
-            before = each(
+            before = each_as(
                 values, lambda other: precedes(other, value), sql("{}_b", compare.variable)
             )
             return build(t.BIGINT, "list_sum({})", before)
 
-        ranks = each(values, rank, compare.variable)
+        ranks = each_as(values, rank, compare.variable)
         template = "CASE WHEN len({0}) < 2 THEN {0} ELSE list_select({0}, list_grade_up({1})) END"
         return build(values.type, template, values, ranks)
 
@@ -143,7 +143,7 @@ def _map_zip_with(left: Scalar, right: Scalar, merge: WrittenLambda) -> Scalar:
 
         both = build(t.ArrayType(key_type), "{} || {}", *map(maps.keys_of, sides))
         keys = arrays.distinct(both)
-        return maps.from_arrays(keys, each(keys, value, merge.variable))
+        return maps.from_arrays(keys, each_as(keys, value, merge.variable))
 
     sides = (cast(m, t.MapType(key_type, map_type(m).value)) for m in (left, right))
     return share(merged, *sides, salt=merge.variable)
@@ -159,7 +159,7 @@ def _applied(body: WrittenLambda, *values: Scalar) -> Scalar:
 
 
 def _over_pairs(pairs: Scalar, body: WrittenLambda) -> Scalar:
-    return each(pairs, lambda pair: _applied(body, *fields(pair)), body.variable)
+    return each_as(pairs, lambda pair: _applied(body, *fields(pair)), body.variable)
 
 
 def _flags(results: Scalar) -> Scalar:
@@ -175,6 +175,6 @@ def _where(array: Scalar, results: Scalar) -> Scalar:
 
 def _quantified(array: Scalar, test: WrittenLambda, *, deciding: bool) -> Scalar:
     """One element with the `deciding` result settles it; otherwise a NULL leaves it unknown."""
-    results = _flags(each(array, lambda value: _applied(test, value), test.variable))
+    results = _flags(each_as(array, lambda value: _applied(test, value), test.variable))
     template = "CASE WHEN list_contains({0}, {1}) THEN {1} WHEN list_count({0}) = len({0}) THEN NOT {1} END"
     return build(t.BOOLEAN, template, results, deciding)

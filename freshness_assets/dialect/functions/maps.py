@@ -3,7 +3,6 @@
 from freshness_assets.definitions import types as t
 from freshness_assets.dialect.functions.elements import (
     comparable,
-    each,
     element_type,
     entries,
     listed,
@@ -12,7 +11,7 @@ from freshness_assets.dialect.functions.elements import (
 from freshness_assets.dialect.plan import Scalar
 from freshness_assets.dialect.scalars.casts import cast
 from freshness_assets.dialect.scalars.coercion import common_type, unify
-from freshness_assets.dialect.scalars.expressions import build
+from freshness_assets.dialect.scalars.expressions import build, each
 from freshness_assets.dialect.scalars.literals import constant
 from freshness_assets.dialect.scalars.parameters import ANY, ARRAY, MAP, many, optional
 from freshness_assets.dialect.scalars.registry import Context, call, function

@@ -3,7 +3,6 @@
 from freshness_assets.definitions import types as t
 from freshness_assets.dialect.functions import json_paths
 from freshness_assets.dialect.functions.elements import (
-    each,
     each_indexed,
     element_type,
     entries,
@@ -16,7 +15,7 @@ from freshness_assets.dialect.generators import generator
 from freshness_assets.dialect.plan import Scalar
 from freshness_assets.dialect.scalars.casts import cast
 from freshness_assets.dialect.scalars.coercion import common_type
-from freshness_assets.dialect.scalars.expressions import build, share
+from freshness_assets.dialect.scalars.expressions import build, each, share
 from freshness_assets.dialect.scalars.literals import constant
 from freshness_assets.dialect.scalars.parameters import ANY, ARRAY, known, many
 from freshness_assets.duck.text import sql

@@ -1,11 +1,10 @@
 """`sequence`: evenly spaced numbers, dates or timestamps."""
 
 from freshness_assets.definitions import types as t
-from freshness_assets.dialect.functions.elements import each
 from freshness_assets.dialect.plan import Scalar
 from freshness_assets.dialect.scalars.casts import cast
 from freshness_assets.dialect.scalars.coercion import unify
-from freshness_assets.dialect.scalars.expressions import build, converted, fail, share
+from freshness_assets.dialect.scalars.expressions import build, converted, each, fail, share
 from freshness_assets.dialect.scalars.intervals import is_year_month, length_of
 from freshness_assets.dialect.scalars.kinds import DATETIMES
 from freshness_assets.dialect.scalars.parameters import ANY, optional

@@ -1,5 +1,6 @@
 """Aggregates that describe a distribution."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import LiteralString
 
@@ -8,7 +9,7 @@ from freshness_assets.dialect.functions.aggregates import average, count
 from freshness_assets.dialect.plan import Scalar, Volatility
 from freshness_assets.dialect.reducers import Rows, aggregate
 from freshness_assets.dialect.scalars.casts import cast
-from freshness_assets.dialect.scalars.expressions import build, fail, share
+from freshness_assets.dialect.scalars.expressions import build, each, fail, share
 from freshness_assets.dialect.scalars.kinds import DATETIMES, is_numeric
 from freshness_assets.dialect.scalars.literals import constant
 from freshness_assets.dialect.scalars.parameters import (
@@ -122,19 +123,33 @@ def _percentile(
 
 @aggregate("percentile_cont", _FRACTIONS, modifiers=("within_group",))
 def _continuous(rows: Rows, fractions: Fractions) -> Scalar:
-    return _within_group(rows, "quantile_cont", fractions)
+    return _within_group(rows, _percentile, fractions)
 
 
 @aggregate("percentile_disc", _FRACTIONS, modifiers=("within_group",))
 def _discrete(rows: Rows, fractions: Fractions) -> Scalar:
-    return _within_group(rows, "quantile_disc", fractions)
+    return _within_group(rows, _approximate, fractions)
 
 
 @aggregate("percentile_approx approx_percentile", _RANKED, _FRACTIONS, optional(known(t.BIGINT)))
 def _approximate(rows: Rows, value: Scalar, fractions: Fractions, _accuracy: int = 0) -> Scalar:
     """The exact value, which is within any accuracy that may be asked for."""
     result = t.ArrayType(value.type) if isinstance(fractions, list) else value.type
-    return rows.reduce(result, "quantile_disc", value, _checked(fractions))
+    wanted = _checked(fractions)
+    if rows.over:
+        return rows.reduce(result, "quantile_disc", value, wanted)
+
+    # Spark finds the rank in floating point, where 0.55 * 100 is more than 55.
+    def picked(values: Scalar) -> Scalar:
+        def at(fraction: Scalar) -> Scalar:
+            template = "{0}[greatest(CAST(ceil({1} * len({0})) AS BIGINT), 1)]"
+            return build(value.type, template, values, fraction)
+
+        found = each(wanted, at) if isinstance(fractions, list) else at(wanted)
+        return build(result, "CASE WHEN {} IS NOT NULL THEN {} END", values, found)
+
+    values = rows.having(value).reduce(t.ArrayType(value.type), "list", value)
+    return share(picked, build(values.type, "list_sort({})", values))
 
 
 def _where_x_varies(rows: Rows, function: LiteralString, y: Scalar, x: Scalar) -> Scalar:
@@ -153,14 +168,16 @@ def _standardized_moment(rows: Rows, value: Scalar, power: int) -> Scalar:
     return share(moment, values, _moment(rows, "avg", value), _moment(rows, "stddev_pop", value))
 
 
-def _within_group(rows: Rows, function: LiteralString, fractions: Fractions) -> Scalar:
+def _within_group(
+    rows: Rows, ascending: Callable[[Rows, Scalar, Fractions], Scalar], fractions: Fractions
+) -> Scalar:
     if len(rows.order) != 1 or not is_numeric(rows.order[0].value.type):
         raise DefinitionError("A percentile needs WITHIN GROUP (ORDER BY a number).")
     key, wanted = rows.order[0], _checked(fractions)
     value, rows = cast(key.value, t.DOUBLE), replace(rows, order=())
     if not key.descending:
-        return rows.reduce(wanted.type, function, value, wanted)
-    mirrored = rows.reduce(wanted.type, function, build(t.DOUBLE, "-{}", value), wanted)
+        return ascending(rows, value, fractions)
+    mirrored = ascending(rows, build(t.DOUBLE, "-{}", value), fractions)
     if isinstance(fractions, list):
         return build(wanted.type, "list_transform({}, lambda e: 0 - e)", mirrored)
     return build(wanted.type, "0 - {}", mirrored)

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from freshness_assets.definitions import types as t
 from freshness_assets.dialect.functions import subscripts
-from freshness_assets.dialect.functions.elements import each, fields
+from freshness_assets.dialect.functions.elements import fields
 from freshness_assets.dialect.plan import Scalar
-from freshness_assets.dialect.scalars.expressions import build, derived, share
+from freshness_assets.dialect.scalars.expressions import build, derived, each, share
 from freshness_assets.dialect.scalars.folding import fold
 from freshness_assets.dialect.scalars.literals import constant
 from freshness_assets.dialect.scalars.parameters import ANY, many

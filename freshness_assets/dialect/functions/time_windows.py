@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 
 from freshness_assets.definitions import types as t
-from freshness_assets.dialect.functions.elements import each
 from freshness_assets.dialect.functions.structs import member, struct_of
 from freshness_assets.dialect.plan import Scalar
-from freshness_assets.dialect.scalars.expressions import build, share
+from freshness_assets.dialect.scalars.expressions import build, each, share
 from freshness_assets.dialect.scalars.intervals import MICROS, parse_amounts
 from freshness_assets.dialect.scalars.parameters import STRUCT, known, one_of, optional
 from freshness_assets.dialect.scalars.registry import function

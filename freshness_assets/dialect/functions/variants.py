@@ -2,12 +2,11 @@
 
 from freshness_assets.definitions import types as t
 from freshness_assets.dialect.functions import json_paths, json_values, maps
-from freshness_assets.dialect.functions.elements import each
 from freshness_assets.dialect.functions.formats import Format, written_type
 from freshness_assets.dialect.functions.structs import struct_of
 from freshness_assets.dialect.plan import Scalar
 from freshness_assets.dialect.scalars.casts import cast, try_cast
-from freshness_assets.dialect.scalars.expressions import build, converted, fail, share
+from freshness_assets.dialect.scalars.expressions import build, converted, each, fail, share
 from freshness_assets.dialect.scalars.kinds import is_atomic, is_numeric
 from freshness_assets.dialect.scalars.literals import constant
 from freshness_assets.dialect.scalars.parameters import ANY, known, optional

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from freshness_assets.definitions import types as t
-from freshness_assets.dialect.functions.elements import sortable
+from freshness_assets.dialect.functions.comparisons import in_spark_order
 from freshness_assets.dialect.plan import Aggregation, Scalar, SortKey
 from freshness_assets.dialect.reducers import Rows, aggregates
 from freshness_assets.dialect.resolution import stars
@@ -66,7 +66,7 @@ def reduction(call: tree.Call, binder: Binder, rows: Rows) -> Aggregation:
 
 def sort_key(ordering: tree.Ordering, value: Scalar) -> SortKey:
     require_orderable(value, "sort by", ordering)
-    return SortKey(sortable(value), ordering.descending, ordering.nulls_first)
+    return SortKey(in_spark_order(value), ordering.descending, ordering.nulls_first)
 
 
 def require_orderable(value: Scalar, verb: str, node: tree.Syntax) -> Scalar:

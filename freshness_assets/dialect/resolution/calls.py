@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from freshness_assets.definitions.queries import Query
-from freshness_assets.dialect.functions import structs
+from freshness_assets.dialect.functions import arrays, structs
 from freshness_assets.dialect.functions.elements import WrittenLambda
 from freshness_assets.dialect.generators import generators
 from freshness_assets.dialect.plan import Scalar
@@ -44,7 +44,11 @@ def bind_call(call: tree.Call, binder: Binder) -> Scalar:
         raise DefinitionError(f"{name} makes rows, so it can only stand {place}.")
     if name in SPECIAL_FORMS:
         return _special_form(call, binder)
-    given = [_argument(node, binder) for node in stars.expanded(call.arguments, binder)]
+    written = stars.expanded(call.arguments, binder)
+    given = [_argument(node, binder) for node in written]
+    if name == "arrays_zip":
+        names = [naming.own_name(node) or str(n) for n, node in enumerate(written)]
+        return arrays.named_zip(names, given, binder.env.context)
     return registry.call(name, given, binder.env.context)
 
 

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 from freshness_assets.definitions import types as t
 from freshness_assets.dialect.functions import time_windows
 from freshness_assets.dialect.generators import generators
-from freshness_assets.dialect.plan import Column, Filter, Generate, Node, Scalar, reference
+from freshness_assets.dialect.plan import Column, Filter, Generate, Node, Scalar, extend, reference
 from freshness_assets.dialect.resolution import aggregations, calls, stars
 from freshness_assets.dialect.resolution.environment import Environment, located
-from freshness_assets.dialect.resolution.pending import Pending, extend
+from freshness_assets.dialect.resolution.pending import Pending
 from freshness_assets.dialect.resolution.scopes import Entry, Scope, Source, check_width
 from freshness_assets.dialect.scalars import registry
 from freshness_assets.dialect.syntax import tree

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from freshness_assets.dialect import plan
-from freshness_assets.dialect.plan import Node, Scalar, reference
+from freshness_assets.dialect.plan import Node, Scalar, extend, reference
 from freshness_assets.dialect.resolution import (
     expressions,
     generation,
@@ -15,7 +15,7 @@ from freshness_assets.dialect.resolution import (
     subqueries,
 )
 from freshness_assets.dialect.resolution.environment import Environment
-from freshness_assets.dialect.resolution.pending import Pending, extend
+from freshness_assets.dialect.resolution.pending import Pending
 from freshness_assets.dialect.resolution.scopes import Entry, Scope, Source
 from freshness_assets.dialect.syntax import tree
 from freshness_assets.problems import DefinitionError, did_you_mean

@@ -21,7 +21,18 @@ _TEMPLATES = {
     "rlike": "RLIKE({}, {})",
     "between": "between({}, {}, {})",
 }
-_DEFAULT_ARGUMENTS = {"round": ("", "0"), "bround": ("", "0"), "split": ("", "", "-1")}
+_DEFAULT_ARGUMENTS = {
+    "round": ("", "0"),
+    "bround": ("", "0"),
+    "split": ("", "", "-1"),
+    "sort_array": ("", "true"),
+    "listagg": ("", "NULL"),
+    "percentile": ("", "", "1"),
+    "percentile_approx": ("", "", "10000"),
+    "substring": ("", "", "2147483647"),
+    "regexp_replace": ("", "", "", "1"),
+    "regexp_extract": ("", "", "1"),
+}
 
 
 def unaliased(item: tree.Expression) -> tree.Expression:
@@ -32,13 +43,13 @@ def column_name(item: tree.Expression) -> str:
     inner = item
     while isinstance(inner, tree.Cast):
         inner = inner.value
-    name = _own_name(inner)
+    name = own_name(inner)
     return _text(item) if name is None else name
 
 
 def field_name(item: tree.Expression, position: int) -> str:
     """Of an argument of `struct`."""
-    return _own_name(item) or f"col{position + 1}"
+    return own_name(item) or f"col{position + 1}"
 
 
 def ordinal(node: tree.Expression, width: int, clause: str) -> int | None:
@@ -52,7 +63,7 @@ def ordinal(node: tree.Expression, width: int, clause: str) -> int | None:
     return node.value - 1
 
 
-def _own_name(node: tree.Expression) -> str | None:
+def own_name(node: tree.Expression) -> str | None:
     match node:
         case tree.Aliased(names=names):
             return names[0]
@@ -99,7 +110,7 @@ def _text(node: tree.Expression) -> str:
             return f"({_listed(node.probe)} IN (listquery()))"
         case tree.Subquery():
             return "exists()" if node.kind == "exists" else "scalarsubquery()"
-    return _own_name(node) or "1"
+    return own_name(node) or "1"
 
 
 def _literal(value: object) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from freshness_assets.definitions import types as t
-from freshness_assets.dialect.plan import Apply, Column, Node, Project, Scalar, Window, reference
+from freshness_assets.dialect.plan import Apply, Column, Node, Scalar, Window, extend, reference
 from freshness_assets.dialect.resolution.environment import Environment
 from freshness_assets.dialect.traversal import outer_reads, reads_of
 
@@ -81,12 +81,6 @@ class Pending:
             if column in wanted:
                 wanted |= step.reads
         return {column: step for column, step in self._steps.items() if column in wanted}
-
-
-def extend(node: Node, values: dict[Column, Scalar]) -> Project:
-    return Project(
-        (*node.columns, *values), node, (*map(reference, node.columns), *values.values())
-    )
 
 
 def _extended(node: Node, steps: dict[Column, _Step]) -> Node:

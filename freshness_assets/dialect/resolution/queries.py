@@ -141,9 +141,9 @@ def _cte(cte: tree.Cte, env: Environment) -> Node:
 def _shared(make: Callable[[], Node], name: Sql) -> Node:
     node = make()
     nodes = list(walk_plan(node))
-    is_cut = any(isinstance(below, plan.Sort) and below.limit is not None for below in nodes)
+    is_reduced = any(isinstance(below, plan.Aggregate | plan.Sort) for below in nodes)
     is_local = any(isinstance(below, plan.WorkingTable) or _is_stream(below) for below in nodes)
-    if is_local or not (is_cut or volatility_of(node) & _UNREPEATABLE):
+    if is_local or not (is_reduced or volatility_of(node) & _UNREPEATABLE):
         return node
     return plan.Shared(node.columns, node, tuple(map(reference, node.columns)), name)
 

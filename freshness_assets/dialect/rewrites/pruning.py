@@ -35,12 +35,14 @@ def _(node: plan.Scan, needed: Needed) -> Node:
 @_pruned.register
 def _(node: plan.Project, needed: Needed) -> Node:
     if isinstance(node, plan.Shared):
-        return replace(node, input=prune_columns(node.input))
+        return replace(node, input=prune_columns(node.input))  # Alike for all its readers.
     columns, values = _kept(node.columns, node.values, needed)
     if not columns:
         placeholder = Column(node.columns[-1].id, node.columns[-1].name, t.BOOLEAN)
         columns, values = (placeholder,), (constant(True),)
-    return plan.Project(columns, _pruned(node.input, reads_of(values)), values)
+    below = _pruned(node.input, reads_of(values))
+    is_identity = columns == tuple(value.column for value in values)
+    return below if is_identity else plan.Project(columns, below, values)
 
 
 @_pruned.register
@@ -60,7 +62,10 @@ def _(node: plan.Sort, needed: Needed) -> Node:
 def _(node: plan.Generate, needed: Needed) -> Node:
     below = _pruned(node.input, needed | node.rows.reads)
     passed = tuple(column for column in below.columns if column in needed)
-    return replace(node, columns=(*passed, *_added(node, node.input)), input=below)
+    assert isinstance(node.rows.type, t.ArrayType)
+    assert isinstance(node.rows.type.element, t.StructType)
+    made = node.columns[-len(node.rows.type.element.fields) :]
+    return replace(node, columns=(*passed, *made), input=below)
 
 
 @_pruned.register
@@ -100,7 +105,7 @@ def _(node: plan.Aggregate, needed: Needed) -> Node:
 
 @_pruned.register
 def _(node: plan.Window, needed: Needed) -> Node:
-    columns, functions = _kept(_added(node, node.input), node.functions, needed)
+    columns, functions = _kept(node.columns[-len(node.functions) :], node.functions, needed)
     below = _pruned(node.input, needed | reads_of(functions))
     if not functions:
         return below
@@ -126,10 +131,6 @@ def _kept(
 ) -> tuple[tuple[Column, ...], tuple[T, ...]]:
     positions = [n for n, column in enumerate(columns) if column in needed]
     return tuple(columns[n] for n in positions), tuple(values[n] for n in positions)
-
-
-def _added(node: Node, below: Node) -> tuple[Column, ...]:
-    return node.columns[len(below.columns) :]
 
 
 def _width(column: Column) -> int:

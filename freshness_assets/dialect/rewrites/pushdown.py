@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from freshness_assets.dialect.plan import Apply, Filter, Generate, Join, Node, Scalar, Volatility
+from freshness_assets.dialect.rewrites.semi_joins import as_join
 from freshness_assets.dialect.traversal import with_inputs
 
 
@@ -23,7 +24,7 @@ def push_conditions(node: Node, conditions: Sequence[Scalar] = ()) -> Node:
         case Apply() | Generate():
             below, above = _split(conditions, node.input)
             inputs = [push_conditions(node.input, below), *map(push_conditions, node.inputs[1:])]
-            return _filtered(with_inputs(node, inputs), above)
+            return _filtered_or_joined(with_inputs(node, inputs), above)
     return _filtered(with_inputs(node, [push_conditions(n) for n in node.inputs]), conditions)
 
 
@@ -82,6 +83,13 @@ def _are_tied(left: Node, right: Node, conditions: Sequence[Scalar]) -> bool:
         for pair in sides
         for a, b in (pair, pair[::-1])
     )
+
+
+def _filtered_or_joined(node: Apply | Generate, conditions: Sequence[Scalar]) -> Node:
+    for condition in conditions:
+        if isinstance(node, Apply) and (join := as_join(node, condition)):
+            return _filtered(join, [other for other in conditions if other is not condition])
+    return _filtered(node, conditions)
 
 
 def _filtered(node: Node, conditions: Sequence[Scalar]) -> Node:
