@@ -35,8 +35,9 @@ def _cast(value: Scalar, target: t.DataType, lenient: bool) -> Scalar:
     if value.constant and value.constant.value is None:
         return constant(None, target)
     if source == t.VOID:
-        template = "CAST(CASE WHEN {} IS NULL THEN NULL END AS {})"
-        return build(target, template, value, target)
+        # The value is still evaluated, because it may be a `raise_error`.
+        template = "CASE WHEN {} IS NOT NULL THEN [CAST(NULL AS {})][{}] END"
+        return build(target, template, value, target, value)
     if target == t.STRING:
         return printed(value)
     match source, target:

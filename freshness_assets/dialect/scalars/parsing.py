@@ -113,8 +113,9 @@ def _date(text: Scalar) -> Scalar:
     template = (
         "CASE WHEN {0} LIKE '____-__-__' AND CAST(TRY_CAST({0} AS DATE) AS VARCHAR) = {0} "
         "THEN TRY_CAST({0} AS DATE) WHEN regexp_matches({0}, {1}) THEN "
-        "invoke(lambda p: TRY(make_date(CAST(p.y AS INTEGER), coalesce(TRY_CAST(p.m AS INTEGER), 1),"
-        " coalesce(TRY_CAST(p.d AS INTEGER), 1))), regexp_extract({0}, {1}, ['y', 'm', 'd'])) END"
+        "invoke(lambda p: TRY(make_date(CAST(p.y AS INTEGER), "
+        "coalesce(TRY_CAST(p.m AS INTEGER), 1), coalesce(TRY_CAST(p.d AS INTEGER), 1))), "
+        "regexp_extract({0}, {1}, ['y', 'm', 'd'])) END"
     )
     return build(t.DATE, template, text, _whole(_DATE))
 
@@ -128,7 +129,7 @@ def _timestamp(text: Scalar, target: t.DataType) -> Scalar:
             "CAST('0' || {0}.i AS INTEGER), CAST('0' || {0}.s AS INTEGER)) "
             "+ to_microseconds(CAST(rpad({0}.f, 6, '0') AS BIGINT)) END"
         )
-        zone = build(t.STRING, "{}.z", parts)
+        zone = zones.known_zone(build(t.STRING, "{}.z", parts))
         return share(place, build(t.TIMESTAMP_NTZ, template, parts), zone)
 
     def place(local: Scalar, zone: Scalar) -> Scalar:

@@ -10,6 +10,11 @@ from freshness_assets.duck.text import Sql, sql
 # DuckDB settles this test before it runs a query, so UTC never pays for a zone's calendar.
 _IN_UTC = sql("current_setting('TimeZone') = 'UTC'")
 _OFFSET = r"(?:UTC|GMT|UT)?([+-])(\d\d?)(?::(\d\d?)(?::(\d\d))?|(\d\d)(\d\d)?)?"
+_NAMED = (
+    "Z|UTC?|GMT|UCT|[CEMP]ST|[CEMW]ET|[ABHIJNSV]ST|A[CEGR]T|BET|[CE]AT|CNT|CTT|ECT|IET|MIT|NET"
+    "|P[LNR]T|(?:Africa|America|Antarctica|Arctic|Asia|Atlantic|Australia|Brazil|Canada|Etc"
+    "|Europe|Indian|Mexico|Pacific|US)/.+"
+)
 _FIXED = {"Z": 0, "UT": 0, "UTC": 0, "GMT": 0, "EST": -18000, "MST": -25200, "HST": -36000}
 
 
@@ -30,6 +35,12 @@ def wall_clock(value: Scalar, zone: Scalar | None = None) -> Scalar:
 def instant(local: Scalar, zone: Scalar | None = None) -> Scalar:
     """The TIMESTAMP that a wall clock shows. Of an hour that occurs twice, it is the first."""
     return share(_instant_in, local, zone) if zone else share(_session_instant, local)
+
+
+def known_zone(name: Scalar) -> Scalar:
+    """The name, or NULL if it is no zone. TRY does not catch DuckDB's error for such a name."""
+    template = "CASE WHEN regexp_full_match({0}, {1}) THEN {0} END"
+    return build(t.STRING, template, name, f"|{_OFFSET}|{_NAMED}")
 
 
 def at_offset(local: Scalar, seconds: Scalar | int) -> Scalar:
@@ -94,9 +105,9 @@ def _wall_clock_in(value: Scalar, zone: Scalar) -> Scalar:
 
 def _fixed_offset(zone: Scalar) -> Scalar | int | None:
     """The seconds of a zone such as `+02:00`. For a region it is None, or NULL when it runs."""
-    if zone.constant and isinstance(name := zone.constant.value, str):
-        if not re.fullmatch(_OFFSET, name):
-            return _FIXED.get(name)
+    name = zone.constant and zone.constant.value
+    if isinstance(name, str) and not re.fullmatch(_OFFSET, name):
+        return _FIXED.get(name)
     template = (
         "CASE WHEN {0} IN ('Z', 'UT', 'UTC') THEN 0 WHEN regexp_full_match({0}, {1}) THEN "
         "invoke(lambda s: CASE WHEN abs(s) > 64800 THEN {2} ELSE s END, "
