@@ -11,7 +11,7 @@ from freshness_assets.definitions.queries import FileRead
 from freshness_assets.definitions.settings import Settings
 from freshness_assets.definitions.types import Schema
 from freshness_assets.duck.text import Sql, identifier, joined, sql
-from freshness_assets.files.listing import LandedFile, list_files
+from freshness_assets.files.listing import LandedFile, list_files, watched_folder
 from freshness_assets.files.options import read_options
 from freshness_assets.files.reader import OpenedFiles, open_files
 from freshness_assets.files.settling import (
@@ -20,7 +20,9 @@ from freshness_assets.files.settling import (
     open_for_writing,
     wait_for,
 )
+from freshness_assets.files.sources import NoFilesYet
 from freshness_assets.problems import FreshnessError
+from freshness_assets.storage.locations import resolve
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -69,9 +71,18 @@ class BatchFiles:
             return opened
         return open_files(self._connection, read, files)
 
+    def _require_folder(self, read: FileRead) -> None:
+        """With a `schema`, a mistyped path would otherwise give an empty table."""
+        folder, _ = watched_folder(self._settings, read)
+        path = resolve(self._settings, folder).local
+        if path and not path.exists():
+            raise NoFilesYet(f"{folder} does not exist.\nIt is looked for at {path}.", read.origin)
+
     def _finished_files(self, read: FileRead) -> list[LandedFile]:
         """A file that changes while it settles makes its readers due again, so it can wait."""
         files = [file for file in list_files(self._settings, read) if file.size]
+        if not files:
+            self._require_folder(read)
         wait_for(files, self._settle_seconds)
         growing = set(changed(files))
         files = [file for file in files if file not in growing]

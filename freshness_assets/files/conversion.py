@@ -5,7 +5,7 @@ from itertools import count
 
 from freshness_assets.definitions import types as t
 from freshness_assets.duck.text import Sql, any_of, identifier, joined, literal, sql
-from freshness_assets.duck.types import cast
+from freshness_assets.duck.types import cast, type_sql
 from freshness_assets.files.headers import name_key
 from freshness_assets.files.options import ReadOptions
 from freshness_assets.files.sources import RawColumn
@@ -20,6 +20,12 @@ from freshness_assets.files.spelling import (
 )
 from freshness_assets.files.widening import pointer, widens_to
 
+# Leaving out the tests for these makes a wide file far quicker to plan.
+_SURE_TO_FIT: dict[t.DataType, Spelt] = {
+    t.INT: Spelt.INT,
+    t.BIGINT: Spelt.INT | Spelt.BIGINT,
+    **{kind: plain_spellings(kind) for kind in (t.DOUBLE, t.BOOLEAN, t.DATE, t.TIMESTAMP)},
+}
 _SAMPLE_MISLED = sql("error('A value is unlike those at the start of its file.')")
 
 
@@ -51,6 +57,8 @@ def convert(
         return Converted(nested.value, any_of(filter(None, [unparsed, nested.misfit])))
     if target in (t.STRING, t.BINARY):
         return Converted(column.text if target == t.STRING else sql("encode({})", column.text))
+    if not habit and target in _SURE_TO_FIT and spelt in _SURE_TO_FIT[target]:
+        return Converted(sql("TRY_CAST({} AS {})", column.text, type_sql(target)))
     value = read_plain(column.text, target)
     if habit or not is_regular(column, spelt, target):
         value = read_any(column.text, target, habit or sql("FALSE"), options)

@@ -1,7 +1,8 @@
 """Opens a set of landed files as one table, setting aside or naming those that cannot be read."""
 
+import os
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -27,6 +28,8 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 SAMPLE_ABOVE_BYTES = 1 << 20
+# DuckDB cannot be given a path that is not UTF-8, and reads a backslash as a separator.
+_UNNAMEABLE = re.compile(r"[\ud800-\udfff]" if os.sep == "\\" else r"[\ud800-\udfff\\]")
 _READER_ADVICE = re.compile(r"(Try |Possible [fF]ix|LINE \d|\n).*", re.DOTALL)
 
 
@@ -89,7 +92,7 @@ class _Opener:
 
     def inspect(self, files: Sequence[LandedFile]) -> list[Source]:
         found = (
-            self._attempt(file, lambda f: format_of(f, self._reading).inspect) for file in files
+            self._source(file, mend=bool(_UNNAMEABLE.search(file.location.url))) for file in files
         )
         return [source for source in found if source]
 
@@ -116,7 +119,7 @@ class _Opener:
         refused = set(self._refused(alike))
         sources = [source for source in alike if source not in refused]
         for source in (source for source in alike if source in refused):
-            mended = self._attempt(source.file, lambda f: format_of(f, self._reading).mend)
+            mended = self._source(source.file, mend=True)
             if mended and isinstance(cause := self._try([mended]), str):
                 self._refuse(source.file, cause)
             elif mended:
@@ -147,13 +150,10 @@ class _Opener:
                 raise
             return _cause(error, sources[0])
 
-    def _attempt(
-        self,
-        file: LandedFile,
-        step: Callable[[LandedFile], Callable[[LandedFile, Reading], Source | None]],
-    ) -> Source | None:
+    def _source(self, file: LandedFile, mend: bool) -> Source | None:
         try:
-            return step(file)(file, self._reading)
+            reader = format_of(file, self._reading)
+            return (reader.mend if mend else reader.inspect)(file, self._reading)
         except Malformed as error:
             self._refuse(file, str(error))
         except FileNotFoundError:

@@ -54,9 +54,11 @@ def survey(sources: Sequence[Source], reading: Reading, sample: bool) -> Group:
         query = _query(scan, reading.options, sample)
         for file, column, seen in reading.connection.execute(query).fetchall():
             spelt[column][file] = Spelt(seen)
-    for seen_in in spelt[len(spelt) - len(in_folders) :]:
-        # month=01 is a number, unlike the code 007 in a file.
-        seen_in.update({f: Spelt.INT for f, seen in seen_in.items() if seen == Spelt.LEADING_ZERO})
+    for column, seen_in in zip(in_folders, spelt[len(spelt) - len(in_folders) :], strict=True):
+        for file in [file for file, seen in seen_in.items() if seen == Spelt.LEADING_ZERO]:
+            # month=01 is a number, unlike the code 007 in a file.
+            if len(partition_values(files[file])[column.name] or "") < 10:
+                seen_in[file] = Spelt.INT
     return Group(files, scan, tuple(spelt))
 
 

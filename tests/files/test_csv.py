@@ -3,6 +3,7 @@ import gzip
 import io
 import json
 import lzma
+import sys
 import zipfile
 from datetime import UTC, date, datetime
 from decimal import Decimal
@@ -182,7 +183,7 @@ def test_an_ambiguous_number_is_refused_until_an_option_settles_it(read):
         ("a,b\nNA,y\n", {"nullValue": "NA"}, (None, "y")),
         ("a,b\n x ,y\n", {}, (" x ", "y")),
         ("a,b\n x ,y\n", {"ignoreLeadingWhiteSpace": True}, ("x ", "y")),
-        ("a,b\nПушкин,y\n".encode("cp1251"), {"encoding": "windows-1251"}, ("Пушкин", "y")),
+        ("a,b\nФилипп,y\n".encode("cp1251"), {"encoding": "windows-1251"}, ("Филипп", "y")),
         ("a,b\n20260131,y\n", {"dateFormat": "yyyyMMdd"}, (date(2026, 1, 31), "y")),
         ("a;b\nx,y;z\n", {"sep": ";"}, ("x,y", "z")),
         ('"it\'s","a""{b}"\nx,y\n', {}, ("x", "y")),
@@ -196,7 +197,7 @@ def test_options_and_quoting(read, content, options, row):
     ("content", "cause"),
     [
         ('a,b\n1,2\n3,"x\n4,5\n', "quoted value that starts on line 3"),
-        ("a,b\nПушкин,1\n".encode("cp1251"), "line 2 is neither UTF-8 nor Windows-1252"),
+        ("a,b\nФилипп,1\n".encode("cp1251"), "line 2 is neither UTF-8 nor Windows-1252"),
         (gzip.compress(b"a,b\n" + b"1,2\n" * 50_000)[:-20], "gzip data is damaged"),
         (bytes(range(256)) * 4, "binary data"),
         ("a,b\n1," + "x" * 3_000_000, "line 2 is longer than the limit of 2 MB"),
@@ -230,3 +231,10 @@ def test_partition_folders_become_columns(read):
     files = {"month=01/shop=a%2Fb/x.csv": "id\n1\n", "month=02/y.csv": "id\n2\n"}
     assert read(files).rows == [(1, 1, "a/b", None), (2, 2, None, None)]
     assert list(read(files, partitionColumns="shop").types) == ["id", "shop", "_rescued_data"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_a_name_is_never_taken_for_a_pattern(read):
+    names = ["a*.csv", "ab.csv", "a\udce9.csv", "a\\[b].csv", "it's {x}.csv"]
+    files = {name: f"id\n{number}\n" for number, name in enumerate(names)}
+    assert sorted(read(files).rows) == [(number, None) for number in range(5)]

@@ -96,6 +96,8 @@ def _plan(
         try:
             landed[flow.name].open(may_sample)
         except NoFilesYet as error:
+            if landed[flow.name].chosen:
+                raise
             waiting = waiting or error
         else:
             batches.append(plan_flow(attempt, flow, landed[flow.name], state.flows.get(flow.name)))

@@ -47,7 +47,8 @@ class LandedBatch:
                 self._existing.update(waiting)
                 waiting = []
             self.files[read] = waiting
-        finished = self._finished({file for files in self.files.values() for file in files})
+        # A first start has no columns to offer until it has read a file.
+        finished = self._finished(self.chosen, wait=attempt.settle or state is None)
         self.files = {r: [f for f in files if f in finished] for r, files in self.files.items()}
 
     @property
@@ -85,9 +86,9 @@ class LandedBatch:
             unreadable=left_out,
         )
 
-    def _finished(self, files: set[LandedFile]) -> set[LandedFile]:
+    def _finished(self, files: set[LandedFile], wait: bool) -> set[LandedFile]:
         seconds = settle_seconds(self._attempt.dataset)
-        if self._attempt.settle:
+        if wait:
             wait_for(files, seconds)
         else:
             now = time.time()

@@ -8,6 +8,7 @@ from freshness_assets.dialect.plan import Node
 from freshness_assets.dialect.render import render
 from freshness_assets.duck.text import Sql, all_of, identifier, joined, literal, sql
 from freshness_assets.duck.types import cast
+from freshness_assets.problems import DefinitionError
 from freshness_assets.refresh.attempt import Attempt
 from freshness_assets.refresh.output import schema_of
 from freshness_assets.refresh.streams.cdc.events import START, EventLayout
@@ -40,6 +41,12 @@ def replace_rows(attempt: Attempt, layout: EventLayout, changes: Sql, state: Str
         return edit
     key = [layout.fields[position].name for position in layout.keys]
     key += [START] if layout.scd_type == 2 else []
+    if missing := {name.lower() for name in key} - {field.name.lower() for field in schema}:
+        raise DefinitionError(
+            f'The columns of {dataset.name} lack "{min(missing)}", which AUTO CDC needs.\n'
+            "Declare it under that name.",
+            dataset.origin,
+        )
     added = _in_table(attempt, node, schema)
     if table and table.files:
         touched = _in_table(attempt, _shaped(attempt, layout, changes), schema)
@@ -64,14 +71,15 @@ def _without(
     attempt: Attempt, table: Snapshot, edit: Edit, touched: Sql, key: Sequence[str]
 ) -> tuple[Edit, Sql]:
     """Takes out the table's rows that have one of these keys, and gives a SELECT of them."""
-    types = {field.name.lower(): field.type for field in table.schema}
+    types = {field.name.lower(): field.type for field in edit.schema}
+    stored = {field.name.lower() for field in table.schema}
     ranges = {
         name: found
         for name in key
         if (found := key_range(attempt, touched, identifier(name), types[name.lower()]))
     }
     candidates = prune(table, {name: found.condition for name, found in ranges.items()})
-    wanted = [*key, *(name for name in identities(attempt.dataset) if name in types)]
+    wanted = [*key, *(name for name in identities(attempt.dataset) if name in stored)]
     columns = [identifier(name) for name in key]
     held, count = staged(
         attempt,
