@@ -16,6 +16,7 @@ from freshness_assets.problems import DefinitionError, SourceLocation, did_you_m
 _ROOT_FILES = ("databricks.yml", "databricks.yaml", "bundle.yml", "bundle.yaml")
 _MERGED_BY = {"tasks": "task_key", "parameters": "name"}
 _YAML_RESOURCES = re.compile(r"""(?:^|[\r\n{])[ \t]{0,80}["']?resources["']?[ \t]*:""")
+_YAML_JOBS = re.compile(r"^resources:\s+(#.*\s+){0,9}(jobs|pipelines):", re.MULTILINE)
 _JSON_DEFINITIONS = re.compile(
     r'"task_key"\s*:\s*"|"jobs"\s*:\s*\{\s*"\w+"\s*:\s*\{|"tasks"\s*:\s*\[\s*\]'
 )
@@ -92,6 +93,7 @@ def _identity(item: Node) -> str | None:
 
 def _included(reading: Reading, root_file: str) -> list[Node]:
     documents: dict[str, Node] = {}
+    listed = {root_file}
     with reading.isolated():
         documents[root_file] = root = read_document(reading.settings.root, root_file)
         for pattern in root["include"].sequence():
@@ -101,10 +103,25 @@ def _included(reading: Reading, root_file: str) -> list[Node]:
                 missing = pattern.error(f'The included file "{text}" does not exist.\nRemove it.')
                 reading.problems.append(missing.problem)
             for file in map(reading.relative, (reading.settings.root / m for m in matches)):
-                if file not in documents and file.lower().endswith((".yml", ".yaml", ".json")):
+                if file not in listed and file.lower().endswith((".yml", ".yaml", ".json")):
+                    listed.add(file)
                     with reading.isolated():
                         documents[file] = read_document(reading.settings.root, file)
+        _warn_of_the_left_out(reading, listed)
     return [doc for doc in documents.values() if not _is_api_job(doc)]
+
+
+def _warn_of_the_left_out(reading: Reading, included: set[str]) -> None:
+    files = project_files(reading.settings, (".yml", ".yaml"))
+    roots = [file for file in files if os.path.basename(file) in _ROOT_FILES and "/" in file]
+    other_bundles = tuple(os.path.dirname(file) + "/" for file in roots)
+    for file in files:
+        ours = file not in included and not file.startswith(other_bundles)
+        if ours and _YAML_JOBS.search(_head(reading, file)):
+            reading.warn(
+                "This file's resources are not loaded.\nAdd it to `include` in databricks.yml.",
+                SourceLocation(file),
+            )
 
 
 def _is_api_job(document: Node) -> bool:

@@ -40,6 +40,11 @@ def command(
     elif jobs:
         rows = [(job.key, _triggers(job), ", ".join(times)) for job, times in jobs]
         show_table(("Job", "Trigger", "Next runs"), rows)
+        for job, trigger in ((job, trigger) for job, _ in jobs for trigger in job.triggers):
+            if trigger.pause_reason:
+                show(
+                    f"{job.key} is {'' if trigger.paused else 'not '}paused: {trigger.pause_reason}"
+                )
     else:
         show("The project has no jobs.")
     if errors:
@@ -65,10 +70,7 @@ def _next_runs(graph: Graph, job: Job, after: float, count: int) -> list[str]:
 
 
 def _triggers(job: Job) -> str:
-    described = (
-        describe_trigger(t.rule) + (f" (paused: {t.pause_reason})" if t.paused else "")
-        for t in job.triggers
-    )
+    described = (describe_trigger(t.rule) + (" (paused)" if t.paused else "") for t in job.triggers)
     return "; ".join(described) or "none"
 
 

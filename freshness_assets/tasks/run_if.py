@@ -20,7 +20,7 @@ def held_back(task: Task, results: Mapping[str, TaskResult]) -> TaskResult | Non
         if parent.outcome and not result.failed and result.outcome != parent.outcome
     ]
     if all(p.task_key in other_branch or result.state == "EXCLUDED" for p, result in parents):
-        return TaskResult("EXCLUDED", "Everything that it depends on was excluded.")
+        return TaskResult("EXCLUDED", "It is on a branch that was not taken.")
     all_failed = len(failed) == len(parents)
     match task.run_if:
         case RunIf.ALL_SUCCESS | RunIf.NONE_FAILED if failed:

@@ -100,6 +100,12 @@ def test_development_pauses_only_what_is_unmarked(project, shop, monkeypatch):
     assert paused("dev") == {"chosen"}
 
 
+def test_a_resource_file_that_is_not_included_is_pointed_out(project, shop):
+    project.write("resources/forgotten.yaml", "resources:\n  jobs:\n    lost: {}")
+    assert "lost" not in shop().jobs
+    assert "`include`" in next(p.message for p in shop().problems if "forgotten" in p.origin.file)
+
+
 def test_the_jobs_command_gives_fire_times(project, shop):
     listed = project.run("jobs", "--json", "--after", "2026-03-07T00:00:00Z", "--count", "2").json
     job = next(job for job in listed["jobs"] if job["key"] == "chosen")
@@ -170,7 +176,8 @@ RUN = "notebook_task: {notebook_path: n.py}"
             '"job.name"',
         ),
         (
-            f"continuous: {{}}, tasks: [{{task_key: a, {RUN}}}, {{task_key: b, depends_on: [task_key: a], {RUN}}}]",
+            f"continuous: {{}}, tasks: [{{task_key: a, {RUN}}}, "
+            f"{{task_key: b, depends_on: [task_key: a], {RUN}}}]",
             "not allowed for continuous jobs",
         ),
     ],

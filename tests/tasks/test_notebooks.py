@@ -56,11 +56,11 @@ def test_volumes_open_and_secrets_stay_out_of_the_log(project, define, run, monk
     project.write("volumes/main/raw/in/a.txt", "A")
     project.write(
         "n.py",
-        "import glob, pathlib, shutil\n"
+        "import glob, pathlib, shutil; secret = dbutils.secrets.get('shop', 'key')\n"
         "assert glob.glob('/Volumes/main/raw/in/*') == ['/Volumes/main/raw/in/a.txt']\n"
         "shutil.copy('/Volumes/main/raw/in/a.txt', '/Volumes/main/raw/in/b.txt')\n"
         "dbutils.fs.mv('/Volumes/main/raw/in/b.txt', '/Volumes/main/raw/done/')\n"
-        "print([f.name for f in dbutils.fs.ls('/Volumes/main/raw')], dbutils.secrets.get('shop', 'key'))"
+        "print([f.name for f in dbutils.fs.ls('/Volumes/main/raw')], secret)"
         + CELL
         + "raise ValueError(pathlib.Path('/Volumes/main/raw/done/b.txt').read_text() + ' s3same')",
     )
@@ -73,7 +73,8 @@ def test_volumes_open_and_secrets_stay_out_of_the_log(project, define, run, monk
 def test_a_stream_is_refused_with_its_streaming_table(project, define, run):
     project.write(
         "n.py",
-        "rows = spark.readStream.format('cloudFiles').option('cloudFiles.format', 'json').load('/Volumes/a/b/c')\n"
+        "rows = spark.readStream.format('cloudFiles').option('cloudFiles.format', 'json')"
+        ".load('/Volumes/a/b/c')\n"
         "rows.filter('n > 1').writeStream.trigger(availableNow=True).toTable('main.b.events')",
     )
     define(notebook("t", "n.py"))

@@ -130,9 +130,9 @@ class ProjectSpark:
         plan = _plain_write(writer.partitionBy(partitionBy) if partitionBy else writer)
         if (format or plan.source or "delta").lower() != "delta":
             raise FreshnessError('The project\'s tables are Delta.\nUse format("delta").')
-        table, select = _quoted(name), self._select(writer._df)
+        table, select = _quoted(name), self._select(_frame_of(writer))
         exists = self._table_exists(None, None, name)
-        columns = ", ".join(map(_quoted, plan.partitioning_columns))
+        columns = ", ".join(map(_quoted, plan.partitioning_cols))
         layout = f"PARTITIONED BY ({columns})" if columns else ""
         if exists and plan.mode == "append":
             self._run(f"INSERT INTO {table} BY NAME {select}")
@@ -143,7 +143,7 @@ class ProjectSpark:
     def _insert_into(self, _: Any, writer: Any, tableName: str, overwrite: Any = None) -> None:
         replacing = _plain_write(writer).mode == "overwrite" if overwrite is None else overwrite
         verb = "OVERWRITE" if replacing else "INTO"
-        self._run(f"INSERT {verb} {_quoted(tableName)} {self._select(writer._df)}")
+        self._run(f"INSERT {verb} {_quoted(tableName)} {self._select(_frame_of(writer))}")
 
     def _note_view(self, sail: Any, frame: Any, name: str) -> None:
         sail(frame, name)
@@ -201,6 +201,12 @@ def _wrap(owner: type, name: str, replacement: Callable[..., Any]) -> None:
 
     vars(method)["sail"] = own
     setattr(owner, name, method)
+
+
+def _frame_of(writer: Any) -> Any:
+    from pyspark.sql.connect.dataframe import DataFrame
+
+    return DataFrame(writer._df, writer._spark)
 
 
 def _plain_write(writer: Any) -> Any:
