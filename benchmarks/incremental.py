@@ -40,7 +40,8 @@ VIEWS = {
         FROM lineitem WHERE l_quantity <= 25""",
     "deduplication": """
         SELECT l_orderkey, l_linenumber, l_partkey, l_extendedprice, l_shipdate FROM lineitem
-        QUALIFY row_number() OVER (PARTITION BY l_orderkey ORDER BY l_shipdate, l_linenumber) = 1""",
+        QUALIFY row_number() OVER (
+          PARTITION BY l_orderkey ORDER BY l_shipdate, l_linenumber) = 1""",
 }
 APPENDED = "0.1% new orders appended"
 CLUSTERED = "0.1% deleted, clustered by key"

@@ -6,7 +6,7 @@ from typing import Any
 
 from freshness_assets.definitions import types as t
 from freshness_assets.dialect.plan import Column, Scalar, reference
-from freshness_assets.duck.text import Sql, all_of, joined, sql
+from freshness_assets.duck.text import Sql, all_of, joined, literal, sql
 from freshness_assets.duck.types import cast
 from freshness_assets.refresh.views import bags
 from freshness_assets.refresh.views.once import once
@@ -53,6 +53,16 @@ class KeySet:
         extents = {n: Between(*found[0][3 * i : 3 * i + 3]) for i, n in enumerate(positions)}
         return {n: e for n, e in extents.items() if _is_usable(e, self.types[n])}
 
+    @once
+    def distinct_counts(self) -> tuple[int, ...]:
+        counts = (sql("approx_count_distinct({})", key_name(n)) for n in range(len(self.types)))
+        return self.work.fetch(sql("SELECT {} FROM ({})", joined(counts), self.rows))[0]
+
+    def comparison(self, position: int) -> Sql:
+        """DuckDB pushes more into a scan for `=`, which will do if no key is NULL."""
+        extent = vars(self).get("extents", {}).get(position)
+        return sql("=") if extent and not extent.nulls else sql("IS NOT DISTINCT FROM")
+
     def clusters(self, position: int) -> list[Between]:
         """Ranges that leave out the wide gaps in a column's extent, as between old and new ids."""
         if position not in self._clusters:
@@ -67,15 +77,13 @@ class KeySet:
         if kind not in (*t.INTEGRAL, *_TIMES):
             few = self.work.fetch(sql("SELECT DISTINCT * FROM {} LIMIT {}", present, _BUCKETS + 1))
             return [Between(v, v, extent.nulls) for (v,) in few] if len(few) <= _BUCKETS else []
+        place = sql("epoch({})" if kind in _TIMES else "CAST({} AS DOUBLE)", key)
+        span = extent.high - extent.low
+        width = (span.total_seconds() if kind in _TIMES else span) / _BUCKETS
         query = sql(
-            "SELECT floor((place - min_place) * {buckets} / (max_place - min_place + 1)) AS bucket,"
-            " min({key}), max({key}) FROM (SELECT *, {place} AS place FROM {present}),"
-            " (SELECT min({place}) AS min_place, max({place}) AS max_place FROM {present})"
+            "SELECT floor({0} / {1}) AS bucket, min({2}), max({2}) FROM {3}"
             " GROUP BY bucket ORDER BY bucket",
-            buckets=_BUCKETS,
-            key=key,
-            place=sql("epoch({})" if kind in _TIMES else "CAST({} AS DOUBLE)", key),
-            present=present,
+            *(place, literal(float(max(width, 1))), key, present),
         )
         ranges: list[Between] = []
         last = None
@@ -117,8 +125,11 @@ class Keys:
 
     @property
     def _join(self) -> tuple[Sql, Sql]:
-        equal = "{} IS NOT DISTINCT FROM {}"
-        return self.set.rows, all_of(sql(equal, v.sql, key_name(n)) for n, v in self.values.items())
+        tests = (
+            sql("{} {} {}", value.sql, self.set.comparison(n), key_name(n))
+            for n, value in self.values.items()
+        )
+        return self.set.rows, all_of(tests)
 
 
 def key_name(position: int) -> Sql:

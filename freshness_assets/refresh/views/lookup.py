@@ -17,6 +17,7 @@ FEW_ROWS = 20_000
 
 _FILE_OVERHEAD_ROWS = 2_000
 _BYTES_PER_ROW = 20
+_MANY_TIMES_FEW = 100
 _MOST_CLUSTERED_COLUMNS = 3
 _MOST_RANGES_IN_SQL = 8
 _ANY_ROW = sql("TRUE")
@@ -68,7 +69,7 @@ class Table:
         for position, wanted in ranges.items():
             files = self._holding(files, columns[position], wanted)
         for position in list(ranges)[:_MOST_CLUSTERED_COLUMNS]:
-            if sum(map(row_count, files)) < 25 * FEW_ROWS:
+            if sum(map(row_count, files)) < _MANY_TIMES_FEW * FEW_ROWS:
                 break
             clusters = keys.set.clusters(position)
             files = self._holding(files, columns[position], clusters)

@@ -102,8 +102,13 @@ def _compared(attempt: Attempt, plan: ViewPlan, work: Workspace, write: Write) -
 
 
 def _digest(work: Workspace, rows: Sql | None, columns: tuple[Column, ...]) -> object:
-    """DuckDB's hash takes an empty array for NULL, and -0.0 for 0.0; their texts differ."""
-    values = [sql("CAST({} AS VARCHAR)", c.id) if bags.is_nested(c.type) else c.id for c in columns]
+    """DuckDB's hash takes an empty array for NULL, and a wide decimal's -1 for 0."""
+    values = [sql("CAST({} AS VARCHAR)", c.id) if _hashes_badly(c.type) else c.id for c in columns]
     values += bags.identity([column for column in columns if column.type in t.FLOATING])
     query = "SELECT count(*), sum(hash(hash({}))) FROM ({})"
     return work.fetch(sql(query, joined(values) or sql("0"), bags.or_empty(rows, columns)))
+
+
+def _hashes_badly(data_type: t.DataType) -> bool:
+    is_wide = isinstance(data_type, t.DecimalType) and data_type.precision > 18
+    return is_wide or bags.is_nested(data_type)

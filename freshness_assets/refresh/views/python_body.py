@@ -23,8 +23,8 @@ def python_rows(dataset: Dataset, catalog: ProjectCatalog) -> Node:
     assert dataset.python is not None
     connection = catalog.connection
     snapshots = [catalog.snapshot(name, dataset.origin) for name in dataset.python.inputs]
-    frames = [connection.execute(scan.rows(connection, table)).pl() for table in snapshots]
-    result = _call(dataset, frames).to_arrow()
+    tables = [connection.sql(scan.rows(connection, table)).to_arrow_table() for table in snapshots]
+    result = _call(dataset, tables).to_arrow()
     name = f"frame_{uuid4().hex}"
     columns = tuple(
         Column(sql("c{}", n), field.name, spark_type(field.type))
@@ -35,13 +35,13 @@ def python_rows(dataset: Dataset, catalog: ProjectCatalog) -> Node:
     return Values(columns, sql("SELECT {} FROM {}", values, identifier(name)))
 
 
-def _call(dataset: Dataset, frames: list[Any]) -> "polars.DataFrame":
+def _call(dataset: Dataset, tables: list[Any]) -> "polars.DataFrame":
     import polars
 
     assert dataset.python is not None
     function = dataset.python.function
     try:
-        result = function(*frames)
+        result = function(*map(polars.from_arrow, tables))
         if isinstance(result, polars.LazyFrame):
             result = result.collect()
     except (Exception, SystemExit, polars.exceptions.PanicException) as error:

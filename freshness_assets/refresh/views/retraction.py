@@ -54,7 +54,7 @@ def retract_bag(table: Table, rows: Sql, expected: int | None) -> Retraction:
     if hits is None:
         return Retraction()
     query = sql("SELECT {0} FROM ({1}) GROUP BY {0} ORDER BY {0}", _FILE, hits)
-    numbers = [number for (number,) in work.fetch(query)]
+    numbers = [number for (number,) in work.fetch(query)] if len(found.files) > 1 else [0]
     files = tuple(found.files[number] for number in numbers)
     survivors = sql(
         "SELECT * EXCLUDE ({file}, {row}) FROM ({rows}) ANTI JOIN"

@@ -1,6 +1,6 @@
 """What changed in a source table, using the exact change files that our own views leave."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -54,6 +54,16 @@ class SourceChanges:
     def row_count(self) -> int:
         """How many signed rows must be read."""
         return self.logged.row_count + sum(map(row_count, self.exact))
+
+    @property
+    def is_by_file(self) -> bool:
+        """Whether the log alone tells the added rows from the removed ones."""
+        return not self.exact and not self.logged.feed
+
+    def with_sign(self, weight: int) -> "SourceChanges":
+        """The files that were added (1) or removed (-1)."""
+        files = tuple(change for change in self.logged.files if change.weight == weight)
+        return replace(self, logged=Changes(self.snapshot, files), exact=())
 
     def rows(self, connection: "DuckDBPyConnection", columns: tuple[Column, ...]) -> Sql:
         """The changes as weighted rows."""

@@ -55,13 +55,13 @@ class Store:
         return keys.matching(rows) if keys else rows
 
     def replaced(self, keys: Keys | None, fresh: Sql | None) -> "Store":
-        """With `fresh` in place of the rows that have `keys`, or without keys, of all rows."""
+        """With `fresh` in place of the rows that have `keys` (some must), or else of all rows."""
         if keys is None:
             return replace(self, files=self._write(fresh))
         return self._rewritten(self._holding(keys), keys, fresh)
 
-    def extended(self, rows: Sql) -> "Store":
-        return self._rewritten((), None, rows)
+    def extended(self, rows: Sql | None) -> "Store":
+        return self._rewritten(self._if_small, None, rows)
 
     def marked(self, whole: bool) -> "Store":
         return replace(self, whole=whole)
@@ -83,10 +83,15 @@ class Store:
     def fits(self, saved: Mapping[str, Any]) -> bool:
         return saved["types"] == [str(column.type) for column in self.columns]
 
+    @property
+    def _if_small(self) -> Sequence[DataFile]:
+        """All the files of a store so small that it is best written whole each time."""
+        return (self.files or ()) if self.row_count < lookup.FEW_ROWS else ()
+
     def _holding(self, keys: Keys) -> Sequence[DataFile]:
-        if self.row_count < lookup.FEW_ROWS:
-            return self.files or ()
-        found = self._table.find(keys)
+        found = Found(self._if_small) if self._if_small else self._table.find(keys)
+        if len(found.files) < 2:
+            return found.files
         rows = keys.matching(self._decoded(self._table.read(found, positions=True)))
         query = rows and sql("SELECT DISTINCT {} FROM ({})", identifier(scan.FILE), rows)
         return [found.files[n] for (n,) in sorted(self.work.fetch(query))] if query else ()

@@ -49,16 +49,26 @@ class Workspace:
         removed, rows_removed = self.keep_counted(change.removed)
         return Settled(added, removed, rows_added, rows_removed)
 
+    def settle_signed(self, rows: Sql, columns: Columns) -> Settled:
+        """For rows of weight 1 or -1 that are likely all of one sign, and so need no netting."""
+        change = self._split(rows, columns)
+        if change.added and change.removed:
+            return self.settle(Change(change.added, change.removed), columns)
+        return change
+
     def settle_weighted(self, rows: Sql, columns: Columns) -> Settled:
-        net, distinct = self.keep_counted(bags.netted(rows, columns))
-        if net is None:
+        return self._split(bags.netted(rows, columns), columns)
+
+    def _split(self, rows: Sql, columns: Columns) -> Settled:
+        kept, distinct = self.keep_counted(rows)
+        if kept is None:
             return Settled()
         totals = "SELECT sum(greatest({0}, 0)), sum(greatest(-{0}, 0)) FROM ({1})"
-        [(gained, lost)] = self.fetch(sql(totals, WEIGHT, net))
+        [(gained, lost)] = self.fetch(sql(totals, WEIGHT, kept))
 
         def bag(sign: int) -> Sql:
             if gained + lost > distinct:
-                return bags.copies(net, columns, sign)
-            return sql("SELECT {} FROM ({}) WHERE {} = {}", bags.ids(columns), net, WEIGHT, sign)
+                return bags.copies(kept, columns, sign)
+            return sql("SELECT {} FROM ({}) WHERE {} = {}", bags.ids(columns), kept, WEIGHT, sign)
 
         return Settled(bag(1) if gained else None, bag(-1) if lost else None, gained, lost)

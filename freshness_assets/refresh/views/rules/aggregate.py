@@ -46,7 +46,8 @@ class Merged(Stored):
         old = self.work.keep(self.previous.rows(keys))
         merged = self._merge(bags.union([delta, old and self._signed(old, STORED)]) or delta)
         fresh = self.work.keep(self._repair(merged, may_be_stale=bool(change.removed)))
-        return self.previous.replaced(keys, fresh), Change(self._finish(fresh), self._finish(old))
+        store = self.previous.replaced(keys, fresh) if old else self.previous.extended(fresh)
+        return store, Change(self._finish(fresh), self._finish(old))
 
     @property
     def _passes(self) -> Mapping[Sql, Column]:

@@ -49,9 +49,11 @@ class InnerJoin(Operator):
         return self._join_from(changed, rows, read)
 
     def _push(self, keys: Keys) -> Keys | None:
-        largest_first = sorted(self.inputs, key=lambda source: -source.size)
-        parts = (keys.through(same(source.columns)) for source in largest_first)
-        return next(filter(None, parts), None)
+        """The input whose part of the keys has the most values is the likeliest to be narrowed."""
+        parts = [part for source in self.inputs if (part := keys.through(same(source.columns)))]
+        if len(parts) < 2 or self.is_small:
+            return next(iter(parts), None)
+        return max(parts, key=lambda part: max(keys.set.distinct_counts[n] for n in part.values))
 
     def _rows(self, side: Side, keys: Keys | None) -> Sql | None:
         if keys is None:

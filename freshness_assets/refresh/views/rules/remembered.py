@@ -62,8 +62,13 @@ class Remembered(Stored):
         fresh = self.work.keep(
             _finish(self.node, self.keyed, self.keyed.recompute(Side.NEW, touched))
         )
-        change = self.work.settle(Change(fresh, self.previous.rows(keys)), self.columns)
-        return (self.previous.replaced(keys, fresh) if change else self.previous), change
+        old = self.work.keep(self.previous.rows(keys))
+        change = self.work.settle(Change(fresh, old), self.columns)
+        if not change:
+            return self.previous, change
+        return (
+            self.previous.replaced(keys, fresh) if old else self.previous.extended(fresh)
+        ), change
 
     def _rows(self, side: Side, keys: Keys | None) -> Sql | None:
         return self.store(side).rows(keys)

@@ -29,18 +29,22 @@ class Source(Operator):
         return True
 
     def _change(self) -> Change:
-        if not self.changes:
+        changes = self.changes
+        if not changes:
             return Change()
-        rows = self.changes.rows(self.work.connection, self.columns)
-        select = sql("SELECT {} FROM ({})", bags.ids(self.columns), rows)
-        if self.changes.only_inserts:
-            return Change(added=select)
-        if len(self.changes.commits) > 1:
-            # A row that came and went in between belongs to neither side, and may be a bad one.
+        # Over several commits a row can come and go. It is of neither side, and may be a bad one.
+        if changes.only_inserts or (changes.is_by_file and len(changes.commits) == 1):
+            return Change(self._files(1), self._files(-1))
+        rows = changes.rows(self.work.connection, self.columns)
+        if changes.logged.files:
             return self.work.settle_weighted(rows, self.columns)
-        return Change(
-            sql("{} WHERE {} > 0", select, bags.WEIGHT), sql("{} WHERE {} < 0", select, bags.WEIGHT)
-        )
+        return self.work.settle_signed(rows, self.columns)
+
+    def _files(self, weight: int) -> Sql | None:
+        if not (changes := self.changes.with_sign(weight)):
+            return None
+        rows = changes.rows(self.work.connection, self.columns)
+        return sql("SELECT {} FROM ({})", bags.ids(self.columns), rows)
 
     def _rows(self, side: Side, keys: Keys | None) -> Sql | None:
         old = side is Side.OLD and self.changes
