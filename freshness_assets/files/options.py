@@ -9,7 +9,8 @@ from functools import lru_cache
 from typing import Any
 
 from freshness_assets.definitions.queries import FileRead
-from freshness_assets.definitions.types import Schema
+from freshness_assets.definitions.types import STRING, Schema
+from freshness_assets.duck.text import sql
 from freshness_assets.files.globs import compile_glob, split_glob
 from freshness_assets.problems import DefinitionError, Problem, did_you_mean
 
@@ -141,6 +142,19 @@ def _schema(text: str) -> Schema:
         raise ValueError(f"columns with types, such as 'id INT, day DATE' ({cause})") from None
 
 
+def _time_pattern(text: str) -> str:
+    from freshness_assets.dialect.plan import Scalar
+    from freshness_assets.dialect.scalars.literals import constant
+    from freshness_assets.dialect.scalars.registry import Context, call
+
+    try:
+        call("try_to_timestamp", [Scalar(sql("cell"), STRING), constant(_text(text))], Context())
+    except DefinitionError as error:
+        cause = error.problem.message.splitlines()[0]
+        raise ValueError(f"a pattern such as dd/MM/yyyy ({cause})") from None
+    return text
+
+
 def _names(text: str) -> tuple[str, ...]:
     return tuple(name.strip() for name in text.split(",") if name.strip())
 
@@ -178,8 +192,8 @@ _OPTIONS = (
     _Option("mode", "mode", _one_of("PERMISSIVE", "DROPMALFORMED", "FAILFAST")),
     _Option("encoding", "encoding", _encoding, _TEXTS),
     _Option("charset", "encoding", _encoding, _TEXTS),
-    _Option("dateFormat", "date_format", _text),
-    _Option("timestampFormat", "timestamp_format", _text),
+    _Option("dateFormat", "date_format", _time_pattern),
+    _Option("timestampFormat", "timestamp_format", _time_pattern),
     _Option("locale", "decimal_comma", lambda tag: bool(_DECIMAL_COMMA_LOCALES.fullmatch(tag))),
     _Option("header", "header", _flag, _TABLES),
     _Option("headerRows", "header", lambda rows: _one_of("0", "1")(rows) == "1", ("excel",)),

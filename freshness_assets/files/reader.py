@@ -125,8 +125,8 @@ class _Opener:
             elif mended:
                 sources.append(mended)
         groups = [self._try(again) for again in _by_layout(sources)]
-        if cause := next((group for group in groups if isinstance(group, str)), None):
-            raise FreshnessError(f"{self._read.path} cannot be read: {cause}", self._read.origin)
+        if fault := next((group for group in groups if isinstance(group, str)), None):
+            raise FreshnessError(f"{self._read.path} cannot be read: {fault}", self._read.origin)
         return [group for group in groups if isinstance(group, Group)]
 
     def _refused(self, sources: Sequence[Source]) -> list[Source]:
