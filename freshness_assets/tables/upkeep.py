@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
 from freshness_assets.duck.text import identifier, joined, sql
-from freshness_assets.storage.location import Entry, Location
+from freshness_assets.storage.location import Entry
 from freshness_assets.tables.deletion_vectors import vector_path
 from freshness_assets.tables.delta import protocol
 from freshness_assets.tables.delta.actions import data_file
@@ -58,7 +58,7 @@ def vacuum(snapshot: Snapshot, retention: timedelta, dry_run: bool = False) -> l
     orphan_expiry = now - max(retention, _ORPHAN_AGE).total_seconds()
     doomed = []
     for entry in stored:
-        until = needed_until.get((table.location / entry.path).url)
+        until = needed_until.get(_key(entry.path))
         if entry.modified_ns / 1e9 <= orphan_expiry if until is None else until <= expiry:
             doomed.append(entry.path)
     if not dry_run:
@@ -95,7 +95,7 @@ def writable(snapshot: Snapshot) -> DeltaSnapshot:
 def _stored_files(table: Snapshot) -> Iterator[Entry]:
     """Data, change and deletion-vector files, but none of a table that is nested in this one."""
     partitions = tuple(f"{name}=" for name in table.partition_columns)
-    root: Location = table.location
+    root = table.location
     yield from (entry for entry in root.entries() if _is_data(entry.path))
     for name in root.folders():
         hidden = name.startswith(("_", ".")) and not unquote(name).startswith(partitions)
@@ -110,6 +110,11 @@ def _is_data(path: str) -> bool:
     return name.endswith((".parquet", ".bin")) and not name.startswith(("_", "."))
 
 
+def _key(path: str) -> str:
+    """Files go by name alone, since a log may reach one by an absolute path or through a link."""
+    return path.rpartition("/")[2]
+
+
 def _needed_until(head: DeltaSnapshot) -> dict[str, float]:
     """For each file that the log names, the last moment at which it was part of the table."""
     listing = list_log(head.log.folder)
@@ -118,8 +123,7 @@ def _needed_until(head: DeltaSnapshot) -> dict[str, float]:
     def note(file: DataFile, moment: float) -> None:
         for path in (file.path, file.deletion_vector and vector_path(file.deletion_vector)):
             if path:
-                url = head.locate(path).url
-                until[url] = max(moment, until.get(url, 0))
+                until[_key(path)] = max(moment, until.get(_key(path), 0))
 
     start = min(listing.checkpoints) if 0 not in listing.commits else -1
     if start >= 0:

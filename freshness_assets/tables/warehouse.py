@@ -45,7 +45,8 @@ class Warehouse:
             tuple(settings.locations.items()),
         )
         with _opening:
-            warehouse = _warehouses[key] = _warehouses.pop(key, None) or cls(settings)
+            warehouse = _warehouses.pop(key) if key in _warehouses else cls(settings)
+            _warehouses[key] = warehouse
             if len(_warehouses) > _KEPT_WAREHOUSES:
                 del _warehouses[next(iter(_warehouses))]
             return warehouse

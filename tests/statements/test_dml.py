@@ -76,7 +76,8 @@ def test_an_update_rewrites_only_the_files_it_touches(project, stock):
 
 def test_merge_takes_the_first_clause_that_applies_and_feeds_exact_changes(project, stock):
     counts = project.sql(
-        """MERGE INTO t USING (VALUES (1, 'a', 1), (2, 'a', 0), (4, 'c', 4), (5, 'c', 0)) s(id, k, n)
+        """MERGE INTO t
+        USING (VALUES (1, 'a', 1), (2, 'a', 0), (4, 'c', 4), (5, 'c', 0)) s(id, k, n)
         ON t.id = s.id
         WHEN MATCHED AND s.n = 0 THEN DELETE
         WHEN MATCHED THEN UPDATE SET n = t.n + s.n

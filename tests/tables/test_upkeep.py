@@ -51,3 +51,13 @@ def test_the_log_is_cleaned_only_up_to_an_old_checkpoint(project, table):
     assert table.reopened().latest().at(3).row_count == 4
     assert len(project.rows("t")) == 8
     assert vacuum(table.reopened().latest(), NOW) == []
+
+
+def test_a_file_logged_by_another_spelling_of_its_path_is_kept(table, foreign, tmp_path):
+    (tmp_path / "link").symlink_to(table.path)
+    file = foreign.file({"id": [1]})
+    age(table.path / file["path"])
+    file["path"] = f"file://{tmp_path}/link/{file['path']}"
+    foreign.commit(foreign.protocol(), foreign.metadata(foreign.field("id", "long")), {"add": file})
+    assert vacuum(table.latest(), NOW) == []
+    assert table.rows() == [(1,)]

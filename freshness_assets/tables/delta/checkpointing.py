@@ -64,7 +64,10 @@ def reconciled_actions(snapshot: DeltaSnapshot) -> "pyarrow.Table":
     if start >= 0:
         untouched, earlier = _split(Checkpoint(folder, checkpoints[start]), recent, schema)
     last = {_key(action): action for action in (*earlier, *recent)}
-    rows = [{"protocol": snapshot.state.protocol}, {"metaData": snapshot.state.metadata}]
+    rows: list[Action] = [
+        {"protocol": snapshot.state.protocol},
+        {"metaData": snapshot.state.metadata},
+    ]
     rows += [row for row in last.values() if not row.get("domainMetadata", {}).get("removed")]
     return pyarrow.concat_tables([pyarrow.Table.from_pylist(rows, schema), untouched])
 

@@ -77,6 +77,7 @@ class DeltaLog:
         self._entries: dict[int, LogEntry] = {}
         self._snapshots: dict[int, DeltaSnapshot] = {}
         self._head: DeltaSnapshot | None = None
+        self._start: State | None = None
         self._anchor = (self.folder, "")
         self._next = self.folder
 
@@ -119,10 +120,11 @@ class DeltaLog:
         with self._lock:
             if version in self._snapshots:
                 return self._snapshots[version]
-            near = [v for v in self._snapshots if version - _KEPT_ENTRIES <= v < version]
+            known = (self._start, *(snapshot.state for snapshot in self._snapshots.values()))
+            near = {s.version: s for s in known if s and 0 <= version - s.version <= _KEPT_ENTRIES}
             with self._reading_history(version):
                 if near:
-                    state = self._roll(self._snapshots[max(near)].state, version)
+                    state = self._roll(near[max(near)], version)
                 else:
                     state = self._replay(list_recent(self.folder, version), version)
             return self._snapshot_of(state)
@@ -163,7 +165,8 @@ class DeltaLog:
         """From the newest checkpoint that can be read, or else from the first commit."""
         start = max((v for v in listing.checkpoints if v <= version), default=None)
         if start is None:
-            return self._roll(State(), version)
+            self._start = State()
+            return self._roll(self._start, version)
         parts = listing.checkpoints[start]
         try:
             timestamp = datetime.fromtimestamp(parts[0].modified_ns / 1e9, UTC)
@@ -176,6 +179,7 @@ class DeltaLog:
             if not older and 0 not in whole.commits:
                 raise
             return self._replay(Listing(whole.commits, older), version)
+        self._start = state
         return self._roll(state, version)
 
     def _roll(self, state: State, version: int) -> State:

@@ -57,13 +57,15 @@ class State:
     @classmethod
     def of(cls, checkpoint: Checkpoint, version: int, timestamp: datetime) -> "State":
         metadata = next(checkpoint.actions("metaData"), None)
+        # Decoded once, however many versions are replayed from this state.
+        decoded = LiveFiles(checkpoint.files)
         return cls(
             version,
             timestamp,
             metadata and _with_maps(metadata),
             _without_nulls(next(checkpoint.actions("protocol"), {})),
             {txn["appId"]: txn["version"] for txn in checkpoint.actions("txn")},
-            LiveFiles(checkpoint.files),
+            LiveFiles(lambda: decoded.get().copy()),
         )
 
     def after(self, entries: Sequence[LogEntry]) -> "State":

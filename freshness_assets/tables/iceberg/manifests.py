@@ -112,12 +112,13 @@ class Manifests:
 
     def _bounds(self, encoded: Mapping[int, bytes]) -> Iterator[tuple[str, object]]:
         for column in self._columns:
-            spell = _SPELLINGS.get(type(column.field_type))
+            kind: Any = column.field_type
+            spell = _SPELLINGS.get(type(kind))
             if spell and column.field_id in encoded:
                 try:
                     yield (
                         column.name,
-                        spell(from_bytes(column.field_type, encoded[column.field_id])),
+                        spell(from_bytes(kind, encoded[column.field_id])),
                     )
                 except (ValueError, OverflowError):
                     continue
