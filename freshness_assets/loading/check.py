@@ -16,6 +16,7 @@ from freshness_assets.files.options import check_read
 from freshness_assets.loading.databricks import unportable
 from freshness_assets.loading.project import Loaded, in_order
 from freshness_assets.loading.schemas import InferredCatalog
+from freshness_assets.loading.settings import SETTINGS_FILES
 from freshness_assets.problems import FreshnessError, Problem, SourceLocation
 from freshness_assets.tables.delta.protocol import is_honoured
 from freshness_assets.triggers.target_lag import impossible_targets
@@ -32,6 +33,9 @@ def check_project(loaded: Loaded, databricks: bool = False) -> tuple[Problem, ..
         problems += unportable(graph, dataset) if databricks else ()
     for function in graph.functions.values():
         problems += unknown_functions(function.body, is_expression=not function.returns_table)
+    if databricks and graph.settings.default_trigger != "manual":
+        message = "Databricks has no default_trigger.\nWrite TRIGGER ON UPDATE on each dataset."
+        problems.append(Problem(message, SourceLocation(SETTINGS_FILES[0]), "warning"))
     if not (problems or loaded.parsed or graph.jobs or graph.functions):
         message = "The folder holds no definitions.\nAdd a .sql file, or try `freshness init DIR`."
         problems.append(Problem(message, severity="warning"))

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from freshness_assets.bundle import Bundle
 from freshness_assets.bundle.discovery import project_files
+from freshness_assets.bundle.documents import MAX_BYTES
 from freshness_assets.definitions.jobs import Pipeline
 from freshness_assets.definitions.settings import Settings
 from freshness_assets.loading.settings import read_settings
@@ -43,7 +44,7 @@ def read_libraries(settings: Settings, bundle: Bundle, drafts: Mapping[str, str]
 
 
 def definition_stamp(folder: Path | str) -> Hashable:
-    """A value that changes when a definition file is added, edited or removed. Opens none."""
+    """A value that changes when a definition file is added, edited or removed."""
     settings = Settings(Path(folder).resolve())
     with suppress(DefinitionError):
         settings = read_settings(settings.root)
@@ -52,8 +53,18 @@ def definition_stamp(folder: Path | str) -> Hashable:
     for file in (*files, *settings.python):
         with suppress(OSError):
             facts = (settings.root / file).stat()
-            stamps.append((file, facts.st_mtime_ns, facts.st_size, facts.st_ino))
+            stamp = (file, facts.st_mtime_ns, facts.st_size, facts.st_ino)
+            if not file.lower().endswith(".json") or _may_define_jobs(settings.root, stamp):
+                stamps.append(stamp)
     return tuple(stamps)
+
+
+@lru_cache(maxsize=2**17)
+def _may_define_jobs(root: Path, stamp: tuple[str, int, int, int]) -> bool:
+    """JSON data that lands in the project's folder must not reload the definitions."""
+    path, size = root / stamp[0], stamp[2]
+    content = path.read_bytes().replace(b"\0", b"") if 0 < size <= MAX_BYTES else b""
+    return b'"tasks"' in content or b'"resources"' in content
 
 
 def _read_library(

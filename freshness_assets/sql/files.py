@@ -1,7 +1,7 @@
 """Reads one file's statements into definitions. A faulty statement fails only itself."""
 
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from freshness_assets.definitions.datasets import Dataset, Flow
@@ -18,6 +18,7 @@ from freshness_assets.sql.session import Session
 
 Role = Literal["dataset", "flow", "function", "alteration", "setting", "other"]
 
+_HEAD = 2000
 _OTHER_VERBS = (
     *("SELECT", "WITH", "VALUES", "TABLE", "FROM", "(", "INSERT", "UPDATE", "DELETE", "MERGE"),
     *("TRUNCATE", "COPY", "DROP", "REFRESH", "DESCRIBE", "DESC", "SHOW", "EXPLAIN", "OPTIMIZE"),
@@ -97,7 +98,7 @@ def read_entry(statement: Statement, session: Session) -> Entry:
     try:
         filled = fill(statement.text, statement.origin, session.parameters)
         faults += filled.missing
-        reader.read(Cursor(filled.text, statement.origin))
+        reader.read(filled.text)
     except DefinitionError as error:
         faults.append(replace(error.problem, origin=error.problem.origin or statement.origin))
     except RecursionError:
@@ -114,12 +115,20 @@ def read_entry(statement: Statement, session: Session) -> Entry:
 class _Reader:
     session: Session
     entry: Entry
-    skipped: bool = field(default=False, init=False)
+    skipped: bool = False
+    malformed: DefinitionError | None = None
 
     def failed(self, problem: Problem) -> Entry:
         return replace(self.entry, problem=problem)
 
-    def read(self, cursor: Cursor) -> None:
+    def read(self, text: str) -> None:
+        """Of a malformed statement only the head is read, for its name."""
+        origin = self.entry.statement.origin
+        try:
+            require_well_formed(text, origin)
+        except DefinitionError as error:
+            self.malformed = error
+        cursor = Cursor(text[:_HEAD] if self.malformed else text, origin)
         created = created_object(cursor)
         if created == "FLOW" or cursor.at("APPLY", "AUTO"):
             self._flow(cursor)
@@ -133,13 +142,15 @@ class _Reader:
             self._alteration(cursor)
         elif verb := cursor.accept("USE", "SET"):
             self.entry = replace(self.entry, role="setting")
+            if len(cursor.text) < len(text) and self.malformed:
+                raise self.malformed
             (self.session.use if verb == "USE" else self.session.set)(cursor)
         else:
             self._other(cursor, created)
 
     def guess_name(self) -> None:
         """After a misspelt keyword: the first word that neither is nor resembles a keyword."""
-        cursor = Cursor(self.entry.statement.text[:1000], self.entry.statement.origin)
+        cursor = Cursor(self.entry.statement.text[:_HEAD], self.entry.statement.origin)
         with suppress(DefinitionError):
             if did_you_mean(cursor.peek(1).key, ["FLOW", "CHANGES"]):
                 cursor.until("a flow", "INTO")
@@ -157,34 +168,33 @@ class _Reader:
                 name = self.session.name(cursor.dotted_name())
                 self.entry = replace(self.entry, name=name, role="dataset")
 
-    def _begin(
-        self, role: Role, name: TableName, cursor: Cursor, local: bool = False
-    ) -> SourceLocation:
+    def _begin(self, role: Role, name: TableName, local: bool = False) -> SourceLocation:
         self.entry = replace(self.entry, role=role, name=name, local=local)
-        require_well_formed(cursor.text, self.entry.statement.origin)
+        if self.malformed:
+            raise self.malformed
         return self.entry.statement.origin
 
     def _dataset(self, cursor: Cursor) -> None:
         head = datasets.read_dataset_head(cursor, self.session)
-        self._begin("dataset", head.name, cursor, head.private)
+        self._begin("dataset", head.name, head.private)
         dataset = datasets.read_dataset(cursor, self.session, head, self.entry.statement.text)
         self.entry = replace(self.entry, content=dataset)
 
     def _flow(self, cursor: Cursor) -> None:
         head = flows.read_flow_head(cursor, self.session)
-        self._begin("flow", head.target, cursor)
+        self._begin("flow", head.target)
         flow = flows.read_flow(cursor, self.session, head)
         self.entry = replace(self.entry, content=AddedFlow(head.target, flow))
 
     def _function(self, cursor: Cursor) -> None:
         name, temporary = functions.read_function_head(cursor, self.session)
-        origin = self._begin("function", name, cursor, temporary)
+        origin = self._begin("function", name, temporary)
         function = functions.read_function(cursor, self.session, name, origin)
         self.entry = replace(self.entry, content=function)
 
     def _alteration(self, cursor: Cursor) -> None:
         head = alterations.read_alteration_head(cursor, self.session)
-        self._begin("alteration", head.name, cursor)
+        self._begin("alteration", head.name)
         alteration = alterations.read_alteration(cursor, self.session, head)
         self.entry = replace(self.entry, content=alteration)
 
@@ -192,10 +202,9 @@ class _Reader:
         origin = cursor.origin
         verb = f"CREATE {created}" if created else cursor.at(*_OTHER_VERBS)
         if verb is None:
-            require_well_formed(cursor.peek().text, origin)
             raise cursor.unexpected("a statement, such as CREATE", ("CREATE", "SET", *_OTHER_VERBS))
         if cursor.accept("ALTER TABLE"):
-            self._begin("alteration", self.session.read_name(cursor), cursor)
+            self._begin("alteration", self.session.read_name(cursor))
             alterations.refuse_access_rules(cursor)
             self.entry = Entry(self.entry.statement)
         self.skipped = True

@@ -14,11 +14,12 @@ _CLOSING = {"(": ")", "[": "]"}
 
 
 def require_modest_file(text: str, file: str) -> None:
-    """Semicolons are counted without parsing, so that a dump of data is refused at once."""
-    if len(text) > MAX_FILE_CHARACTERS or text.count(";") > MAX_FILE_STATEMENTS:
+    """Statements are counted without parsing, so that a dump of data is refused at once."""
+    counts = (text.lower().count(mark) for mark in (";", "-- command", "create "))
+    if len(text) > MAX_FILE_CHARACTERS or max(counts) > MAX_FILE_STATEMENTS:
         raise DefinitionError(
             f"The file is over the limit of {MAX_FILE_CHARACTERS:,} characters or "
-            f"{MAX_FILE_STATEMENTS:,} semicolons.\n"
+            f"{MAX_FILE_STATEMENTS:,} statements.\n"
             "Split it, or move it to a hidden folder if it holds no definitions.",
             SourceLocation(file),
         )

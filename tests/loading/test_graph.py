@@ -173,8 +173,11 @@ def test_the_stamp_follows_definitions_and_not_data(project):
     path = project.write("a.sql", "CREATE VIEW a AS SELECT 1")
     stamps = [definition_stamp(project.root)]
     project.write("volumes/c/s/v/new.json", "{}")
+    project.write("landing/new.json", '{"id": 1}')
     assert definition_stamp(project.root) == stamps[0]
     path.write_text("CREATE VIEW a AS SELECT 12")
     stamps.append(definition_stamp(project.root))
     project.write("freshness.yml", "nonsense: [")
-    assert len({*stamps, definition_stamp(project.root)}) == 3
+    stamps.append(definition_stamp(project.root))
+    project.write("job.json", '{"tasks": []}')
+    assert len({*stamps, definition_stamp(project.root)}) == 4
