@@ -61,10 +61,11 @@ def _uuid() -> Scalar:
 
 @function("raise_error", t.STRING)
 def _raise_error(message: Scalar) -> Scalar:
-    return converted(t.VOID, "{}", fail("", message))
+    """DuckDB would drop a CASE that can only be NULL, so this one has a branch with a value."""
+    return build(t.VOID, "coalesce({}, 0)", fail("", message))
 
 
 @function("assert_true", t.BOOLEAN, optional(t.STRING))
 def _assert_true(condition: Scalar, message: Scalar | None = None) -> Scalar:
-    failure = fail("", message or "The condition of assert_true is not true.")
+    failure = _raise_error(message or constant("The condition of assert_true is not true."))
     return converted(t.VOID, "CASE WHEN {} THEN NULL ELSE {} END", condition, failure)

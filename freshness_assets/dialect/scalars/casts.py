@@ -36,8 +36,8 @@ def _cast(value: Scalar, target: t.DataType, lenient: bool) -> Scalar:
         return constant(None, target)
     if source == t.VOID:
         # The value is still evaluated, because it may be a `raise_error`.
-        template = "CASE WHEN {} IS NOT NULL THEN [CAST(NULL AS {})][{}] END"
-        return build(target, template, value, target, value)
+        template = "[CAST(NULL AS {})][{}]"
+        return build(target, template, target, value)
     if target == t.STRING:
         return printed(value)
     match source, target:

@@ -1,0 +1,1 @@
+"""The code behind `scalars.fallbacks`: each function takes and returns Arrow arrays."""

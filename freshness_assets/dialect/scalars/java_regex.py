@@ -1,0 +1,162 @@
+"""Java's regular expressions, respelt for DuckDB's RE2 and for the `regex` package."""
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from freshness_assets.problems import DefinitionError
+
+if TYPE_CHECKING:
+    from regex import Pattern
+
+LINE_ENDS = "\n\r\x85\u2028\u2029"
+
+_TOKEN = re.compile(
+    r"\\Q.*?(?:\\E|\Z)|\\[pP](?:\{[^}]*\}|.)|\\u[0-9a-fA-F]{4}|\\x\{\w+\}|\\k<\w+>|\\0[0-7]{1,3}"
+    r"|\\.|\[\^?\]?|\(\?[a-zA-Z-]+[:)]|\(\?(?:<?[=!]|>|<)|[*+?}]\+|&&|.",
+    re.DOTALL,
+)
+_CLASSES = {
+    "d": "0-9",
+    "w": "a-zA-Z0-9_",
+    "s": r" \t\n\x0B\f\r",
+    "v": "\x0b\x0c" + LINE_ENDS,
+    "h": " \t\xa0\u1680\u180e\u2000-\u200a\u202f\u205f\u3000",
+    "Lower": "a-z",
+    "Upper": "A-Z",
+    "Alpha": "a-zA-Z",
+    "Digit": "0-9",
+    "Alnum": "a-zA-Z0-9",
+    "Punct": r"!-/:-@\[-`{-~",
+    "Graph": "!-~",
+    "Print": " -~",
+    "Blank": r" \t",
+    "ASCII": r"\x00-\x7F",
+    "Cntrl": r"\x00-\x1F\x7F",
+    "XDigit": "0-9a-fA-F",
+    "Space": r" \t\n\x0B\f\r",
+}
+_END = rf"(?=(?:\r\n|[{LINE_ENDS}])?\Z)"
+_BACKTRACKING = {
+    r"\Z": _END,
+    r"\R": rf"(?:\r\n|[\x0B\f{LINE_ENDS}])",
+    **{token: token for token in ("(?=", "(?!", "(?<=", "(?<!", "(?>", "*+", "++", "?+", "}+")},
+}
+
+
+@dataclass(frozen=True)
+class Translation:
+    python: str
+    re2: str | None
+    """None if RE2 cannot run it. Its `$` does not match before a last line break, as Java's does."""
+
+
+@lru_cache(maxsize=1024)
+def translate(pattern: str) -> Translation:
+    flags = "".join(re.findall(r"\(\?([a-zA-Z]+)(?:-[a-zA-Z]*)?[:)]", pattern))
+    scoped = re.search(
+        r"\(\?[a-zA-Z]*(?:[sm][a-zA-Z]*:|-[a-zA-Z]*[sm])|(?<!^)\(\?i?[sm]+i?\)", pattern
+    )
+    if set(flags) - set("imsu") or scoped:
+        raise DefinitionError(
+            f"The flags in the regular expression '{pattern}' are not supported."
+            "\nUse (?i) anywhere, or (?s) and (?m) at the start."
+        )
+    spellings, depth = [], 0
+    for token in _TOKEN.findall(pattern):
+        spellings.append(_in_class(token) if depth else _outside_class(token, flags))
+        depth += 1 if token[0] == "[" else -(token == "]" and depth > 0)
+    re2 = [spelling for _, spelling in spellings if spelling is not None]
+    python = "".join(spelling for spelling, _ in spellings)
+    return Translation(python, "".join(re2) if len(re2) == len(spellings) else None)
+
+
+@lru_cache(maxsize=1024)
+def compiled(pattern: str) -> "Pattern":
+    import regex
+
+    try:
+        return regex.compile("(?-f)" + translate(pattern).python, regex.VERSION1)
+    except regex.error as error:
+        raise DefinitionError(f"'{pattern}' is not a regular expression: {error.msg}.") from error
+
+
+@lru_cache(maxsize=1024)
+def replacement_parts(replacement: str, pattern: "Pattern") -> tuple[str | int, ...]:
+    """The literal texts and group numbers of a replacement such as `$2-${name}`."""
+    parts: list[str | int] = []
+    tokens = re.findall(r"\\(.)|\$(\d+)|\$\{(\w+)\}|([^\\$]+)|.", replacement, re.DOTALL)
+    for escaped, digits, name, text in tokens:
+        size = len(digits)
+        while size and int(digits[:size]) > pattern.groups:
+            size -= 1
+        if size:
+            parts += [int(digits[:size]), digits[size:]]
+        elif escaped or text or name in pattern.groupindex:
+            parts.append(escaped or text or pattern.groupindex[name])
+        else:
+            raise DefinitionError(
+                f"The replacement '{replacement}' names a group that the pattern lacks."
+                "\nPut a backslash before a $ or \\ that stands for itself."
+            )
+    return tuple(parts)
+
+
+def _outside_class(token: str, flags: str) -> tuple[str, str | None]:
+    """The token for Python and for RE2."""
+    if token in _BACKTRACKING:
+        return _BACKTRACKING[token], None
+    if token == "$":
+        return (rf"(?=[{LINE_ENDS}]|\Z)(?<!\r(?=\n))", None) if "m" in flags else (_END, token)
+    if token == "^" and "m" in flags:
+        return rf"(?:\A|(?<=[{LINE_ENDS}])(?<!\r(?=\n)))(?!\Z)", None
+    if token in (r"\b", r"\B"):
+        return f"(?a:{token})", token
+    if token == r"\z":
+        return r"\Z", token
+    if re.fullmatch(r"\\[1-9]|\\k<\w+>", token):
+        return token.replace(r"\k", r"\g"), None
+    if token == "." and "s" not in flags:
+        token = f"[^{LINE_ENDS}]"
+    elif token == "(?<":
+        token = "(?P<"
+    elif token.startswith("(?"):
+        token = token.replace("u", "")
+    elif token.startswith("\\"):
+        members, negated = _named_class(token)
+        return _escape(token) if members is None else (f"[{'^' * negated}{members}]",) * 2
+    return token, token
+
+
+def _in_class(token: str) -> tuple[str, str | None]:
+    if token[0] == "[" or token == "&&":
+        return token, None
+    if token[0] != "\\":
+        return (token.replace("|", r"\|").replace("~", r"\~"),) * 2
+    members, negated = _named_class(token)
+    if members is None:
+        return _escape(token)
+    return (f"[^{members}]", None) if negated else (members, members)
+
+
+def _named_class(token: str) -> tuple[str | None, bool]:
+    name = token[3:-1] if token[1:3] in ("p{", "P{") else token[1:].lower()
+    return _CLASSES.get(name), token[1:2].isupper()
+
+
+def _escape(token: str) -> tuple[str, str | None]:
+    if token.startswith(r"\Q"):
+        text = token[2:].removesuffix(r"\E")
+    elif token.startswith((r"\u", r"\x{", r"\0")) and len(token) > 2:
+        text = chr(int(token[2:].strip("{}"), 8 if token[1] == "0" else 16))
+    elif token[1:2] in ("p", "P"):
+        return token, token if len(token.strip("}")) <= 5 else None
+    elif token[1:].isascii() and token[1:].isalnum():
+        return token, token if token[1] in "tnrfaxbBA" else None
+    else:
+        text = token[1:] or None
+    spelt = (
+        token if text is None else re.sub(r"[ -/:-@\[-`{-~]", lambda m: rf"\x{ord(m[0]):02x}", text)
+    )
+    return spelt, spelt

@@ -1,0 +1,71 @@
+"""Calls to DuckDB's own functions, which a user asks for with a prefix."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from freshness_assets.definitions import types as t
+from freshness_assets.dialect.plan import Scalar, Volatility
+from freshness_assets.dialect.scalars.expressions import converted, volatile
+from freshness_assets.dialect.scalars.parameters import Lambda
+from freshness_assets.duck import types as duck
+from freshness_assets.duck.text import identifier, joined, literal, sql
+from freshness_assets.problems import DefinitionError
+
+if TYPE_CHECKING:
+    from duckdb.sqltypes import DuckDBPyType
+
+_TYPES: dict[str, t.DataType] = {
+    **{str(each): each for each in (t.BOOLEAN, *t.INTEGRAL, *t.FLOATING, t.DATE)},
+    "integer": t.INT,
+    "varchar": t.STRING,
+    "uuid": t.STRING,
+    "blob": t.BINARY,
+    "timestamp": t.TIMESTAMP_NTZ,
+    "timestamp with time zone": t.TIMESTAMP,
+    "utinyint": t.SMALLINT,
+    "usmallint": t.INT,
+    "uinteger": t.BIGINT,
+    "ubigint": t.DecimalType(20, 0),
+    "hugeint": t.DecimalType(38, 0),
+}
+
+
+def call_native(name: str, arguments: Sequence[Scalar | Lambda]) -> Scalar:
+    """DuckDB says what type the call has, and whether it always gives the same answer."""
+    import duckdb
+
+    values = [argument for argument in arguments if isinstance(argument, Scalar)]
+    if len(values) < len(arguments):
+        raise DefinitionError("A DuckDB function cannot be given a lambda function.")
+    samples = (
+        value.sql if value.constant else duck.cast(sql("unknown"), value.type) for value in values
+    )
+    with duckdb.connect(config={"threads": 1, "enable_external_access": False}) as connection:
+        listing = (
+            "SELECT stability FROM duckdb_functions() "
+            "WHERE function_name = {} AND function_type IN ('scalar', 'macro')"
+        )
+        stabilities = set(connection.execute(sql(listing, literal(name))).fetchall())
+        if not stabilities:
+            raise DefinitionError(f"DuckDB has no scalar function {name}.")
+        probe = "SELECT {}({}) FROM (SELECT CAST(NULL AS VARCHAR) AS unknown)"
+        try:
+            (found,) = connection.sql(sql(probe, identifier(name), joined(samples))).types
+        except duckdb.Error as error:
+            raise DefinitionError(str(error).partition("\n\nLINE")[0]) from error
+    result = converted(_spark_type(found), "{}({})", identifier(name), values)
+    return result if stabilities == {("CONSISTENT",)} else volatile(result, Volatility.RANDOM)
+
+
+def _spark_type(found: "DuckDBPyType") -> t.DataType:
+    if found.id in _TYPES:
+        return _TYPES[found.id]
+    if found.id not in ("decimal", "list", "map", "struct"):
+        raise DefinitionError(f"The function returns a {found}, which Databricks has no type for.")
+    parts: dict[str, Any] = dict(found.children)
+    if found.id == "decimal":
+        return t.DecimalType(parts["precision"], parts["scale"])
+    inner = [t.Field(name, _spark_type(part)) for name, part in parts.items()]
+    if found.id == "struct":
+        return t.StructType(tuple(inner))
+    return t.ArrayType(inner[0].type) if found.id == "list" else t.MapType(*(f.type for f in inner))

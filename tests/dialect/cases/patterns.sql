@@ -1,0 +1,12 @@
+GIVEN s = '31/01/2024' ; '1/2/2024' ; '30/02/2024' ; '31/01/24' ; '31/01/2024 x' ; ' 31/01/2024' ; '' ; NULL
+  to_date(s, 'dd/MM/yyyy')
+  array(try_to_date(s, 'd/M/yyyy'), try_to_date(s, 'dd/MM/yy'), try_to_date(s))
+  unix_timestamp(s, 'd/M/yyyy')
+GIVEN s, n = 'Jan 5, 2024 12:07 AM', 20240229 ; 'SEP 15, 1999 1:07 pm', 2024366 ; 'March 5, 2024 13:07 PM', 202402
+  array(try_to_timestamp(s, 'MMM d, yyyy h:mm a'), try_to_timestamp(s, "MMMM d, yyyy HH:mm 'PM'"), try_to_timestamp(string(n), 'yyyyMMdd'), try_to_timestamp(string(n), 'yyyyDDD'), try_to_timestamp(string(n), 'yyyyMM'), to_timestamp(n))
+ZONE Europe/Berlin
+GIVEN s = '2024-01-31T10:00:00.25+02:00' ; '2024-01-31T10:00:00Z' ; '2024-10-27T02:30:00' ; '2024-01-31T24:00:00' ; '2024-01-31T10:00:00-0330' ; '2024-01-31T10:00:00 UTC' ; '2024-01-31' ; NULL
+  array(try_to_timestamp(s, "yyyy-MM-dd'T'HH:mm:ss[.SSS][XXX]"), try_to_timestamp(s, "yyyy-MM-dd'T'HH:mm:ssZ"), try_to_timestamp(s, "yyyy-MM-dd'T'HH:mm:ss z"), try_to_timestamp(s, "yyyy-MM-dd['T'HH:mm:ss]"), try_to_timestamp(s))
+  to_timestamp_ltz(s)
+  to_timestamp_ntz(s, "yyyy-MM-dd'T'HH:mm:ss")
+  to_date(s)
