@@ -38,6 +38,8 @@ def command(
     with progress("Tracing"):
         start = _find(lineage, name)
         up, down = _explore(start, lineage.parents), _explore(start, lineage.children)
+    if isinstance(start.source, TableName) and start.source in lineage.graph.broken:
+        tell(f"warning: The definition of {start} is broken, so what it reads is not known.")
     for untyped in sorted(lineage.untyped):
         tell(f"warning: The columns of {untyped} cannot be traced. See `freshness check`.")
     jobs = {element: lineage.jobs(element.source) for element in down}

@@ -61,7 +61,7 @@ def read_dataset_head(cursor: Cursor, session: Session) -> DatasetHead:
     if_not_exists = bool(cursor.accept("IF NOT EXISTS"))
     if cursor.at("AS SELECT", "AS WITH", "TRIGGER ON"):
         raise cursor.unexpected("the dataset's name")
-    name = session.name(cursor.dotted_name("the dataset's name"), origin)
+    name = session.complete(cursor.dotted_name("the dataset's name"), origin)
     if name.catalog == "system":
         raise DefinitionError("The catalog `system` is read-only.\nChoose another.", origin)
     private = private or (kind is Kind.VIEW and spelling != "VIEW")

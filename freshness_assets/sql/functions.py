@@ -25,7 +25,7 @@ def read_function_head(cursor: Cursor, session: Session) -> tuple[TableName, boo
     cursor.expect("FUNCTION")
     cursor.accept("IF NOT EXISTS")
     origin = cursor.origin
-    return session.name(cursor.dotted_name("the function's name"), origin), temporary
+    return session.complete(cursor.dotted_name("the function's name"), origin), temporary
 
 
 def read_function(

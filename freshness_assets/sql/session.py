@@ -52,6 +52,10 @@ class Session:
         return Cursor(filled.text, statement.origin)
 
     def name(self, parts: tuple[str, ...], origin: SourceLocation | None = None) -> TableName:
+        """What a reference means. A script's session looks at its temporary views first."""
+        return self.complete(parts, origin)
+
+    def complete(self, parts: tuple[str, ...], origin: SourceLocation | None) -> TableName:
         if len(parts) == 2 and parts[0].lower() == "live":
             parts = parts[1:]
         return TableName.resolve(parts, self.catalog, self.schema, origin)
@@ -137,6 +141,6 @@ class Session:
     def function(self, parts: tuple[str, ...], origin: SourceLocation) -> TableName | None:
         """What a call would mean if the project defines such a function. Linking finds out."""
         try:
-            return self.name(parts, origin)
+            return self.complete(parts, origin)
         except DefinitionError:
             return None

@@ -9,7 +9,7 @@ from freshness_assets.definitions.queries import FileRead
 from freshness_assets.definitions.types import Schema
 from freshness_assets.dialect.plan import Scan
 from freshness_assets.duck.text import Sql, identifier, sql
-from freshness_assets.loading.check import similar_table
+from freshness_assets.loading.sources import similar_table
 from freshness_assets.problems import DefinitionError, MissingTable, SourceLocation, did_you_mean
 from freshness_assets.refresh.catalog import ProjectCatalog
 from freshness_assets.refresh.dropped import dropped_rows, dropped_schema

@@ -30,7 +30,9 @@ def run_show(cursor: Cursor, context: Context) -> Result:
     if what in ("CATALOGS", "SCHEMAS", "DATABASES"):
         catalog = cursor.identifier("a catalog").lower() if scoped else session.catalog
         return _show_namespaces(what, catalog, _read_pattern(cursor), context)
-    place = session.name((*(cursor.dotted_name("a schema") if scoped else ()), "_"), cursor.origin)
+    place = session.complete(
+        (*(cursor.dotted_name("a schema") if scoped else ()), "_"), cursor.origin
+    )
     if place.parts[:2] not in _schemas(context):
         raise cursor.error(
             f"The schema {place.catalog}.{place.schema} does not exist.\n"
@@ -51,7 +53,7 @@ def create_namespace(cursor: Cursor, context: Context) -> Result:
         context.session.warn(f"The comment is not kept: a {what.lower()} is a folder.", origin)
     cursor.finish()
     padding = {"CATALOG": ("default", "_"), "VOLUME": ()}.get(what, ("_",))
-    name = context.session.name((*parts, *padding), origin)
+    name = context.session.complete((*parts, *padding), origin)
     if what == "VOLUME":
         folder = resolve(settings, "/Volumes/" + "/".join(name.parts))
     else:

@@ -58,6 +58,15 @@ def test_remote_sources_are_not_contacted(project, monkeypatch):
     ] == [("warning", True)]
 
 
+def test_a_missing_folder_and_a_max_age_of_nothing_are_warnings(project):
+    project.append("orders", [{"id": 1}])
+    project.write("freshness.yml", "max_age: {ordrs: 1 day}")
+    project.write("a.sql", "CREATE VIEW a AS SELECT * FROM orders, read_files('in/*.csv')")
+    folder, age = problems(project)
+    assert folder[0] == "warning" and "does not exist yet" in folder[2]
+    assert age[0] == "warning" and 'Did you mean "main.default.orders"' in age[2]
+
+
 def test_wrong_settings_are_a_problem_in_the_report(project):
     project.write("freshness.yml", "\ncatalogue: x")
     assert problems(project)[0][:2] == ("error", 2)

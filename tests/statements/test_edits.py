@@ -78,7 +78,8 @@ def test_flows_follow_their_table_into_and_out_of_its_file(project, file):
 
 def test_functions_last_and_temporary_things_do_not(project, file):
     project.sql("CREATE FUNCTION twice(x INT) RETURN x * 2")
-    script = """CREATE TEMP FUNCTION one() RETURN 1; CREATE TEMP VIEW t AS SELECT twice(one()) AS n;
+    script = """CREATE TEMP FUNCTION one() RETURN 1; CREATE TEMP VIEW t AS SELECT 0 AS n;
+        CREATE OR REPLACE TEMP VIEW t AS SELECT twice(one()) AS n;
         SELECT n FROM t"""
     assert (project.sql(script), project.sql("SELECT * FROM t")) == ([[2]], [[1]])
 
