@@ -16,6 +16,10 @@ _GROWTH = 4
 Stamps = dict[str, dict[str, str]]
 
 
+class LedgerLost(FreshnessError):
+    """A segment is missing or damaged, so new files cannot be told from loaded ones."""
+
+
 @dataclass(frozen=True)
 class Ledger:
     """Segments are (name, number of files), oldest first, and a later one overrides.
@@ -93,7 +97,7 @@ def _read_segment(location: Location) -> _Segment:
         return _Segment(json.loads(zlib.decompress(location.read())))
     except (FileNotFoundError, zlib.error, ValueError) as error:
         what = "missing" if isinstance(error, FileNotFoundError) else "damaged"
-        raise FreshnessError(
+        raise LedgerLost(
             f"{location}, which lists the files already loaded, is {what}.\n"
             "Restore it, or load everything again with `freshness refresh --full`."
         ) from error

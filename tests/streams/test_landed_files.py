@@ -270,3 +270,14 @@ def test_a_view_over_a_folder_follows_its_files(project, define, land):
     project.refresh()
     assert project.rows("t") == [(20,)]
     assert project.refresh()["t"]["strategy"] == "none"
+
+
+def test_a_lost_ledger_stops_the_table_until_a_full_refresh(project, define, land, refused):
+    define(table())
+    land("a.csv", "id\n1\n")
+    project.refresh()
+    [segment] = project.path("t").glob("_freshness/ledger-*")
+    segment.unlink()
+    assert "lists the files already loaded, is missing" in refused()
+    project.refresh("--full")
+    assert project.rows("t") == [(1,)]

@@ -8,7 +8,7 @@ from freshness_assets.definitions.datasets import Dataset, Flow
 from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.queries import FileRead, Query
 from freshness_assets.definitions.settings import Settings
-from freshness_assets.files.ledger import Ledger
+from freshness_assets.files.ledger import Ledger, LedgerLost
 from freshness_assets.files.listing import LandedFile, list_files
 from freshness_assets.files.options import read_options
 from freshness_assets.files.settling import open_for_writing, settle_seconds, settles_at
@@ -25,23 +25,28 @@ class PendingFiles:
 
     count: int
     oldest: float
+    newest: float
     ready_at: float
 
 
 def pending_files(
     graph: Graph, dataset: Dataset, record: Record | None, now: datetime
 ) -> PendingFiles | None:
-    files = {
-        file
-        for read, state, ledger in _watched(graph, dataset, record)
-        for file in waiting_files(graph.settings, read, state, ledger)
-    }
+    try:
+        files = {
+            file
+            for read, state, ledger in _watched(graph, dataset, record)
+            for file in waiting_files(graph.settings, read, state, ledger)
+        }
+    except LedgerLost:
+        # It is for the refresh to say so, and a full one does without the ledger.
+        return PendingFiles(1, 0.0, 0.0, 0.0)
     if not files:
         return None
     by_age, seconds = sorted(files, key=lambda file: file.arrived), settle_seconds(dataset)
     closed = next((file for file in by_age if not open_for_writing(file)), None)
     ready_at = settles_at(closed, seconds) if closed else now.timestamp() + _LOOK_AGAIN_SECONDS
-    return PendingFiles(len(files), by_age[0].arrived, ready_at)
+    return PendingFiles(len(files), by_age[0].arrived, by_age[-1].arrived, ready_at)
 
 
 def passed_over(graph: Graph, dataset: Dataset, record: Record | None) -> list[str]:
