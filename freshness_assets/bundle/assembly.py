@@ -58,7 +58,7 @@ def api_jobs(reading: Reading) -> list[Node]:
     """The JSON files that hold a job as the Jobs API takes it, or as it returns it."""
     jobs = []
     for file in project_files(reading.settings, (".json",)):
-        if '"task_key"' in _head(reading, file) or '"tasks"' in _head(reading, file)[:2000]:
+        if '"tasks"' in _head(reading, file):
             document = _read_if_definition(reading, file)
             for body in (document, *(document[key] for key in ("settings", "new_settings"))):
                 if isinstance(body.value, Mapping) and "tasks" in body.value:

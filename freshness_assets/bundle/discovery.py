@@ -10,7 +10,8 @@ _NEVER_SEARCHED = frozenset({"__pycache__", "node_modules", "site-packages", "_d
 
 def project_files(settings: Settings, suffixes: tuple[str, ...]) -> list[str]:
     """Relative and sorted. Hidden files, virtual environments and data folders are left out."""
-    data = ("warehouse", "volumes", settings.warehouse, settings.volumes)
+    buckets = (folder for prefix, folder in settings.locations.items() if "://" in prefix)
+    data = ("warehouse", "volumes", settings.warehouse, settings.volumes, *buckets)
     skipped = {os.path.normpath(settings.root / folder) for folder in data}
     found = []
     for folder, folders, files in os.walk(settings.root):

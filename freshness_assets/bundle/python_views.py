@@ -1,6 +1,7 @@
 """Reading a materialized view that is written as a Polars function."""
 
 import inspect
+from contextlib import suppress
 from datetime import timedelta
 
 from freshness_assets.bundle.declarations import DeclaredExpectation, DeclaredView
@@ -18,6 +19,8 @@ EXPECTATIONS_ATTRIBUTE = "_freshness_expectations"
 
 def read_view(reading: Reading, view: DeclaredView, code_digest: str) -> Dataset:
     settings, options, function = reading.settings, view.options, view.function
+    if not inspect.isfunction(function):
+        raise options.error("materialized_view takes a function.\nPut it above a `def`.")
     name, *inputs = (
         TableName.parse(text, settings.catalog, settings.schema, options.origin)
         for text in (options["name"].text(function.__name__), *options["inputs"].texts())
@@ -33,7 +36,9 @@ def read_view(reading: Reading, view: DeclaredView, code_digest: str) -> Dataset
         f"{name} is a Polars function, which Databricks cannot run.\nWrite it in SQL.",
         options.origin,
     )
-    text = inspect.getsource(function)
+    text = ""
+    with suppress(OSError, SyntaxError, UnicodeError):
+        text = inspect.getsource(function)
     return Dataset(
         name,
         Kind.MATERIALIZED_VIEW,

@@ -40,8 +40,8 @@ def command(
     elif jobs:
         rows = [(job.key, _triggers(job), ", ".join(times)) for job, times in jobs]
         show_table(("Job", "Trigger", "Next runs"), rows)
-        for job, trigger in ((job, trigger) for job, _ in jobs for trigger in job.triggers):
-            if trigger.pause_reason:
+        for job in graph.jobs.values():
+            for trigger in (trigger for trigger in job.triggers if trigger.pause_reason):
                 show(
                     f"{job.key} is {'' if trigger.paused else 'not '}paused: {trigger.pause_reason}"
                 )

@@ -62,6 +62,9 @@ class TriggerMonitor:
         """What the sensor would do, without starting anything."""
         if self.trigger.paused and not self.is_watched(now):
             return Wait(f"it is paused: {self.trigger.pause_reason}")
+        if isinstance(self.trigger.rule, Cron | Every):
+            # Kept, the slots seen by each look would queue up while no server is running.
+            return self._decide(self._look(self._stored(now)[0], now), now)
         return self._decide(self._update(now, lambda watch: self._look(watch, now)), now)
 
     def poll(self, now: float, switched_on_at: float = 0.0) -> Request | Wait:

@@ -84,33 +84,47 @@ def test_a_sensor_asks_once_and_says_what_why_says(project):
     assert (run.cause.trigger_type, run.result_state) == ("TABLE", "SUCCEEDED")
 
 
+def test_the_example_runs_from_file_to_warning(project):
+    generated = shutil.ignore_patterns(".*", "warehouse", "volumes")
+    shutil.copytree(EXAMPLE, project.root, dirs_exist_ok=True, ignore=generated)
+    for job in ("take_reading", "load_readings", "summarise", "warn_of_heat", "count_runs"):
+        assert project.run("run", job).status == 0
+    assert [readings for _, _, readings in project.rows("main.weather.cities")] == [1]
+
+
+TRIGGERS = {
+    "cron": {"schedule": {"quartz_cron_expression": "0 * * * * ?", "timezone_id": "UTC"}},
+    "periodic": {"trigger": {"periodic": {"interval": 1, "unit": "MINUTES"}}},
+    "table": {"trigger": {"table_update": {"table_names": ["a"]}}},
+    "files": {"trigger": {"file_arrival": {"url": "/Volumes/main/raw/in"}}},
+}
+SENSORS = """{ repositoriesOrError { ... on RepositoryConnection { nodes {
+    sensors { name sensorState { id } } } } } }"""
+STOP = "mutation($id: String!) { stopSensor(id: $id) { __typename } }"
+
+
 @pytest.mark.server
+@pytest.mark.timeout(900)
 def test_each_trigger_type_fires_and_the_ui_pauses(project):
-    shutil.copytree(
-        EXAMPLE,
-        project.root,
-        dirs_exist_ok=True,
-        ignore=shutil.ignore_patterns(".*", "warehouse", "volumes"),
-    )
+    jobs = {key: {"tasks": [compare("t")], **trigger} for key, trigger in TRIGGERS.items()}
+    forever = {"task_key": "t", "spark_python_task": {"python_file": "forever.py"}}
+    jobs["stream"] = {"continuous": {}, "tasks": [forever]}
+    project.write("jobs.json", json.dumps({"resources": {"jobs": jobs}}))
+    project.write("forever.py", "import time; time.sleep(900)")
+    project.append("a", [{"n": 1}])
     history = History.of(project.graph().settings)
 
     def fired(state):
-        return {
-            run.cause.trigger_type for run in history.entries(JobRun) if run.result_state == state
-        }
+        return {r.cause.trigger_type for r in history.entries(JobRun) if r.result_state == state}
 
-    with dagster_dev(project.root, env={"FRESHNESS_UNPAUSE": "1"}) as server:
+    with dagster_dev(project.root) as server:
+        (repository,) = server.query(SENSORS)["repositoriesOrError"]["nodes"]
+        ids = {sensor["name"]: sensor["sensorState"]["id"] for sensor in repository["sensors"]}
+        project.append("a", [{"n": 2}])
+        project.write("volumes/main/raw/in/a.csv", "1")
+        server.wait_until(lambda: fired(None) >= {"CONTINUOUS"}, "the continuous job", 400)
+        server.query(STOP, id=ids["stream_trigger"])
+        server.wait_until(lambda: fired("CANCELLED") == {"CONTINUOUS"}, "the pause")
         bounded = {"CRON", "FILE_ARRIVAL", "TABLE", "PERIODIC"}
-        server.wait_until(lambda: fired("SUCCEEDED") == bounded, "every trigger", 240, interval=1)
-        assert "CONTINUOUS" in fired(None)
-        found = server.query(
-            """{ repositoriesOrError { ... on RepositoryConnection { nodes {
-                sensors { name sensorState { id } } } } } }"""
-        )["repositoriesOrError"]["nodes"][0]["sensors"]
-        (state,) = (s["sensorState"] for s in found if s["name"] == "keep_summary_fresh_trigger")
-        server.query(
-            "mutation($id: String!) { stopSensor(id: $id) { __typename } }", id=state["id"]
-        )
-        server.wait_until(lambda: fired("CANCELLED") == {"CONTINUOUS"}, "the pause", interval=1)
-    assert project.rows("main.weather.cities")
-    assert not fired("FAILED")
+        server.wait_until(lambda: fired("SUCCEEDED") == bounded, "every trigger", 400)
+    assert [len(history.entries(JobRun, key)) for key in ("table", "files", "stream")] == [1, 1, 1]

@@ -9,6 +9,7 @@ from freshness_assets.history.entries import JobRun
 from freshness_assets.history.job_runs import this_process
 from freshness_assets.history.log import History
 from freshness_assets.status.job_triggers import Request, TriggerMonitor
+from freshness_assets.status.jobs import explain_job
 from freshness_assets.tasks.runner import JobRunner
 from freshness_assets.tasks.values import Values
 
@@ -166,6 +167,14 @@ def test_editing_a_schedule_runs_no_slot_from_the_past(sensor):
     assert str(sensor.tick(at=NOON)).endswith("next run at 2026-06-02T02:15:00Z")
     assert not sensor.fires(at=NOON + 14 * HOUR)
     assert sensor.tick(at=NOON + 15 * HOUR).time == NOON + 14.25 * HOUR
+
+
+def test_asking_why_while_the_server_is_down_queues_nothing(project, sensor):
+    daily(sensor, "0 *")
+    assert not sensor.fires(at=NOON + 1)
+    for hours in (1, 2, 3):
+        assert "it is due" in explain_job(project.graph(), "work", NOON + hours * HOUR)[2]
+    assert [sensor.fires(at=NOON + 3.5 * HOUR) for _ in range(2)] == [True, False]
 
 
 @pytest.mark.parametrize("queue", [True, False])
