@@ -1,5 +1,6 @@
 """Throttles, schedules and target lags as automation conditions, and the sensors for them."""
 
+import logging
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
@@ -48,6 +49,8 @@ class Shard:
         self.names = names
         self.wait = wait
         self.keys: dict[TableName, dg.AssetKey] = {}
+        self.customised = False
+        """Whether a hook has changed a condition, which may then fire when ours would not."""
         self._project = project
         self._requester: Requester | None = None
         self._tick: tuple[object, Round, frozenset[TableName]] | None = None
@@ -103,7 +106,7 @@ class IsDue(dg.AutomationCondition):
 
 
 class _ConditionSensor(dg.AutomationConditionSensorDefinition):
-    """Evaluating conditions is dear, so a tick first waits until one has something new to say."""
+    """Evaluating conditions is dear, so a tick does it only when one has something new to say."""
 
     shard: Shard
     _said: list[str] | None = None
@@ -113,7 +116,14 @@ class _ConditionSensor(dg.AutomationConditionSensorDefinition):
             reasons = [current.reason(name) for name in self.shard.keys]
             if current.runs or (reasons != self._said and not current.held):
                 break
+        else:
+            if context.cursor and not self.shard.customised:
+                skip = dg.SkipReason(current.summary(self.shard.keys))
+                return dg.SensorDefinition(self.name, evaluation_fn=lambda: skip).evaluate_tick(
+                    context
+                )
         self._said = reasons
+        context.log.setLevel(logging.WARNING)
         return super().evaluate_tick(context)
 
 

@@ -76,6 +76,9 @@ def _automate(
     sensors = [Watcher(project, specs, watched, wait).sensor(f"{name}_sources")]
     for number, shard in enumerate(shards, start=1):
         shard.keys = {n: specs.key(n) for n in shard.names if n not in watched}
+        shard.customised = any(
+            specs.tables[n].automation_condition is not conditions[n] for n in shard.keys
+        )
         if shard.keys:
             suffix = f"_{number}" if number > 1 else ""
             sensors.append(condition_sensor(shard, f"{name}_timers{suffix}"))

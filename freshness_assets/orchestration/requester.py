@@ -1,7 +1,7 @@
 """Turns the triggers' decisions into runs to request, for the datasets of one sensor."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import TYPE_CHECKING
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 WAITS_TAG = "freshness/waits"
 """On a sensor whose tick waits for a change, so that the next can start when it ends."""
+_LISTED_REASONS = 20
 _SLOW_SECONDS = 2.0
 _FUTILE_PAUSE_SECONDS = 30
 _RECHECK_RUNS_SECONDS = 0.25
@@ -41,6 +42,15 @@ class Round:
             return "it is no longer defined"
         decision = str(self.survey.decide(name))
         return f"{decision}; {self.held[name]}" if name in self.held else decision
+
+    def summary(self, names: Iterable[TableName]) -> str:
+        """A skip reason: what each of them that is not fresh waits for."""
+        outlooks = self.survey.outlooks
+        waiting = [n for n in names if n not in outlooks or outlooks[n].oldest is not None]
+        lines = [f"{name}: {self.reason(name)}" for name in waiting[:_LISTED_REASONS]]
+        if len(waiting) > _LISTED_REASONS:
+            lines.append(f"and {len(waiting) - _LISTED_REASONS} more; see `freshness status`")
+        return "\n".join(lines) or "no source has changed"
 
 
 class Requester:

@@ -13,7 +13,6 @@ from freshness_assets.orchestration.requester import WAITS_TAG, Requester, Round
 from freshness_assets.orchestration.specs import Specs
 from freshness_assets.orchestration.steps import IN_ONE_PROCESS
 
-_LISTED_REASONS = 20
 # News that starts no run, such as a busy source under a long throttle, ends a tick no sooner.
 _SHORTEST_QUIET_TICK_SECONDS = 1.0
 
@@ -80,15 +79,10 @@ class Watcher:
         )
 
     def _skip_reason(self, current: Round) -> str:
-        survey = current.survey
-        stale = [name for name, outlook in survey.outlooks.items() if outlook.oldest is not None]
-        waiting = [*sorted(survey.graph.broken), *stale]
-        lines = [f"{name}: {current.reason(name)}" for name in waiting[:_LISTED_REASONS]]
-        if len(waiting) > _LISTED_REASONS:
-            lines.append(f"and {len(waiting) - _LISTED_REASONS} more; see `freshness status`")
-        if self._project.edited:
-            lines.append("definition files were edited; reload to see them here")
-        return "\n".join(lines) or "no source has changed"
+        graph = current.survey.graph
+        words = current.summary((*sorted(graph.broken), *graph.order))
+        edited = "\ndefinition files were edited; reload to see them here"
+        return words + (edited if self._project.edited else "")
 
 
 def _in_one_process(context: dg.SensorEvaluationContext) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from functools import cache
+from pathlib import Path
 from typing import Any, Self
 
 import dagster as dg
@@ -258,6 +259,11 @@ def trim_records(instance: dg.DagsterInstance, kept: int) -> None:
             connection.execute(_all_but_newest(ticks.JobTickTable, kept, "selector_id", "status"))
             evaluations = ticks.AssetDaemonAssetEvaluationsTable
             connection.execute(_all_but_newest(evaluations, kept, "asset_key"))
+    if isinstance(logs := instance.compute_log_manager, RunLogFiles):
+        for sensor in Path(logs._base_dir, "__repository__").glob("*"):
+            files = sorted(sensor.iterdir(), key=os.path.getmtime)
+            for tick_log in files[:-kept]:
+                tick_log.unlink()
     if isinstance(run_storage, PooledRunStorage):
         _delete_unused_snapshots(run_storage)
 
