@@ -1,10 +1,11 @@
 """The ways in which reading or writing a table fails."""
 
 import errno
+import json
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from freshness_assets.problems import FreshnessError
 from freshness_assets.storage.local import failure
@@ -66,7 +67,7 @@ def reading_files() -> Iterator[None]:
     try:
         yield
     except duckdb.Error as error:
-        text = str(error)
+        text = _message(error)
         if missing := _MISSING.search(text):
             raise MissingFile.at(next(filter(None, missing.groups()))) from error
         if failed := _STORE_FAILURE.search(text):
@@ -74,5 +75,13 @@ def reading_files() -> Iterator[None]:
         path = re.search(r'"(.*)"', text)
         for code in _DISK_FAILURES:
             if path and isinstance(error, duckdb.IOException) and os.strerror(code) in text:
-                raise failure("use", path[1], code) from error
+                raise failure("write" if "write" in text else "open", path[1], code) from error
         raise
+
+
+def _message(error: Exception) -> str:
+    """DuckDB passes on the error of a background write wrapped in JSON."""
+    text = str(error)
+    with suppress(ValueError, KeyError):
+        return str(json.loads(text[text.index('{"exception_type"') :])["exception_message"])
+    return text

@@ -1,3 +1,6 @@
+import re
+import subprocess
+import sys
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
@@ -9,7 +12,6 @@ import pytest
 from freshness_assets.definitions.types import BIGINT, Field
 from freshness_assets.duck.text import sql
 from freshness_assets.problems import DefinitionError, FreshnessError
-from freshness_assets.storage.location import StorageError
 from freshness_assets.tables import scan
 from freshness_assets.tables.errors import MissingFile, UnsupportedFeature, reading_files
 from freshness_assets.tables.transaction import Transaction
@@ -168,10 +170,19 @@ def test_a_missing_data_file_is_named(table):
         table.connection.execute(scan.rows(table.connection, table.latest()))
 
 
-def test_a_full_disk_is_explained():
-    text = 'IO Error: Could not write file "/lake/a.parquet": No space left on device'
-    with pytest.raises(StorageError, match="Free some space"), reading_files():
-        raise duckdb.IOException(text)
+def test_a_write_that_the_disk_refuses_is_explained_and_leaves_nothing(project):
+    script = """
+import resource, sys
+from freshness_assets.cli import main
+resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+statement = "CREATE TABLE t AS SELECT uuid() AS u FROM range(50000)"
+sys.exit(main(["sql", "--project", sys.argv[1], statement]))
+"""
+    command = [sys.executable, "-B", "-c", script, project.root]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert re.search(r"Cannot write /\S+\.parquet: file too large", done.stderr)
+    assert list(project.path("t").iterdir()) == []
 
 
 def test_a_private_file_keeps_duckdbs_types(table):
