@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -73,11 +74,14 @@ class Tpch:
 
     def _generate(self, folder: Path) -> None:
         program = Path(sys.executable).with_name("tpchgen-cli")
+        by_parts = defaultdict(list)
         for table in tpch.TABLES:
-            parts = math.ceil(_FILES_AT_SCALE_1.get(table, 0) * self.scale) or 1
-            options = [f"--scale-factor={self.scale}", f"--tables={table}", f"--parts={parts}"]
-            command = [program, "parquet", *options, f"--output-dir={folder}"]
+            by_parts[math.ceil(_FILES_AT_SCALE_1.get(table, 0) * self.scale) or 1].append(table)
+        for parts, tables in by_parts.items():
+            command = [program, "parquet", f"--scale-factor={self.scale}", f"--parts={parts}"]
+            command += [f"--tables={','.join(tables)}", f"--output-dir={folder}"]
             subprocess.run(command, check=True, capture_output=True)
+        for table in tpch.TABLES:
             convert_to_deltalake(folder / table)
 
     def _changed(self, name: str, change: Callable[[Path], None]) -> Path:

@@ -5,7 +5,6 @@ other writer.
 """
 
 import time
-from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import timedelta
@@ -61,22 +60,15 @@ def _cluster_names(dataset: Dataset, table: Snapshot, record: Record) -> list[st
 
 
 def _tangled(table: Snapshot, order: Sequence[str]) -> list[DataFile]:
-    """The files of a partition in which looking up one key would open many full-sized files.
+    """The full-sized files, if looking up one key would open many of them.
 
-    Sorting them costs as much as writing them, so it waits until they are a fair share.
+    Sorting them costs as much as writing them, so it waits until a fair share overlap.
     """
     large = [file for file in table.files if file.size >= FILE_SIZE // 2]
-    if not order or len(large) < _DEEPEST_OVERLAP:
+    too_deep = max(_DEEPEST_OVERLAP, len(large) // 4)
+    if not order or table.partition_columns or len(large) < too_deep:
         return []
-    partitions: dict[object, list[DataFile]] = defaultdict(list)
-    for file in large:
-        partitions[tuple(file.partition_values.items())].append(file)
-    return [
-        file
-        for files in partitions.values()
-        if _overlap(table, files, order[0]) >= max(_DEEPEST_OVERLAP, len(files) // 4)
-        for file in files
-    ]
+    return large if _overlap(table, large, order[0]) >= too_deep else []
 
 
 def _overlap(table: Snapshot, files: Sequence[DataFile], column: str) -> int:

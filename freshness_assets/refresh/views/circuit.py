@@ -7,11 +7,9 @@ from freshness_assets.dialect.plan import (
     Aggregate,
     Apply,
     Column,
-    Filter,
     Join,
     Node,
     Recursion,
-    Scalar,
     SetOperation,
     Shared,
     Sort,
@@ -19,7 +17,6 @@ from freshness_assets.dialect.plan import (
     Values,
     Window,
 )
-from freshness_assets.duck.text import Sql
 from freshness_assets.refresh.views.change import Side
 from freshness_assets.refresh.views.errors import CannotPatch
 from freshness_assets.refresh.views.keys import plain_column
@@ -46,7 +43,7 @@ from freshness_assets.refresh.views.rules.subquery import Subquery
 from freshness_assets.refresh.views.rules.union import Renamed, Union
 from freshness_assets.refresh.views.rules.window import Partitions
 from freshness_assets.refresh.views.store import Store
-from freshness_assets.refresh.views.trees import independent_parts
+from freshness_assets.refresh.views.trees import independent_parts, likeness
 from freshness_assets.refresh.views.workspace import Workspace
 from freshness_assets.tables.snapshot import Snapshot
 
@@ -67,8 +64,7 @@ class Circuit:
         self.stored: list[Stored] = []
         self._leaf, self._saved = leaf, saved
         self._operators: dict[Node, Operator] = {}
-        self._required: set[Sql] = set()
-        self._shared: dict[Sql, Node] = {}
+        self._shared: dict[object, Node] = {}
 
     def operator(self, node: Node) -> Operator:
         if node not in self._operators:
@@ -108,8 +104,7 @@ class Circuit:
             case Apply():
                 source = self.operator(node.input)
                 parts = [self.operator(part) for part in independent_parts(node.subquery)]
-                only_true = node.columns[-1].id in self._required
-                return Subquery(self.work, node, source, parts, only_true)
+                return Subquery(self.work, node, source, parts)
             case Recursion():
                 found = [part for child in node.inputs for part in independent_parts(child)]
                 return Recursive(self.work, node, [self.operator(part) for part in found])
@@ -129,10 +124,9 @@ class Circuit:
         if is_inner_join(node):
             return InnerJoin(work, node, [self.operator(n) for n in joined_nodes(node)])
         if isinstance(node, Shared):
-            first = self.operator(self._shared.setdefault(node.name, node.input))
+            first = self.operator(self._shared.setdefault(likeness(node), node.input))
             return RowWise(work, node, Renamed(work, node.input, [first]))
         if is_rowwise(node):
-            self._required.update(_required_marks(node))
             return RowWise(work, node, self.operator(node.inputs[0]))
         match node:
             case Values():
@@ -152,14 +146,3 @@ class Circuit:
                 store = self.next_store(key + states.columns, key)
                 return Merged(work, node, source, states, store)
         return self._keyed(node)
-
-
-def _required_marks(node: Node) -> list[Sql]:
-    """The results of the subqueries just below a filter, which it demands to be true."""
-    conditions: Sequence[Scalar] = node.conditions if isinstance(node, Filter) else ()
-    marks = set()
-    while isinstance(node, Filter | Apply):
-        node = node.input
-        if isinstance(node, Apply):
-            marks.add(node.columns[-1].id)
-    return [c.column.id for c in conditions if c.column and c.column.id in marks]

@@ -14,6 +14,8 @@ CLUSTER_KEY = "cluster_by"
 
 def cluster_columns(dataset: Dataset, node: Node) -> list[Column]:
     """CLUSTER BY, or else the GROUP BY or PARTITION BY columns that reach the output."""
+    if dataset.partitioned_by:
+        return []  # DuckDB's partitioned writer does not keep the order of rows.
     by_name = {column.name.lower(): column for column in node.columns}
     declared = [by_name[name.lower()] for name in dataset.cluster_by]
     return declared or [column for column in _keys(node) if is_prunable(column.type)]

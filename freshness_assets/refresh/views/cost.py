@@ -3,10 +3,13 @@
 Costs are counted in rows scanned, from the logs' statistics.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from freshness_assets.refresh.views.lookup import table_rows
+from freshness_assets.refresh.views.operator import Operator
+from freshness_assets.refresh.views.rules.inner_join import InnerJoin
+from freshness_assets.refresh.views.rules.outer_join import OuterJoin
 from freshness_assets.refresh.views.rules.source import Source
 from freshness_assets.tables.snapshot import Snapshot
 
@@ -18,7 +21,8 @@ _NEGLIGIBLE = 100_000
 
 _MOST_REPLACED = 0.5
 _MOST_APPENDED = 0.8
-_TOO_FEW_TO_COUNT = 100
+_FEW_REPLACED = 100
+_FEW_APPENDED = 1000
 
 
 @dataclass(frozen=True)
@@ -27,16 +31,17 @@ class Choice:
     reason: str
 
 
-def choose(sources: Sequence[Source], target: Snapshot) -> Choice:
-    """It reads data only where a change is quick to read and may cover most of its table."""
-    changed = [source for source in sources if source.changes]
+def choose(sources: Sequence[Source], roots: Iterable[Operator], target: Snapshot) -> Choice:
+    """It reads data only where a change is quick to find and may reach much of the view."""
     scanned = sum(table_rows(source.changes.snapshot) for source in sources)
-    mixed = [source for source in changed if not source.changes.only_inserts]
+    budget = scanned + table_rows(target) * _WRITTEN_ROW + _NEGLIGIBLE
+    mixed = [source for source in sources if not source.changes.only_inserts]
     to_match = sum(source.changes.row_count for source in mixed)
-    if to_match * _CHANGED_ROW > scanned + table_rows(target) * _WRITTEN_ROW + _NEGLIGIBLE:
+    if to_match * _CHANGED_ROW > budget:
         return Choice(False, _too_much_to_read(mixed, to_match, scanned))
-    if reason := next(filter(None, map(_mostly_changed, changed)), None):
-        return Choice(False, f"{reason}, so a recompute is cheaper")
+    for source, reach in (found for root in roots for found in _reaches(root).items()):
+        if reason := _too_much_changed(source, reach, scanned, budget):
+            return Choice(False, f"{reason}, so a recompute is cheaper")
     return Choice(True, f"{describe(sources)}, where a recompute reads {_rows(scanned)}")
 
 
@@ -62,17 +67,35 @@ def _too_much_to_read(mixed: Sequence[Source], to_match: int, scanned: int) -> s
     return reason
 
 
-def _mostly_changed(source: Source) -> str | None:
+def _reaches(operator: Operator) -> dict[Source, int]:
+    """Each source, with the rows that its rows bear on: its own, or those of a join above it."""
+    if isinstance(operator, Source):
+        return {operator: table_rows(operator.changes.snapshot)}
+    below = {source: rows for child in operator.inputs for source, rows in _reaches(child).items()}
+    if isinstance(operator, InnerJoin | OuterJoin):
+        return dict.fromkeys(below, sum(table_rows(source.changes.snapshot) for source in below))
+    return below
+
+
+def _too_much_changed(source: Source, reach: int, scanned: int, budget: int) -> str | None:
     changes, total = source.changes, table_rows(source.changes.snapshot)
     if changes.only_inserts:
-        mostly = changes.row_count > max(total * _MOST_APPENDED, 10 * _TOO_FEW_TO_COUNT)
-        return f"{changes.row_count:,} of the {_rows(total)} of {source.label} are new" * mostly
-    if changes.row_count <= max(total * _MOST_REPLACED, _TOO_FEW_TO_COUNT):
+        if changes.row_count <= max(scanned * _MOST_APPENDED, _FEW_APPENDED):
+            return None
+        return f"{changes.row_count:,} of the {_rows(total)} of {source.label} are new"
+
+    def is_too_many(removed: int, before: int) -> bool:
+        share = min(removed / max(before, 1), 1)
+        is_most = share * reach > scanned * _MOST_REPLACED and removed > _FEW_REPLACED
+        return is_most or 2 * share * reach * _CHANGED_ROW > budget
+
+    if not is_too_many(changes.row_count, total):
         return None
     net = source.settled
     before = total - net.rows_added + net.rows_removed
-    mostly = net.rows_removed > max(before * _MOST_REPLACED, _TOO_FEW_TO_COUNT)
-    return f"{net.rows_removed:,} of the {_rows(before)} of {source.label} changed" * mostly
+    if not is_too_many(net.rows_removed, before):
+        return None
+    return f"{net.rows_removed:,} of the {_rows(before)} of {source.label} changed"
 
 
 def _rows(count: int) -> str:

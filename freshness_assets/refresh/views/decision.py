@@ -50,7 +50,7 @@ def decide(attempt: Attempt, plan: ViewPlan) -> Patch | Recompute:
             return Recompute(maintenance.obstacle, forced=True)
         if dataset.policy is not RefreshPolicy.AUTO:
             return Patch(maintenance, cost.describe(maintenance.sources))
-        choice = cost.choose(maintenance.sources, target)
+        choice = cost.choose(maintenance.sources, maintenance.parts.values(), target)
     except (HistoryLost, CannotPatch) as error:
         return Recompute(setback(error), forced=True)
     return Patch(maintenance, choice.reason) if choice.patch else Recompute(choice.reason)

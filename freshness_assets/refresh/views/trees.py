@@ -7,14 +7,16 @@ from freshness_assets.dialect.plan import (
     Node,
     Recursion,
     Scan,
+    Shared,
     Sort,
     Values,
     Volatility,
     WorkingTable,
 )
+from freshness_assets.dialect.render import _without_ids as without_ids
 from freshness_assets.dialect.render import render, render_over
 from freshness_assets.dialect.traversal import outer_reads, scalars_of, walk, with_inputs
-from freshness_assets.duck.text import Sql
+from freshness_assets.duck.text import Sql, literal
 from freshness_assets.refresh.views.bags import or_empty
 
 
@@ -50,6 +52,11 @@ def stands_alone(node: Node) -> bool:
     working = {member.name for member in members if isinstance(member, WorkingTable)}
     bound = {member.name for member in members if isinstance(member, Recursion)}
     return working <= bound and not outer_reads(node)
+
+
+def likeness(node: Shared) -> object:
+    """Equal for two reads of a CTE that must give the same rows."""
+    return node.name, without_ids(render(node.input, lambda scan: literal(str(scan.source))))
 
 
 def frontier(node: Node, wanted: Callable[[Node], bool]) -> list[Node]:

@@ -56,6 +56,16 @@ def test_auto_recomputes_when_most_rows_changed(project):
     assert "1,001 of the 1,001 rows of main.default.t changed" in refreshed(project, "full")
 
 
+def test_auto_sees_how_far_a_small_table_reaches_through_a_join(project):
+    project.append("rates", [{"k": k, "rate": 1} for k in range(7)])
+    query = "CREATE MATERIALIZED VIEW v {} AS SELECT sum(x * rate) AS n FROM t JOIN rates USING (k)"
+    build(project, rows=100_000, query=query)
+    project.delta("rates").update({"rate": "2"}, predicate="k = 1")
+    refreshed(project, "incremental")
+    project.delta("rates").update({"rate": "3"})
+    assert "7 of the 7 rows of main.default.rates changed" in refreshed(project, "full")
+
+
 def test_full_keeps_no_state_and_can_be_left(project):
     build(project, "FULL")
     project.append("t", numbers(10, 12))

@@ -21,6 +21,8 @@ from freshness_assets.refresh.views.rules.keyed import Keyed
 from freshness_assets.refresh.views.trees import id_set, independent_parts, render_with, varies
 from freshness_assets.refresh.views.workspace import Workspace
 
+_NAMES = {"in": "IN", "exists": "EXISTS", "scalar": "scalar"}
+
 
 @dataclass(frozen=True)
 class _Part:
@@ -36,19 +38,11 @@ class Subquery(Keyed):
     method = "evaluated again for the rows that the changes reach"
 
     def __init__(
-        self,
-        work: Workspace,
-        node: Apply,
-        source: Operator,
-        parts: Sequence[Operator],
-        only_true: bool,
+        self, work: Workspace, node: Apply, source: Operator, parts: Sequence[Operator]
     ) -> None:
-        """`only_true` says that a filter above keeps only the rows for which IN is true."""
         super().__init__(work, node, [source, *parts])
         self.apply, self.source = node, source
-        self.label = {"in": "IN", "exists": "EXISTS"}.get(node.kind, node.kind) + " subquery"
-        self.label = self.label.replace("_", " ")
-        self.only_true = only_true and node.kind == "in"
+        self.label = f"{_NAMES.get(node.kind, 'lateral')} subquery"
         self.parts = [_Part(part, self._conditions_on(part.node)) for part in parts]
 
     @property
@@ -92,11 +86,7 @@ class Subquery(Keyed):
         return self._render(rows, narrowed)
 
     def _render(self, rows: Sql, parts: Mapping[Node, Sql | None]) -> Sql:
-        output = render_with(self.node, {self.source.node: rows, **parts})
-        if not self.only_true:
-            return output
-        # Whether IN is false or NULL depends on rows that were not looked up.
-        return sql("SELECT * REPLACE ({0} IS TRUE AS {0}) FROM ({1})", self.columns[-1].id, output)
+        return render_with(self.node, {self.source.node: rows, **parts})
 
     def _reached(self) -> Sql | None:
         """The kept input rows whose subquery may give another answer, each as often as it is."""
@@ -133,8 +123,6 @@ class Subquery(Keyed):
         return bags.union([changed, null]) or changed, self._comparisons()
 
     def _conditions_on(self, part: Node) -> tuple[Scalar, ...]:
-        if self.only_true and self._compares_with(part):
-            return self._comparisons()
         outer = id_set(self.source.columns)
         known = outer | id_set(part.columns)
         return tuple(
