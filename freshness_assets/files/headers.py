@@ -15,6 +15,7 @@ _MOST_TITLE_ROWS = 30
 Row = Sequence[str]
 
 _VALUE = re.compile(r"\s*[-+]?\d[\d\s.,:/TZeE+-]*")
+_NO_VALUE = re.compile(r"\s*(#.*|n/?a|nan|null|none|unknown|\W+)\s*", re.IGNORECASE)
 _YEAR = re.compile(r"\s*(19|20)\d\d\s*")
 _TOTAL = re.compile(r"\s*(grand )?(totals?|sum|summe|gesamt):?\s*", re.IGNORECASE)
 _UNIT = re.compile(r"\s*([(\[][^\d]{1,12}[)\]]|[$€£¥%]|°[CF]|USD|EUR|GBP|[kcm]?[gm]|m?s|kWh)\s*")
@@ -52,7 +53,9 @@ def find_table(rows: Sequence[Row], reading: Reading) -> Table | None:
         width = max(len(rows[index]) for index in filled)
         declared = reading.expected if options.schema else [f"_c{i}" for i in range(width)]
         return Table((*declared, *[""] * (width - len(declared))), (), 0)
-    at = named if named is not None else _first_header(rows, filled, options.skip_rows is None)
+    at = named
+    if at is None:
+        at = _first_header(rows, filled) if options.skip_rows is None else filled[0]
     below = [index for index in filled if index > at]
     has_units = len(below) > 1 and _is_units(rows[below[0]], [rows[i] for i in below[1:]])
     names = _names(rows[at], [rows[index] for index in below], reading)
@@ -99,31 +102,44 @@ def _row_of_expected_names(rows: Sequence[Row], expected: Sequence[str]) -> int 
     return best
 
 
-def _first_header(rows: Sequence[Row], filled: Sequence[int], past_titles: bool) -> int:
+def _first_header(rows: Sequence[Row], filled: Sequence[int]) -> int:
+    """The first row, unless it is part of a title and a header comes after."""
+    for index in filled[1:_MOST_TITLE_ROWS]:
+        if _heads_values(rows, index):
+            return index
     width = Counter(len(_used(rows[index])) for index in reversed(filled)).most_common(1)[0][0]
-    for index in filled[:_MOST_TITLE_ROWS] if past_titles else ():
+    for index in filled[:_MOST_TITLE_ROWS]:
         if not _is_title(rows, index, width):
             return index if looks_like_header(rows[index]) else filled[0]
     return filled[0]
 
 
+def _heads_values(rows: Sequence[Row], index: int) -> bool:
+    """Whether a row is words over numbers or dates, and is set off from the rows above it."""
+    row, below = rows[index], rows[index + 1 : index + 21]
+    used = _used(row)
+    if not below or is_blank(below[0]) or any(_is_value(row[column]) for column in used):
+        return False
+    widest_above = max(len(_used(other)) for other in rows[:index])
+    set_off = widest_above < len(used) or (is_blank(rows[index - 1]) and widest_above <= 2)
+    covers = len(used) >= len(_used(below[0]))
+    words = (column for column in used if not _NO_VALUE.fullmatch(row[column]))
+    return set_off and covers and any(_holds_values(below, column) for column in words)
+
+
 def _is_title(rows: Sequence[Row], index: int, width: int) -> bool:
-    """A title, a note, a label with its value, or the names of groups of columns."""
+    """By its shape alone: a note, a label with its value, or the names of groups of columns."""
     row = rows[index]
     used = sorted(_used(row))
     first = row[used[0]].strip()
+    apart = any(map(is_blank, rows[index + 1 : index + 6]))
     if len(used) <= 2 and first.endswith(":"):
         return True
     if len(used) == 2 and _is_value(row[used[1]]) and not _is_value(first):
-        return any(map(is_blank, rows[index + 1 : index + 6]))
-    has_gaps = used[-1] - used[0] >= len(used)
-    apart = any(map(is_blank, rows[index + 1 : index + 6]))
-    return len(used) < width and (
-        len(used) == 1
-        or first.startswith("#")
-        or (len(used) == 2 and apart and width > 3)
-        or ((has_gaps or len(used) < len(row)) and 2 * len(used) <= width + 1 < 2 * width - 2)
-    )
+        return apart
+    sparse = len(used) < len(row) and width > 3 and 2 * len(used) <= width + 1
+    short = len(used) == 1 or (len(used) == 2 and apart and width > 3)
+    return len(used) < width and (short or sparse or first.startswith("#"))
 
 
 def _is_units(row: Row, data: Sequence[Row]) -> bool:

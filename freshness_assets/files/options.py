@@ -261,6 +261,8 @@ def _parse(read: FileRead) -> tuple[dict[str, Any], list[Problem]]:
             problems.append(Problem(message, read.origin))
     if values.get("format") in _TABLES and values.get("line_separator", "\n").strip("\r\n"):
         problems.append(Problem("The lines of a CSV file must end in \\n or \\r.", read.origin))
+    if (quote := values.get("quote", '"')) and quote in values.get("separator", ",") + "\r\n":
+        problems.append(Problem("The quote cannot be a separator or a line end.", read.origin))
     try:
         compile_glob(split_glob(read.path)[1])
     except re.error:

@@ -44,6 +44,7 @@ SAVED = {
     "decimal commas": "id;name;amount;day\n1;Zoë;1.234,5;15.01.2026\n2;Smith, Al;7,25;03.02.2026\n",
     "sep line": "sep=|\n" + CLEAN.replace(",", "|").replace("| Al", ", Al"),
     "title": "Sales, by day\n\n" + CLEAN,
+    "title with no gap": "Sales, by day\nMade on 1 March, by Ann, for Al\n" + CLEAN,
     "title with crlf": ("Sales\n\n" + CLEAN).replace("\n", "\r\n"),
     "padded title": "Sales,,,\nExported:,2026-03-01,,\n,,,\n" + CLEAN,
     "group names": "Who,,What,\n" + CLEAN,
@@ -238,3 +239,23 @@ def test_a_name_is_never_taken_for_a_pattern(read):
     names = ["a*.csv", "ab.csv", "a\udce9.csv", "a\\[b].csv", "it's {x}.csv"]
     files = {name: f"id\n{number}\n" for number, name in enumerate(names)}
     assert sorted(read(files).rows) == [(number, None) for number in range(5)]
+
+
+@pytest.mark.parametrize(
+    ("content", "names", "count"),
+    [
+        ("Report\n\nid\n1\n2\n", ["id"], 2),
+        ("Sales, Q1\n\nid,n\n1,2\n", ["id", "n"], 1),
+        ("Staff\nname,city\nann,rome\n", ["name", "city"], 1),
+        (",a,b\nx,p,q\ny,r,s\n", ["_c0", "a", "b"], 2),
+        (",a,b\nx,NA,NA\ny,1,2\n", ["_c0", "a", "b"], 2),
+        ("name,n\n\nann,NA\nbob,2\n", ["name", "n"], 2),
+        ("shop,2025,2026\nx,1,2\n", ["shop", "2025", "2026"], 1),
+        ("a,a\n1,2\n", ["a0", "a1"], 1),
+        ("name\nSmith; Al\nBob\nAnn\n", ["name"], 3),
+        ("id,tags\n1,a|b|c\n2,d|e|f\n", ["id", "tags"], 2),
+    ],
+)
+def test_where_the_header_is(read, content, names, count):
+    table = read(content)
+    assert (list(table.types)[:-1], len(table.rows)) == (names, count)

@@ -31,7 +31,7 @@ from freshness_assets.files.options import ReadOptions
 from freshness_assets.files.sources import Malformed, Reading, Source
 
 _SEPARATORS = "\t;,|"
-_SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE)
+_SEPARATOR_LINE = re.compile(r'"?sep=([^"\r\n])"?[,;\t]*\s*', re.IGNORECASE)
 _FENCE = re.compile(r"```\w*\s*")
 _JSON = re.compile(r'\s*(\[\s*)?\{\s*"[^"]*"\s*:')
 _STAND_IN = "\x1f"
@@ -100,9 +100,11 @@ def _native_layout(
 
 def _tidy(table: Table, rows: Sequence[Row], lines: Sequence[str], quote: str) -> bool:
     """The last of `rows` may be cut short. DuckDB itself refuses what is untidy further on."""
-    data = [row for row in rows[table.start : -1] if row]
-    return not any(line.count(quote) % 2 for line in lines[: table.start]) and all(
-        len(row) == len(table.names) and not (is_blank(row) and any(row)) for row in data
+    data = rows[table.start :]
+    return (
+        not any(line.count(quote) % 2 for line in lines[: table.start])
+        and all(len(row) in (0, len(table.names)) for row in data[:-1])
+        and not any(is_blank(row) and any(row) for row in data)
     )
 
 
@@ -142,7 +144,7 @@ class _Parser:
 
     def rows(self, lines: Iterable[str]) -> Iterator[Row]:
         long, quote = len(self._separator) > 1, self._options.quote
-        csv.field_size_limit(max(csv.field_size_limit(), LINE_LIMIT))
+        _allow_long_fields()
         reader = csv.reader(
             map(self._prepared, lines),
             delimiter=_STAND_IN if long else self._separator,
@@ -191,9 +193,11 @@ def _separator(lines: Sequence[str], reading: Reading) -> str:
     """The one that yields the expected names, or else a header and the most rows of its width."""
     lines = [line[:20_000] for line in lines[:40]]
     text, quote = "".join(lines), reading.options.quote or '"'
-    present = [separator for separator in _SEPARATORS if separator in text]
+    present = [separator for separator in _SEPARATORS if separator in text and separator != quote]
     if present in ([], [","]):
         return ","
+
+    _allow_long_fields()
 
     def score(separator: str) -> tuple[int, bool, int]:
         parsed = csv.reader(lines, delimiter=separator, quotechar=quote, skipinitialspace=True)
@@ -221,6 +225,10 @@ def _spaced(lines: Sequence[str], separator: str) -> bool:
         and any(separator + " " in line for line in rows)
         and not any(bare.search(line) for line in rows)
     )
+
+
+def _allow_long_fields() -> None:
+    csv.field_size_limit(max(csv.field_size_limit(), LINE_LIMIT))
 
 
 def _decimal_comma(separator: str) -> bool | None:
