@@ -22,6 +22,7 @@ from freshness_assets.storage.text import MAX_FILE_SIZE, read_text
 
 # Western accents come one or two at a time. Longer runs of high bytes are another script.
 _NOT_WESTERN = re.compile(rb"[\x80-\x9f\xa1-\xff]{4}|[\x00\x81\x8d\x8f\x90\x9d]|\xc3[\x80-\xbf]")
+_DBT = re.compile(r"\{\{-?\s*\w+\(|\{%")
 
 
 @dataclass(frozen=True)
@@ -79,6 +80,13 @@ def _read_library(
         require_modest_file(text, file)
     except DefinitionError as error:
         return Library(file, key, SqlFile(problems=(error.problem,)))
+    if pipeline is None and _DBT.search(text) and _in_dbt_project(settings.root, file):
+        message = (
+            "This is a dbt template, so it is not read.\nWrite it as CREATE MATERIALIZED VIEW."
+        )
+        return Library(
+            file, key, SqlFile(problems=(Problem(message, SourceLocation(file), "warning"),))
+        )
     content = _parse(
         text,
         file,
@@ -105,6 +113,10 @@ def _parse(
     """Keyed by everything that the result depends on, so a reload parses only what changed."""
     session = Session(catalog, schema, dict(parameters), time_zone, default_at_most_every)
     return read_sql_file(text, file, session)
+
+
+def _in_dbt_project(root: Path, file: str) -> bool:
+    return any((root / folder / "dbt_project.yml").exists() for folder in Path(file).parents)
 
 
 def _read_sql_text(path: Path, file: str) -> tuple[str, list[Problem]]:

@@ -48,6 +48,14 @@ def test_another_script_in_a_legacy_encoding_is_not_guessed(project):
     assert not graph.datasets and "UTF-8" in graph.problems[0].message
 
 
+def test_dbt_templates_are_passed_over_with_a_warning(project):
+    project.write("dbt/dbt_project.yml", "name: shop")
+    project.write("dbt/models/a.sql", "{{ config(materialized='view') }} SELECT 1")
+    project.write("dbt/ours.sql", "CREATE VIEW v AS SELECT 1")
+    graph = project.graph()
+    assert (len(graph.datasets), [p.severity for p in graph.problems]) == (1, ["warning"])
+
+
 def test_cycles_and_duplicates_fail_only_their_members(project):
     project.write(
         "a.sql",
