@@ -11,7 +11,7 @@ from typing import Literal
 
 from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.queries import FileRead
-from freshness_assets.definitions.types import DataType
+from freshness_assets.definitions.types import ArrayType, DataType, Schema, StructType
 from freshness_assets.duck.text import Sql
 
 
@@ -36,6 +36,9 @@ class Column:
     """A bare identifier such as `c12`."""
     name: str
     type: DataType
+
+    def __hash__(self) -> int:
+        return hash(self.id)
 
 
 @dataclass(frozen=True)
@@ -129,6 +132,12 @@ class Generate(Node):
     input: Node
     rows: Scalar
     outer: bool = False
+
+
+def row_fields(rows: Scalar) -> Schema:
+    """The fields of the structs in an array."""
+    assert isinstance(rows.type, ArrayType) and isinstance(rows.type.element, StructType)
+    return rows.type.element.fields
 
 
 @dataclass(frozen=True, eq=False)

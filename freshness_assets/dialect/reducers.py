@@ -28,7 +28,7 @@ class Rows:
     where: Scalar | None = None
     order: tuple[SortKey, ...] = ()
     """From WITHIN GROUP."""
-    ignore_nulls: bool = False
+    ignore_nulls: bool | None = None
     over: Scalar | None = None
     """What stands in the parentheses after OVER."""
 

@@ -11,6 +11,8 @@ from freshness_assets.dialect.syntax.cursor import Cursor
 from freshness_assets.dialect.syntax.literals import spelled
 from freshness_assets.problems import SourceLocation
 
+_NAMESPACE = ("CURRENT_CATALOG", "CURRENT_SCHEMA", "CURRENT_DATABASE")
+
 TableResolver = Callable[[tuple[str, ...], SourceLocation], TableName]
 """Given a name's parts in lower case, without `LIVE.`, and where it stands."""
 FunctionResolver = Callable[[tuple[str, ...], SourceLocation], TableName | None]
@@ -27,6 +29,7 @@ def describe_query(
     """Parse a query and resolve its names. Each `:name` becomes a literal from `parameters`."""
     cursor = Cursor(text, origin, parameters)
     root = parse_whole(cursor, queries.query)
+    _bind_namespace(cursor, resolve_table)
     if cursor.bound:
         return describe_query(_bound_text(cursor), origin, resolve_table, resolve_function)
     return _described(root, cursor, origin, resolve_table, resolve_function)
@@ -42,6 +45,7 @@ def describe_expression(
     """Like `describe_query`, for a scalar expression."""
     cursor = Cursor(text, origin, parameters)
     root = parse_whole(cursor, expressions.expression)
+    _bind_namespace(cursor, resolve_table)
     if cursor.bound:
         return describe_expression(_bound_text(cursor), origin, resolve_table, resolve_function)
     return _described(root, cursor, origin, resolve_table, resolve_function)
@@ -137,6 +141,17 @@ def _fingerprint(cursor: Cursor) -> str:
             word = token.value if position in cursor.cased else token.value.lower()
             words.append(f"`{word.replace('`', '``')}`" if token.kind == "quoted" else word)
     return " ".join(words)
+
+
+def _bind_namespace(cursor: Cursor, resolve_table: TableResolver) -> None:
+    """`current_catalog()` and `current_schema()` depend on the USE statements above the query."""
+    tokens = cursor.tokens
+    for position, token in enumerate(tokens):
+        is_call = token.key in _NAMESPACE and tokens[position + 2].key == ")"
+        if is_call and tokens[position + 1].key == "(" and tokens[position - 1].key != ".":
+            here = resolve_table((token.key.lower(),), token.at)
+            value = here.catalog if token.key == "CURRENT_CATALOG" else here.schema
+            cursor.bound[token.start] = tokens[position + 2].end, value
 
 
 def _bound_text(cursor: Cursor) -> str:

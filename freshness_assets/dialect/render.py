@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import singledispatch
 
-from freshness_assets.definitions import types as t
 from freshness_assets.dialect import plan
 from freshness_assets.dialect.parser import bounded_depth
 from freshness_assets.dialect.plan import Column, Node, Scalar, SortKey
@@ -34,7 +33,7 @@ def render(node: Node, scan: Callable[[plan.Scan], Sql]) -> Sql:
         if isinstance(node, plan.Shared) and not outer_reads(node):
             rows = select(node.input)
             fresh = sql("shared_{}", len(shared)), rows
-            name, _ = shared.setdefault((node.name, _without_ids(rows)), fresh)
+            name, _ = shared.setdefault((node.name, without_ids(rows)), fresh)
             return render_over(node, [_by_position(node.input.columns, name)])
         return render_over(node, [select(child) for child in node.inputs])
 
@@ -75,10 +74,9 @@ def _(node: plan.Filter, inputs: Sequence[Sql]) -> Sql:
 @render_over.register
 def _(node: plan.Generate, inputs: Sequence[Sql]) -> Sql:
     rows = node.rows
-    assert isinstance(rows.type, t.ArrayType) and isinstance(rows.type.element, t.StructType)
     if node.outer:
         rows = build(rows.type, "CASE WHEN len({0}) > 0 THEN {0} ELSE [NULL] END", rows)
-    fields = [sql("made.{}", identifier(field.name)) for field in rows.type.element.fields]
+    fields = [sql("made.{}", identifier(field.name)) for field in plan.row_fields(rows)]
     made = sql("SELECT *, unnest({}) AS made FROM ({})", rows.sql, *inputs)
     return sql("SELECT {} FROM ({})", _computed(node.columns, fields), made)
 
@@ -201,7 +199,8 @@ def _membership(node: plan.Apply, subquery: Sql) -> Sql:
     )
 
 
-def _without_ids(rows: Sql) -> str:
+def without_ids(rows: Sql) -> str:
+    """Equal for two SELECTs that differ in nothing but their ids."""
     numbers: dict[str, int] = {}
     return _ID.sub(lambda m: f"#{numbers.setdefault(m[1], len(numbers))}" if m[1] else m[0], rows)
 

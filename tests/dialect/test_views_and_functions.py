@@ -68,3 +68,9 @@ def test_paths_into_json_strings(project):
     }
     items = ", ".join(f"j:{path} AS v{n}" for n, path in enumerate(paths))
     assert project.sql(f"SELECT {items} FROM VALUES ({DOCUMENT}) AS t(j)") == [list(paths.values())]
+
+
+def test_current_catalog_and_schema_follow_use(project):
+    project.write("freshness.yml", "catalog: shop")
+    project.write("a.sql", "USE SCHEMA gold; CREATE VIEW v AS SELECT current_schema() AS s;")
+    assert project.sql("SELECT current_catalog(), s FROM gold.v") == [["shop", "gold"]]

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from decimal import Decimal
+from typing import LiteralString
 
 from freshness_assets.definitions import types as t
 from freshness_assets.dialect.functions import arrays
@@ -31,9 +32,10 @@ from freshness_assets.duck import types as duck
 from freshness_assets.duck.text import Sql, literal, sql
 from freshness_assets.problems import DefinitionError
 
-_SUMMABLE = kind(
+SUMMABLE = kind(
     "a number or an interval", lambda k: is_numeric(k) or isinstance(k, t.IntervalType), t.DOUBLE
 )
+_MOST_BY_KEY = 100_000
 _FLAG = optional(known(t.BOOLEAN))
 
 
@@ -74,22 +76,22 @@ def _approx_count_distinct(rows: Rows, value: Scalar, _error: float | None = Non
     return count(replace(rows, distinct=True), value)
 
 
-@aggregate("sum", _SUMMABLE)
+@aggregate("sum", SUMMABLE)
 def _sum(rows: Rows, value: Scalar) -> Scalar:
     return _summed(_total(rows, value), value.type)
 
 
-@aggregate("try_sum", _SUMMABLE)
+@aggregate("try_sum", SUMMABLE)
 def _try_sum(rows: Rows, value: Scalar) -> Scalar:
     return attempt(lambda total: _summed(total, value.type), _total(rows, value))
 
 
-@aggregate("avg mean", _SUMMABLE)
+@aggregate("avg mean", SUMMABLE)
 def average(rows: Rows, value: Scalar) -> Scalar:
     return share(lambda s, n: _averaged(s, n, value.type), _total(rows, value), count(rows, value))
 
 
-@aggregate("try_avg", _SUMMABLE)
+@aggregate("try_avg", SUMMABLE)
 def _try_average(rows: Rows, value: Scalar) -> Scalar:
     return attempt(
         lambda s, n: _averaged(s, n, value.type), _total(rows, value), count(rows, value)
@@ -110,16 +112,14 @@ def _min(rows: Rows, value: Scalar) -> Scalar:
     return rows.reduce(value.type, "arg_min", value, in_spark_order(value))
 
 
-@aggregate("max_by", ANY, ORDERABLE)
-def _max_by(rows: Rows, value: Scalar, key: Scalar) -> Scalar:
-    order = Volatility.ROW_ORDER
-    return rows.reduce(value.type, "arg_max_null", value, in_spark_order(key), depends_on=order)
+@aggregate("max_by", ANY, ORDERABLE, optional(known(t.INT)))
+def _max_by(rows: Rows, value: Scalar, key: Scalar, *most: int | None) -> Scalar:
+    return _by_key(rows, "arg_max", value, key, *most)
 
 
-@aggregate("min_by", ANY, ORDERABLE)
-def _min_by(rows: Rows, value: Scalar, key: Scalar) -> Scalar:
-    order = Volatility.ROW_ORDER
-    return rows.reduce(value.type, "arg_min_null", value, in_spark_order(key), depends_on=order)
+@aggregate("min_by", ANY, ORDERABLE, optional(known(t.INT)))
+def _min_by(rows: Rows, value: Scalar, key: Scalar, *most: int | None) -> Scalar:
+    return _by_key(rows, "arg_min", value, key, *most)
 
 
 @aggregate("bool_and every", t.BOOLEAN)
@@ -159,10 +159,11 @@ def _last(rows: Rows, value: Scalar, ignore_nulls: bool = False) -> Scalar:
     return rows.reduce(value.type, "last", value, depends_on=Volatility.ROW_ORDER)
 
 
-@aggregate("collect_list array_agg", ANY)
+@aggregate("collect_list array_agg", ANY, modifiers=("distinct", "nulls"))
 def collected(rows: Rows, value: Scalar) -> Scalar:
     array = t.ArrayType(value.type)
-    values = rows.having(value).reduce(array, "list", value, depends_on=Volatility.ROW_ORDER)
+    rows = replace(rows if rows.ignore_nulls is False else rows.having(value), ignore_nulls=None)
+    values = rows.reduce(array, "list", value, depends_on=Volatility.ROW_ORDER)
     return build(array, "coalesce({}, [])", values)
 
 
@@ -203,8 +204,22 @@ def _mode(rows: Rows, value: Scalar | None = None, _deterministic: bool = False)
     return replace(rows, order=order).reduce(key.type, "mode", key)
 
 
+def _by_key(
+    rows: Rows, function: LiteralString, value: Scalar, key: Scalar, *most: int | None
+) -> Scalar:
+    """The value with the extreme key, or an array of the `most` extreme. It may be NULL."""
+    key, order = in_spark_order(key), Volatility.ROW_ORDER
+    if not most:
+        return rows.reduce(value.type, function + "_null", value, key, depends_on=order)
+    if not 0 < (most[0] or 0) <= _MOST_BY_KEY:
+        raise DefinitionError(f"max_by and min_by return between 1 and {_MOST_BY_KEY} values.")
+    boxed = build(t.ArrayType(value.type), "[{}]", value)
+    found = rows.reduce(boxed.type, function, boxed, key, constant(most[0]), depends_on=order)
+    return build(boxed.type, "flatten({})", found)
+
+
 def _picking(rows: Rows, value: Scalar, ignore_nulls: bool) -> Rows:
-    ignore_nulls = ignore_nulls or rows.ignore_nulls
+    ignore_nulls = ignore_nulls or bool(rows.ignore_nulls)
     if rows.over is None:
         return replace(rows.having(value) if ignore_nulls else rows, ignore_nulls=False)
     if rows.where or rows.distinct:

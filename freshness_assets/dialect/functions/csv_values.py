@@ -62,7 +62,8 @@ def _cell(cells: Scalar, position: int, target: t.DataType, style: Format) -> Sc
     text = build(
         t.STRING,
         "nullif(CASE WHEN {0} LIKE '\"%\"'"
-        " THEN regexp_replace({0}[2:-2], '\\\\([\"\\\\])', '\\1', 'g') ELSE nullif({0}, '') END, {1})",
+        " THEN regexp_replace({0}[2:-2], '\\\\([\"\\\\])', '\\1', 'g')"
+        " ELSE nullif({0}, '') END, {1})",
         build(t.STRING, "{}[{}]", cells, position),
         style.options.get("nullValue", ""),
     )

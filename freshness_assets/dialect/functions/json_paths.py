@@ -24,10 +24,26 @@ _STEP = re.compile(r"""\.([^.\[]+)|\[(\d{1,9})\]|\['([^']*)'\]|\["([^"]*)"\]|\[\
 _PLAIN_PATH = r"\$(\.[^.\[*]+|\[\d+\])*"
 
 
+def strict_document(text: Scalar) -> Scalar:
+    """The text as JSON, or NULL. DuckDB alone would take a comma before a closing bracket."""
+    template = (
+        "CASE WHEN regexp_matches({0}, {1}) "
+        "AND regexp_matches(regexp_replace({0}, {2}, '0', 'g'), {1}) THEN NULL "
+        "ELSE TRY_CAST({0} AS JSON) END"
+    )
+    return build(t.VARIANT, template, text, r",\s*[\]}]", STRING_PATTERN)
+
+
 def document(text: Scalar) -> Scalar:
-    """The text as JSON, or NULL. Spark also takes strings in single quotes."""
-    template = "coalesce(TRY_CAST({0} AS JSON), TRY_CAST(regexp_replace({0}, {1}, '\"\\1\\2\"', 'g') AS JSON))"
-    return build(t.VARIANT, template, text, _EITHER_QUOTE)
+    """Except in `parse_json`, Spark also takes strings in single quotes."""
+
+    def either(shared: Scalar) -> Scalar:
+        requoted = build(
+            t.STRING, "regexp_replace({}, {}, {}, 'g')", shared, _EITHER_QUOTE, r'"\1\2"'
+        )
+        return build(t.VARIANT, "coalesce({}, {})", *map(strict_document, (shared, requoted)))
+
+    return share(either, text)
 
 
 def as_text(piece: Scalar) -> Scalar:

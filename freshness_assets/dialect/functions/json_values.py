@@ -234,7 +234,8 @@ def _inferred(value: object) -> t.DataType:
         case dict():
             return t.StructType(tuple(t.Field(key, _inferred(value[key])) for key in sorted(value)))
         case list():
-            return t.ArrayType(reduce(_merged, map(_inferred, value), t.VOID))
+            types: list[t.DataType] = [t.VOID, *map(_inferred, value)]
+            return t.ArrayType(reduce(_merged, types))
         case int() if not isinstance(value, bool) and fits(value, t.BIGINT):
             return t.BIGINT
     return constant(value).type

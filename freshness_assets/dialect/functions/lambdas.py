@@ -176,5 +176,8 @@ def _where(array: Scalar, results: Scalar) -> Scalar:
 def _quantified(array: Scalar, test: WrittenLambda, *, deciding: bool) -> Scalar:
     """One element with the `deciding` result settles it; otherwise a NULL leaves it unknown."""
     results = _flags(each_as(array, lambda value: _applied(test, value), test.variable))
-    template = "CASE WHEN list_contains({0}, {1}) THEN {1} WHEN list_count({0}) = len({0}) THEN NOT {1} END"
+    template = (
+        "CASE WHEN list_contains({0}, {1}) THEN {1}"
+        " WHEN list_count({0}) = len({0}) THEN NOT {1} END"
+    )
     return build(t.BOOLEAN, template, results, deciding)

@@ -5,16 +5,24 @@ from dataclasses import replace
 from typing import LiteralString
 
 from freshness_assets.definitions import types as t
-from freshness_assets.dialect.functions.aggregates import average, count
+from freshness_assets.dialect.functions.aggregates import SUMMABLE, average, count
 from freshness_assets.dialect.plan import Scalar, Volatility
 from freshness_assets.dialect.reducers import Rows, aggregate
 from freshness_assets.dialect.scalars.casts import cast
 from freshness_assets.dialect.scalars.expressions import build, each, fail, share
+from freshness_assets.dialect.scalars.intervals import (
+    DAY_TIME,
+    YEAR_MONTH,
+    is_year_month,
+    length_of,
+    of_length,
+)
 from freshness_assets.dialect.scalars.kinds import DATETIMES, is_numeric
 from freshness_assets.dialect.scalars.literals import constant
 from freshness_assets.dialect.scalars.parameters import (
     INTEGRAL,
     NUMERIC,
+    ORDERABLE,
     kind,
     known,
     one_of,
@@ -102,15 +110,23 @@ def _kurtosis(rows: Rows, value: Scalar) -> Scalar:
     return build(t.DOUBLE, "{} - 3", _standardized_moment(rows, value, 4))
 
 
-@aggregate("median", NUMERIC)
+@aggregate("median", SUMMABLE)
 def _median(rows: Rows, value: Scalar) -> Scalar:
     return _percentile(rows, value, 0.5)
 
 
-@aggregate("percentile", NUMERIC, _FRACTIONS, optional(INTEGRAL))
+@aggregate("percentile", SUMMABLE, _FRACTIONS, optional(INTEGRAL))
 def _percentile(
     rows: Rows, value: Scalar, fractions: Fractions, frequency: Scalar | None = None
 ) -> Scalar:
+    if isinstance(value.type, t.IntervalType):
+        unit = YEAR_MONTH if is_year_month(value.type) else DAY_TIME
+
+        def interval(length: Scalar) -> Scalar:
+            return of_length(cast(length, t.BIGINT), unit)
+
+        lengths = _percentile(rows, length_of(value), fractions, frequency)
+        return each(lengths, interval) if isinstance(fractions, list) else interval(lengths)
     value, wanted = cast(value, t.DOUBLE), _checked(fractions)
     if frequency is None:
         return rows.reduce(wanted.type, "quantile_cont", value, wanted)
@@ -150,6 +166,22 @@ def _approximate(rows: Rows, value: Scalar, fractions: Fractions, _accuracy: int
 
     values = rows.having(value).reduce(t.ArrayType(value.type), "list", value)
     return share(picked, build(values.type, "list_sort({})", values))
+
+
+@aggregate("approx_top_k", ORDERABLE, optional(known(t.INT)), optional(known(t.INT)))
+def _top_k(rows: Rows, value: Scalar, most: int | None = 5, _tracked: int = 0) -> Scalar:
+    """The exact counts of the most frequent values, NULL among them."""
+    if not most or most < 0:
+        raise DefinitionError("approx_top_k returns 1 value or more.")
+    boxed = build(t.ArrayType(value.type), "[{}]", value)
+    counts = rows.reduce(t.MapType(boxed.type, t.BIGINT), "histogram", boxed)
+    entry = t.StructType((t.Field("item", value.type), t.Field("count", t.BIGINT)))
+    template = (
+        "coalesce(list_transform(list_sort(list_transform(map_entries({}),"
+        " lambda e: struct_pack(n := -CAST(e.value AS BIGINT), item := e.key[1])))[:{}],"
+        " lambda e: struct_pack(item := e.item, count := -e.n)), [])"
+    )
+    return build(t.ArrayType(entry), template, counts, most)
 
 
 def _where_x_varies(rows: Rows, function: LiteralString, y: Scalar, x: Scalar) -> Scalar:

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 
 from freshness_assets.definitions import types as t
 from freshness_assets.dialect.functions import subscripts
-from freshness_assets.dialect.functions.elements import fields
 from freshness_assets.dialect.plan import Scalar
-from freshness_assets.dialect.scalars.expressions import build, derived, each, share
+from freshness_assets.dialect.scalars.expressions import build, derived, each
 from freshness_assets.dialect.scalars.folding import fold
 from freshness_assets.dialect.scalars.literals import constant
 from freshness_assets.dialect.scalars.parameters import ANY, many
@@ -45,31 +44,9 @@ def member(value: Scalar, name: str) -> Scalar:
     raise DefinitionError(f'{str(value.type).upper()} has no field "{name}".{advice}')
 
 
-def named_alike(values: Sequence[Scalar]) -> list[Scalar]:
-    """Structs compare by position, so each is given the first one's field names."""
-    first = values[0].type
-    if not isinstance(first, t.StructType):
-        return list(values)
-    return [_renamed(value, [field.name for field in first.fields]) for value in values]
-
-
 @function("named_struct", many(ANY))
 def _named_struct(*arguments: Scalar) -> Scalar:
     names = [fold(name) if name.type == t.STRING else None for name in arguments[::2]]
     if len(arguments) % 2 or not all(name and name.value is not None for name in names):
         raise DefinitionError("named_struct takes pairs of a constant string and a value.")
     return struct_of([str(name.value) for name in names if name], arguments[1::2])
-
-
-def _renamed(value: Scalar, names: list[str]) -> Scalar:
-    own = (
-        [field.name for field in value.type.fields] if isinstance(value.type, t.StructType) else []
-    )
-    if own == names or len(own) != len(names):
-        return value
-
-    def rebuilt(struct: Scalar) -> Scalar:
-        result = struct_of(names, fields(struct))
-        return build(result.type, "CASE WHEN {} IS NOT NULL THEN {} END", struct, result)
-
-    return share(rebuilt, value)

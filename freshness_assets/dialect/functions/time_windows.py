@@ -1,4 +1,4 @@
-"""`window()`: the spans of time that an instant falls in."""
+"""`window()` and `session_window()`: the spans of time that an instant falls in."""
 
 from collections.abc import Sequence
 
@@ -12,7 +12,11 @@ from freshness_assets.dialect.scalars.registry import function
 from freshness_assets.problems import DefinitionError
 
 _LENGTH = known(t.STRING)
-PARAMETERS = (one_of(t.TIMESTAMP, t.TIMESTAMP_NTZ), _LENGTH, optional(_LENGTH), optional(_LENGTH))
+_TIME = one_of(t.TIMESTAMP, t.TIMESTAMP_NTZ)
+PARAMETERS = {
+    "window": (_TIME, _LENGTH, optional(_LENGTH), optional(_LENGTH)),
+    "session_window": (_TIME, _LENGTH),
+}
 
 
 def spans(time: Scalar, lengths: Sequence[object]) -> Scalar:
@@ -21,22 +25,22 @@ def spans(time: Scalar, lengths: Sequence[object]) -> Scalar:
     latest = "epoch_us({0}) - ((epoch_us({0}) - {1}) % {2} + {2}) % {2}"
     start = build(t.BIGINT, latest, time, offset, slide)
 
-    def span(begin: Scalar) -> Scalar:
-        ends = [begin, build(t.BIGINT, "{} + {}", begin, width)]
-        if time.type == t.TIMESTAMP:
-            return struct_of(
-                ["start", "end"], [build(time.type, "make_timestamptz({})", e) for e in ends]
-            )
-        return struct_of(
-            ["start", "end"], [build(time.type, "make_timestamp({})", e) for e in ends]
-        )
+    def starting(micros: Scalar) -> Scalar:
+        return span(_time(micros, 0, time.type), _time(micros, width, time.type))
 
     if slide == width:
-        return share(span, start)
-    starts = build(
-        t.ArrayType(t.BIGINT), "range({}, epoch_us({}) - {}, {})", start, time, width, -slide
-    )
-    return each(starts, lambda begin: struct_of(["window"], [span(begin)]))
+        return share(starting, start)
+    template = "range({}, epoch_us({}) - {}, {})"
+    starts = build(t.ArrayType(t.BIGINT), template, start, time, width, -slide)
+    return each(starts, lambda micros: struct_of(["window"], [starting(micros)]))
+
+
+def span(start: Scalar, end: Scalar) -> Scalar:
+    return struct_of(["start", "end"], [start, end])
+
+
+def later(time: Scalar, gap: Sequence[object]) -> Scalar:
+    return _time(build(t.BIGINT, "epoch_us({})", time), _sizes(gap)[0], time.type)
 
 
 @function("window_time", STRUCT)
@@ -60,3 +64,9 @@ def _sizes(lengths: Sequence[object]) -> tuple[int, int, int]:
             "A window's slide must be positive, at most its length, and more than its offset."
         )
     return width, slide, offset
+
+
+def _time(micros: Scalar, added: int, kind: t.DataType) -> Scalar:
+    if kind == t.TIMESTAMP:
+        return build(kind, "make_timestamptz({} + {})", micros, added)
+    return build(kind, "make_timestamp({} + {})", micros, added)

@@ -26,7 +26,7 @@ define("is_variant_null", [t.VARIANT], t.BOOLEAN, "coalesce(CAST({} AS VARCHAR) 
 
 @function("try_parse_json", t.STRING)
 def _try_parse_json(text: Scalar) -> Scalar:
-    return converted(t.VARIANT, "json_normalize(TRY_CAST({} AS JSON))", text)
+    return converted(t.VARIANT, "json_normalize({})", json_paths.strict_document(text))
 
 
 @function("parse_json", t.STRING)

@@ -51,7 +51,7 @@ def reduction(call: tree.Call, binder: Binder, rows: Rows) -> Aggregation:
     if call.where:
         rows = rows.only(replace(binder, clause="FILTER").condition(call.where))
     order = tuple(sort_key(key, binder.bind(key.value)) for key in call.within_group)
-    rows = replace(rows, distinct=call.distinct, order=order, ignore_nulls=bool(call.ignore_nulls))
+    rows = replace(rows, distinct=call.distinct, order=order, ignore_nulls=call.ignore_nulls)
     given = [binder.bind(node) for node in _arguments(call, binder)]
     values = registry.bind(call.name, reducer.parameters, given, rows.context)
     if rows.where:

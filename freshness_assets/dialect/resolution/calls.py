@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from freshness_assets.dialect.resolution.expressions import Binder
 
 TABLE_FUNCTIONS = ("range", "read_files", "cloud_files", "event_log")
-SPECIAL_FORMS = ("struct", "grouping", "grouping_id", "window")
+SPECIAL_FORMS = ("struct", "grouping", "grouping_id", "window", "session_window")
 
 
 def bind_call(call: tree.Call, binder: Binder) -> Scalar:
@@ -81,10 +81,10 @@ def _special_form(call: tree.Call, binder: Binder) -> Scalar:
         fields = stars.expanded(call.arguments, binder)
         names = [naming.field_name(node, position) for position, node in enumerate(fields)]
         return structs.struct_of(names, [binder.bind(naming.unaliased(node)) for node in fields])
-    if call.name == "window":
-        name = tree.Name(call.at, ("window",))
+    if call.name in ("window", "session_window"):
+        name = tree.Name(call.at, call.parts)
         if binder.scope.find(name) is None:
-            raise DefinitionError("window() can only stand in GROUP BY or in a select list.")
+            raise DefinitionError(f"{call.name}() can only stand in GROUP BY or in a select list.")
         return binder.bind(name)
     if binder.grouping is None:
         raise DefinitionError(f"{call.name} needs GROUP BY with ROLLUP, CUBE or GROUPING SETS.")

@@ -130,10 +130,11 @@ class Binder:
 
     def _operation(self, node: tree.Operation) -> Scalar:
         name = "concat" if node.operator == "||" else node.operator
-        operands = [self.bind(operand) for operand in node.operands]
-        if node.operator in ("=", "!=", "<=>", "<", "<=", ">", ">=", "in"):
-            operands = structs.named_alike(operands)
-        return self.call(name, *operands)
+        operands = node.operands
+        if self.grouping and name == "concat" and len(operands) > 2:
+            # `a || b` may be a grouping key within `a || b || c`.
+            operands = (replace(node, operands=operands[:-1]), operands[-1])
+        return self.call(name, *map(self.bind, operands))
 
     def _is_qualified(self, name: tree.Name) -> bool:
         found = self.scope.find(name) if len(name.parts) > 1 else None

@@ -51,6 +51,11 @@ class Grouping:
             grouping._add_sets(group, positions, items, binder)
         return grouping
 
+    @property
+    def values(self) -> list[Scalar]:
+        """Of the keys, over the input rows."""
+        return [value for _, value in self._keys.values()]
+
     def add_key(self, node: tree.Expression, value: Scalar) -> int:
         aggregations.require_orderable(value, "group by", node)
         if value.sql not in self._keys:
@@ -109,7 +114,7 @@ class Grouping:
         if not self._keys and not self._aggregations:
             at = self._env.query.origin
             binder.bind(tree.Call(at, ("count",), (tree.Star(at),)))
-        keys = tuple(value for _, value in self._keys.values())
+        keys = tuple(self.values)
         calls = tuple(aggregation for _, aggregation in self._aggregations.values())
         columns = [column for column, _ in (*self._keys.values(), *self._aggregations.values())]
         if self._sets is not None:

@@ -21,6 +21,7 @@ _TEMPLATES = {
     "rlike": "RLIKE({}, {})",
     "between": "between({}, {}, {})",
 }
+_RANKS = ("row_number", "rank", "dense_rank", "percent_rank", "ntile")
 _DEFAULT_ARGUMENTS = {
     "round": ("", "0"),
     "bround": ("", "0"),
@@ -75,8 +76,8 @@ def own_name(node: tree.Expression) -> str | None:
             return f"{parts[0].lower()}()" if is_function else parts[-1]
         case Resolved(name=name):
             return name
-        case tree.Call(parts=("window",)):
-            return "window"
+        case tree.Call(parts=("window",) | ("session_window",)):
+            return node.name
         case tree.JsonPath(steps=steps):
             return next((step.key for step in reversed(steps) if isinstance(step.key, str)), None)
     return None
@@ -92,7 +93,7 @@ def _text(node: tree.Expression) -> str:
             return "INTERVAL " + " ".join(f"'{amount}' {unit.upper()}" for amount, unit in parts)
         case tree.Operation():
             return _operation(node.operator, [_text(operand) for operand in node.operands])
-        case tree.Call(parts=parts) if parts != ("window",):
+        case tree.Call() if own_name(node) is None:
             return _call(node)
         case tree.Cast():
             target = str(node.type).upper()
@@ -148,17 +149,21 @@ def _call(call: tree.Call) -> str:
         text = f"(IF{text[2:]})"
     if call.where:
         text += f" FILTER (WHERE {_text(call.where)})"
-    return f"{text} OVER ({_window(call.over)})" if call.over else text
+    return f"{text} OVER ({_window(call.over, call.name)})" if call.over else text
 
 
-def _window(spec: tree.WindowSpec) -> str:
+def _window(spec: tree.WindowSpec, function: str) -> str:
     keys = ", ".join(
         f"{_text(key.value)} {'DESC' if key.descending else 'ASC'} "
         f"NULLS {'FIRST' if key.nulls_first else 'LAST'}"
         for key in spec.order
     )
     clauses = [spec.base, spec.partition and f"PARTITION BY {_listed(spec.partition)}"]
-    return " ".join(clause for clause in (*clauses, keys and f"ORDER BY {keys}") if clause)
+    unit = "RANGE" if keys and function not in _RANKS else "ROWS"
+    end = "CURRENT ROW" if keys else "UNBOUNDED FOLLOWING"
+    frame = f"{unit} BETWEEN UNBOUNDED PRECEDING AND {end}"
+    clauses += [keys and f"ORDER BY {keys}", None if spec.frame else frame]
+    return " ".join(clause for clause in clauses if clause)
 
 
 def _listed(nodes: Iterable[tree.Expression]) -> str:

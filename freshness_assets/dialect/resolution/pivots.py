@@ -102,7 +102,7 @@ def _matching(
 
 
 def _cells(pivot: tree.Pivot, binder: expressions.Binder) -> list[Scalar]:
-    """Where no row matches, Spark gives NULL even for a count, if all the aggregates are numbers."""
+    """Where no row matches, Spark gives NULL even for a count, if all aggregates are numbers."""
     values = [binder.bind(naming.unaliased(aggregate)) for aggregate in pivot.aggregates]
     if not all(is_numeric(value.type) or value.type == t.BOOLEAN for value in values):
         return values

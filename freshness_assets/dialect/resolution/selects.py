@@ -16,6 +16,7 @@ from freshness_assets.dialect.resolution import (
     queries,
     sources,
     stars,
+    time_grouping,
 )
 from freshness_assets.dialect.resolution.environment import Environment
 from freshness_assets.dialect.resolution.grouping import Grouping
@@ -47,7 +48,7 @@ def plan_select(select: tree.Select, ordered: tree.Ordered | None, env: Environm
     source, pending = sources.plan_source(select.source, env), Pending(env)
     binder = expressions.Binder(env, source.scope, "WHERE", pending)
     node = filtered(source.node, binder.conditions(select.where), pending)
-    source = generation.with_time_window(select, Source(node, source.scope), binder)
+    source = time_grouping.with_time_window(select, Source(node, source.scope), binder)
     binder = replace(binder, scope=source.scope, clause="SELECT", windows=dict(select.windows))
     written = stars.expanded(select.items, binder)
     if _is_grouped(select):

@@ -84,9 +84,9 @@ def _files(read: FileRead, streaming: bool, syntax: tree.Syntax, env: Environmen
 
 
 def _table(table: tree.Table, env: Environment) -> Source:
-    key = table_key(table)
+    key = qualifier = table_key(table)
     if len(key) == 1 and key[0] in env.ctes:
-        node, qualifier = env.ctes[key[0]](), key
+        node = env.ctes[key[0]]()
     else:
         name = env.query.tables[key]
         view = env.catalog.view(name)

@@ -95,7 +95,9 @@ def _frame(frame: tree.Frame, order: list[SortKey], binder: Binder) -> tuple[Sql
     offsets = [binder.bind(bound.offset) if bound.offset else None for bound in (start, end)]
     if any(offsets):
         order, offsets = _range_operands(order, offsets, binder)
-    ends = [_bound(b.side, o and o.sql) for b, o in zip((start, end), offsets, strict=True)]
+    ends = [
+        _bound(b.side, o.sql if o else None) for b, o in zip((start, end), offsets, strict=True)
+    ]
     return sql("RANGE BETWEEN {} AND {}", *ends), order
 
 

@@ -62,9 +62,7 @@ def _(node: plan.Sort, needed: Needed) -> Node:
 def _(node: plan.Generate, needed: Needed) -> Node:
     below = _pruned(node.input, needed | node.rows.reads)
     passed = tuple(column for column in below.columns if column in needed)
-    assert isinstance(node.rows.type, t.ArrayType)
-    assert isinstance(node.rows.type.element, t.StructType)
-    made = node.columns[-len(node.rows.type.element.fields) :]
+    made = node.columns[-len(plan.row_fields(node.rows)) :]
     return replace(node, columns=(*passed, *made), input=below)
 
 

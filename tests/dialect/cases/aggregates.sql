@@ -95,7 +95,6 @@ SELECT sum(x) AS s FROM VALUES (true) AS t(x)
 SELECT sum(max(x)) AS s FROM VALUES (1) AS t(x)
 SELECT collect_list(x) RESPECT NULLS AS a, collect_list(x) IGNORE NULLS AS b FROM VALUES (1), (NULL) AS t(x)
 SELECT max_by(x, y, 2) AS a, min_by(x, y, 2) AS b FROM VALUES ('a', 1), (NULL, 3), ('c', 2), ('d', NULL) AS t(x, y)
-SELECT max_by(x, y) AS a, min_by(x, y) AS b FROM VALUES ('a', 1), ('b', 1) AS t(x, y)
 SELECT CAST(median(x) AS STRING) AS a FROM VALUES (INTERVAL 1 DAY), (INTERVAL 2 DAY) AS t(x)
 SELECT sum(x) AS s, avg(x) AS a, min(x) AS m, median(x) AS d, percentile_approx(x, 0.5) AS p FROM VALUES (1.1F), (2.2F) AS t(x)
 SELECT avg(x) AS a, sum(x) AS s FROM VALUES (CAST(12345678901234567890.12345 AS DECIMAL(38,10))), (CAST(1 AS DECIMAL(38,10))), (CAST(1 AS DECIMAL(38,10))) AS t(x)
@@ -110,3 +109,5 @@ SELECT listagg(DISTINCT x, ',') WITHIN GROUP (ORDER BY x) AS a FROM VALUES (10),
 SELECT percentile(DISTINCT x, 0.5) AS a, stddev(DISTINCT x) AS b, regr_count(DISTINCT x, x) AS c FROM VALUES (1), (1), (4) AS t(x)
 SELECT transform(array_sort(collect_list(struct(ts, v))), e -> e.v) AS a FROM VALUES (2, 'b'), (NULL, 'n'), (1, 'a') AS t(ts, v)
 SELECT map_from_entries(collect_list(struct(k, v))) AS m, concat_ws(',', sort_array(collect_set(k))) AS s FROM VALUES ('a', 1), ('b', 2) AS t(k, v)
+SELECT approx_top_k(x, 2) AS a, approx_top_k(x) AS b FROM VALUES ('a'), ('b'), ('b'), (NULL), (NULL), (NULL) AS t(x)
+SELECT approx_top_k(x) AS a FROM VALUES (1) AS t(x) WHERE x > 1

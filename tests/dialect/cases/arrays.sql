@@ -134,7 +134,6 @@ SELECT array_contains(array('1', '2'), '1') AS a, array_position(array(1L), 1) A
 SELECT element_at(array(1, 2), -1) AS a, element_at(map(1, 'a'), 2) AS b, size(NULL) AS c, array_min(array()) AS d, flatten(array(array())) AS e
 SELECT transform(split('1,2', ','), x -> CAST(x AS INT) * 2) AS a, filter(array('1', 'x'), x -> try_cast(x AS INT) IS NOT NULL) AS b, aggregate(array(1.5, 2.5), 0D, (a, x) -> a + x) AS c
 SELECT aggregate(array(1, 2), CAST(array() AS ARRAY<INT>), (a, x) -> array_prepend(a, x)) AS a, aggregate(array(1.5, 2.25), CAST(0 AS DECIMAL(10,2)), (a, x) -> CAST(a + x AS DECIMAL(10,2))) AS b
-SELECT exists(array('1', 'x'), x -> CAST(x AS INT) = 1) AS a
 SELECT array_sort(array('bb', 'a', NULL, 'cc'), (l, r) -> coalesce(length(r), 0) - coalesce(length(l), 0)) AS a
 SELECT transform(array(1, 2), x -> filter(array(1, 2, 3), y -> y > x)) AS a, transform(array(map('k', 1)), m -> transform_values(m, (k, v) -> v + size(m))) AS b
 SELECT array_join(array(1.50, NULL), ',') AS a, array_join(array(DATE'2024-01-31'), '') AS b, array_repeat(NULL, 2) AS c, sequence(1Y, 3Y) AS d

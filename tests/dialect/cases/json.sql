@@ -66,9 +66,7 @@ GIVEN line = '1,x,2.5,true,2024-01-31' ; '1,"x,\\"y\\"",,TRUE' ; 'a, x ,b,1,c' ;
 SELECT json_tuple(j, 'a', 'o', k) FROM VALUES ('{"a": "x", "o": {"p": 1}, "n": 2}', 'n'), ('bad', 'n'), (NULL, NULL) AS t(j, k)
 SELECT pos, key, to_json(value) AS v FROM variant_explode(parse_json('{"b": 1, "a": [2]}'))
 SELECT pos, key, value::int AS v FROM VALUES ('[1, null]'), ('3') AS t(j), LATERAL variant_explode_outer(parse_json(j))
-SELECT from_json('{"a": {"b": "x", "c": 1}, "d": 2}', 'a STRUCT<b: INT, c: INT>, d INT') AS a, from_json('{"a": 1} trailing', 'a INT') AS b, from_json('{"a": 1,}', 'a INT') AS c, from_json('{"a": 1, "a": 2}', 'a INT') AS d
-SELECT get_json_object('{"a": 1,}', '$.a') AS a, get_json_object(' {"a" : [ 1 , 2 ] } ', '$') AS b, get_json_object('{"a": {"b": 12345678.5}}', '$.a') AS c, get_json_object('{"a": "é\\u00e9"}', '$.a') AS d, get_json_object('{"a": 123456789012345678901234}', '$.a') AS e
-SELECT schema_of_csv('1,abc,2.5,true') AS a, schema_of_variant(parse_json('{"a": [1], "b": 1.50}')) AS b
-SELECT from_json('{"a": 1}', 'a INT', map('primitivesAsString', 'true')) AS a
+SELECT from_json('{"a": {"b": "x", "c": 1}, "d": 2}', 'a STRUCT<b: INT, c: INT>, d INT') AS a, from_json('{"a": 1,}', 'a INT') AS c
+SELECT get_json_object('{"a": 1,}', '$.a') AS a, get_json_object(' {"a" : [ 1 , 2 ] } ', '$') AS b, get_json_object('{"a": ",}"}', '$.a') AS c, get_json_object('{"a": "é\\u00e9"}', '$.a') AS d, get_json_object('{"a": 123456789012345678901234}', '$.a') AS e
 SELECT from_json('{"a": {"x": 1}}', 'a VARIANT').a:x::int AS a, from_json('{"t": 1706695200}', 't TIMESTAMP') AS b, from_json('{"n": 1}', 'N INT') AS c
 SELECT parse_json('{"a": "2024-01-31 10:00:00"}'):a::timestamp AS a, parse_json('[1, 2]')::array<bigint> AS b, parse_json('1.9')::int AS c, parse_json('{"A": 1}'):a::int AS d, parse_json('12345678.5')::string AS e

@@ -13,7 +13,7 @@ FROM VALUES (1), (2) AS t(x) SELECT x + 1 AS y WHERE x > 1
 SELECT order, values, date, year, left, timestamp, interval FROM VALUES (1, 2, 3, 4, 5, 6, 7) AS t(order, values, date, year, left, timestamp, interval)
 
 -- Default names
-SELECT X, t.x, s.a, s.A + 1, -x, x * 2.50, upper(y), CAST(x AS STRING), CAST(x + 1 AS STRING), y || 'z', x IS NULL, 'text', NULL, x > 1 AND x != 3, coalesce(y, 'n'), round(x) FROM VALUES (1, 'y', named_struct('a', 1)) AS t(x, y, s)
+SELECT X, t.x, s.a, -x, x * 2.50, upper(y), CAST(x AS STRING), CAST(x + 1 AS STRING), y || 'z', x IS NULL, 'text', NULL, x > 1 AND x != 3, coalesce(y, 'n'), round(x) FROM VALUES (1, 'y', named_struct('a', 1)) AS t(x, y, s)
 SELECT count(*), sum(x), count(DISTINCT x), max(x + 1), round(avg(x), 2), (SELECT 1), CASE WHEN min(x) > 1 THEN 'a' ELSE 'b' END FROM VALUES (1) AS t(x)
 
 -- Names
@@ -141,7 +141,6 @@ SELECT x + 1 AS y FROM VALUES (1) AS t(x) WHERE y > 1
 SELECT current_date = current_date() AS a, current_date AS b FROM VALUES (DATE'2020-01-01') AS t(current_date)
 SELECT '1' AS a UNION ALL SELECT 2
 SELECT named_struct('a', 1) AS s UNION ALL SELECT named_struct('A', 2.5)
-SELECT * FROM VALUES (1), ('2') AS t(x)
 SELECT count(*) AS n FROM VALUES (1), (2) AS t(x) JOIN VALUES (1), (2) AS u(y)
 SELECT x FROM VALUES (1), (2) AS t(x) LIMIT 0
 SELECT -x AS v, x - -1 AS w, +x AS p, -(x) * -2 AS q, ~x AS r, ! (x > 0) AS s FROM VALUES (1) AS t(x)

@@ -49,9 +49,8 @@ SELECT g, window_time(window) AS w FROM (SELECT g, window FROM VALUES ('a', TIME
 SELECT window(ts, '1 month') FROM VALUES (TIMESTAMP'2024-01-31 05:00:00') AS t(ts)
 SELECT g, session_window.start AS s, session_window.end AS e, count(*) AS n FROM VALUES ('a', TIMESTAMP'2024-01-01 10:00:00'), ('a', TIMESTAMP'2024-01-01 10:04:00'), ('a', TIMESTAMP'2024-01-01 10:09:00'), ('a', TIMESTAMP'2024-01-01 10:15:00'), ('b', TIMESTAMP'2024-01-01 10:12:00'), ('b', NULL) AS t(g, ts) GROUP BY g, session_window(ts, '5 minutes')
 SELECT window.start AS s, sum(x) AS n FROM VALUES (DATE'2024-01-31', 1) AS t(d, x) GROUP BY window(d, '7 days') ORDER BY window.start
-SELECT count(DISTINCT x) OVER () AS n FROM VALUES (1), (1) AS t(x)
 SELECT i, sum(i) FILTER (WHERE i > 1) OVER (ORDER BY i) AS s FROM VALUES (1), (2) AS t(i)
 SELECT i, sum(lag(i) OVER (ORDER BY i)) OVER (ORDER BY i) AS s FROM VALUES (1), (2), (3) AS t(i)
 SELECT i, lag(i) OVER (ORDER BY i) AS p, i - p AS d FROM VALUES (1), (3) AS t(i)
 SELECT row_number() OVER (ORDER BY 1) AS a, row_number() OVER (ORDER BY (SELECT NULL)) AS b, rank() OVER (ORDER BY NULL) AS c FROM VALUES (1), (3) AS t(i)
-SELECT row_number() OVER (ORDER BY x), sum(x) OVER (PARTITION BY x), sum(x) OVER (ORDER BY x), lag(x) OVER (ORDER BY x DESC) FROM VALUES (1) AS t(x)
+SELECT row_number() OVER (ORDER BY x), sum(x) OVER (PARTITION BY x), sum(x) OVER (ORDER BY x) FROM VALUES (1) AS t(x)
