@@ -17,6 +17,7 @@ from freshness_assets.problems import DefinitionError
 from freshness_assets.status.jobs import explain_job
 from freshness_assets.status.monitor import Monitor
 from freshness_assets.status.survey import Status, Survey
+from freshness_assets.status.why import files_left_out
 from freshness_assets.triggers.decision import spoken
 
 _LIVE_INTERVAL_SECONDS = 1.0
@@ -83,6 +84,7 @@ def _tree(survey: Survey) -> list[str]:
         name, branch, indent = pending.pop()
         known = name in survey.facts or name in graph.broken
         state, *waiting = _describe(survey.status(name)) if known else ["source"]
+        waiting += files_left_out(graph, name)
         children = below.get(name, [])
         lines.append(f"{branch}{name}  {state}")
         lines += [f"{indent}{'│' if children else ' '}   {line}" for line in waiting]

@@ -6,6 +6,7 @@ import typer
 
 from freshness_assets.cli.options import HERE, ProjectOption, TargetOption
 from freshness_assets.cli.output import show
+from freshness_assets.definitions.jobs import runnable_jobs
 from freshness_assets.loading import load_graph
 from freshness_assets.problems import DefinitionError, did_you_mean
 from freshness_assets.status.jobs import explain_job
@@ -19,7 +20,8 @@ def command(
 ) -> None:
     """Say why a dataset or job last ran, and why it is not running now."""
     graph = load_graph(project, target)
-    keys = {job.name: key for key, job in graph.jobs.items()} | {key: key for key in graph.jobs}
+    jobs = runnable_jobs(graph.jobs, graph.pipelines)
+    keys = {job.name: key for key, job in jobs.items()} | {key: key for key in jobs}
     if name in keys:
         show("\n".join(explain_job(graph, keys[name])))
         return

@@ -75,6 +75,8 @@ class RefreshResult(Entry):
     definition: str = ""
     sources: dict[str, int] = field(default_factory=dict)
     """The version of each source that it read."""
+    files: str = ""
+    """After a failure, the fingerprint of the files that were there."""
     exit_status: int = 0
     """2 if the definition is at fault, 1 for any other failure."""
     retryable: bool = False

@@ -1,6 +1,7 @@
 """Whether a dataset is due, from Delta logs and folder listings alone."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, time, timedelta
 from zoneinfo import ZoneInfo
@@ -52,8 +53,7 @@ def find_standing(
         lost = str(error)
         return Standing(target, None, Staleness("outside", lost, recompute=lost), files, lost)
     if target is None or record is None:
-        reason = "it has not been built yet"
-        return Standing(target, None, Staleness("new", reason, recompute="first build"), files)
+        return Standing(target, None, _unbuilt(graph, dataset), files)
 
     found = [_edit(graph, dataset, record)]
     if dataset.kind is Kind.MATERIALIZED_VIEW:
@@ -92,6 +92,14 @@ def feeding_tables(graph: Graph, dataset: Dataset) -> tuple[TableName, ...]:
     return tuple(name for name in inputs.tables if name in streamed)
 
 
+def landed_fingerprint(graph: Graph, name: TableName) -> str:
+    """It changes with any file that the dataset reads. Empty if there is none to be listed."""
+    with suppress(FreshnessError):
+        if reads := graph.inputs(name).files:
+            return fingerprint(graph.settings, reads)[0]
+    return ""
+
+
 def first_change(snapshot: Snapshot, after: int) -> Commit | None:
     """The first commit after that version that changed rows. May raise `HistoryLost`."""
     if snapshot.version <= after:
@@ -114,6 +122,18 @@ def next_midnight(record: Record, time_zone: str) -> float | None:
     zone = ZoneInfo(time_zone)
     tomorrow = datetime.fromtimestamp(record.computed_at, zone).date() + timedelta(days=1)
     return datetime.combine(tomorrow, time(), zone).timestamp()
+
+
+def _unbuilt(graph: Graph, dataset: Dataset) -> Staleness:
+    staleness = Staleness("new", "it has not been built yet", recompute="first build")
+    reads = graph.inputs(dataset.name).files
+    if not reads:
+        return staleness
+    newest = fingerprint(graph.settings, reads)[1]
+    typed = any(c.type for c in dataset.columns) or any("schema" in dict(r.options) for r in reads)
+    if newest or typed or feeding_tables(graph, dataset):
+        return replace(staleness, since=newest)
+    return replace(staleness, reason=f"no file has landed in {reads[0].path} yet", blocked=True)
 
 
 def _edit(graph: Graph, dataset: Dataset, record: Record) -> Staleness | None:

@@ -18,6 +18,7 @@ from freshness_assets.history.log import History
 from freshness_assets.notifications.datasets import notify
 from freshness_assets.problems import DefinitionError, FreshnessError, MissingTable
 from freshness_assets.refresh.dataset import Refreshed, refresh_once
+from freshness_assets.refresh.due import landed_fingerprint
 from freshness_assets.refresh.hashes import definition_hash
 from freshness_assets.refresh.record import RecordLost, read_record
 from freshness_assets.storage.location import StorageError
@@ -88,6 +89,8 @@ class Run:
             result = _succeeded(result, self._race(self.graph.datasets[name], sources, result))
         except Exception as error:
             result = _failed(result, error)
+            if name in self.graph.datasets:
+                result = replace(result, files=landed_fingerprint(self.graph, name))
         return replace(result, sources={str(n): source.version for n, source in sources.items()})
 
     def _race(

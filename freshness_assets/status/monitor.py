@@ -14,7 +14,13 @@ from freshness_assets.history.database import HistoryUnavailable
 from freshness_assets.history.entries import RefreshResult
 from freshness_assets.history.log import History
 from freshness_assets.problems import FreshnessError
-from freshness_assets.refresh.due import Standing, feeding_tables, find_standing, next_midnight
+from freshness_assets.refresh.due import (
+    Standing,
+    feeding_tables,
+    find_standing,
+    landed_fingerprint,
+    next_midnight,
+)
 from freshness_assets.refresh.hashes import definition_hash
 from freshness_assets.status.survey import Survey
 from freshness_assets.tables.snapshot import Snapshot
@@ -122,7 +128,7 @@ class Monitor:
         if standing.staleness is None:
             return facts
         missing = tuple(p for p in self.graph.parents(name) if self._probes.get(p) is None)
-        return replace(facts, missing=missing, failure=self._failure(name, facts))
+        return replace(facts, missing=missing, failure=self._failure(name))
 
     def _standing(self, name: TableName, now: datetime) -> Standing:
         parents = self.graph.parents(name)
@@ -162,7 +168,7 @@ class Monitor:
                 self._recent[name] = [result for result in found if result.outcome != "skipped"]
         return self._recent[name]
 
-    def _failure(self, name: TableName, facts: Facts) -> Failure | None:
+    def _failure(self, name: TableName) -> Failure | None:
         failures = list(takewhile(lambda result: not result.succeeded, self._results(name)))
         if not failures:
             return None
@@ -171,6 +177,7 @@ class Monitor:
         versions = {n: probe.version for n, probe in probes.items() if isinstance(probe, Snapshot)}
         edited = last.definition not in ("", definition_hash(self.graph, name))
         changed = edited or (bool(last.sources) and last.sources != versions)
+        changed |= bool(last.files) and last.files != landed_fingerprint(self.graph, name)
         return Failure(last.reason, last.ended_at or last.started_at, len(failures), changed)
 
     def _schedule_start(self, dataset: Dataset, now: datetime) -> float:

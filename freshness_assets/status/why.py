@@ -2,18 +2,23 @@
 
 from datetime import timedelta
 
-from freshness_assets.definitions.datasets import Dataset
+from freshness_assets.definitions.datasets import Dataset, Kind
 from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.triggers import Cron, Every, OnUpdate
 from freshness_assets.history.entries import RefreshResult
 from freshness_assets.history.log import History
+from freshness_assets.problems import FreshnessError
+from freshness_assets.refresh.record import read_record
+from freshness_assets.refresh.streams.pending import passed_over
 from freshness_assets.status.monitor import Monitor
 from freshness_assets.status.survey import Survey
+from freshness_assets.tables.warehouse import Warehouse
 from freshness_assets.triggers.datasets import moment
 from freshness_assets.triggers.decision import iso, spoken
 
 _SEARCHED_REFRESHES = 200
+_LISTED_FILES = 10
 
 
 def explain_dataset(graph: Graph, name: TableName) -> list[str]:
@@ -34,10 +39,25 @@ def explain_dataset(graph: Graph, name: TableName) -> list[str]:
         f"Trigger: {_trigger(dataset)}",
         *_last_refresh(graph, name, survey),
         f"Now: {status.waiting_for or survey.decide(name)}",
+        *files_left_out(graph, name),
     ]
     above = graph.upstream([name])
     stale = [n for n in graph.order if n in above and survey.outlooks[n].oldest is not None]
     return [*lines, *(["Stale upstream:"] if stale else []), *(_brief(survey, n) for n in stale)]
+
+
+def files_left_out(graph: Graph, name: TableName) -> list[str]:
+    """The landed files whose content is not in a streaming table, and will not be."""
+    dataset = graph.datasets.get(name)
+    if dataset is None or dataset.kind is not Kind.STREAMING_TABLE or not graph.inputs(name).files:
+        return []
+    try:
+        notes = passed_over(graph, dataset, read_record(Warehouse.of(graph.settings).latest(name)))
+    except FreshnessError:
+        # The dataset's own status gives this fault.
+        return []
+    more = len(notes) - _LISTED_FILES
+    return notes[:_LISTED_FILES] + ([f"… and {more:,} more files."] if more > 0 else [])
 
 
 def _brief(survey: Survey, name: TableName) -> str:

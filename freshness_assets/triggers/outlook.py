@@ -50,7 +50,7 @@ def look_ahead(
     outlooks = dict.fromkeys(graph.order, FRESH)
     for name in oldest:
         stale = [parent for parent in feeders[name] if parent in oldest]
-        outlooks[name] = _held(graph, name, facts[name], outlooks, oldest[name]) or _free(
+        outlooks[name] = _held(graph, name, facts, outlooks, oldest[name]) or _free(
             graph, name, facts[name], stale, outlooks, oldest[name], due_by.get(name), now
         )
     return outlooks
@@ -59,10 +59,13 @@ def look_ahead(
 def _held(
     graph: Graph,
     name: TableName,
-    facts: Facts,
+    known: Mapping[TableName, Facts],
     outlooks: Mapping[TableName, Outlook],
     oldest: float,
 ) -> Outlook | None:
+    facts = known[name]
+    if facts.staleness and facts.staleness.blocked:
+        return Outlook(Wait(facts.staleness.reason), oldest, held_by=name)
     for parent in graph.parents(name):
         above = outlooks.get(parent)
         if parent in graph.broken:
@@ -71,7 +74,8 @@ def _held(
             return Outlook(Wait(f"{parent} does not exist yet"), oldest, held_by=parent)
         if above and above.held_by and not above.fire:
             cause = above.held_by
-            fault = "failed" if cause in outlooks or cause in graph.broken else "does not exist yet"
+            failed = cause in graph.broken or (cause in known and known[cause].failure)
+            fault = "failed" if failed else "does not exist yet"
             until = above.decision.until if isinstance(above.decision, Wait) else None
             return Outlook(Wait(f"upstream, {cause} {fault}", until), oldest, held_by=cause)
     return None

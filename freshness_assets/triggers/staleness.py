@@ -19,6 +19,8 @@ class Staleness:
     """Why a materialized view cannot be patched, if the log alone shows that."""
     ready_at: float | None = None
     """When landed files will have settled."""
+    blocked: bool = False
+    """No refresh can succeed until what `reason` names has changed."""
 
     @property
     def trigger_type(self) -> str:

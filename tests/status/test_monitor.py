@@ -120,3 +120,24 @@ def test_status_draws_a_tree_and_why_names_the_pending_commit(project):
     assert "started by ONETIME" in why
     assert "main.default.orders changed (version 1)" in why and "no trigger" in why
     assert project.run("why", "golf").status == 2
+
+
+def test_an_empty_folder_starts_no_run_and_a_mended_file_ends_the_back_off(project):
+    project.write(
+        "views.sql",
+        "CREATE STREAMING TABLE silver (CONSTRAINT c EXPECT (n > 0) ON VIOLATION FAIL UPDATE)"
+        " TBLPROPERTIES ('freshness.settle_seconds' = '0') TRIGGER ON UPDATE"
+        " AS SELECT * FROM STREAM read_files('/Volumes/main/raw/in/', format => 'csv')",
+    )
+    monitor = Monitor(project.graph())
+    assert "no file has landed" in str(monitor.survey().decide(SILVER))
+    project.write("volumes/main/raw/in/a.csv", "n\n-1\n")
+    assert monitor.has_news() and monitor.survey().to_run() == [SILVER]
+    for _ in range(5):
+        project.refresh(status=1)
+    assert monitor.survey(later(seconds=6)).to_run() == []
+    project.write("volumes/main/raw/in/a.csv", "n\n1\n")
+    assert monitor.survey(later(seconds=6)).to_run() == [SILVER]
+    project.refresh()
+    project.write("volumes/main/raw/in/a.csv", "n\n22\n")
+    assert "a.csv changed after it was loaded" in project.run("status").out
