@@ -195,5 +195,10 @@ def _explain(error: BaseException, root: Path) -> str:
     where = f"{os.path.relpath(places[-1][0], root)}:{places[-1][1]}: " if places else ""
     if isinstance(error, FreshnessError):
         return where + str(error)
+    if isinstance(error, ModuleNotFoundError) and re.match("pysail|pyspark", error.name or ""):
+        return (
+            f"{where}This task uses Spark, which needs the spark extra.\n"
+            'Install it: pip install "freshness-assets[spark]"'
+        )
     print("".join(traceback.format_list(theirs)), end="")
     return f"{where}{type(error).__name__}: {error}"

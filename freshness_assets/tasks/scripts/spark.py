@@ -174,14 +174,9 @@ class ProjectSpark:
 def _start(time_zone: str) -> Any:
     os.environ.setdefault("RUST_LOG", "error")
     warnings.filterwarnings("ignore", category=FutureWarning, module="pyspark")
-    try:
-        from pysail.spark import SparkConnectServer
-        from pyspark.sql import SparkSession
-    except ImportError:
-        raise FreshnessError(
-            "This task uses `spark`, which needs the spark extra.\n"
-            'Install it: pip install "freshness-assets[spark]"'
-        ) from None
+    from pysail.spark import SparkConnectServer
+    from pyspark.sql import SparkSession
+
     server = SparkConnectServer("127.0.0.1", 0)
     server.start()
     atexit.register(server.stop)
