@@ -107,10 +107,21 @@ def identity(columns: Columns) -> list[Sql]:
     values = [column.id for column in columns]
     for column in columns:
         if column.type in t.FLOATING:
-            values.append(sql("({0} = 0 AND signbit({0}))", column.id))
+            values.append(_is_minus_zero(column))
         elif holds(column.type, lambda inner: inner in t.FLOATING or is_interval(inner)):
             values.append(sql("CAST({} AS VARCHAR)", column.id))
     return values
+
+
+def row_hash(columns: Columns) -> Sql:
+    """64 bits to sum over a bag. DuckDB's own takes [] for NULL, and a wide decimal's -1 for 0."""
+
+    def hashed(column: Column) -> Sql:
+        is_wide = isinstance(column.type, t.DecimalType) and column.type.precision > 18
+        return cast(column.id, t.STRING) if is_wide or is_nested(column.type) else column.id
+
+    signs = [_is_minus_zero(column) for column in columns if column.type in t.FLOATING]
+    return sql("hash(hash({}))", joined([*map(hashed, columns), *signs]) or 0)
 
 
 def holds(data_type: t.DataType, wanted: Callable[[t.DataType], bool]) -> bool:
@@ -131,6 +142,10 @@ def is_interval(data_type: t.DataType) -> bool:
 
 def is_nested(data_type: t.DataType) -> bool:
     return isinstance(data_type, t.ArrayType | t.MapType | t.StructType)
+
+
+def _is_minus_zero(column: Column) -> Sql:
+    return sql("({0} = 0 AND signbit({0}))", column.id)
 
 
 def _null(column: Column) -> Sql:

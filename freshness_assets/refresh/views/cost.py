@@ -73,7 +73,8 @@ def _reaches(operator: Operator) -> dict[Source, int]:
         return {operator: table_rows(operator.changes.snapshot)}
     below = {source: rows for child in operator.inputs for source, rows in _reaches(child).items()}
     if isinstance(operator, InnerJoin | OuterJoin):
-        return dict.fromkeys(below, sum(table_rows(source.changes.snapshot) for source in below))
+        joined = sum(table_rows(source.changes.snapshot) for source in below)
+        return dict.fromkeys(below, min(joined, operator.size))
     return below
 
 

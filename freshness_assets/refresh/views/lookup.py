@@ -9,7 +9,7 @@ from freshness_assets.refresh.views import bags
 from freshness_assets.refresh.views.keys import Keys
 from freshness_assets.refresh.views.workspace import Workspace
 from freshness_assets.tables import scan
-from freshness_assets.tables.pruning import Between, Bounds, bounds
+from freshness_assets.tables.pruning import Between, bounds, prune
 from freshness_assets.tables.snapshot import DataFile, Snapshot
 
 FEW_ROWS = 20_000
@@ -81,7 +81,10 @@ class Table:
     def _holding(
         self, files: Sequence[DataFile], column: Column, ranges: Sequence[Between]
     ) -> list[DataFile]:
-        return [f for f in files if _meets(ranges, bounds(self.snapshot, f, column.name))]
+        if ranges[0].low is None:  # The keys are all NULL.
+            return [file for file in files if bounds(self.snapshot, file, column.name).nulls]
+        held = {id(f) for part in ranges for f in prune(self.snapshot, {column.name: part}, files)}
+        return [file for file in files if id(file) in held]
 
 
 def row_count(file: DataFile) -> int:
@@ -97,11 +100,6 @@ def table_rows(snapshot: Snapshot) -> int:
 def reading_cost(snapshot: Snapshot) -> int:
     """In rows, counting the work of opening each file."""
     return table_rows(snapshot) + _FILE_OVERHEAD_ROWS * len(snapshot.files)
-
-
-def _meets(ranges: Sequence[Between], file: Bounds) -> bool:
-    # A range without ends is that of keys which are all NULL.
-    return file.nulls if ranges[0].low is None else any(part.meets(file) for part in ranges)
 
 
 def _within(column: Sql, ranges: Sequence[Between]) -> Sql:

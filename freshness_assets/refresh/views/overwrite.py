@@ -2,10 +2,9 @@
 
 from dataclasses import replace
 
-from freshness_assets.definitions import types as t
 from freshness_assets.dialect.plan import Column, Scan, UnionAll
 from freshness_assets.dialect.traversal import walk
-from freshness_assets.duck.text import Sql, joined, sql
+from freshness_assets.duck.text import Sql, sql
 from freshness_assets.refresh.attempt import Attempt, Write
 from freshness_assets.refresh.hashes import layout_hash
 from freshness_assets.refresh.planning import ViewPlan
@@ -92,23 +91,17 @@ def _compared(attempt: Attempt, plan: ViewPlan, work: Workspace, write: Write) -
             if write.removed:
                 leave_exact_change(attempt, columns, change)
             return replace(write, rows_added=change.rows_added, rows_removed=change.rows_removed)
-    elif write.rows_added != write.rows_removed or _digest(work, new, columns) != _digest(
-        work, old, columns
-    ):
+    elif write.rows_added != write.rows_removed or not _are_alike(work, new, old, columns):
         return write
     for file in write.added:
         (attempt.location / file.path).delete()
     return replace(write, added=(), removed=(), rows_added=0, rows_removed=0)
 
 
-def _digest(work: Workspace, rows: Sql | None, columns: tuple[Column, ...]) -> object:
-    """DuckDB's hash takes an empty array for NULL, and a wide decimal's -1 for 0."""
-    values = [sql("CAST({} AS VARCHAR)", c.id) if _hashes_badly(c.type) else c.id for c in columns]
-    values += bags.identity([column for column in columns if column.type in t.FLOATING])
-    query = "SELECT count(*), sum(hash(hash({}))) FROM ({})"
-    return work.fetch(sql(query, joined(values) or sql("0"), bags.or_empty(rows, columns)))
-
-
-def _hashes_badly(data_type: t.DataType) -> bool:
-    is_wide = isinstance(data_type, t.DecimalType) and data_type.precision > 18
-    return is_wide or bags.is_nested(data_type)
+def _are_alike(
+    work: Workspace, new: Sql | None, old: Sql | None, columns: tuple[Column, ...]
+) -> bool:
+    query = "SELECT count(*), sum({}) FROM ({})"
+    digests = (sql(query, bags.row_hash(columns), bags.or_empty(r, columns)) for r in (new, old))
+    first, second = map(work.fetch, digests)
+    return first == second

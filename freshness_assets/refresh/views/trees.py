@@ -13,8 +13,7 @@ from freshness_assets.dialect.plan import (
     Volatility,
     WorkingTable,
 )
-from freshness_assets.dialect.render import render, render_over
-from freshness_assets.dialect.render import without_ids as without_ids
+from freshness_assets.dialect.render import render, render_over, without_ids
 from freshness_assets.dialect.traversal import outer_reads, scalars_of, walk, with_inputs
 from freshness_assets.duck.text import Sql, literal
 from freshness_assets.refresh.views.bags import or_empty

@@ -6,6 +6,7 @@ from freshness_assets.refresh.views import bags
 from freshness_assets.refresh.views.change import Change, Side
 from freshness_assets.refresh.views.keys import Keys
 from freshness_assets.refresh.views.lookup import Table, reading_cost
+from freshness_assets.refresh.views.narrowing import differing
 from freshness_assets.refresh.views.once import once
 from freshness_assets.refresh.views.operator import Operator
 from freshness_assets.refresh.views.source_changes import SourceChanges
@@ -32,19 +33,26 @@ class Source(Operator):
         changes = self.changes
         if not changes:
             return Change()
+        rows = changes.rows(self.work.connection, self.columns)
+        if not changes.logged.files:
+            return self.work.settle_signed(rows, self.columns)
+        added, removed = changes.with_sign(1), changes.with_sign(-1)
+        condition: Sql | None = sql("TRUE")
+        if added and removed:
+            table = Table(self.work, changes.snapshot, self.columns)
+            condition = differing(table, [change.file for change in changes.logged.files], rows)
+        if condition is None:
+            return Change()
         # Over several commits a row can come and go. It is of neither side, and may be a bad one.
         if changes.only_inserts or (changes.is_by_file and len(changes.commits) == 1):
-            return Change(self._files(1), self._files(-1))
-        rows = changes.rows(self.work.connection, self.columns)
-        if changes.logged.files:
-            return self.work.settle_weighted(rows, self.columns)
-        return self.work.settle_signed(rows, self.columns)
+            return Change(self._read(added, condition), self._read(removed, condition))
+        return self.work.settle_weighted(sql("FROM ({}) WHERE {}", rows, condition), self.columns)
 
-    def _files(self, weight: int) -> Sql | None:
-        if not (changes := self.changes.with_sign(weight)):
+    def _read(self, changes: SourceChanges, condition: Sql) -> Sql | None:
+        if not changes:
             return None
         rows = changes.rows(self.work.connection, self.columns)
-        return sql("SELECT {} FROM ({})", bags.ids(self.columns), rows)
+        return sql("SELECT {} FROM ({}) WHERE {}", bags.ids(self.columns), rows, condition)
 
     def _rows(self, side: Side, keys: Keys | None) -> Sql | None:
         old = side is Side.OLD and self.changes
