@@ -9,11 +9,30 @@ from freshness_assets.cli.options import HERE, JsonOption, ProjectOption, Target
 from freshness_assets.cli.output import print_json, show
 from freshness_assets.definitions.datasets import Dataset, Kind
 from freshness_assets.definitions.graph import Graph
+from freshness_assets.definitions.names import TableName
+from freshness_assets.definitions.queries import FileRead
+from freshness_assets.definitions.types import Schema
 from freshness_assets.loading import load_graph
-from freshness_assets.problems import DefinitionError
+from freshness_assets.loading.schemas import InferredCatalog
+from freshness_assets.problems import DefinitionError, MissingTable, SourceLocation
+from freshness_assets.refresh.catalog import ProjectCatalog
 from freshness_assets.refresh.views.explain import Explanation, explain, forecast
 
 _STREAM = Explanation("incremental", "a streaming table takes in each new row or file once")
+
+
+class _BeforeFirstBuild(ProjectCatalog):
+    """A dataset that is not built yet has the columns that its definition gives."""
+
+    def schema(self, source: TableName | FileRead, origin: SourceLocation) -> Schema:
+        try:
+            return super().schema(source, origin)
+        except MissingTable:
+            if not isinstance(source, TableName) or source not in self.graph.datasets:
+                raise
+            if inferred := InferredCatalog(self.graph, reads_data=True).infer(source):
+                return inferred
+            raise
 
 
 def command(
@@ -26,7 +45,7 @@ def command(
     graph = load_graph(project, target)
     dataset = _stored_dataset(graph, name)
     is_view = dataset.kind is Kind.MATERIALIZED_VIEW
-    plan = explain(graph, dataset) if is_view else _STREAM
+    plan = explain(graph, dataset, _BeforeFirstBuild(graph)) if is_view else _STREAM
     coming = forecast(graph, dataset) if is_view else None
     if as_json:
         details = {"policy": dataset.policy.value, "next": asdict(coming)} if coming else {}

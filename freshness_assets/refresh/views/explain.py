@@ -71,6 +71,9 @@ def explain(graph: Graph, dataset: Dataset, catalog: ProjectCatalog | None = Non
 def forecast(graph: Graph, dataset: Dataset) -> Forecast:
     """The choice that a refresh would make now. It writes nothing."""
     now, warehouse = datetime.now(UTC), Warehouse.of(graph.settings)
+    for name in graph.parents(dataset.name):
+        if name in graph.datasets and warehouse.latest(name) is None:
+            return Forecast("full", f"{name} has to be built first")
     with explaining_errors(dataset.origin), open_engine(graph.settings, now) as connection:
         catalog = ProjectCatalog(graph, None, connection)
         sources = {n: catalog.snapshot(n, dataset.origin) for n in graph.parents(dataset.name)}

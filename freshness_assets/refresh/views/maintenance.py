@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from freshness_assets.definitions.names import TableName
@@ -39,7 +39,7 @@ class Maintenance:
         self.work, self.plan, self._catalog = work, plan, catalog
         self._versions, state = since or ({}, {})
         self.obstacle = view_obstacle(plan)
-        self.changes: dict[TableName, SourceChanges] = {}
+        self._changes: dict[TableName, SourceChanges] = {}
         self.sources: list[Source] = []
         self.circuit = Circuit(work, self._source, state["stores"] if since else None)
         if self.obstacle or any(rule.action == "drop" for rule in plan.checks.rules):
@@ -64,13 +64,15 @@ class Maintenance:
     def _source(self, node: Node) -> Operator | None:
         if not isinstance(node, Scan) or not isinstance(node.source, TableName):
             return None
-        name = node.source
-        if name not in self.changes:
+        self.sources.append(Source(self.work, node, partial(self._changes_of, node.source)))
+        return self.sources[-1]
+
+    def _changes_of(self, name: TableName) -> SourceChanges:
+        if name not in self._changes:
             snapshot = self._catalog.snapshot(name)
             version = self._versions.get(name, snapshot.version)
-            self.changes[name] = SourceChanges.since(snapshot, version)
-        self.sources.append(Source(self.work, node, self.changes[name]))
-        return self.sources[-1]
+            self._changes[name] = SourceChanges.since(snapshot, version)
+        return self._changes[name]
 
 
 def check_format(state: Mapping[str, Any], name: TableName) -> None:

@@ -51,6 +51,12 @@ def test_it_says_what_stands_in_the_way(explained, query, strategy, reason):
     assert reason in answer["reason"]
 
 
+def test_a_view_over_one_that_is_not_built_yet(explained):
+    answer = explained("SELECT k FROM u; CREATE MATERIALIZED VIEW u AS SELECT * FROM t", "--json")
+    assert answer.json["strategy"] == "incremental"
+    assert answer.json["next"]["reason"] == "main.default.u has to be built first"
+
+
 def test_explain_create_creates_nothing(project):
     project.append("t", [{"k": 1, "x": 2}])
     [[text]] = project.sql("EXPLAIN CREATE MATERIALIZED VIEW v AS SELECT DISTINCT k FROM t")

@@ -1,5 +1,7 @@
 """A source table. Its change comes from its log, its change feed, or our own change files."""
 
+from collections.abc import Callable
+
 from freshness_assets.dialect.plan import Scan
 from freshness_assets.duck.text import Sql, sql
 from freshness_assets.refresh.views import bags
@@ -16,10 +18,15 @@ from freshness_assets.refresh.views.workspace import Workspace
 class Source(Operator):
     method = "its changes are read from its log"
 
-    def __init__(self, work: Workspace, node: Scan, changes: SourceChanges) -> None:
+    def __init__(self, work: Workspace, node: Scan, find: Callable[[], SourceChanges]) -> None:
         super().__init__(work, node, [])
-        self.changes = changes
+        self._find = find
         self.label = str(node.source)
+
+    @once
+    def changes(self) -> SourceChanges:
+        """Found late, so that a plan can be explained before its sources exist."""
+        return self._find()
 
     @once
     def size(self) -> int:
