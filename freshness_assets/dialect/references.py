@@ -28,11 +28,7 @@ def describe_query(
 ) -> Query:
     """Parse a query and resolve its names. Each `:name` becomes a literal from `parameters`."""
     cursor = Cursor(text, origin, parameters)
-    root = parse_whole(cursor, queries.query)
-    _bind_namespace(cursor, resolve_table)
-    if cursor.bound:
-        return describe_query(_bound_text(cursor), origin, resolve_table, resolve_function)
-    return _described(root, cursor, origin, resolve_table, resolve_function)
+    return _described(cursor, queries.query, origin, resolve_table, resolve_function)
 
 
 def describe_expression(
@@ -44,11 +40,7 @@ def describe_expression(
 ) -> Query:
     """Like `describe_query`, for a scalar expression."""
     cursor = Cursor(text, origin, parameters)
-    root = parse_whole(cursor, expressions.expression)
-    _bind_namespace(cursor, resolve_table)
-    if cursor.bound:
-        return describe_expression(_bound_text(cursor), origin, resolve_table, resolve_function)
-    return _described(root, cursor, origin, resolve_table, resolve_function)
+    return _described(cursor, expressions.expression, origin, resolve_table, resolve_function)
 
 
 def calls_in(query: Query, *, is_expression: bool = False) -> list[tree.Call]:
@@ -80,12 +72,17 @@ def walk(root: tree.Syntax) -> Iterator[tuple[tree.Syntax, frozenset[str]]]:
 
 
 def _described(
-    root: tree.Syntax,
     cursor: Cursor,
+    read: Callable[[Cursor], tree.Syntax],
     origin: SourceLocation,
     resolve_table: TableResolver,
     resolve_function: FunctionResolver,
 ) -> Query:
+    root = parse_whole(cursor, read)
+    _bind_namespace(cursor, resolve_table)
+    if cursor.bound:
+        cursor = Cursor(_bound_text(cursor), origin)
+        root = parse_whole(cursor, read)
     tables: dict[tuple[str, ...], TableName] = {}
     functions: dict[tuple[str, ...], TableName] = {}
     files: dict[FileRead, None] = {}
@@ -96,8 +93,8 @@ def _described(
         if not isinstance(node, tree.Table | tree.TableCall):
             continue
         source: TableName | FileRead
-        if read := file_read(node):
-            source, files[read] = read, None
+        if found := file_read(node):
+            source, files[found] = found, None
         elif isinstance(node, tree.Table) and not _names_cte(node, ctes):
             source = tables[table_key(node)] = _table_name(node, resolve_table)
         else:

@@ -89,7 +89,8 @@ def _matching(
     node = naming.unaliased(written)
     wanted = [binder.bind(n) for n in (syntax.members(node) if pivot.columns[1:] else [node])]
     columns = [binder.bind(column) for column in pivot.columns]
-    texts = [fold(cast(value, t.STRING), binder.env.context.time_zone) for value in wanted]
+    shown = (value if value.type in t.INTEGRAL else cast(value, t.STRING) for value in wanted)
+    texts = [fold(value, binder.env.context.time_zone) for value in shown]
     if len(wanted) != len(columns) or None in texts:
         raise DefinitionError("PIVOT needs a constant for each column after FOR.", node.at)
     tests = [binder.call("<=>", c, cast(v, c.type)) for c, v in zip(columns, wanted, strict=True)]
