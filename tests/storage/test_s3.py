@@ -112,7 +112,6 @@ def test_requests_do_not_grow_with_history(s3, bucket, project):
         project.sql("INSERT INTO t VALUES (1)")
         project.refresh()
         counts.append(measure())
-    print(counts, s3.requests)
     assert counts[0] == counts[1] and counts[0][1] == 2
 
 

@@ -67,6 +67,16 @@ def test_transactions_survive_a_foreign_checkpoint_and_a_cleaned_log(project, ta
         latest.commits_after(0)
 
 
+def test_asking_for_a_lost_version_does_not_lose_a_later_one(project, table):
+    append(project, 1, 2)
+    project.delta("t").create_checkpoint()
+    append(project, 3)
+    table.entry(0).unlink()
+    with pytest.raises(HistoryLost):
+        table.latest().at(0)
+    assert table.rows(table.latest().at(1)) == [(1,), (2,)]
+
+
 @pytest.mark.parametrize("damage", [b"", b'{"add": {"pa', b"\0" * 50, b"[1]", b'{"add": {}}', None])
 def test_a_damaged_entry_is_named_and_the_table_is_back_once_it_is_mended(project, table, damage):
     append(project, 1, 2, 3)

@@ -120,14 +120,18 @@ class DeltaLog:
         with self._lock:
             if version in self._snapshots:
                 return self._snapshots[version]
-            known = (self._start, *(snapshot.state for snapshot in self._snapshots.values()))
-            near = {s.version: s for s in known if s and 0 <= version - s.version <= _KEPT_ENTRIES}
             with self._reading_history(version):
-                if near:
-                    state = self._roll(near[max(near)], version)
-                else:
-                    state = self._replay(list_recent(self.folder, version), version)
+                state = self._reach(version)
             return self._snapshot_of(state)
+
+    def _reach(self, version: int) -> State:
+        """From a state in memory if the log still leads on from it, else from a checkpoint."""
+        known = (self._start, *(snapshot.state for snapshot in self._snapshots.values()))
+        near = {s.version: s for s in known if s and 0 <= version - s.version <= _KEPT_ENTRIES}
+        if near:
+            with suppress(DamagedLog):
+                return self._roll(near[max(near)], version)
+        return self._replay(list_recent(self.folder, version), version)
 
     def commits(self, versions: range) -> tuple[Commit, ...]:
         with self._lock:
