@@ -126,10 +126,10 @@ class JobRunner:
         leaves = tasks.keys() - set().union(*parents.values())
         if not any(results[key].failed for key in leaves):
             return TaskResult("SUCCEEDED")
+        if stop.state:
+            return TaskResult(stop.state, _STOPPED[stop.state])
         key, first = next((key, result) for key, result in results.items() if result.failed)
-        return TaskResult(
-            stop.state or "FAILED", f"The task {key} did not succeed. {first.message}"
-        )
+        return TaskResult("FAILED", f"The task {key} did not succeed. {first.message}")
 
     def _take_turn(self, task: Task, values: Values, stop: Stop) -> TaskResult:
         if self.only is not None and task.key not in self.only:
