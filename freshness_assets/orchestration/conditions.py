@@ -118,13 +118,14 @@ class _ConditionSensor(dg.AutomationConditionSensorDefinition):
                 break
         else:
             if context.cursor and not self.shard.customised:
-                skip = dg.SkipReason(current.summary(self.shard.keys))
-                return dg.SensorDefinition(self.name, evaluation_fn=lambda: skip).evaluate_tick(
-                    context
-                )
+                return self._skip(context, current.summary(self.shard.keys))
         self._said = reasons
         context.log.setLevel(logging.WARNING)
         return super().evaluate_tick(context)
+
+    def _skip(self, context: dg.SensorEvaluationContext, reason: str) -> Any:
+        idle = dg.SensorDefinition(self.name, evaluation_fn=lambda: dg.SkipReason(reason))
+        return idle.evaluate_tick(context)
 
 
 def make_shards(project: LiveProject, timed: Mapping[TableName, str], wait: float) -> list[Shard]:

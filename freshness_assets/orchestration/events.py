@@ -30,6 +30,8 @@ Event = dg.AssetMaterialization | dg.AssetCheckEvaluation
 _FORMAT = 1
 # Describing a table reads some of its rows, and requests wait while a tick does that.
 _DESCRIBING_SECONDS = 0.5
+_LONG_BACKLOG = 50
+_MOST_EVENTS = 200
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,7 @@ class Reporter:
         self._events: dict[object, Event] = {}
 
     def __bool__(self) -> bool:
-        return bool(self._events or self.told.backlog)
+        return bool(self._events)
 
     def observe(self, survey: Survey) -> None:
         self._observe_sources(survey.graph)
@@ -91,9 +93,11 @@ class Reporter:
         until = time.monotonic() + (0 if hurried else _DESCRIBING_SECONDS)
         while backlog:
             with suppress(FreshnessError):
-                events += self._latest_refresh(survey, TableName.parse(backlog[0]))
+                events += self._latest_refresh(
+                    survey, TableName.parse(backlog[0]), brief=len(backlog) > _LONG_BACKLOG
+                )
             del backlog[0]
-            if time.monotonic() > until:
+            if time.monotonic() > until or len(events) >= _MOST_EVENTS:
                 break
         self.told = replace(self.told, backlog=tuple(backlog))
         return events
@@ -163,7 +167,7 @@ class Reporter:
                 built += [str(name)] if warehouse.latest(name) else []
         return built
 
-    def _latest_refresh(self, survey: Survey, name: TableName) -> Iterator[Event]:
+    def _latest_refresh(self, survey: Survey, name: TableName, *, brief: bool) -> Iterator[Event]:
         graph, key = survey.graph, self._specs.key(name)
         if name not in survey.facts or name not in self._shown.datasets:
             return
@@ -174,11 +178,11 @@ class Reporter:
         record = read_record(table)
         if result and result.succeeded:
             if not (result.cause.job and result.cause.run_id):
-                yield metadata.materialization(graph, result, self._specs.key)
+                yield metadata.materialization(graph, result, self._specs.key, brief=brief)
         elif table and record and not self._instance.get_latest_materialization_event(key):
             yield dg.AssetMaterialization(
                 key,
-                metadata=metadata.dataset_metadata(graph, table, self._specs.key),
+                metadata=metadata.dataset_metadata(graph, table, self._specs.key, brief=brief),
                 tags={metadata.DATA_VERSION_TAG: f"{table.id}:{record.data_version}"},
             )
         dataset = self._shown.datasets[name]

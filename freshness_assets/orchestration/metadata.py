@@ -33,17 +33,21 @@ _PREVIEW_CHARACTERS = 100
 _lineages: WeakKeyDictionary[Graph, dict[TableName, tuple[object, Metadata]]] = WeakKeyDictionary()
 
 
-def materialization(graph: Graph, result: RefreshResult, key_of: KeyOf) -> dg.AssetMaterialization:
+def materialization(
+    graph: Graph, result: RefreshResult, key_of: KeyOf, *, brief: bool = False
+) -> dg.AssetMaterialization:
     """The event for a successful refresh that was not an asset's own step."""
     return dg.AssetMaterialization(
         key_of(TableName.parse(result.dataset)),
         description=markdown.text(result.cause.detail) or None,
-        metadata=refresh_metadata(graph, result, key_of),
+        metadata=refresh_metadata(graph, result, key_of, brief=brief),
         tags={DATA_VERSION_TAG: result.data_version} if result.data_version else None,
     )
 
 
-def refresh_metadata(graph: Graph, result: RefreshResult, key_of: KeyOf) -> Metadata:
+def refresh_metadata(
+    graph: Graph, result: RefreshResult, key_of: KeyOf, *, brief: bool = False
+) -> Metadata:
     """Numbers keep one type from run to run, which lets the UI plot them."""
     value = dg.MetadataValue
     metadata: Metadata = {
@@ -62,7 +66,7 @@ def refresh_metadata(graph: Graph, result: RefreshResult, key_of: KeyOf) -> Meta
     # The rows are committed. What only describes them must not fail the refresh now.
     with suppress(FreshnessError, duckdb.Error):
         if table := Warehouse.of(graph.settings).latest(name):
-            metadata |= dataset_metadata(graph, table, key_of)
+            metadata |= dataset_metadata(graph, table, key_of, brief=brief)
     if result.version is not None:
         metadata["delta_version"] = value.int(result.version)
     if result.row_count is not None:
@@ -70,8 +74,11 @@ def refresh_metadata(graph: Graph, result: RefreshResult, key_of: KeyOf) -> Meta
     return metadata
 
 
-def dataset_metadata(graph: Graph, table: Snapshot, key_of: KeyOf) -> Metadata:
+def dataset_metadata(graph: Graph, table: Snapshot, key_of: KeyOf, *, brief: bool) -> Metadata:
+    """`brief` leaves out the preview and the lineage, which take most of the time."""
     metadata = table_metadata(table)
+    if brief:
+        return metadata
     with suppress(FreshnessError, duckdb.Error):
         metadata["preview"] = dg.MetadataValue.md(_preview(graph, table))
     with suppress(FreshnessError, duckdb.Error):

@@ -58,6 +58,8 @@ class Watcher:
                 break
             if current is not previous:
                 previous, words = current, self._skip_reason(current)
+            if reporter.told.backlog:
+                break
             news = reporter or words != self._said
             if news and time.monotonic() - started >= _SHORTEST_QUIET_TICK_SECONDS:
                 break

@@ -10,6 +10,7 @@ from freshness_assets.definitions.datasets import Dataset, Kind
 from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.names import TableName
 from freshness_assets.files.listing import fingerprint
+from freshness_assets.problems import FreshnessError
 from freshness_assets.refresh.hashes import definition_hash, description_hash, layout_hash
 from freshness_assets.refresh.record import Record, RecordLost, SourceVersion, read_record
 from freshness_assets.refresh.streams.pending import pending_files

@@ -74,3 +74,18 @@ def test_current_catalog_and_schema_follow_use(project):
     project.write("freshness.yml", "catalog: shop")
     project.write("a.sql", "USE SCHEMA gold; CREATE VIEW v AS SELECT current_schema() AS s;")
     assert project.sql("SELECT current_catalog(), s FROM gold.v") == [["shop", "gold"]]
+
+
+def test_stream_of_a_view_follows_its_source(project):
+    project.write(
+        "a.sql",
+        """CREATE TEMPORARY VIEW positive AS SELECT n FROM STREAM(events) WHERE n > 0;
+           CREATE VIEW doubled AS SELECT n * 2 AS n FROM events;
+           CREATE STREAMING TABLE a AS SELECT * FROM STREAM(positive);
+           CREATE STREAMING TABLE b AS SELECT * FROM STREAM doubled;""",
+    )
+    for values in ([1, -1], [2]):
+        project.append("events", [{"n": n} for n in values])
+        project.refresh()
+    assert project.rows("a") == [(1,), (2,)]
+    assert project.rows("b") == [(-2,), (2,), (4,)]

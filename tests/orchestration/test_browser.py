@@ -64,7 +64,7 @@ def test_graph_materialize_check_lineage_and_hostile_names(project, server, page
     page.goto("/assets/main/silver/clean?view=lineage")
     for node in ("orders", "revenue"):
         page.get_by_text(node, exact=True).first.wait_for()
-    page.get_by_role("button", name="Materialize", exact=True).first.click()
+    page.locator("button", has_text="Materialize").first.click()
     server.wait_until(lambda: len(project.rows("silver.clean")) == 2, "the materialization")
     server.wait_for_runs()
 

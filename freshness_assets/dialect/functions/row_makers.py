@@ -80,8 +80,8 @@ def _variant_explode(value: Scalar) -> Scalar:
     )
     return build(
         t.ArrayType(row),
-        "list_transform(list_zip(json_keys({0}),"
-        " json_extract({0}, '$.*') || json_extract({0}, '$[*]')),"
+        "list_transform(list_zip(CAST(json_keys({0}) AS VARCHAR[]),"
+        " CAST(json_extract({0}, '$.*') || json_extract({0}, '$[*]') AS JSON[])),"
         " lambda e, i: struct_pack(pos := CAST(i - 1 AS INTEGER), key := e[1], value := e[2]))",
         value,
     )
