@@ -6,6 +6,7 @@ from weakref import WeakKeyDictionary
 from freshness_assets.definitions.datasets import Dataset
 from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.names import TableName
+from freshness_assets.definitions.queries import FileRead
 from freshness_assets.definitions.types import Schema
 from freshness_assets.dialect.analysis import Catalog, analyze
 from freshness_assets.dialect.plan import Column, Node, Volatility
@@ -42,7 +43,8 @@ def plan_view(graph: Graph, dataset: Dataset, catalog: Catalog) -> ViewPlan:
     if graph.datasets.get(dataset.name) is not dataset:
         return plan_rows(analyze(dataset.query, catalog), dataset, catalog)
     inputs = graph.inputs(dataset.name)
-    schemas = [catalog.schema(source, dataset.origin) for source in (*inputs.tables, *inputs.files)]
+    sources: list[TableName | FileRead] = [*inputs.tables, *inputs.files]
+    schemas = [catalog.schema(source, dataset.origin) for source in sources]
     known = _plans.setdefault(graph, {})
     planned = known.get(dataset.name)
     if planned is None or planned[0] != schemas:

@@ -123,7 +123,7 @@ def _read(name: TableName, table: Location, token: int) -> Record:
 
 def _decode(stored: dict[str, Any]) -> Record:
     counts = stored["checked"]["counts"]
-    nested = {
+    nested: dict[str, Any] = {
         "sources": {TableName.parse(n): SourceVersion(**v) for n, v in stored["sources"].items()},
         "checked": Checked(
             tuple(ExpectationCount(**c | {"samples": tuple(c["samples"])}) for c in counts),
