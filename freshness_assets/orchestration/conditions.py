@@ -152,7 +152,7 @@ def condition_sensor(shard: Shard, name: str) -> dg.SensorDefinition:
 
 def _depth_first(graph: Graph, wanted: Mapping[TableName, str]) -> Iterator[TableName]:
     seen: set[TableName] = set()
-    pending = list(reversed(wanted))
+    pending = list(wanted)[::-1]
     while pending:
         if (name := pending.pop()) in wanted and name not in seen:
             seen.add(name)

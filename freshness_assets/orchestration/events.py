@@ -58,7 +58,8 @@ class Told:
                     f"The sensor's cursor has format {found}, and this release reads {_FORMAT}.\n"
                     "Upgrade freshness-assets, or clear the cursor."
                 )
-            return cls(**{k: tuple(v) if isinstance(v, list) else v for k, v in stored.items()})
+            stored |= {key: tuple(value) for key, value in stored.items() if type(value) is list}
+            return cls(**stored)
         except (ValueError, KeyError, TypeError, AttributeError):
             return cls()
 

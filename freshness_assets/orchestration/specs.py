@@ -36,7 +36,8 @@ class Specs:
 
     @cached_property
     def _keys(self) -> dict[TableName | FileRead, dg.AssetKey]:
-        return {name: spec.key for name, spec in (*self.tables.items(), *self.folders.items())}
+        tables = {name: spec.key for name, spec in self.tables.items()}
+        return tables | {read: spec.key for read, spec in self.folders.items()}
 
 
 def build_specs(

@@ -115,9 +115,8 @@ class TriggerMonitor:
         subject, stored = _subject(self.trigger.rule), self._history.state(self._key)
         if not stored or stored["subject"] != subject:
             return Watch(subject, now), stored
-        return Watch(
-            **{k: tuple(v) if isinstance(v, list) else v for k, v in stored.items()}
-        ), stored
+        fields: dict[str, Any] = {k: tuple(v) if type(v) is list else v for k, v in stored.items()}
+        return Watch(**fields), stored
 
     def _update(self, now: float, change: Callable[[Watch], Watch]) -> Watch:
         """Listing a folder can be slow, so the lock is held only to compare and to write."""

@@ -72,7 +72,7 @@ def watch_tables(graph: Graph, rule: TableUpdate, watch: Watch, now: float) -> W
 
 def watch_files(graph: Graph, rule: FileArrival, watch: Watch, now: float) -> Watch:
     """Files that are already known are not looked at again, so overwriting one changes nothing."""
-    known, present = watch.marks or {}, set()
+    known, present = watch.marks or {}, set[str]()
 
     def unseen(folder: str, names: frozenset[str]) -> frozenset[str]:
         paths = {f"{folder}/{name}": name for name in names}

@@ -40,8 +40,10 @@ def _timestampdiff(spelling: str | None, start: Scalar, end: Scalar) -> Scalar:
     last_whole_day = build(
         t.DATE,
         "CAST({1} AS DATE) + CASE "
-        "WHEN CAST({1} AS DATE) > CAST({0} AS DATE) AND CAST({1} AS TIME) < CAST({0} AS TIME) THEN -1 "
-        "WHEN CAST({1} AS DATE) < CAST({0} AS DATE) AND CAST({1} AS TIME) > CAST({0} AS TIME) THEN 1 "
+        "WHEN CAST({1} AS DATE) > CAST({0} AS DATE) "
+        "AND CAST({1} AS TIME) < CAST({0} AS TIME) THEN -1 "
+        "WHEN CAST({1} AS DATE) < CAST({0} AS DATE) "
+        "AND CAST({1} AS TIME) > CAST({0} AS TIME) THEN 1 "
         "ELSE 0 END",
         a,
         b,

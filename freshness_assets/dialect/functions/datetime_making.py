@@ -8,11 +8,11 @@ from freshness_assets.dialect.scalars import intervals, zones
 from freshness_assets.dialect.scalars.casts import cast
 from freshness_assets.dialect.scalars.expressions import attempt, build, fail
 from freshness_assets.dialect.scalars.literals import constant
-from freshness_assets.dialect.scalars.parameters import NUMERIC, optional
+from freshness_assets.dialect.scalars.parameters import NUMERIC, Accepted, optional
 from freshness_assets.dialect.scalars.registry import define, function
 
 _SECONDS = t.DecimalType(24, 6)
-_CLOCK = (*[t.INT] * 5, _SECONDS)
+_CLOCK: tuple[t.DataType, ...] = (*[t.INT] * 5, _SECONDS)
 _AMOUNT = optional(t.INT)
 _ZERO = constant(0)
 
@@ -29,7 +29,8 @@ function("timestamp_seconds", NUMERIC)(lambda seconds: cast(seconds, t.TIMESTAMP
 
 def _wall_clock(*fields: Scalar) -> Scalar:
     template = (
-        "CASE WHEN {3} NOT BETWEEN 0 AND 23 OR {4} NOT BETWEEN 0 AND 59 OR {5} NOT BETWEEN 0 AND 60 "
+        "CASE WHEN {3} NOT BETWEEN 0 AND 23 OR {4} NOT BETWEEN 0 AND 59 "
+        "OR {5} NOT BETWEEN 0 AND 60 "
         "THEN {6} ELSE CAST(make_date({0}, {1}, {2}) AS TIMESTAMP) "
         "+ to_microseconds(CAST((({3} * 60 + {4}) * 60 + {5}) * 1000000 AS BIGINT)) END"
     )
@@ -43,22 +44,20 @@ def _timestamp(*fields: Scalar) -> Scalar:
 def _calendar_interval(*given: Scalar) -> Scalar:
     template = (
         "to_months({} * 12 + {}) + to_days({} * 7 + {}) "
-        "+ to_microseconds(({} * 60 + CAST({} AS BIGINT)) * 60000000 + CAST({} * 1000000 AS BIGINT))"
+        "+ to_microseconds(({} * 60 + CAST({} AS BIGINT)) * 60000000 "
+        "+ CAST({} * 1000000 AS BIGINT))"
     )
     return build(intervals.CALENDAR, template, *given, *[_ZERO] * (7 - len(given)))
 
 
-def _or_null(body: Callable[..., Scalar]) -> Callable[..., Scalar]:
-    return lambda *given: attempt(body, *given)
+def _maker(names: str, body: Callable[..., Scalar], *parameters: Accepted) -> None:
+    function(names, *parameters)(body)
+    function(names.replace("make_", "try_make_"), *parameters)(lambda *given: attempt(body, *given))
 
 
-for _names, _parameters, _body in (
-    ("make_timestamp make_timestamp_ltz", (*_CLOCK, optional(t.STRING)), _timestamp),
-    ("make_timestamp_ntz", _CLOCK, _wall_clock),
-    ("make_interval", (*[_AMOUNT] * 6, optional(_SECONDS)), _calendar_interval),
-):
-    function(_names, *_parameters)(_body)
-    function(_names.replace("make_", "try_make_"), *_parameters)(_or_null(_body))
+_maker("make_timestamp make_timestamp_ltz", _timestamp, *_CLOCK, optional(t.STRING))
+_maker("make_timestamp_ntz", _wall_clock, *_CLOCK)
+_maker("make_interval", _calendar_interval, *[_AMOUNT] * 6, optional(_SECONDS))
 
 
 @function("make_ym_interval", _AMOUNT, _AMOUNT)

@@ -63,7 +63,8 @@ def _step(kernel: Fallback, value: Scalar, seed: Scalar) -> Scalar:
                 Scalar(sql("so_far.seed"), seed.type),
             )
             template = (
-                "coalesce(list_reduce(list_transform({0}, lambda item: {{'item': item, 'seed': {1}}}), "
+                "coalesce(list_reduce(list_transform({0}, "
+                "lambda item: {{'item': item, 'seed': {1}}}), "
                 "lambda so_far, next: {{'item': next.item, 'seed': {2}}}, "
                 "{{'item': CAST(NULL AS {3}), 'seed': {1}}}).seed, {1})"
             )

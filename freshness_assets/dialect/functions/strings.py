@@ -36,7 +36,8 @@ define(
     "find_in_set",
     _TWO,
     t.INT,
-    "CASE WHEN {0} || {1} IS NOT NULL THEN coalesce(list_position(string_split({1}, ','), {0}), 0) END",
+    "CASE WHEN {0} || {1} IS NOT NULL "
+    "THEN coalesce(list_position(string_split({1}, ','), {0}), 0) END",
 )
 define(
     "substring_index",
@@ -196,8 +197,8 @@ def _locate(sought: Scalar, text: Scalar, start: Scalar | None = None) -> Scalar
     if start is None:
         return _instr(text, sought)
     template = (
-        "CASE WHEN {2} IS NULL THEN 0 WHEN {0} IS NULL OR {1} IS NULL THEN NULL WHEN {2} < 1 THEN 0 "
-        "WHEN {0} = '' THEN 1 "
+        "CASE WHEN {2} IS NULL THEN 0 WHEN {0} IS NULL OR {1} IS NULL THEN NULL "
+        "WHEN {2} < 1 THEN 0 WHEN {0} = '' THEN 1 "
         "ELSE coalesce(nullif(strpos(substring({1}, {2}), {0}), 0) + {2} - 1, 0) END"
     )
     return converted(t.INT, template, sought, text, start)

@@ -5,13 +5,14 @@ No array library has a backtracking engine, so the `regex` package is given each
 
 from collections.abc import Iterator
 from itertools import islice
+from typing import TypeAlias
 
 import pyarrow as pa
 import regex
 
 from freshness_assets.dialect.scalars.java_regex import compiled, replacement_parts
 
-Column = pa.ChunkedArray
+Column: TypeAlias = pa.ChunkedArray
 
 
 def regexp_instr(texts: Column, patterns: Column) -> pa.Array:

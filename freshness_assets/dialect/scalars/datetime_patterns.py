@@ -230,7 +230,10 @@ def _wall_clock(values: dict[str, Scalar]) -> Scalar:
     year = field("y", 1970, 0, 9999)
     day = build(t.DATE, "make_date({}, {}, {})", year, field("M", 1, 1, 12), field("d", 1, 1, 31))
     if "D" in values:
-        template = "invoke(lambda day: CASE WHEN year(day) = {0} THEN day END, make_date({0}, 1, 1) + ({1} - 1))"
+        template = (
+            "invoke(lambda day: CASE WHEN year(day) = {0} THEN day END, "
+            "make_date({0}, 1, 1) + ({1} - 1))"
+        )
         day = build(t.DATE, template, year, field("D", 1, 1, 366))
     if "H" in values or "k" in values:
         hour = build(t.INT, "{} + {} % 24", field("H", 0, 0, 23), field("k", 24, 1, 24))

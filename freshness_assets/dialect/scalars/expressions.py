@@ -156,10 +156,8 @@ def _uses(template: str) -> Counter[str]:
 def _text(part: Part) -> Sql | int:
     if isinstance(part, Scalar):
         return part.sql
-    if isinstance(part, Sql):
-        return part
-    if isinstance(part, str | int):
-        return literal(part)
+    if isinstance(part, (str, int)):
+        return part if isinstance(part, Sql) else literal(part)
     if isinstance(part, Sequence):
         return joined(member.sql for member in part)
     return type_sql(part)

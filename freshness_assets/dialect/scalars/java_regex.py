@@ -49,7 +49,7 @@ _BACKTRACKING = {
 class Translation:
     python: str
     re2: str | None
-    """None if RE2 cannot run it. Its `$` does not match before a last line break, as Java's does."""
+    """None if RE2 cannot run it. Unlike Java's, its `$` misses a place before a last newline."""
 
 
 @lru_cache(maxsize=1024)
@@ -146,6 +146,7 @@ def _named_class(token: str) -> tuple[str | None, bool]:
 
 
 def _escape(token: str) -> tuple[str, str | None]:
+    text: str | None
     if token.startswith(r"\Q"):
         text = token[2:].removesuffix(r"\E")
     elif token.startswith((r"\u", r"\x{", r"\0")) and len(token) > 2:

@@ -146,7 +146,7 @@ class RunLogFiles(LocalComputeLogManager):
         return cls(inst_data=inst_data, **config_value)
 
     @contextmanager
-    def capture_logs(self, log_key: Sequence[str]) -> Iterator[CapturedLogContext]:  # type: ignore[override]
+    def capture_logs(self, log_key: Sequence[str]) -> Iterator[CapturedLogContext]:
         out, err = (self.get_captured_local_path(log_key, kind) for kind in ("out", "err"))
         os.makedirs(os.path.dirname(out), exist_ok=True)
         with redirect_to_file(sys.stdout, out), redirect_to_file(sys.stderr, err):

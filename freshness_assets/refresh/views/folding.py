@@ -78,8 +78,8 @@ def fold(attempt: Attempt, plan: Node, scan: Reader, state: Mapping[str, Any] | 
     if plan not in operators:
         store = circuit.next_store(plan.columns)
         given = {part: operator.rows(Side.NEW) for part, operator in operators.items()}
-        operators[plan] = _Result(work, plan, render_around(plan, given, scan), store)
-        circuit.stored.append(operators[plan])
+        operators[plan] = result = _Result(work, plan, render_around(plan, given, scan), store)
+        circuit.stored.append(result)
     root = operators[plan]
     change = root.settled if state else work.settle(Change(root.rows(Side.NEW)), plan.columns)
     stores, files = circuit.save()

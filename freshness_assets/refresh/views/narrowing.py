@@ -48,7 +48,7 @@ def differing(table: Table, files: Sequence[DataFile], change: Sql) -> Sql | Non
 
 def _clustered_column(table: Table, files: Sequence[DataFile]) -> tuple[Column, int] | None:
     """The integer column of whose values `files` span the least share, and their span of it."""
-    shares = []
+    shares: list[tuple[float, int, Column, int]] = []
     for column in table.columns:
         if column.type in INTEGRAL and (span := _span(table, column, files)):
             whole = _span(table, column, table.snapshot.files) or span
