@@ -112,10 +112,14 @@ def dagster_dev(project, *arguments, home=None, env=None):
     return _serve(["dagster", "dev", "--host", "127.0.0.1", *arguments], cwd=REPOSITORY, env=env)
 
 
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
 @contextmanager
 def _serve(command, cwd, env):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     inherited = {key: value for key, value in os.environ.items() if key != "DAGSTER_HOME"}
     with tempfile.NamedTemporaryFile(suffix=".log") as log:
         process = subprocess.Popen(

@@ -124,6 +124,8 @@ class Dataset:
     target_lag: timedelta | None = None
     max_age: timedelta | None = None
     keep_dropped_rows: bool = False
+    engine: str | None = None
+    """The name or URL of the Spark Connect engine that runs its query."""
     private: bool = False
     pipeline: str | None = None
 

@@ -30,6 +30,7 @@ class Settings:
     file_retention: timedelta = timedelta(days=7)
     history_retention: timedelta = timedelta(days=30)
     history_url: str | None = field(default=None, repr=False)
+    engines: Mapping[str, str] = field(default_factory=dict, repr=False)
     notify: tuple[str, ...] = field(default=(), repr=False)
     webhooks: Mapping[str, str] = field(default_factory=dict, repr=False)
     smtp_url: str | None = field(default=None, repr=False)

@@ -95,7 +95,7 @@ def _described(
         source: TableName | FileRead
         if found := file_read(node):
             source, files[found] = found, None
-        elif isinstance(node, tree.Table) and not _names_cte(node, ctes):
+        elif isinstance(node, tree.Table) and not names_cte(node, ctes):
             source = tables[table_key(node)] = _table_name(node, resolve_table)
         else:
             continue
@@ -112,7 +112,7 @@ def _described(
     )
 
 
-def _names_cte(table: tree.Table, ctes: frozenset[str]) -> bool:
+def names_cte(table: tree.Table, ctes: frozenset[str]) -> bool:
     return len(table.parts) == 1 and table.parts[0].lower() in ctes
 
 

@@ -8,6 +8,7 @@ from freshness_assets.definitions.queries import Query
 from freshness_assets.definitions.triggers import Cron
 from freshness_assets.files.settling import settle_seconds
 from freshness_assets.problems import DefinitionError, Problem
+from freshness_assets.refresh.engines.choice import engine_problems
 from freshness_assets.triggers import quartz
 
 
@@ -24,6 +25,7 @@ def review(dataset: Dataset, graph: Graph) -> Iterator[Problem]:
             "Query it with `freshness sql`, or make this a plain view.",
             dataset.origin,
         )
+    yield from engine_problems(dataset, graph)
     if dataset.kind is Kind.STREAMING_TABLE:
         yield from _review_flows(dataset, graph)
     elif dataset.stored and dataset.query and _streams(dataset.query, graph):

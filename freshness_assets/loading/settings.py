@@ -121,6 +121,7 @@ _READERS: dict[str, Callable[[Node, Settings], Any]] = {
     "file_retention": _duration,
     "history_retention": _duration,
     "history_url": lambda node, settings: settings.history_url or node.text(),
+    "engines": lambda node, _: node.text_mapping(),
     "notify": lambda node, _: node.texts(),
     "webhooks": lambda node, _: node.text_mapping(),
     "smtp_url": lambda node, _: node.text(),

@@ -56,7 +56,12 @@ def with_properties(dataset: Dataset, properties: Mapping[str, str]) -> Dataset:
     )
     keep = properties.get(KEEP_DROPPED_ROWS, "").lower() == "true"
     return replace(
-        dataset, properties=dict(properties), target_lag=lag, max_age=age, keep_dropped_rows=keep
+        dataset,
+        properties=dict(properties),
+        target_lag=lag,
+        max_age=age,
+        keep_dropped_rows=keep,
+        engine=properties.get(ENGINE, "").strip() or None,
     )
 
 

@@ -28,6 +28,8 @@ class Cursor:
         """For each `:name` that was read, from its offset in the text: its end and its value."""
         self.cased: set[int] = set()
         """Positions of the names whose letter case reaches the result."""
+        self.mentions: dict[int, tuple[int, int, bool]] = {}
+        """By the `id` of each table in a FROM: where it starts and ends, and if it has an alias."""
         self._names: set[int] = set()
         self._depth = 0
 

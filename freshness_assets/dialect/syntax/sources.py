@@ -82,6 +82,7 @@ def _join(cursor: Cursor, left: tree.Relation) -> tree.Join | None:
 
 
 def _primary(cursor: Cursor) -> tree.Relation:
+    start = cursor.token.start
     if cursor.sees("VALUES") and cursor.ahead().key != ".":
         return inline_table(cursor)
     if queries.sees_enclosed_query(cursor):
@@ -91,9 +92,12 @@ def _primary(cursor: Cursor) -> tree.Relation:
     else:
         source = _table(cursor)
     _refuse_suffixes(cursor)
-    source = _renamed(cursor, source)
+    end = cursor.tokens[cursor.position - 1].end
+    named = _renamed(cursor, source)
+    if isinstance(source, tree.Table) and cursor.text[start] != "(":
+        cursor.mentions[id(source)] = start, end, named is not source
     _refuse_suffixes(cursor)
-    return source
+    return named
 
 
 def _table(cursor: Cursor) -> tree.Table | tree.TableCall:

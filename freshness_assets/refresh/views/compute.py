@@ -9,6 +9,7 @@ from freshness_assets.duck.text import Sql, sql
 from freshness_assets.refresh.attempt import Attempt, Write
 from freshness_assets.refresh.catalog import ProjectCatalog
 from freshness_assets.refresh.engine import QueryFailed, explaining_errors
+from freshness_assets.refresh.engines.compute import compute_on_engine
 from freshness_assets.refresh.planning import ViewPlan, plan_rows, plan_view
 from freshness_assets.refresh.views.clustering import CLUSTER_KEY, cluster_columns
 from freshness_assets.refresh.views.decision import Patch, Recompute, decide, refusal, setback
@@ -78,6 +79,8 @@ def _recompute(attempt: Attempt, plan: ViewPlan, recompute: Recompute) -> Write:
     if refused := refusal(attempt, recompute):
         raise refused
     work = Workspace(attempt.connection, attempt.private)
+    if attempt.dataset.engine:
+        return replace(compute_on_engine(attempt, plan, work), reason=recompute.reason)
     if attempt.dataset.python or attempt.dataset.policy is RefreshPolicy.FULL:
         rows = render(plan.node, attempt.catalog.rows)
         return replace(overwrite(attempt, plan, work, rows), reason=recompute.reason)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from freshness_assets.definitions.datasets import RefreshPolicy
 from freshness_assets.problems import FreshnessError
 from freshness_assets.refresh.attempt import Attempt
+from freshness_assets.refresh.engines.choice import ENGINE_REASON
 from freshness_assets.refresh.hashes import definition_hash
 from freshness_assets.refresh.planning import ViewPlan
 from freshness_assets.refresh.views import cost
@@ -40,6 +41,8 @@ def decide(attempt: Attempt, plan: ViewPlan) -> Patch | Recompute:
         return Recompute(FULL_POLICY_REASON)
     if dataset.python:
         return Recompute(PYTHON_REASON, forced=True)
+    if dataset.engine:
+        return Recompute(ENGINE_REASON, forced=True)
     if record.state.get("plan") != fingerprint(plan):
         return Recompute("its private state has to be set up for this policy or release")
     versions = {name: source.version for name, source in record.sources.items()}

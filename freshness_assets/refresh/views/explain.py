@@ -11,6 +11,7 @@ from freshness_assets.refresh.attempt import Attempt
 from freshness_assets.refresh.catalog import ProjectCatalog
 from freshness_assets.refresh.due import find_standing
 from freshness_assets.refresh.engine import explaining_errors, open_engine
+from freshness_assets.refresh.engines.choice import ENGINE_REASON
 from freshness_assets.refresh.planning import ViewPlan, plan_view
 from freshness_assets.refresh.views.decision import (
     FULL_POLICY_REASON,
@@ -64,6 +65,8 @@ def explain(graph: Graph, dataset: Dataset, catalog: ProjectCatalog | None = Non
     plan = plan_view(graph, dataset, catalog)
     if dataset.policy is RefreshPolicy.FULL:
         return Explanation("full", FULL_POLICY_REASON)
+    if dataset.engine:
+        return Explanation("full", ENGINE_REASON)
     private = Warehouse.of(graph.settings).private(dataset.name)
     return _explained(Maintenance(Workspace(catalog.connection, private), plan, catalog))
 

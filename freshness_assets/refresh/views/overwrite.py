@@ -35,7 +35,13 @@ def overwrite(attempt: Attempt, plan: ViewPlan, work: Workspace, rows: Sql) -> W
             rows = bags.or_empty(work.keep(rows), plan.node.columns)
         checked = plan.checks.apply(attempt, rows)
         rows = sql("SELECT * FROM ({}) WHERE {}", rows, plan.checks.kept)
-    added = write_rows(attempt, plan, rows)
+    return replace_rows(attempt, plan, work, write_rows(attempt, plan, rows), checked)
+
+
+def replace_rows(
+    attempt: Attempt, plan: ViewPlan, work: Workspace, added: tuple[DataFile, ...], checked: Checked
+) -> Write:
+    """`added` hold all the view's rows."""
     target = attempt.target
     write = Write(
         "full",
