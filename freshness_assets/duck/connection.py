@@ -48,7 +48,7 @@ def _database(
     import duckdb
 
     # DuckDB makes this folder when it first spills, and removes it on closing.
-    spill = Path(tempfile.gettempdir(), f"freshness-spill-{process}-{os.urandom(4).hex()}")
+    spill = Path(_temporary_folder(), f"freshness-spill-{process}-{os.urandom(4).hex()}")
     config: dict[str, str | bool | int | float | list[str]] = {
         "autoinstall_known_extensions": False,
         "autoload_known_extensions": False,
@@ -62,3 +62,11 @@ def _database(
     if prepare:
         prepare(database)
     return database
+
+
+def _temporary_folder() -> str:
+    """Python finds none on a full disk, where a query that does not spill can still run."""
+    try:
+        return tempfile.gettempdir()
+    except FileNotFoundError:
+        return os.environ.get("TMPDIR") or "/tmp"

@@ -122,7 +122,12 @@ def _show_members(
         folder = resolve(graph.settings, f"/Volumes/{place.catalog}/{place.schema}")
         volumes = sorted(filter(matches, folder.folders()))
         return tabulate("database STRING, volume_name STRING", [(place.schema, v) for v in volumes])
-    return tabulate("function STRING", [(str(name),) for name in here(graph.functions)])
+    names = [str(name) for name in here(graph.functions)]
+    if what == "FUNCTIONS":
+        from freshness_assets.dialect.inventory import built_ins
+
+        names += sorted({n for family in built_ins().values() for n in family if matches(n)})
+    return tabulate("function STRING", [(name,) for name in names])
 
 
 def _show_table(what: str, cursor: Cursor, context: Context) -> Result:

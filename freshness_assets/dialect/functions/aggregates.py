@@ -21,6 +21,7 @@ from freshness_assets.dialect.scalars.kinds import is_atomic, is_numeric
 from freshness_assets.dialect.scalars.literals import MAX_PRECISION, constant
 from freshness_assets.dialect.scalars.parameters import (
     ANY,
+    ARRAY,
     INTEGRAL,
     ORDERABLE,
     kind,
@@ -175,6 +176,13 @@ def _collect_set(rows: Rows, value: Scalar) -> Scalar:
     return arrays.ordered(
         build(array, "coalesce({}, [])", values), descending=False, nulls_first=True
     )
+
+
+@aggregate("collect_union", ARRAY)
+def _collect_union(rows: Rows, array: Scalar) -> Scalar:
+    members = build(array.type, "flatten({})", collected(rows, array))
+    present = build(array.type, "list_filter({}, lambda member: member IS NOT NULL)", members)
+    return arrays.ordered(arrays.distinct(present), descending=False, nulls_first=True)
 
 
 @aggregate(

@@ -89,9 +89,9 @@ def match_first(value: Scalar, *parts: Scalar) -> Scalar:
 
     def choose(given: Scalar) -> Scalar:
         keys = range(0, len(parts) - 1, 2)
-        return case(
-            *(equal_or_both_null(given, p) if i in keys else p for i, p in enumerate(parts))
-        )
+        tested = (equal_or_both_null(given, p) if i in keys else p for i, p in enumerate(parts))
+        # Spark's missing default is a NULL of type STRING, which widens the result.
+        return case(*tested, *[constant(None, t.STRING)] * (1 - len(parts) % 2))
 
     return share(choose, value)
 

@@ -2,7 +2,7 @@
 
 from freshness_assets.definitions import types as t
 from freshness_assets.dialect.plan import Scalar
-from freshness_assets.dialect.scalars.casts import cast
+from freshness_assets.dialect.scalars.casts import written_cast
 from freshness_assets.dialect.scalars.parameters import ANY
 from freshness_assets.dialect.scalars.registry import function
 
@@ -10,7 +10,7 @@ from freshness_assets.dialect.scalars.registry import function
 def _register(name: str, target: t.DataType) -> None:
     @function(name, ANY)
     def convert(value: Scalar) -> Scalar:
-        return cast(value, target)
+        return written_cast(value, target)
 
 
 for _target in (*t.INTEGRAL, *t.FLOATING, t.BOOLEAN, t.STRING, t.BINARY, t.DATE, t.TIMESTAMP):

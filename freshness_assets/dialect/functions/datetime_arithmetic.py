@@ -4,7 +4,7 @@ from freshness_assets.definitions import types as t
 from freshness_assets.dialect.plan import Scalar
 from freshness_assets.dialect.scalars import intervals, temporal, zones
 from freshness_assets.dialect.scalars.casts import cast
-from freshness_assets.dialect.scalars.expressions import build, fail
+from freshness_assets.dialect.scalars.expressions import build, fail, share
 from freshness_assets.dialect.scalars.parameters import ANY, known, one_of, optional
 from freshness_assets.dialect.scalars.registry import define, function
 from freshness_assets.duck.text import literal
@@ -26,6 +26,8 @@ define("datediff date_diff", [t.DATE, t.DATE], t.INT, "{} - {}", convert=True)
 def _timestampadd(spelling: str | None, amount: Scalar, moment: Scalar) -> Scalar:
     unit = _unit(spelling)
     length = build(t.BIGINT, "{} * {}", amount, (_MONTHS | _MICROS)[unit])
+    if moment.type == t.TIMESTAMP and _MICROS.get(unit, _MICROS["day"]) < _MICROS["day"]:
+        return build(t.TIMESTAMP, "make_timestamptz(epoch_us({}) + {})", moment, length)
     kind = intervals.YEAR_MONTH if unit in _MONTHS else intervals.DAY_TIME
     return temporal.shift(moment, intervals.of_length(length, kind))
 
@@ -57,12 +59,22 @@ def _months_between(end: Scalar, start: Scalar, rounded: Scalar | None = None) -
     template = (
         "(year({0}) - year({1})) * 12 + month({0}) - month({1}) + CASE WHEN day({0}) = day({1}) "
         "OR (day({0}) = day(last_day({0})) AND day({1}) = day(last_day({1}))) THEN 0 "
-        "ELSE ((day({0}) - day({1})) * 86400 + floor(epoch(CAST({0} AS TIME))) "
-        "- floor(epoch(CAST({1} AS TIME)))) / 2678400 END"
+        "ELSE ((day({0}) - day({1})) * 86400 + {2} - {3}) / 2678400 END"
     )
-    months = build(t.DOUBLE, template, zones.wall_clock(end), zones.wall_clock(start))
+
+    def between(*moments: Scalar) -> Scalar:
+        clocks, seconds = map(zones.wall_clock, moments), map(_since_midnight, moments)
+        return build(t.DOUBLE, template, *clocks, *seconds)
+
+    months = share(between, end, start)
     template = "CASE {1} WHEN TRUE THEN floor({0} * 1e8 + 0.5) / 1e8 WHEN FALSE THEN {0} END"
     return build(t.DOUBLE, template, months, rounded or True)
+
+
+def _since_midnight(moment: Scalar) -> Scalar:
+    """The seconds that have passed, which on a day when clocks change is not what they show."""
+    midnight = cast(cast(moment, t.DATE), t.TIMESTAMP)
+    return build(t.BIGINT, "(epoch_us({}) - epoch_us({})) // 1000000", moment, midnight)
 
 
 @function("next_day", t.DATE, t.STRING)

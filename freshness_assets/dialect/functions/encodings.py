@@ -14,6 +14,7 @@ from freshness_assets.problems import DefinitionError
 
 _ENCODE = Fallback("binary", "encode", (t.STRING, t.STRING), t.BINARY)
 _DECODE = Fallback("binary", "decode", (t.BINARY, t.STRING), t.STRING)
+_REPAIR = Fallback("binary", "repair", (t.BINARY,), t.STRING)
 _CHARSETS = ("utf-8", "us-ascii", "iso-8859-1", "utf-16", "utf-16be", "utf-16le")
 _DIGITS = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 _FORMAT = optional(known(t.STRING))
@@ -25,7 +26,11 @@ define(
 )
 define("validate_utf8", [t.BINARY], t.STRING, "decode({})")
 define("try_validate_utf8", [t.BINARY], t.STRING, "TRY(decode({}))")
-define("make_valid_utf8", [t.STRING], t.STRING, "{}")
+
+
+@function("make_valid_utf8", one_of(t.STRING, t.BINARY))
+def _make_valid_utf8(value: Scalar) -> Scalar:
+    return _REPAIR(value) if value.type == t.BINARY else value
 
 
 @function("base64", t.BINARY)

@@ -79,6 +79,8 @@ def _written_nested(value: Scalar, style: Format) -> Scalar:
 
     def entry(pair: Scalar) -> Scalar:
         key, member = fields(pair)
+        if not is_atomic(key.type):
+            raise DefinitionError("A map whose keys are nested cannot be written as JSON.")
         return build(t.STRING, "{} || ':' || {}", _quoted(cast(key, t.STRING)), or_null(member))
 
     if isinstance(value.type, t.StructType):

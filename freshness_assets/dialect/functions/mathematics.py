@@ -24,7 +24,7 @@ define("sqrt", _ONE, t.DOUBLE, "sqrt({})")
 define("cbrt", _ONE, t.DOUBLE, "cbrt({})")
 define("exp", _ONE, t.DOUBLE, "exp({})")
 define("expm1", _ONE, t.DOUBLE, "if(abs({0}) < 1, 2 * exp({0} / 2) * sinh({0} / 2), exp({0}) - 1)")
-define("pow power", _TWO, t.DOUBLE, "pow({}, {})")
+define("pow power", _TWO, t.DOUBLE, "if(abs({0}) = 1 AND NOT isfinite({1}), 'NaN', pow({0}, {1}))")
 define("hypot", _TWO, t.DOUBLE, "sqrt({0} * {0} + {1} * {1})")
 define("ln", _ONE, t.DOUBLE, "CASE WHEN {0} > 0 THEN ln({0}) END")
 define("log2", _ONE, t.DOUBLE, "CASE WHEN {0} > 0 THEN ln({0}) / ln(2) END")
@@ -146,12 +146,7 @@ def _directed(name: Sql, sign: int) -> Callable[..., Scalar]:
         if isinstance(value.type, t.DecimalType):
             result = _rounded_type(value.type, 0) if value.type.scale else value.type
             return converted(result, "{}({})", name, value)
-        template = (
-            "CASE WHEN isnan({1}) THEN 0 ELSE coalesce(TRY_CAST({0}({1}) AS BIGINT), "
-            "CASE WHEN {1} > 0 THEN 9223372036854775807 WHEN {1} < 0 THEN -9223372036854775808 END)"
-            " END"
-        )
-        return converted(t.BIGINT, template, name, value)
+        return converted(t.BIGINT, "CASE WHEN isnan({1}) THEN 0 ELSE {0}({1}) END", name, value)
 
     return body
 

@@ -127,7 +127,7 @@ def split(text: Scalar, pattern: Scalar, limit: Scalar = _NO_LIMIT) -> Scalar:
         template = (
             "CASE WHEN {1} > 0 AND {1} < length({0}) THEN list_append("
             "string_split({0}, '')[:{1} - 1], {0}[{1}:]) WHEN {1} IS NOT NULL "
-            "THEN string_split({0}, '') END"
+            "THEN if({0} = '', [''], string_split({0}, '')) END"
         )
         return build(_TEXTS, template, text, limit)
     unlimited = limit.constant is not None and limit.constant.value in (0, -1)

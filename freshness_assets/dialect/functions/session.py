@@ -7,7 +7,7 @@ from freshness_assets.dialect.plan import Scalar, Volatility
 from freshness_assets.dialect.scalars import zones
 from freshness_assets.dialect.scalars.casts import cast
 from freshness_assets.dialect.scalars.coercion import common_type
-from freshness_assets.dialect.scalars.expressions import build, converted, fail, volatile
+from freshness_assets.dialect.scalars.expressions import build, converted, volatile
 from freshness_assets.dialect.scalars.literals import constant
 from freshness_assets.dialect.scalars.parameters import ANY, NUMERIC, known, optional
 from freshness_assets.dialect.scalars.parsing import NOW, TODAY
@@ -61,8 +61,8 @@ def _uuid() -> Scalar:
 
 @function("raise_error", t.STRING)
 def _raise_error(message: Scalar) -> Scalar:
-    """DuckDB would drop a CASE that can only be NULL, so this one has a branch with a value."""
-    return build(t.VOID, "coalesce({}, 0)", fail("", message))
+    """Unlike `fail`, it may stand anywhere: DuckDB drops from `coalesce` what can only be NULL."""
+    return build(t.VOID, "CAST(concat('«', {}, '»') AS INTEGER)", message)
 
 
 @function("assert_true", t.BOOLEAN, optional(t.STRING))

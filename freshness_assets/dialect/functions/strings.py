@@ -44,8 +44,8 @@ define(
     [t.STRING, t.STRING, t.INT],
     t.STRING,
     "CASE WHEN {0} || {1} || {2} IS NULL THEN NULL WHEN {1} = '' OR {2} = 0 THEN '' "
-    "WHEN {2} > 0 THEN array_to_string(string_split({0}, {1})[:{2}], {1}) "
-    "ELSE invoke(lambda p: array_to_string(p[greatest(len(p) + {2} + 1, 1):], {1}), "
+    "WHEN {2} > 0 THEN concat_ws({1}, string_split({0}, {1})[:{2}]) "
+    "ELSE invoke(lambda p: concat_ws({1}, p[greatest(len(p) + {2} + 1, 1):]), "
     "string_split({0}, {1})) END",
 )
 define(
@@ -106,7 +106,7 @@ def _bit_length(value: Scalar) -> Scalar:
 
 
 @function("upper ucase", t.STRING)
-def _upper(text: Scalar) -> Scalar:
+def upper(text: Scalar) -> Scalar:
     """Java spells out the letters that have no single capital."""
     spelt = text
     for letter in "ßŉǰΐΰﬀﬁﬂﬃﬄﬅﬆ":
@@ -136,6 +136,9 @@ def _initcap(text: Scalar) -> Scalar:
 def _reverse(value: Scalar) -> Scalar:
     if isinstance(value.type, t.ArrayType):
         return build(value.type, "list_reverse({})", value)
+    if value.type == t.BINARY:
+        pairs = build(_TEXTS, "regexp_extract_all(hex({}), '..')", value)
+        return build(t.BINARY, "unhex(array_to_string(list_reverse({}), ''))", pairs)
     # DuckDB would keep an accent behind its letter.
     template = (
         "CASE WHEN regexp_full_match({0}, '[ -~]*') THEN reverse({0}) "
@@ -255,7 +258,7 @@ def _levenshtein(left: Scalar, right: Scalar, limit: Scalar | None = None) -> Sc
 @function("mask", t.STRING, *[optional(t.STRING)] * 4)
 def _mask(text: Scalar, *given: Scalar) -> Scalar:
     """The masks of capitals, small letters, digits and the rest; NULL keeps a character."""
-    masks = [*given, *map(constant, ("X", "x", "n", None)[len(given) :])]
+    masks = [*given, *(constant(mask, t.STRING) for mask in ("X", "x", "n", None)[len(given) :])]
     template = (
         "coalesce(CASE WHEN regexp_matches({0}, '\\p{{Lu}}') THEN {1} "
         "WHEN regexp_matches({0}, '\\p{{Ll}}') THEN {2} "

@@ -7,15 +7,18 @@ from freshness_assets.dialect.plan import Scalar, Volatility
 from freshness_assets.dialect.reducers import Rows, window_function
 from freshness_assets.dialect.scalars.casts import cast
 from freshness_assets.dialect.scalars.coercion import converts_implicitly
-from freshness_assets.dialect.scalars.expressions import converted
+from freshness_assets.dialect.scalars.expressions import build, converted
 from freshness_assets.dialect.scalars.literals import constant
-from freshness_assets.dialect.scalars.parameters import ANY, known, optional
+from freshness_assets.dialect.scalars.parameters import ANY, known, many, optional
 from freshness_assets.problems import DefinitionError
+
+_ANY_ORDER = Volatility.ROW_ORDER | Volatility.RANDOM
 
 
 def _rank(name: LiteralString, result: t.DataType, depends_on: Volatility) -> None:
-    @window_function(name)
-    def body(rows: Rows) -> Scalar:
+    @window_function(name, *[many(ANY)] * name.endswith("rank"))
+    def body(rows: Rows, *_: Scalar) -> Scalar:
+        """Spark lets a rank have arguments, and ranks by ORDER BY all the same."""
         return converted(result, "{}", rows.reduce(result, name, depends_on=depends_on))
 
 
@@ -38,6 +41,11 @@ _rank("percent_rank", t.DOUBLE, Volatility.NONE)
 _rank("cume_dist", t.DOUBLE, Volatility.NONE)
 _neighbour("lag")
 _neighbour("lead")
+
+
+@window_function("monotonically_increasing_id")
+def _increasing_id(rows: Rows) -> Scalar:
+    return build(t.BIGINT, "{} - 1", rows.reduce(t.BIGINT, "row_number", depends_on=_ANY_ORDER))
 
 
 @window_function("ntile", optional(known(t.INT)))

@@ -42,9 +42,12 @@ def regexp_replace(texts: Column, patterns: Column, replacements: Column) -> pa.
 
 def split(texts: Column, patterns: Column, limits: Column) -> pa.Array:
     results = []
-    for (text, matches), limit in zip(_searches(texts, patterns), limits.to_pylist(), strict=True):
+    rows = zip(_searches(texts, patterns), patterns.to_pylist(), limits.to_pylist(), strict=True)
+    for (text, matches), pattern, limit in rows:
         pieces, end = [], 0
-        separators = (match for match in matches if match.end() > 0)
+        # An empty pattern parts the characters, and leaves no empty piece after the last.
+        last = len(text) - (not pattern)
+        separators = (match for match in matches if 0 < match.end() <= last)
         for match in islice(separators, limit - 1 if limit > 0 else None):
             pieces.append(text[end : match.start()])
             end = match.end()

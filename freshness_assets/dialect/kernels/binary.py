@@ -16,3 +16,7 @@ def encode(values: pa.ChunkedArray, codecs: pa.ChunkedArray) -> pa.Array:
 
 def decode(values: pa.ChunkedArray, codecs: pa.ChunkedArray) -> pa.Array:
     return pa.array(map(bytes.decode, values.to_pylist(), codecs.to_pylist()), pa.string())
+
+
+def repair(values: pa.ChunkedArray) -> pa.Array:
+    return pa.array([value.decode(errors="replace") for value in values.to_pylist()], pa.string())

@@ -14,7 +14,7 @@ from freshness_assets.dialect.resolution.environment import Environment, located
 from freshness_assets.dialect.resolution.pending import Pending
 from freshness_assets.dialect.resolution.scopes import Resolved, Scope
 from freshness_assets.dialect.scalars import registry
-from freshness_assets.dialect.scalars.casts import cast, try_cast
+from freshness_assets.dialect.scalars.casts import cast, written_cast
 from freshness_assets.dialect.scalars.folding import fold
 from freshness_assets.dialect.scalars.intervals import interval
 from freshness_assets.dialect.scalars.literals import constant
@@ -192,7 +192,7 @@ def _cast(value: Scalar, target: t.DataType, lenient: bool) -> Scalar:
         return variants.from_variant(value, target, lenient)
     if target == t.VARIANT:
         return variants.to_variant(value)
-    return try_cast(value, target) if lenient else cast(value, target)
+    return written_cast(value, target, lenient)
 
 
 def _interval(node: tree.Interval) -> Scalar:

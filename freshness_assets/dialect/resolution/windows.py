@@ -16,6 +16,7 @@ from freshness_assets.dialect.scalars.expressions import derived, volatile
 from freshness_assets.dialect.scalars.folding import fold
 from freshness_assets.dialect.scalars.kinds import DATETIMES, is_numeric
 from freshness_assets.dialect.syntax import tree
+from freshness_assets.dialect.syntax.calls import ROW_ID
 from freshness_assets.duck.text import Sql, joined, sql
 from freshness_assets.problems import DefinitionError, did_you_mean
 
@@ -32,7 +33,7 @@ def bind_window(call: tree.Call, binder: Binder) -> Scalar:
         raise DefinitionError(f"A window function cannot stand in {binder.clause}.{advice}")
     assert call.over
     spec, reducer = _complete(call.over, binder), aggregates()[call.name]
-    if reducer.window_only and not spec.order:
+    if reducer.window_only and not spec.order and call.name != ROW_ID:
         raise DefinitionError(f"{call.name} needs an order.\nWrite OVER (ORDER BY …).")
     if spec.frame and not reducer.framed and not _is_running(spec.frame):
         raise DefinitionError(f"{call.name} takes no ROWS or RANGE frame.")

@@ -1,5 +1,7 @@
 """CAST and TRY_CAST in ANSI mode."""
 
+from dataclasses import replace
+
 from freshness_assets.definitions import types as t
 from freshness_assets.dialect.plan import Scalar
 from freshness_assets.dialect.scalars import decimals, intervals, zones
@@ -28,6 +30,13 @@ def try_cast(value: Scalar, target: t.DataType) -> Scalar:
     return _cast(value, target, lenient=True)
 
 
+def written_cast(value: Scalar, target: t.DataType, lenient: bool = False) -> Scalar:
+    """A cast in the user's text. An integer literal then no longer counts by its own digits."""
+    if value.type == target and target in t.INTEGRAL:
+        return replace(value, constant=None)
+    return _cast(value, target, lenient)
+
+
 def _cast(value: Scalar, target: t.DataType, lenient: bool) -> Scalar:
     source = value.type
     if source == target:
@@ -36,8 +45,7 @@ def _cast(value: Scalar, target: t.DataType, lenient: bool) -> Scalar:
         return constant(None, target)
     if source == t.VOID:
         # The value is still evaluated, because it may be a `raise_error`.
-        template = "[CAST(NULL AS {})][{}]"
-        return build(target, template, target, value)
+        return converted(target, "CAST({} AS VARCHAR)", value)
     if target == t.STRING:
         return printed(value)
     match source, target:

@@ -18,7 +18,7 @@ Part = Scalar | Sequence[Scalar] | Sql | int | str | t.DataType
 """What fills a template. A plain `str` becomes a string literal, a sequence is joined by commas."""
 
 _SHORT_ENOUGH_TO_REPEAT = 64
-_RAISED = re.compile(r"Could not convert string ['\"]«(.*)»['\"] to BOOL", re.DOTALL)
+_RAISED = re.compile(r"Could not convert string ['\"]«(.*)»['\"] to (?:BOOL|INT32)", re.DOTALL)
 
 
 def build(data_type: t.DataType, template: LiteralString, /, *parts: Part, **named: Part) -> Scalar:
@@ -159,7 +159,7 @@ def _text(part: Part) -> Sql | int:
     if isinstance(part, (str, int)):
         return part if isinstance(part, Sql) else literal(part)
     if isinstance(part, Sequence):
-        return joined(member.sql for member in part)
+        return joined(member.sql for member in _scalars_in([part]))
     return type_sql(part)
 
 

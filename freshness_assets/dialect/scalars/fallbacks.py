@@ -62,7 +62,7 @@ def _install(
     database: "DuckDBPyConnection", owners: "list[DuckDBPyConnection]", wanted: Sequence[Fallback]
 ) -> None:
     """A cursor of its own disturbs no running query. The function dies with it, so it is kept."""
-    import duckdb
+    import duckdb.func
 
     for fallback in wanted:
         try:

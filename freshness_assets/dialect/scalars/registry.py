@@ -30,6 +30,7 @@ from freshness_assets.dialect.scalars.parameters import (
 from freshness_assets.problems import DefinitionError, did_you_mean
 
 DUCKDB_PREFIX = "duckdb_"
+_INSTEAD = {"input_file_name": "\nSelect _metadata.file_path."}
 _FAMILIES = "freshness_assets.dialect.functions"
 
 Body = TypeVar("Body", bound=Callable[..., Scalar])
@@ -107,8 +108,11 @@ def call(name: str, arguments: Sequence[Scalar | Lambda], context: Context) -> S
 
 def unknown_function(name: str, others: Sequence[str] = ()) -> DefinitionError:
     """The refusal of a name that is neither registered here nor among `others`."""
-    advice = did_you_mean(name, [*functions(), *others]) or (
-        f"\nSee docs/functions.md. To call DuckDB's own function, write {DUCKDB_PREFIX}{name}(…)."
+    duckdb_name = DUCKDB_PREFIX + name
+    advice = (
+        _INSTEAD.get(name)
+        or did_you_mean(name, [*functions(), *others])
+        or (f"\nSHOW FUNCTIONS lists those that are. For DuckDB's own, write {duckdb_name}(…).")
     )
     return DefinitionError(f"The function {name} is not supported.{advice}")
 

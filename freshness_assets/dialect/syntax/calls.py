@@ -8,6 +8,7 @@ from freshness_assets.dialect.syntax import data_types, expressions, queries, tr
 from freshness_assets.dialect.syntax.cursor import Cursor
 from freshness_assets.problems import DefinitionError, SourceLocation
 
+ROW_ID = "monotonically_increasing_id"
 _TAKE_A_UNIT = {
     "timestampadd": "timestampadd",
     "dateadd": "timestampadd",
@@ -210,6 +211,11 @@ def _array(cursor: Cursor, found: tree.Call) -> tree.Expression:
     return _arguments(cursor, found)
 
 
+def _row_id(cursor: Cursor, found: tree.Call) -> tree.Expression:
+    """It is written without OVER, and numbers all the rows in whatever order they come."""
+    return replace(_arguments(cursor, found), over=tree.WindowSpec(found.at))
+
+
 _FORMS: dict[str, Callable[[Cursor, tree.Call], tree.Expression]] = {
     "array": _array,
     "cast": _cast,
@@ -218,5 +224,6 @@ _FORMS: dict[str, Callable[[Cursor, tree.Call], tree.Expression]] = {
     "extract": _extract,
     "position": _position,
     "trim": _trim,
+    ROW_ID: _row_id,
     **dict.fromkeys(_TAKE_A_UNIT, _with_unit),
 }

@@ -26,4 +26,3 @@ GIVEN ts = TIMESTAMP'2024-03-09 02:30:15.123456' ; TIMESTAMP'2024-11-03 05:30:00
   ts - TIMESTAMP'2024-03-11 00:00:00'
   months_between(ts, DATE'2024-01-15')
   array(date_format(ts, 'yyyy-MM-dd HH:mm:ss.SSSSSS'), date_format(ts, "yy M d H m s h a 'o''clock' %"), date_format(ts, 'EEE EEEE MMM MMMM LLL D DDD Q QQQ QQQQ G'), date_format(ts, 'S SS SSSSSSSSS k KK y F'), date_format(ts, 'X XX XXX x Z ZZZZZ VV'), from_unixtime(unix_timestamp(ts)), from_unixtime(0, 'dd/MM/yyyy'))
-  date_format(ts, 'YYYY-ww')

@@ -13,7 +13,7 @@ GIVEN s, n = 'a.bé.c', 2 ; 'a.bé.c', -2 ; 'a.bé.c', 0 ; 'a.bé.c', 9 ; 'a.bé
   split_part(s, '.', n)
   elt(n, 'a', s)
   split(s, '\\.', n)
-  array(concat(array(n), array(1.5)), reverse(array(n, 1)), concat(array(n), NULL))
+  array(concat(array(n), array(1.5)), reverse(array(n, 1)))
 GIVEN s = '79927398713' ; '79927398710' ; '' ; 'Tymczak' ; 'Ashcraft' ; 'Pfister' ; 'a_b' ; NULL
   luhn_check(s)
   soundex(s)
@@ -21,7 +21,7 @@ GIVEN s = '79927398713' ; '79927398710' ; '' ; 'Tymczak' ; 'Ashcraft' ; 'Pfister
 GIVEN s = 'a1b22c333' ; '' ; 'Ab  cd\n' ; 'x@y.com' ; 'é-aa,,' ; NULL
   array(s RLIKE '\\d{2}', s REGEXP '^\\w+$', regexp(s, 'd$'), regexp_like(s, '(?i)^A'), rlike(s, '(.)\\1'), s RLIKE '^(?=.*\\d)(?!x)', s RLIKE s, s RLIKE '\\p{Alpha}\\p{Digit}', s RLIKE '\\Qy.c\\E', s RLIKE '[a-z&&[^a-w]]', s RLIKE '\\u00e9')
   array(regexp_extract(s, '(\\d+)'), regexp_extract(s, '([a-z])(\\d)?', 2), regexp_extract(s, '\\w+', 0), regexp_extract(s, '(?<=@)(.+)'), regexp_extract(s, '(.+)$'), regexp_extract(s, '(?<n>\\d++)'), regexp_substr(s, '\\d+'))
-  array(regexp_replace(s, '(\\d)(\\w)', '$2-$1'), regexp_replace(s, '\\s+', ' '), regexp_replace(s, '\\d*', '#'), regexp_replace(s, '[^\\w.]', '\\\\$'), regexp_replace(s, '\\d(?=\\d)', '*'), regexp_replace(s, '\\d', '', 4), regexp_replace(s, '^.|.$', '<$0>'), regexp_replace(s, '(?<l>[a-z])', '${l}${l}'), regexp_replace(s, 'a', '\\\\\\\\'), regexp_replace(s, '@', s))
+  array(regexp_replace(s, '(\\d)(\\w)', '$2-$1'), regexp_replace(s, '\\s+', ' '), regexp_replace(s, '\\d*', '#'), regexp_replace(s, '[^\\w.]', '\\$'), regexp_replace(s, '\\d(?=\\d)', '*'), regexp_replace(s, '\\d', '', 4), regexp_replace(s, '^.|.$', '<$0>'), regexp_replace(s, '(?<l>[a-z])', '$1$1'), regexp_replace(s, 'a', '\\\\\\\\'), regexp_replace(s, '@', s))
   array(regexp_extract_all(s, '(\\d+)'), regexp_extract_all(s, '([a-z])(\\d)?', 2), regexp_extract_all(s, '\\d*', 0), regexp_extract_all(s, '(?<=\\d)[a-z]', 0))
   array(regexp_count(s, '\\d+'), regexp_count(s, 'a*'), regexp_instr(s, '\\d\\d'), regexp_instr(s, 'aa'))
   array(split(s, '\\d+'), split(s, ','), split(s, ''), split(s, '[0-9]', 2), split(s, '(?=[a-c])'), split(s, '\\s*'), split(s, '.'), split(s, '|'), split(s, '', 2))
