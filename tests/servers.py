@@ -3,7 +3,6 @@
 import json
 import os
 import signal
-import socket
 import subprocess
 import sys
 import tempfile
@@ -14,6 +13,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
+
+from examples.cluster.services import free_ports
 
 REPOSITORY = Path(__file__).parent.parent
 FINISHED = {"SUCCESS", "FAILURE", "CANCELED"}
@@ -112,14 +113,9 @@ def dagster_dev(project, *arguments, home=None, env=None):
     return _serve(["dagster", "dev", "--host", "127.0.0.1", *arguments], cwd=REPOSITORY, env=env)
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
-
-
 @contextmanager
 def _serve(command, cwd, env):
-    port = free_port()
+    [port] = free_ports(1)
     inherited = {key: value for key, value in os.environ.items() if key != "DAGSTER_HOME"}
     with tempfile.NamedTemporaryFile(suffix=".log") as log:
         process = subprocess.Popen(

@@ -38,7 +38,7 @@ def postgres() -> Iterator[str]:
         serve = [_program("postgres"), "-F", "-D", data, "-h", HOST, "-p", str(port), "-k", folder]
         with running(serve, cwd=folder, **user) as process:
             url = f"postgresql://demo@{HOST}:{port}/postgres"
-            _once_up(process, lambda: psycopg2.connect(url).close(), psycopg2.Error)
+            once_up(process, lambda: psycopg2.connect(url).close(), psycopg2.Error)
             yield url
 
 
@@ -48,7 +48,7 @@ def redis() -> Iterator[str]:
     [port] = free_ports(1)
     command = [_program("redis-server"), "--bind", HOST, "--port", str(port), "--save", ""]
     with running(command) as process:
-        _once_up(process, lambda: socket.create_connection((HOST, port)).close(), OSError)
+        once_up(process, lambda: socket.create_connection((HOST, port)).close(), OSError)
         yield f"redis://{HOST}:{port}"
 
 
@@ -80,7 +80,7 @@ def s3(bucket: str) -> Iterator[Mapping[str, str]]:
     with tempfile.TemporaryDirectory() as folder:
         command = _s3_command(folder, port, others)
         with running(command, env=os.environ | environment, cwd=folder) as process:
-            _once_up(
+            once_up(
                 process, lambda: client.create_bucket(Bucket=bucket), BotoCoreError, ClientError
             )
             yield environment
@@ -143,7 +143,7 @@ def free_ports(count: int) -> list[int]:
         return [probe.getsockname()[1] for probe in probes]
 
 
-def _once_up(
+def once_up(
     process: subprocess.Popen[bytes], ask: Callable[[], object], *errors: type[Exception]
 ) -> None:
     def answers() -> bool:

@@ -1,10 +1,12 @@
 import shutil
 import time
+from contextlib import nullcontext
 from dataclasses import replace
 from datetime import timedelta
 
 import pytest
 
+from examples.cluster import services
 from freshness_assets.definitions.settings import Settings
 from freshness_assets.history.database import HistoryUnavailable, Sqlite
 from freshness_assets.history.entries import Cause, ExpectationCount, JobRun, RefreshResult
@@ -12,8 +14,14 @@ from freshness_assets.history.log import History
 
 
 @pytest.fixture
-def history(tmp_path):
+def local(tmp_path):
     return History.of(Settings(tmp_path))
+
+
+@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.services)])
+def history(request, tmp_path):
+    with services.postgres() if request.param == "postgres" else nullcontext() as url:
+        yield History.of(Settings(tmp_path, history_url=url))
 
 
 def refresh(subject="a", **fields):
@@ -57,16 +65,16 @@ def test_a_failed_transaction_changes_nothing(history):
     assert history.state("k") is None
 
 
-def test_it_starts_again_when_its_folder_is_deleted(history, tmp_path):
-    history.put(refresh("before"))
+def test_it_starts_again_when_its_folder_is_deleted(local, tmp_path):
+    local.put(refresh("before"))
     shutil.rmtree(tmp_path / ".freshness")
-    history.put(refresh("after"))
+    local.put(refresh("after"))
     reopened = History(Sqlite(tmp_path / ".freshness" / "history.db"), timedelta(days=1))
     assert [entry.subject for entry in reopened.entries(RefreshResult)] == ["after"]
 
 
-def test_a_newer_format_is_refused(history, tmp_path):
-    history.set_state("format", 2)
+def test_a_newer_format_is_refused(local, tmp_path):
+    local.set_state("format", 2)
     with pytest.raises(HistoryUnavailable, match="Upgrade"):
         History(Sqlite(tmp_path / ".freshness" / "history.db"), timedelta(days=1)).position()
 
@@ -77,3 +85,11 @@ def test_a_damaged_log_does_not_stop_a_refresh(project, caplog):
     project.refresh()
     assert project.rows("v") == [(1,)]
     assert "history.db" in caplog.text
+
+
+def test_a_database_that_is_down_is_named_without_its_password(tmp_path):
+    [port] = services.free_ports(1)
+    for url in (f"postgresql://me:hush@127.0.0.1:{port}/db", "postgres//me:hush@"):
+        with pytest.raises(HistoryUnavailable, match="history_url") as raised:
+            History.of(Settings(tmp_path, history_url=url)).position()
+        assert "hush" not in str(raised.value)

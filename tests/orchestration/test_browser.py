@@ -20,6 +20,8 @@ CREATE MATERIALIZED VIEW gold.revenue TRIGGER ON UPDATE AT MOST EVERY INTERVAL 9
 AS SELECT sum(amount) AS total FROM silver.clean;
 """
 OFFLINE = [
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    "--no-proxy-server",
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-sync",
@@ -37,22 +39,17 @@ def server(project):
 
 
 @pytest.fixture
-def page(server):
+def page(server, tmp_path):
     from playwright.sync_api import sync_playwright
-
-    def only_our_server(route):
-        return (
-            route.continue_() if route.request.url.startswith(f"{server.url}/") else route.abort()
-        )
 
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")
     assert chromium, "Chromium is not on PATH."
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
         page = browser.new_page(base_url=server.url, viewport={"width": 1500, "height": 1400})
-        page.set_default_timeout(120_000)
-        page.route("**/*", only_our_server)
+        page.set_default_timeout(60_000)
         yield page
+        page.screenshot(path=tmp_path / "last.png")
         browser.close()
 
 
@@ -62,10 +59,10 @@ def test_graph_materialize_check_lineage_and_hostile_names(project, server, page
     project.append("raw.orders", [order(2, amount=-1, shop=HOSTILE)])
 
     page.goto("/assets/main/silver/clean?view=lineage")
-    for node in ("orders", "revenue"):
+    for node in ("orders", "revenue", "Materialized"):
         page.get_by_text(node, exact=True).first.wait_for()
     page.locator("button", has_text="Materialize").first.click()
-    server.wait_until(lambda: len(project.rows("silver.clean")) == 2, "the materialization")
+    server.wait_until(lambda: len(project.rows("silver.clean")) == 2, "the materialization", 60)
     server.wait_for_runs()
 
     page.locator("a#checks").click()

@@ -5,8 +5,8 @@ from decimal import Decimal
 
 import pytest
 
+from examples.cluster.services import free_ports
 from tests.sail_server import running_sail
-from tests.servers import free_port
 
 ON_ENGINE = "TBLPROPERTIES ('freshness.engine' = 'big')"
 NOON = datetime(2026, 3, 8, 12, tzinfo=UTC)
@@ -91,7 +91,7 @@ def test_a_failed_expectation_or_the_same_rows_leave_the_table_alone(shop):
 
 def test_an_engine_that_is_down_or_unknown_is_named_without_its_token(shop, monkeypatch):
     shop.write("v.sql", f"CREATE MATERIALIZED VIEW v {ON_ENGINE} AS SELECT id FROM raw.orders")
-    monkeypatch.setenv("FRESHNESS_ENGINE_BIG", f"sc://127.0.0.1:{free_port()}/;user_id=hush")
+    monkeypatch.setenv("FRESHNESS_ENGINE_BIG", f"sc://127.0.0.1:{free_ports(1)[0]}/;user_id=hush")
     reason = shop.refresh(status=1)["v"]["reason"]
     assert "The engine big failed" in reason and "hush" not in reason
     monkeypatch.setenv("FRESHNESS_ENGINE_BIG", "big:15002")

@@ -12,6 +12,7 @@ from freshness_assets.problems import FreshnessError
 from freshness_assets.tables.errors import HistoryLost, UnsupportedFeature
 from freshness_assets.tables.pruning import OneOf, prune
 from freshness_assets.tables.transaction import Transaction
+from tests.status.sensor import Sensor
 
 ADDRESS = "iceberg://lake/raw.t"
 IDS = pyarrow.schema({"id": "int64"})
@@ -156,3 +157,23 @@ def test_a_view_follows_an_iceberg_source(project, catalog):
     assert project.refresh()["v"]["strategy"] == "full"
     assert project.rows("v") == [(7,)]
     project.verify()
+
+
+def test_a_stream_and_a_table_trigger_follow_an_iceberg_source(project, catalog):
+    iceberg = catalog.create_table("raw.t", IDS)
+    iceberg.append(ids(1, 2))
+    project.write("freshness.yml", f"tables:\n  main.default.t: {ADDRESS}\n")
+    project.write("s.sql", "CREATE STREAMING TABLE s AS SELECT * FROM STREAM(t)")
+    sensor = Sensor(project)
+    sensor.define(trigger={"table_update": {"table_names": ["t"]}})
+    project.refresh()
+    assert not sensor.fires()
+    with iceberg.transaction() as both:
+        both.append(ids(3))
+        both.append(ids(4))
+    assert sensor.fires() and not sensor.fires()
+    project.refresh()
+    assert project.rows("s") == [(1,), (2,), (3,), (4,)]
+    iceberg.delete("id = 1")
+    assert sensor.fires()
+    assert "skipchangecommits" in project.refresh(status=1)["s"]["reason"].lower()

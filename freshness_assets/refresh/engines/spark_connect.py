@@ -1,11 +1,13 @@
 """Has a Spark Connect engine run a view's query over its pinned sources, and write Parquet."""
 
 import re
+import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any
+from unittest.mock import patch
 
 from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.queries import Query
@@ -79,8 +81,10 @@ def _session(attempt: Attempt) -> Iterator[Any]:
     url = engine_url(attempt.settings, dataset)
     warnings.filterwarnings("ignore", module="pyspark")
     try:
-        from pyspark.sql.connect.client.retries import DefaultPolicy
-        from pyspark.sql.connect.session import SparkSession
+        # Under `python -c`, the client thinks that it runs its own doctests, and exits.
+        with patch.object(sys, "ps1", getattr(sys, "ps1", ""), create=True):
+            from pyspark.sql.connect.client.retries import DefaultPolicy
+            from pyspark.sql.connect.session import SparkSession
     except ImportError:
         raise FreshnessError(
             "freshness.engine needs Spark's client.\nInstall freshness-assets[spark].",
