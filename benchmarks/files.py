@@ -3,7 +3,6 @@
 import argparse
 import multiprocessing
 import os
-import resource
 import shutil
 import statistics
 import tempfile
@@ -14,7 +13,7 @@ from pathlib import Path
 
 import duckdb
 
-from benchmarks.measuring import DATA, at_most, print_table, seconds, side_by_side
+from benchmarks.measuring import DATA, at_most, peak_megabytes, print_table, seconds, side_by_side
 from freshness_assets import Project
 
 ROW_BYTES = 100
@@ -68,13 +67,9 @@ def large_file(scratch: Path, megabytes: int) -> list[str]:
     return [measure, f"{ours:.2f} s / {plain:.2f} s", *at_most(ours / plain, 1.5)]
 
 
-def peak_megabytes(root: Path, path: Path) -> float:
+def peak_of_loading(root: Path, path: Path) -> float:
     project_over(root, path).refresh()
-    status = Path("/proc/self/status")
-    if not status.exists():
-        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-    # On Linux ru_maxrss is inherited from the parent process.
-    return int(status.read_text().partition("VmHWM:")[2].split()[0]) / 1e3
+    return peak_megabytes()
 
 
 def memory(scratch: Path, megabytes: int) -> list[str]:
@@ -82,7 +77,7 @@ def memory(scratch: Path, megabytes: int) -> list[str]:
     for size in (megabytes // 4, megabytes):
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
             root = scratch / f"memory{size}"
-            peaks.append(fresh.submit(peak_megabytes, root, orders(size)[0]).result())
+            peaks.append(fresh.submit(peak_of_loading, root, orders(size)[0]).result())
         shutil.rmtree(root)
     small, large = peaks
     measure = f"Peak memory for {megabytes:,} MB, against a quarter of that"

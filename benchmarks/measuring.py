@@ -2,6 +2,7 @@
 
 import os
 import platform
+import resource
 import statistics
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -20,6 +21,15 @@ def side_by_side(*works: Callable[[], object], rounds: int = 3) -> list[float]:
     """The median seconds of each. They take turns, so that a slow spell hits all alike."""
     timings = [[seconds(work) for work in works] for _ in range(rounds)]
     return [statistics.median(column) for column in zip(*timings, strict=True)]
+
+
+def peak_megabytes() -> float:
+    """The most memory that this process has held."""
+    status = Path("/proc/self/status")
+    if not status.exists():
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    # On Linux ru_maxrss is inherited from the parent process.
+    return int(status.read_text().partition("VmHWM:")[2].split()[0]) / 1e3
 
 
 def at_least(ratio: float, target: float) -> list[str]:
