@@ -13,6 +13,7 @@ from freshness_assets.problems import FreshnessError
 from freshness_assets.refresh.attempt import Attempt, Write
 from freshness_assets.refresh.due import Standing, find_standing
 from freshness_assets.refresh.record import Record, new_token
+from freshness_assets.refresh.startup import start_up
 from freshness_assets.tables.snapshot import Snapshot
 from freshness_assets.tables.warehouse import Warehouse
 from freshness_assets.triggers.staleness import earliest
@@ -32,6 +33,7 @@ class Refreshed:
     """None if there was nothing to do."""
     origin: float | None = None
     """When the oldest change that it took in was made."""
+    startup_seconds: float = 0.0
 
 
 def refresh_once(
@@ -56,6 +58,7 @@ def refresh_once(
         return Refreshed(target, record)
 
     # Imported late, so that an idle refresh loads neither DuckDB nor the dialect.
+    startup = start_up(graph.settings, dataset.kind)
     from freshness_assets.refresh import upkeep
     from freshness_assets.refresh.catalog import ProjectCatalog
     from freshness_assets.refresh.commit import commit, restate
@@ -91,7 +94,7 @@ def refresh_once(
                 upkeep.after_commit(graph, dataset, table, record, connection)
         except FreshnessError as error:
             _log.warning("%s is refreshed, and its upkeep is put off: %s", dataset.name, error)
-    return Refreshed(table, record, write, origin)
+    return Refreshed(table, record, write, origin, startup)
 
 
 def _compute(attempt: Attempt) -> Write | None:

@@ -68,7 +68,8 @@ class Run:
             self._failed.pop(name, None)
             if not result.succeeded:
                 self._failed[name] = culprit or name
-        result = replace(result, seconds=time.perf_counter() - clock, ended_at=time.time())
+        seconds = result.seconds + time.perf_counter() - clock
+        result = replace(result, seconds=seconds, ended_at=time.time())
         log_refresh(self.graph, name, result)
         return result
 
@@ -183,6 +184,7 @@ def _succeeded(result: RefreshResult, done: Refreshed) -> RefreshResult:
     result = replace(
         result,
         outcome="unchanged",
+        seconds=-done.startup_seconds,  # The caller adds all the time that has passed.
         reason="no source has changed",
         expectations=record.checked.counts,
         row_count=done.table.row_count,

@@ -30,7 +30,7 @@ def explain_dataset(graph: Graph, name: TableName) -> list[str]:
         readers = [n for n in graph.order if name in graph.datasets[n].reads]
         return [f"{name} is {what}, so it never runs.", *(_brief(survey, n) for n in readers)]
     status = survey.status(name)
-    headline = f"{name} is {status.state}"
+    headline = _state(name, status.state)
     if status.lag_seconds:
         waited = spoken(timedelta(seconds=status.lag_seconds))
         headline += f": a change made {waited} ago has not reached it"
@@ -44,6 +44,10 @@ def explain_dataset(graph: Graph, name: TableName) -> list[str]:
     above = graph.upstream([name])
     stale = [n for n in graph.order if n in above and survey.outlooks[n].oldest is not None]
     return [*lines, *(["Stale upstream:"] if stale else []), *(_brief(survey, n) for n in stale)]
+
+
+def _state(name: TableName, state: str) -> str:
+    return f"{name} has failed" if state == "failed" else f"{name} is {state}"
 
 
 def files_left_out(graph: Graph, name: TableName) -> list[str]:
@@ -62,7 +66,7 @@ def files_left_out(graph: Graph, name: TableName) -> list[str]:
 
 def _brief(survey: Survey, name: TableName) -> str:
     status = survey.status(name)
-    return f"  {name} is {status.state}: {status.waiting_for or survey.decide(name)}"
+    return f"  {_state(name, status.state)}: {status.waiting_for or survey.decide(name)}"
 
 
 def _trigger(dataset: Dataset) -> str:

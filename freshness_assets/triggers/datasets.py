@@ -68,7 +68,7 @@ def decide(
     failure = facts.failure
     if failure is None:
         return decision
-    failed = f"its last refresh failed: {failure.message.splitlines()[0]}"
+    failed = f"its last refresh failed: {failure.message.splitlines()[0].removesuffix('.')}"
     if isinstance(decision, Wait):
         return Wait(f"{failed}; {decision.reason}", decision.until)
     # A time in the future means that the clock has since been set back.

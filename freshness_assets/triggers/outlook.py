@@ -112,7 +112,7 @@ def _free(
         ahead = _would(graph, name, facts, oldest, deadline, until.timestamp()) if until else None
         later = ahead.until if isinstance(ahead, Wait) else until
         return Outlook(Wait(f"it waits for its stale upstream {names}", later), oldest)
-    expected = Staleness("source", f"{coming} is being refreshed", now, oldest)
+    expected = Staleness("source", f"a change is on its way through {coming}", now, oldest)
     decision = decide(trigger, expected, facts, deadline, now)
     if isinstance(decision, Wait):
         return Outlook(decision, oldest)

@@ -8,6 +8,7 @@ import dagster as dg
 from freshness_assets.loading.project import load_graph
 from freshness_assets.orchestration.definitions import load_definitions
 from freshness_assets.orchestration.dev.environment import DevEnvironment
+from freshness_assets.refresh.startup import start_up
 
 _dev = DevEnvironment.inherited()
 
@@ -21,9 +22,9 @@ defs = load_definitions(
 
 def warm_up() -> None:
     """Do now what a worker's first run would otherwise wait for."""
-    from freshness_assets.refresh.engine import open_engine
-
     defs.get_repository_def().get_implicit_global_asset_job_def()
-    for module in ("refresh.runner", "refresh.views.compute", "orchestration.metadata"):
+    for module in ("refresh.runner", "orchestration.metadata"):
         importlib.import_module(f"freshness_assets.{module}")
-    open_engine(load_graph(Path(_dev.project), _dev.target).settings).close()
+    graph = load_graph(Path(_dev.project), _dev.target)
+    for kind in {graph.datasets[name].kind for name in graph.order}:
+        start_up(graph.settings, kind)
