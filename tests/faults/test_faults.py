@@ -15,6 +15,8 @@ from freshness_assets.refresh.runner import refresh_datasets
 from freshness_assets.status.monitor import Monitor
 from tests.faults import victims
 
+BUSY_SECONDS = int(os.environ.get("FAULT_SECONDS", "3"))
+
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the faults use Linux's calls")
 
 
@@ -173,9 +175,9 @@ def test_a_moved_project_goes_on_incrementally(shop, tmp_path):
     shop.project.verify()
 
 
+@pytest.mark.timeout(300 + 3 * BUSY_SECONDS)
 def test_a_source_written_ten_times_a_second(shop):
-    """FAULT_SECONDS=600 makes it last ten minutes."""
-    commits = 10 * int(os.environ.get("FAULT_SECONDS", "3"))
+    commits = 10 * BUSY_SECONDS
 
     def write():
         start = time.monotonic()

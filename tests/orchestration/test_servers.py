@@ -2,6 +2,8 @@
 
 import re
 import socket
+import subprocess
+import sys
 from contextlib import suppress
 
 import psutil
@@ -111,6 +113,17 @@ class TestFreshnessDev:
         connections = [c for process in server.processes() for c in process.net_connections()]
         listening = {c.laddr for c in connections if c.status == psutil.CONN_LISTEN}
         assert listening == {("127.0.0.1", server.port)}
+
+    def test_four_refreshes_at_once_beside_it_all_succeed(self, project, server):
+        project.write("late.sql", "CREATE MATERIALIZED VIEW late AS SELECT id FROM raw.orders")
+        command = [sys.executable, "-m", "freshness_assets", "refresh", "--project", project.root]
+        racers = [subprocess.Popen(command) for _ in range(4)]
+        while any(racer.poll() is None for racer in racers):
+            commit_reaches_gold(project, server)
+        assert [racer.returncode for racer in racers] == [0] * 4
+        server.wait_until(lambda: "main.default.late" in server.assets(), "the reload")
+        command[3] = "verify"
+        subprocess.run(command, check=True)
 
     def test_a_new_file_is_loaded_and_built(self, project, server):
         project.write("one.sql", "CREATE MATERIALIZED VIEW one SCHEDULE EVERY 1 HOUR AS SELECT 1 n")

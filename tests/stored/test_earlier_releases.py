@@ -1,0 +1,32 @@
+"""What a release stored opens whole in this one. The archives are never written again."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+
+@pytest.mark.parametrize("archive", ["format-1.zip"])
+def test_a_stored_project_opens_and_goes_on_incrementally(project, archive):
+    shutil.unpack_archive(Path(__file__).with_name(archive), project.root)
+    assert project.sql("SELECT count(*) FROM system.freshness.refreshes") == [[12]]
+    assert project.sql("SELECT result_state FROM system.lakeflow.job_run_timeline") == [
+        ["SUCCEEDED"]
+    ]
+    assert project.rows("totals") == [("a", 14, 9), ("b", 3, 3)]
+    assert {done["strategy"] for done in project.refresh().values()} == {"none"}
+
+    project.sql("DELETE FROM orders WHERE id = 2; INSERT INTO orders VALUES (5, 'b', -2)")
+    project.write("volumes/main/raw/in/2.csv", "id,shop\n3,a\n")
+    done = project.refresh()
+    assert {entry["strategy"] for entry in done.values()} == {"incremental"}
+    assert [(count["passed"], count["failed"]) for count in done["clean"]["expectations"]] == [
+        (2, 2)
+    ]
+    assert project.sql("SELECT id FROM clean__dropped ORDER BY id") == [[4], [5]]
+    assert project.rows("totals") == [("a", 5, 5), ("b", 3, 3)]
+    assert project.rows("newest") == [(1, "a"), (3, "b")]
+    assert project.rows("seen") == [("a", 3), ("b", 1)]
+    versions = project.sql("SELECT __START_AT, __END_AT FROM shops WHERE shop = 'a' ORDER BY 1")
+    assert versions == [[1, 3], [3, 4], [4, None]]
+    project.verify()
