@@ -5,12 +5,11 @@ from freshness_assets.dialect.plan import Scalar
 from freshness_assets.dialect.scalars import intervals, temporal, zones
 from freshness_assets.dialect.scalars.casts import cast
 from freshness_assets.dialect.scalars.expressions import build, fail, share
-from freshness_assets.dialect.scalars.parameters import ANY, known, one_of, optional
+from freshness_assets.dialect.scalars.parameters import ANY, MOMENT, known, optional
 from freshness_assets.dialect.scalars.registry import define, function
 from freshness_assets.duck.text import literal
 from freshness_assets.problems import DefinitionError
 
-_MOMENT = one_of(t.TIMESTAMP, t.TIMESTAMP_NTZ)
 _MONTHS = intervals.MONTHS | {"quarter": 3}
 _MICROS = intervals.MICROS | {"dayofyear": intervals.MICROS["day"]}
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
@@ -22,7 +21,7 @@ define("date_add dateadd", [t.DATE, t.INT], t.DATE, "{} + {}")
 define("datediff date_diff", [t.DATE, t.DATE], t.INT, "{} - {}", convert=True)
 
 
-@function("timestampadd", known(t.STRING), t.BIGINT, _MOMENT)
+@function("timestampadd", known(t.STRING), t.BIGINT, MOMENT)
 def _timestampadd(spelling: str | None, amount: Scalar, moment: Scalar) -> Scalar:
     unit = _unit(spelling)
     length = build(t.BIGINT, "{} * {}", amount, (_MONTHS | _MICROS)[unit])

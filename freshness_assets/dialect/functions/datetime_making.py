@@ -8,12 +8,11 @@ from freshness_assets.dialect.scalars import intervals, zones
 from freshness_assets.dialect.scalars.casts import cast
 from freshness_assets.dialect.scalars.expressions import attempt, build, fail
 from freshness_assets.dialect.scalars.literals import constant
-from freshness_assets.dialect.scalars.parameters import NUMERIC, Accepted, one_of, optional
+from freshness_assets.dialect.scalars.parameters import MOMENT, NUMERIC, Accepted, optional
 from freshness_assets.dialect.scalars.registry import define, function
 
 _SECONDS = t.DecimalType(24, 6)
 _CLOCK: tuple[t.DataType, ...] = (*[t.INT] * 5, _SECONDS)
-_MOMENT = one_of(t.TIMESTAMP, t.TIMESTAMP_NTZ)
 _AMOUNT = optional(t.INT)
 _ZERO = constant(0)
 
@@ -22,9 +21,9 @@ define("date_from_unix_date", [t.INT], t.DATE, "DATE '1970-01-01' + {}")
 define("unix_date", [t.DATE], t.INT, "{} - DATE '1970-01-01'", convert=True)
 define("timestamp_millis", [t.BIGINT], t.TIMESTAMP, "make_timestamptz({} * 1000)")
 define("timestamp_micros", [t.BIGINT], t.TIMESTAMP, "make_timestamptz({})")
-define("unix_micros", [_MOMENT], t.BIGINT, "epoch_us({})")
-define("unix_millis", [_MOMENT], t.BIGINT, "floor(epoch_us({}) * 0.001)", convert=True)
-define("unix_seconds", [_MOMENT], t.BIGINT, "floor(epoch_us({}) * 0.000001)", convert=True)
+define("unix_micros", [MOMENT], t.BIGINT, "epoch_us({})")
+define("unix_millis", [MOMENT], t.BIGINT, "floor(epoch_us({}) * 0.001)", convert=True)
+define("unix_seconds", [MOMENT], t.BIGINT, "floor(epoch_us({}) * 0.000001)", convert=True)
 function("timestamp_seconds", NUMERIC)(lambda seconds: cast(seconds, t.TIMESTAMP))
 
 

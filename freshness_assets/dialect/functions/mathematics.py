@@ -158,8 +158,7 @@ function("floor", NUMERIC, _PLACES)(_directed(sql("floor"), -1))
 def _to_places(value: Scalar, places: int | None, sign: int) -> Scalar:
     if places is None:
         raise DefinitionError("The scale of ceil or floor cannot be NULL.")
-    floating = {t.DOUBLE: t.DecimalType(30, 15), t.FLOAT: t.DecimalType(14, 7)}
-    given = floating[value.type] if value.type in t.FLOATING else as_decimal(value.type)
+    given = as_decimal(value.type)
     exact, result = cast(value, given), _rounded_type(given, places)
     if places >= given.scale:
         return cast(exact, result)

@@ -9,7 +9,7 @@ from freshness_assets.dialect.plan import Scalar
 from freshness_assets.dialect.scalars import digits
 from freshness_assets.dialect.scalars.casts import cast
 from freshness_assets.dialect.scalars.expressions import build, fail, share
-from freshness_assets.dialect.scalars.kinds import DATETIMES, as_decimal
+from freshness_assets.dialect.scalars.kinds import DATETIMES, as_decimal, is_numeric
 from freshness_assets.dialect.scalars.literals import MAX_PRECISION, constant
 from freshness_assets.dialect.scalars.parameters import ANY, known
 from freshness_assets.dialect.scalars.registry import Context, call, function
@@ -20,10 +20,6 @@ _PICTURE = re.compile(
     r"(?:(?P<point>\.)(?P<places>[09]*))?(?(lead)|(?P<trail>S|MI|PR)?)"
 )
 _SIGNS = {"": "", "S": "[-+]?", "MI": "-?", "PR": ">?"}
-_FROM_FLOATING: dict[t.DataType, t.DecimalType] = {
-    t.FLOAT: t.DecimalType(14, 7),
-    t.DOUBLE: t.DecimalType(30, 15),
-}
 
 
 @dataclass(frozen=True)
@@ -62,8 +58,10 @@ def _to_char(value: Scalar, layout: str | None, *, context: Context) -> Scalar:
         return call(layout.lower().replace("utf-8", "validate_utf8"), [value], context)
     if value.type in (t.STRING, t.VOID):
         exact = t.DecimalType(MAX_PRECISION, 18)
+    elif is_numeric(value.type):
+        exact = as_decimal(value.type)
     else:
-        exact = _FROM_FLOATING.get(value.type) or as_decimal(value.type)
+        raise DefinitionError(f"to_char cannot format {str(value.type).upper()}.\nCast it.")
     return share(lambda number: _pictured(number, _Picture.of(layout)), cast(value, exact))
 
 

@@ -116,11 +116,6 @@ def volatile(value: Scalar, volatility: Volatility) -> Scalar:
     return replace(value, volatility=value.volatility | volatility)
 
 
-def retyped(value: Scalar, data_type: t.DataType) -> Scalar:
-    """The same SQL under another Spark type that DuckDB holds in the same way."""
-    return derived(value.sql, data_type, [value])
-
-
 def _bound(
     body: Callable[..., Scalar],
     values: Sequence[Scalar],

@@ -5,7 +5,14 @@ from freshness_assets.definitions import types as t
 DATETIMES = (t.DATE, t.TIMESTAMP_NTZ, t.TIMESTAMP)
 """From the narrowest to the widest."""
 
-_DIGITS: dict[t.DataType, int] = {t.TINYINT: 3, t.SMALLINT: 5, t.INT: 10, t.BIGINT: 20}
+_DIGITS: dict[t.DataType, tuple[int, int]] = {
+    t.TINYINT: (3, 0),
+    t.SMALLINT: (5, 0),
+    t.INT: (10, 0),
+    t.BIGINT: (20, 0),
+    t.FLOAT: (14, 7),
+    t.DOUBLE: (30, 15),
+}
 
 
 def is_exact(data_type: t.DataType) -> bool:
@@ -29,6 +36,6 @@ def is_orderable(data_type: t.DataType) -> bool:
     return not isinstance(data_type, t.MapType) and data_type != t.VARIANT
 
 
-def as_decimal(exact: t.DataType) -> t.DecimalType:
-    """The DECIMAL that Spark takes an integral type for."""
-    return exact if isinstance(exact, t.DecimalType) else t.DecimalType(_DIGITS[exact], 0)
+def as_decimal(number: t.DataType) -> t.DecimalType:
+    """The DECIMAL that Spark takes a numeric type for."""
+    return number if isinstance(number, t.DecimalType) else t.DecimalType(*_DIGITS[number])
