@@ -18,7 +18,7 @@ from deltalake import write_deltalake
 from benchmarks import tpch
 from benchmarks.changing_tpch import BATCHES, Tpch, link
 from benchmarks.measuring import DATA, at_least, at_most, print_table
-from benchmarks.view_timing import Bench, Timing
+from benchmarks.view_timing import Bench, Timing, medians
 
 CHART = Path(__file__).parents[1] / "docs" / "images" / "incremental.svg"
 VIEWS = {
@@ -43,6 +43,7 @@ VIEWS = {
         QUALIFY row_number() OVER (
           PARTITION BY l_orderkey ORDER BY l_shipdate, l_linenumber) = 1""",
 }
+ROUNDS = 3
 APPENDED = "0.1% new orders appended"
 CLUSTERED = "0.1% deleted, clustered by key"
 
@@ -60,9 +61,13 @@ class Suite:
     @cached_property
     def built(self) -> Bench:
         self._built("warm", VIEWS, Tpch(0.01))
-        bench = Bench(self.scratch / "built", VIEWS, self.data.base())
-        self.details["First build"] = bench.measure()
-        return bench
+        benches = [
+            Bench(self.scratch / f"built{n}", VIEWS, self.data.base()) for n in range(ROUNDS)
+        ]
+        self.details["First build"] = medians([bench.measure() for bench in benches])
+        for spare in benches[1:]:
+            spare.remove()
+        return benches[0]
 
     def build(self) -> Iterator[Row]:
         assert self.built
@@ -140,18 +145,19 @@ class Suite:
         for version in range(1, BATCHES + 1):
             link(data.appended(orders), bench.tables, version)
             rounds.append({view: bench.refresh(view) for view in bench.views})
-        medians = {
-            view: sorted(done[view] for done in rounds)[BATCHES // 2] for view in bench.views
-        }
-        timings = {view: Timing(bench.recompute(view), *medians[view]) for view in bench.views}
+        middle = {view: sorted(done[view] for done in rounds)[BATCHES // 2] for view in bench.views}
+        timings = {view: Timing(bench.recompute(view), *middle[view]) for view in bench.views}
         bench.remove()
         return timings
 
     def _deleting(self, case: str, changed: Path) -> None:
-        bench = self.built.copy(changed.name)
-        link(changed, bench.tables)
-        self.details[case] = bench.measure()
-        bench.remove()
+        rounds = []
+        for number in range(ROUNDS):
+            bench = self.built.copy(f"{changed.name}{number}")
+            link(changed, bench.tables)
+            rounds.append(bench.measure())
+            bench.remove()
+        self.details[case] = medians(rounds)
 
     def _trickle(self, bench: Bench, batch: int) -> dict[str, float]:
         rows = self.small.new_rows("lineitem", 10, batch)

@@ -2,7 +2,8 @@
 
 import math
 import shutil
-from collections.abc import Mapping
+import statistics
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,6 +30,17 @@ class Timing:
     @property
     def speed_up(self) -> float:
         return self.recompute / self.refresh
+
+
+def medians(rounds: Sequence[Mapping[str, Timing]]) -> dict[str, Timing]:
+    return {
+        view: Timing(
+            statistics.median(done[view].recompute for done in rounds),
+            statistics.median(done[view].refresh for done in rounds),
+            first.strategy,
+        )
+        for view, first in rounds[0].items()
+    }
 
 
 class Bench:

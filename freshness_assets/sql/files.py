@@ -62,7 +62,10 @@ class SqlFile:
 
 
 def read_sql_file(text: str, file: str, session: Session) -> SqlFile:
-    script = split_script(text, file)
+    try:
+        script = split_script(text, file)
+    except DefinitionError as error:
+        return SqlFile(problems=(error.problem,))
     entries = []
     doubt = None
     for statement in script.statements:

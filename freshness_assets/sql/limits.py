@@ -8,6 +8,7 @@ from freshness_assets.sql.tokens import Lexeme, Token, scan
 MAX_FILE_CHARACTERS = 4_000_000
 MAX_FILE_STATEMENTS = 10_000
 MAX_STATEMENT_CHARACTERS = 1_000_000
+MAX_STATEMENT_TOKENS = 200_000
 MAX_NESTING = 64
 
 _CLOSING = {"(": ")", "[": "]"}
@@ -27,11 +28,15 @@ def require_modest_file(text: str, file: str) -> None:
 
 def require_short(length: int, origin: SourceLocation) -> None:
     if length > MAX_STATEMENT_CHARACTERS:
-        raise DefinitionError(
-            f"The statement is longer than the limit of {MAX_STATEMENT_CHARACTERS:,} characters.\n"
-            "Split it into several, or keep long lists of values in a file or a table.",
-            origin,
-        )
+        raise too_long(f"{MAX_STATEMENT_CHARACTERS:,} characters", origin)
+
+
+def too_long(limit: str, origin: SourceLocation) -> DefinitionError:
+    return DefinitionError(
+        f"The statement is longer than the limit of {limit}.\n"
+        "Split it into several, or keep long lists of values in a file or a table.",
+        origin,
+    )
 
 
 def require_well_formed(text: str, origin: SourceLocation) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from freshness_assets.problems import Problem, SourceLocation
+from freshness_assets.sql.limits import MAX_STATEMENT_TOKENS, too_long
 from freshness_assets.sql.tokens import Lexeme, Token, is_code, token_at
 
 _CELL_BREAK = re.compile(r"(?<![^\r\n])[ \t]*-- COMMAND -{5,}[ \t]*(?![^\r\n])", re.IGNORECASE)
@@ -77,12 +78,17 @@ class _Splitter:
         """When `wary`, no quote reaches into the next line that starts a definition."""
         limits = [m.start() for m in _DEFINITION_LINE.finditer(self._text, start, end) if wary]
         limits.append(end)
+        unended = 0
         while start < end:
             spans_lines = self._text[start].isspace() or self._text.startswith("/*", start)
             limit = end if spans_lines else limits[bisect_right(limits, start)]
             token = token_at(self._text, start, limit)
             start += len(token.text)
             if is_code(token):
+                unended = 0 if token.text == ";" else unended + 1
+                if unended > MAX_STATEMENT_TOKENS:
+                    limit_text = f"{MAX_STATEMENT_TOKENS:,} words and symbols"
+                    raise too_long(limit_text, self._locate(token.start))
                 yield token
 
     def _lacks_its_quote(self, token: Token) -> bool:

@@ -101,3 +101,12 @@ def test_a_long_chain_does_not_exhaust_the_stack(project):
     chain = (f"CREATE LIVE TABLE v{n} AS SELECT n FROM v{n + 1};" for n in range(400))
     project.write("a.sql", "\n".join(chain) + "CREATE LIVE TABLE v400 AS SELECT 1 AS n")
     assert problems(project) == []
+
+
+def test_an_endless_statement_fails_its_file_alone(project):
+    project.write("long.sql", "CREATE MATERIALIZED VIEW long AS SELECT " + "1," * 150_000 + "1")
+    project.write("short.sql", "CREATE MATERIALIZED VIEW short AS SELECT 1 AS n")
+    report = project.run("check", "--json").json
+    assert [dataset["name"] for dataset in report["datasets"]] == ["main.default.short"]
+    [problem] = report["problems"]
+    assert problem["file"] == "long.sql" and "200,000 words and symbols" in problem["message"]
