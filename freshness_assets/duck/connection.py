@@ -17,6 +17,11 @@ if TYPE_CHECKING:
 
 Prepare = Callable[["DuckDBPyConnection"], None]
 
+_NO_EXTENSIONS = {
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "allow_community_extensions": False,
+}
 _opening = Lock()
 
 
@@ -40,6 +45,13 @@ def connect(
     return connection
 
 
+def sealed() -> "DuckDBPyConnection":
+    """A database of its own, which reaches no file, for questions that come up while planning."""
+    import duckdb
+
+    return duckdb.connect(config={**_NO_EXTENSIONS, "threads": 1, "enable_external_access": False})
+
+
 @cache
 def _database(
     memory_limit: str | None, process: int, prepare: Prepare | None
@@ -50,9 +62,7 @@ def _database(
     # DuckDB makes this folder when it first spills, and removes it on closing.
     spill = Path(_temporary_folder(), f"freshness-spill-{process}-{os.urandom(4).hex()}")
     config: dict[str, str | bool | int | float | list[str]] = {
-        "autoinstall_known_extensions": False,
-        "autoload_known_extensions": False,
-        "allow_community_extensions": False,
+        **_NO_EXTENSIONS,
         "python_enable_replacements": False,
         "temp_directory": str(spill),
     }

@@ -86,11 +86,13 @@ def is_gone(process):
 @pytest.mark.xdist_group("freshness_dev")
 class TestFreshnessDev:
     @pytest.fixture(scope="class")
-    def project(self, tmp_path_factory):
+    @classmethod
+    def project(cls, tmp_path_factory):
         return lay_out(Sandbox(tmp_path_factory.mktemp("project"), None))
 
     @pytest.fixture(scope="class")
-    def server(self, project):
+    @classmethod
+    def server(cls, project):
         with freshness_dev(project.root) as server:
             server.wait_until(lambda: rows(project, "gold.revenue"), "the first build")
             yield server

@@ -3,6 +3,7 @@
 from freshness_assets.dialect.plan import Constant, Scalar
 from freshness_assets.dialect.scalars.expressions import raised_message
 from freshness_assets.dialect.scalars.fallbacks import prepare
+from freshness_assets.duck.connection import sealed
 from freshness_assets.duck.text import literal, sql
 from freshness_assets.problems import DefinitionError
 
@@ -13,7 +14,7 @@ def fold(value: Scalar, time_zone: str = "UTC") -> Constant | None:
         return value.constant
     import duckdb
 
-    with duckdb.connect(config={"threads": 1}) as connection:
+    with sealed() as connection:
         prepare(connection)
         connection.execute(sql("SET TimeZone = {}", literal(time_zone)))
         try:

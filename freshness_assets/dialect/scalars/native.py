@@ -8,6 +8,7 @@ from freshness_assets.dialect.plan import Scalar, Volatility
 from freshness_assets.dialect.scalars.expressions import converted, volatile
 from freshness_assets.dialect.scalars.parameters import Lambda
 from freshness_assets.duck import types as duck
+from freshness_assets.duck.connection import sealed
 from freshness_assets.duck.text import identifier, joined, literal, sql
 from freshness_assets.problems import DefinitionError
 
@@ -40,7 +41,7 @@ def call_native(name: str, arguments: Sequence[Scalar | Lambda]) -> Scalar:
     samples = (
         value.sql if value.constant else duck.cast(sql("unknown"), value.type) for value in values
     )
-    with duckdb.connect(config={"threads": 1, "enable_external_access": False}) as connection:
+    with sealed() as connection:
         listing = (
             "SELECT stability FROM duckdb_functions() "
             "WHERE function_name = {} AND function_type IN ('scalar', 'macro')"

@@ -34,7 +34,7 @@ class Checkpoint:
                 continue
             table = _decoded(source, content, columns)
             if kind in table.column_names:
-                yield from filter(None, table[kind].to_pylist())
+                yield from filter(None, table[kind].drop_null().to_pylist())
 
     def files(self) -> dict[DataFile, DataFile]:
         return {file: file for file in map(data_file, self.actions("add", _FILE_FIELDS))}
