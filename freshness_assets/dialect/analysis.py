@@ -10,6 +10,7 @@ from freshness_assets.dialect.resolution import calls, queries
 from freshness_assets.dialect.resolution.environment import Catalog, Environment
 from freshness_assets.dialect.resolution.expressions import Binder
 from freshness_assets.dialect.resolution.scopes import Entry, Scope
+from freshness_assets.dialect.rewrites.first_rows import mark_first_rows
 from freshness_assets.dialect.rewrites.pruning import prune_columns
 from freshness_assets.dialect.rewrites.pushdown import push_conditions
 from freshness_assets.problems import Problem
@@ -22,7 +23,7 @@ def analyze(query: Query, catalog: Catalog) -> Node:
     with bounded_depth(query.origin):
         syntax = parse_query(query.text, query.origin)
         root = queries.plan_query(syntax, Environment.of(query, catalog))
-        return prune_columns(push_conditions(root))
+        return mark_first_rows(prune_columns(push_conditions(root)))
 
 
 def analyze_expression(query: Query, columns: Sequence[Column], catalog: Catalog) -> Scalar:

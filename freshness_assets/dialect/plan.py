@@ -60,6 +60,8 @@ class Scalar:
     """Set if its value is known while planning."""
     equality: "tuple[Scalar, Scalar] | None" = None
     """Set if it is `a = b` or `a <=> b`, with both sides already of one type."""
+    numbering: Sql | None = None
+    """Set if it is `row_number() OVER (…)`: that call without its cast."""
 
 
 @dataclass(frozen=True)
@@ -184,6 +186,8 @@ class Window(Node):
     input: Node
     partition: tuple[Scalar, ...]
     functions: tuple[Scalar, ...]
+    first_only: bool = False
+    """Its one function numbers the rows, and only those numbered 1 are given."""
 
 
 @dataclass(frozen=True, eq=False)

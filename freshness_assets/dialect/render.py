@@ -134,6 +134,9 @@ def _(node: plan.Aggregate, inputs: Sequence[Sql]) -> Sql:
 
 @render_over.register
 def _(node: plan.Window, inputs: Sequence[Sql]) -> Sql:
+    if node.first_only and (numbering := node.functions[0].numbering):
+        outputs = _computed(node.columns, [sql("CAST(1 AS INTEGER)")])
+        return sql("SELECT {} FROM ({}) QUALIFY {} = 1", outputs, *inputs, numbering)
     return sql("SELECT {} FROM ({})", _computed(node.columns, _texts(node.functions)), *inputs)
 
 

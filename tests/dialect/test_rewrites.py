@@ -93,3 +93,19 @@ def test_a_plan_gives_the_rows_of_its_query(seed):
         )
         ours, theirs = (Counter(connection.execute(q).fetchall()) for q in (select, text))
         assert ours == theirs, text
+
+
+@pytest.mark.parametrize(("kept", "sorts"), [("n = 1", False), ("n = 2", True)])
+def test_the_first_row_of_each_key_is_found_without_sorting(kept, sorts):
+    numbered = "SELECT *, row_number() OVER (PARTITION BY a ORDER BY b DESC) AS n FROM p"
+    query = describe_query(
+        f"WITH numbered AS ({numbered}) SELECT a, b FROM numbered WHERE {kept}",
+        SourceLocation("q.sql"),
+        lambda parts, _: TableName("main", "default", parts[0]),
+        lambda *_: None,
+    )
+    rows = sql("SELECT range::INT % 9 AS a, range::INT AS b FROM range(99)")
+    [(_, plan)] = duckdb.sql(
+        f"EXPLAIN {render(analyze(query, CATALOG), lambda _: rows)}"
+    ).fetchall()
+    assert ("window" in plan.lower()) == sorts

@@ -1,5 +1,6 @@
 """Functions that exist only with OVER: ranks, and values from other rows."""
 
+from dataclasses import replace
 from typing import LiteralString
 
 from freshness_assets.definitions import types as t
@@ -19,7 +20,9 @@ def _rank(name: LiteralString, result: t.DataType, depends_on: Volatility) -> No
     @window_function(name, *[many(ANY)] * name.endswith("rank"))
     def body(rows: Rows, *_: Scalar) -> Scalar:
         """Spark lets a rank have arguments, and ranks by ORDER BY all the same."""
-        return converted(result, "{}", rows.reduce(result, name, depends_on=depends_on))
+        call = rows.reduce(result, name, depends_on=depends_on)
+        numbering = call.sql if name == "row_number" else None
+        return replace(converted(result, "{}", call), numbering=numbering)
 
 
 def _neighbour(name: LiteralString) -> None:

@@ -36,6 +36,8 @@ def add(left: Scalar, right: Scalar, sign: Sql) -> Scalar:
     a, b = as_decimal(left.type), as_decimal(right.type)
     scale = max(a.scale, b.scale)
     result = adjusted(max(a.precision - a.scale, b.precision - b.scale) + scale + 1, scale)
+    if result.precision <= _NARROW_DIGITS:
+        return converted(result, "{} {} {}", left, sign, right)
     if result.scale == scale:
         template = "CAST({0} AS {3}) {1} CAST({2} AS {3})"
         return converted(result, template, left, sign, right, result)

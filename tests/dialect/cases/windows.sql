@@ -54,3 +54,11 @@ SELECT i, sum(lag(i) OVER (ORDER BY i)) OVER (ORDER BY i) AS s FROM VALUES (1), 
 SELECT i, lag(i) OVER (ORDER BY i) AS p, i - p AS d FROM VALUES (1), (3) AS t(i)
 SELECT row_number() OVER (ORDER BY 1) AS a, row_number() OVER (ORDER BY (SELECT NULL)) AS b, rank() OVER (ORDER BY NULL) AS c FROM VALUES (1), (3) AS t(i)
 SELECT row_number() OVER (ORDER BY x), sum(x) OVER (PARTITION BY x), sum(x) OVER (ORDER BY x) FROM VALUES (1) AS t(x)
+-- The first row of each partition, which DuckDB finds without sorting.
+SELECT k, v FROM VALUES (1, NULL), (1, 5), (1, 7), (2, NULL), (NULL, 3), (NULL, NULL) AS t(k, v) QUALIFY row_number() OVER (PARTITION BY k ORDER BY v DESC) = 1
+SELECT * FROM (SELECT *, row_number() OVER (PARTITION BY k ORDER BY v) AS n FROM VALUES (1, NULL), (1, 5), (2, 4), (2, 6) AS t(k, v)) WHERE 1 = n AND k > 0
+SELECT k, string(v) AS v, a FROM (SELECT *, row_number() OVER (PARTITION BY k ORDER BY v DESC) AS n FROM VALUES (0D, double('NaN'), array(1)), (-0D, 1D, NULL), (1D, NULL, NULL), (1D, -1D, array(NULL)) AS t(k, v, a)) WHERE n = 1
+SELECT * FROM (SELECT k, row_number() OVER (PARTITION BY k ORDER BY v DESC) AS n, sum(v) OVER (PARTITION BY k) AS s FROM VALUES (1, 5), (1, 7) AS t(k, v)) WHERE n = 1
+WITH r AS (SELECT v, row_number() OVER (ORDER BY v DESC) AS n FROM VALUES (5), (7) AS t(v)) SELECT v FROM r WHERE n = 1 UNION ALL SELECT v + n FROM r
+SELECT v FROM (SELECT v, row_number() OVER (ORDER BY v DESC) AS n FROM VALUES (5), (7) AS t(v) WHERE v > 9) WHERE n = 1
+SELECT x, (SELECT max(v) FROM (SELECT v, row_number() OVER (ORDER BY v DESC) AS n FROM VALUES (5), (7) AS t(v)) WHERE n = 1 AND v > x) AS v FROM VALUES (6), (8) AS u(x)

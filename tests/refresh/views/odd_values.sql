@@ -32,4 +32,5 @@ SELECT 1 one FROM a CROSS JOIN b WHERE a.id = 1
 SELECT k, try_divide(sum(m), count_if(f)) r, bigint(max(ts) - min(ts)) span FROM a GROUP BY CUBE(k, f)
 SELECT a.id, g.n FROM a JOIN (SELECT k, count(*) n FROM b GROUP BY k) g USING (k) QUALIFY rank() OVER (PARTITION BY a.id ORDER BY n DESC) = 1
 SELECT k, max_by(mp, struct(id, ts, string(mp))) best FROM a GROUP BY k
+SELECT k, ts FROM a QUALIFY row_number() OVER (PARTITION BY k ORDER BY ts DESC) = 1
 SELECT string(d) s, 1 / nullif(d, 0) i FROM a
