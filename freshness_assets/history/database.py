@@ -164,7 +164,7 @@ class Sqlite(Database):
     def _explain(self, error: Exception) -> str:
         return (
             f"The run history in {self._path} cannot be used: {error}.\n"
-            "Make its folder writable, or delete the file: no table depends on it."
+            "Free some space, make its folder writable, or delete the file: no table depends on it."
         )
 
 

@@ -1,12 +1,14 @@
 """The Dagster instance that `freshness dev` configures, without its processes."""
 
 import sqlite3
+import threading
 from contextlib import closing
 
 import dagster as dg
 import pytest
 
-from freshness_assets.orchestration.dev import home, internals, retention
+from freshness_assets.orchestration.dev import home, internals, retention, services
+from freshness_assets.orchestration.dev.environment import DevEnvironment
 from freshness_assets.problems import DefinitionError
 
 
@@ -72,3 +74,15 @@ def test_pruning_bounds_storage_and_keeps_each_assets_last_run(project, monkeypa
         events = instance.fetch_materializations(dg.AssetKey("source"), limit=10).records
         versions = [event.asset_materialization.tags["dagster/data_version"] for event in events]
         assert versions == ["5", "4", "3"]
+
+
+@pytest.mark.parametrize("service", [services.code, services.web])
+def test_no_other_service_opens_the_databases_before_the_daemon(service, tmp_path, monkeypatch):
+    dev, started = DevEnvironment("", "", str(tmp_path), 0), threading.Event()
+    monkeypatch.setattr(services, "_run_module", lambda *_: started.set())
+    dev.code_socket.touch()
+    thread = threading.Thread(target=service, args=[dev], daemon=True)
+    thread.start()
+    assert not started.wait(0.5)
+    dev.pool_socket.touch()
+    assert started.wait(60)

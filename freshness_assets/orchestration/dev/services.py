@@ -1,4 +1,8 @@
-"""The long-running processes of `freshness dev`, each started as `python -m … NAME`."""
+"""The long-running processes of `freshness dev`, each started as `python -m … NAME`.
+
+Two that create Dagster's databases at once would clash. So the daemon does, and the others wait
+for the pool that it opens afterwards.
+"""
 
 import logging
 import os
@@ -30,6 +34,9 @@ _QUIET = ("--log-level", "warning")
 
 
 def code(dev: DevEnvironment) -> None:
+    import dagster  # noqa: F401  (takes a second, so it is done before the wait)
+
+    _wait_for(dev.pool_socket)
     # A sensor that waits for a change occupies one of the threads.
     _run_module(
         "dagster",
@@ -41,7 +48,6 @@ def code(dev: DevEnvironment) -> None:
 def web(dev: DevEnvironment) -> None:
     import dagster_webserver.cli  # noqa: F401  (takes seconds, so it is done before the wait)
 
-    # The daemon creates the databases before it opens the pool.
     _wait_for(dev.pool_socket, dev.code_socket)
     _run_module(
         "dagster_webserver",
