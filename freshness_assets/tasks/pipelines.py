@@ -22,6 +22,7 @@ from freshness_assets.notifications.delivery import Notice, deliver
 from freshness_assets.problems import FreshnessError, did_you_mean
 from freshness_assets.refresh.runner import Run
 from freshness_assets.status.monitor import Monitor
+from freshness_assets.tables.warehouse import Warehouse
 from freshness_assets.tasks.events import Emit, TaskResult
 from freshness_assets.tasks.stopping import Stop
 from freshness_assets.tasks.work import Work
@@ -54,8 +55,10 @@ def update_pipeline(
     faults = ["The update did not finish."]
     try:
         cause = replace(work.cause, update_id=update.id)
-        faults = _update_once(graph, pipeline, update, cause, stop, emit)
-        if (work.continuous or pipeline.continuous) and not pipeline.unrunnable:
+        stays_up = (work.continuous or pipeline.continuous) and not pipeline.unrunnable
+        later = _lacking_a_source(graph, pipeline.key) if stays_up else set()
+        faults = _update_once(pipeline, update, later, Run(graph, cause), stop, emit)
+        if stays_up:
             emit(
                 "\n".join([*faults, f"{pipeline.key} now runs continuously, until it is stopped."])
             )
@@ -75,20 +78,39 @@ def update_pipeline(
 
 
 def _update_once(
-    graph: Graph, pipeline: Pipeline, update: PipelineUpdate, cause: Cause, stop: Stop, emit: Emit
+    pipeline: Pipeline,
+    update: PipelineUpdate,
+    later: Collection[TableName],
+    run: Run,
+    stop: Stop,
+    emit: Emit,
 ) -> list[str]:
-    """Gives what went wrong."""
+    """Gives what went wrong. The datasets in `later` are left alone."""
+    graph = run.graph
     names = _members(graph, pipeline.key)
     full = {_member(text, names) for text in update.full_refresh_selection}
     chosen = full | {_member(text, names) for text in update.refresh_selection}
-    names = [name for name in names if name in chosen] if chosen else names
-    results = _refresh(Run(graph, cause), names, names if update.full_refresh else full, stop, emit)
+    names = [name for name in names if (name in chosen or not chosen) and name not in later]
+    results = _refresh(run, names, names if update.full_refresh else full, stop, emit)
     errors = [p for p in graph.problems if p.severity == "error" and p.origin]
     return [
         *(f"{result.dataset}: {result.reason}" for result in results if not result.succeeded),
         *(str(p) for p in errors if p.origin and p.origin.file in pipeline.files),
         *map(str, pipeline.unrunnable),
     ]
+
+
+def _lacking_a_source(graph: Graph, key: str) -> set[TableName]:
+    """A continuous update waits for a table that others have yet to write, and does not fail."""
+    members, lacking = _members(graph, key), set()
+    for name in members:
+        for parent in graph.parents(name):
+            with suppress(FreshnessError):
+                if parent in lacking or not (
+                    parent in members or Warehouse.of(graph.settings).latest(parent)
+                ):
+                    lacking.add(name)
+    return lacking
 
 
 def _members(graph: Graph, key: str) -> list[TableName]:

@@ -1,4 +1,5 @@
 import queue
+import shutil
 import threading
 
 import pytest
@@ -105,3 +106,19 @@ def test_a_continuous_job_keeps_its_pipeline_fresh(project, pipeline):
         job.stop.cancel()
         thread.join()
     assert [update.result_state for update in updates(project)] == ["CANCELED"]
+
+
+def test_a_continuous_pipeline_waits_for_its_source(project, pipeline):
+    pipeline(continuous={})
+    shutil.rmtree(project.path("numbers"))
+    graph, events = project.graph(), queue.Queue()
+    job = JobRunner(graph, graph.jobs["work"], listener=lambda _, event: events.put(event))
+    thread = threading.Thread(target=job.run)
+    thread.start()
+    try:
+        assert "now runs continuously" in events.get(timeout=60)
+        project.append("numbers", [{"n": 7}])
+        assert [events.get(timeout=60).outcome for _ in range(3)] == ["refreshed"] * 3
+    finally:
+        job.stop.cancel()
+        thread.join()
