@@ -4,7 +4,7 @@ import json
 import secrets
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
 from freshness_assets.files.listing import LandedFile
@@ -33,7 +33,7 @@ class Ledger:
 
     def unseen(self, folder: str, names: frozenset[str]) -> frozenset[str]:
         for segment, _ in self.segments:
-            names -= self._read(segment).names.get(folder, frozenset())
+            names = self._read(segment).lacking(folder, names)
         return names
 
     def stamp(self, file: LandedFile) -> str | None:
@@ -71,6 +71,14 @@ class _Segment:
     """A folder's names are one string joined by slashes, which is far quicker to parse."""
 
     folders: dict[str, tuple[str, str]]
+    _answers: dict[str, tuple[frozenset[str], frozenset[str]]] = field(default_factory=dict)
+
+    def lacking(self, folder: str, names: frozenset[str]) -> frozenset[str]:
+        """An unchanged folder is listed as the same object, and then needs no second comparison."""
+        answer = self._answers.get(folder)
+        if answer is None or answer[0] is not names:
+            answer = self._answers[folder] = names, names - self.names.get(folder, frozenset())
+        return answer[1]
 
     @cached_property
     def names(self) -> dict[str, frozenset[str]]:
