@@ -150,6 +150,8 @@ def test_unknown_functions_are_found_without_schemas():
         ("SELECT shop,\nid FROM orders GROUP BY shop", "neither in GROUP BY"),
         ("SELECT 1 FROM orders GROUP BY\ntags", "not possible to group by"),
         ("SELECT\ncollect_lst(id) FROM orders", 'Did you mean "collect_list"'),
+        ("SELECT\nstrip_accents(city) FROM shops", "write duckdb_strip_accents"),
+        ("SELECT\nai_classify(city) FROM shops", "CREATE FUNCTION adds your own"),
         ("SELECT\nabs(DISTINCT id) FROM orders", "takes no DISTINCT"),
         ("SELECT\nabs(id) OVER () FROM orders", "takes no OVER"),
         ("SELECT\nsum(id) IGNORE NULLS FROM orders", "does not take IGNORE NULLS"),

@@ -1,6 +1,7 @@
 """Calls to DuckDB's own functions, which a user asks for with a prefix."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from freshness_assets.definitions import types as t
@@ -9,7 +10,7 @@ from freshness_assets.dialect.scalars.expressions import converted, volatile
 from freshness_assets.dialect.scalars.parameters import Lambda
 from freshness_assets.duck import types as duck
 from freshness_assets.duck.connection import sealed
-from freshness_assets.duck.text import identifier, joined, literal, sql
+from freshness_assets.duck.text import identifier, joined, sql
 from freshness_assets.problems import DefinitionError
 
 if TYPE_CHECKING:
@@ -41,21 +42,27 @@ def call_native(name: str, arguments: Sequence[Scalar | Lambda]) -> Scalar:
     samples = (
         value.sql if value.constant else duck.cast(sql("unknown"), value.type) for value in values
     )
+    if name not in native_functions():
+        raise DefinitionError(f"DuckDB has no scalar function {name}.")
     with sealed() as connection:
-        listing = (
-            "SELECT stability FROM duckdb_functions() "
-            "WHERE function_name = {} AND function_type IN ('scalar', 'macro')"
-        )
-        stabilities = set(connection.execute(sql(listing, literal(name))).fetchall())
-        if not stabilities:
-            raise DefinitionError(f"DuckDB has no scalar function {name}.")
         probe = "SELECT {}({}) FROM (SELECT CAST(NULL AS VARCHAR) AS unknown)"
         try:
             (found,) = connection.sql(sql(probe, identifier(name), joined(samples))).types
         except duckdb.Error as error:
             raise DefinitionError(str(error).partition("\n\nLINE")[0]) from error
     result = converted(_spark_type(found), "{}({})", identifier(name), values)
-    return result if stabilities == {("CONSISTENT",)} else volatile(result, Volatility.RANDOM)
+    return result if native_functions()[name] else volatile(result, Volatility.RANDOM)
+
+
+@cache
+def native_functions() -> Mapping[str, bool]:
+    """DuckDB's scalar functions, and whether each always gives the same answer."""
+    listing = sql(
+        "SELECT function_name, bool_and(stability IS NOT DISTINCT FROM 'CONSISTENT') "
+        "FROM duckdb_functions() WHERE function_type IN ('scalar', 'macro') GROUP BY ALL"
+    )
+    with sealed() as connection:
+        return dict(connection.execute(listing).fetchall())
 
 
 def _spark_type(found: "DuckDBPyType") -> t.DataType:

@@ -108,12 +108,12 @@ def call(name: str, arguments: Sequence[Scalar | Lambda], context: Context) -> S
 
 def unknown_function(name: str, others: Sequence[str] = ()) -> DefinitionError:
     """The refusal of a name that is neither registered here nor among `others`."""
-    duckdb_name = DUCKDB_PREFIX + name
-    advice = (
-        _INSTEAD.get(name)
-        or did_you_mean(name, [*functions(), *others])
-        or (f"\nSHOW FUNCTIONS lists those that are. For DuckDB's own, write {duckdb_name}(…).")
-    )
+    from freshness_assets.dialect.scalars.native import native_functions
+
+    advice = _INSTEAD.get(name) or did_you_mean(name, [*functions(), *others])
+    if not advice and name in native_functions():
+        advice = f"\nFor DuckDB's function of that name, write {DUCKDB_PREFIX}{name}(…)."
+    advice = advice or "\nSHOW FUNCTIONS lists those that are, and CREATE FUNCTION adds your own."
     return DefinitionError(f"The function {name} is not supported.{advice}")
 
 
