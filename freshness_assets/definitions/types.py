@@ -1,5 +1,6 @@
 """Spark's data types. `str()` of one is Spark's name for it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 
@@ -87,3 +88,17 @@ VARIANT = Primitive("variant")
 
 INTEGRAL = (TINYINT, SMALLINT, INT, BIGINT)
 FLOATING = (FLOAT, DOUBLE)
+
+
+def nested_types(data_type: DataType) -> Iterator[DataType]:
+    """The type itself, and every type inside it."""
+    yield data_type
+    match data_type:
+        case ArrayType(element):
+            yield from nested_types(element)
+        case MapType(key, value):
+            yield from nested_types(key)
+            yield from nested_types(value)
+        case StructType(fields):
+            for member in fields:
+                yield from nested_types(member.type)

@@ -9,6 +9,7 @@ from freshness_assets.dialect.parser import parse_whole
 from freshness_assets.dialect.references import names_cte, table_key, walk
 from freshness_assets.dialect.syntax import queries, tree
 from freshness_assets.dialect.syntax.cursor import Cursor
+from freshness_assets.dialect.syntax.literals import quote_name
 from freshness_assets.problems import DefinitionError
 
 Edit = tuple[int, int, str]
@@ -41,7 +42,7 @@ def _table_edits(
             if id(node) not in cursor.mentions:
                 raise DefinitionError("For an engine, write SELECT * FROM for TABLE.", node.at)
             start, end, aliased = cursor.mentions[id(node)]
-            alias = "" if aliased else " AS `" + node.parts[-1].replace("`", "``") + "`"
+            alias = "" if aliased else f" AS {quote_name(node.parts[-1])}"
             yield start, end, known_as(query.tables[table_key(node)]) + alias
 
 

@@ -8,7 +8,7 @@ from freshness_assets.dialect.file_reads import file_read, is_path, is_stream
 from freshness_assets.dialect.parser import parse_expression, parse_query, parse_whole
 from freshness_assets.dialect.syntax import expressions, queries, tree
 from freshness_assets.dialect.syntax.cursor import Cursor
-from freshness_assets.dialect.syntax.literals import spelled
+from freshness_assets.dialect.syntax.literals import quote_name, spelled
 from freshness_assets.problems import SourceLocation
 
 _NAMESPACE = ("CURRENT_CATALOG", "CURRENT_SCHEMA", "CURRENT_DATABASE")
@@ -136,7 +136,7 @@ def _fingerprint(cursor: Cursor) -> str:
             words.append(token.kind[0] + spelled(token.value))
         else:
             word = token.value if position in cursor.cased else token.value.lower()
-            words.append(f"`{word.replace('`', '``')}`" if token.kind == "quoted" else word)
+            words.append(quote_name(word) if token.kind == "quoted" else word)
     return " ".join(words)
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from itertools import count
 
 from freshness_assets.definitions import types as t
+from freshness_assets.dialect.scalars.kinds import is_atomic
 from freshness_assets.duck.text import Sql, any_of, identifier, joined, literal, sql
 from freshness_assets.duck.types import cast, type_sql
 from freshness_assets.files.headers import name_key
@@ -50,7 +51,7 @@ def convert(
         return Converted(cast(column.native, target))
     if target == t.VARIANT and column.type:
         return Converted(column.json)
-    if _is_nested(target) or target == t.VARIANT:
+    if not is_atomic(target) or target == t.VARIANT:
         document = sql("TRY_CAST({} AS JSON)", column.text)
         nested = _Nested(options).convert(document, column.type, target)
         unparsed = sql("{} IS NOT NULL AND {} IS NULL", column.text, document)
@@ -83,11 +84,7 @@ def convert_unseen(
 def _is_parsed(column: RawColumn, target: t.DataType) -> bool:
     if column.native and column.type and widens_to(column.type, target):
         return False
-    return not _is_nested(target) and target not in (t.STRING, t.BINARY, t.VARIANT)
-
-
-def _is_nested(data_type: t.DataType | None) -> bool:
-    return isinstance(data_type, t.StructType | t.ArrayType | t.MapType)
+    return is_atomic(target) and target not in (t.STRING, t.BINARY, t.VARIANT)
 
 
 def _lost(text: Sql, value: Sql) -> Sql:

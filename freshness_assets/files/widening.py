@@ -1,6 +1,6 @@
 """Types wide enough for what several records or files hold."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
 
 from freshness_assets.definitions import types as t
@@ -12,16 +12,6 @@ from freshness_assets.files.headers import name_key
 def pointer(key: str) -> str:
     """The JSON pointer to an object's member."""
     return "/" + key.replace("~", "~0").replace("/", "~1")
-
-
-def nested_types(data_type: t.DataType) -> Iterator[t.DataType]:
-    yield data_type
-    match data_type:
-        case t.ArrayType(inner) | t.MapType(_, inner):
-            yield from nested_types(inner)
-        case t.StructType(fields):
-            for field in fields:
-                yield from nested_types(field.type)
 
 
 def merged_shapes(types: Iterable[t.DataType], key: Callable[[str], str] = str) -> t.DataType:

@@ -11,9 +11,10 @@ from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.settings import Settings
 from freshness_assets.definitions.types import Schema
 from freshness_assets.history.entries import Strategy
-from freshness_assets.refresh.record import PRIVATE_FOLDER, Checked, Clock, Record
+from freshness_assets.refresh.record import Checked, Clock, Record
 from freshness_assets.storage.location import Location
 from freshness_assets.tables.snapshot import DataFile, Snapshot
+from freshness_assets.tables.warehouse import PRIVATE_FOLDER
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection

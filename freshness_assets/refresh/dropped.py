@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 from freshness_assets.definitions.types import STRING, ArrayType, Field, Schema
 from freshness_assets.duck.text import Sql, identifier, joined, literal, sql
 from freshness_assets.duck.types import cast
-from freshness_assets.refresh.record import PRIVATE_FOLDER, Checked, read_record
+from freshness_assets.refresh.record import Checked, read_record
 from freshness_assets.storage.location import Location
 from freshness_assets.tables.snapshot import Snapshot
+from freshness_assets.tables.warehouse import PRIVATE_FOLDER
 from freshness_assets.tables.writing import write_parquet
 
 if TYPE_CHECKING:

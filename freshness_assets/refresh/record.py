@@ -16,10 +16,10 @@ from freshness_assets.history.entries import ExpectationCount
 from freshness_assets.problems import FreshnessError
 from freshness_assets.storage.location import Location
 from freshness_assets.tables.snapshot import Snapshot
+from freshness_assets.tables.warehouse import PRIVATE_FOLDER
 
 FORMAT_VERSION = 1
 APP_ID = "freshness-assets"
-PRIVATE_FOLDER = "_freshness"
 
 Clock = Literal["none", "date", "time"]
 

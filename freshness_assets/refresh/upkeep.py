@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from freshness_assets.definitions.datasets import Dataset
 from freshness_assets.definitions.graph import Graph
-from freshness_assets.refresh.record import PRIVATE_FOLDER, Record, RecordLost, read_record
+from freshness_assets.refresh.record import Record, RecordLost, read_record
 from freshness_assets.refresh.views.clustering import CLUSTER_KEY
 from freshness_assets.refresh.views.tiers import FILE_SIZE, crowded
 from freshness_assets.tables.delta.retention import FILE_RETENTION, LOG_RETENTION, retention_of
@@ -21,7 +21,7 @@ from freshness_assets.tables.errors import CommitConflict, HistoryLost
 from freshness_assets.tables.pruning import bounds
 from freshness_assets.tables.snapshot import DataFile, Snapshot
 from freshness_assets.tables.upkeep import clean_log, rewrite, vacuum
-from freshness_assets.tables.warehouse import Warehouse
+from freshness_assets.tables.warehouse import PRIVATE_FOLDER, Warehouse
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection

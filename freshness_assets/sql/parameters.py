@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
 
-from freshness_assets.dialect.syntax.literals import spelled
+from freshness_assets.dialect.syntax.literals import quote_name, spelled
 from freshness_assets.problems import DefinitionError, Problem, SourceLocation, did_you_mean
 from freshness_assets.sql.cursor import Cursor
 from freshness_assets.sql.limits import require_short
@@ -20,7 +20,6 @@ from freshness_assets.sql.tokens import (
     Token,
     is_code,
     plain_text,
-    quote_name,
     quote_string,
     scan,
     string_value,

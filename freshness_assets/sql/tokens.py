@@ -111,7 +111,3 @@ def name_value(token: Token) -> str:
 def quote_string(value: str) -> str:
     """A string literal of Databricks SQL, on one line, that no `${name}` is filled into."""
     return spelled(value).replace("${", "$\\{").replace("{{", "\\{\\{").replace("\r", "\\r")
-
-
-def quote_name(name: str) -> str:
-    return "`" + name.replace("`", "``") + "`"

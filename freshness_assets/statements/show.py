@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase
 
 from freshness_assets.definitions.names import TableName
+from freshness_assets.dialect.syntax.literals import quote_name
 from freshness_assets.sql.cursor import Cursor
-from freshness_assets.sql.tokens import Lexeme, quote_name
+from freshness_assets.sql.tokens import Lexeme
 from freshness_assets.statements.context import TEMPORARY, Context
 from freshness_assets.statements.describe import find_subject
 from freshness_assets.statements.results import Result, tabulate

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, NamedTuple
 from freshness_assets.definitions import types as t
 from freshness_assets.duck.text import Sql, identifier, joined, literal, sql
 from freshness_assets.duck.types import type_sql
-from freshness_assets.tables.delta.schema import holds
 from freshness_assets.tables.errors import UnsupportedFeature
 from freshness_assets.tables.footers import footers_of
 from freshness_assets.tables.snapshot import DataFile, Snapshot, StoredField, parts_of
@@ -92,8 +91,8 @@ def _styles(
     layout = snapshot.layout
     stored = tuple(layout.stored[position] for position in positions)
     read = t.StructType(tuple(layout.schema[position] for position in positions))
-    zoned = holds(read, t.TIMESTAMP) and _time_zone(connection) != "UTC"
-    variants = holds(read, t.VARIANT)
+    zoned = t.TIMESTAMP in t.nested_types(read) and _time_zone(connection) != "UTC"
+    variants = t.VARIANT in t.nested_types(read)
     if not (layout.by_id or zoned or variants):
         return [_Style(stored)] * len(files)
     footers = footers_of(connection, snapshot, files)

@@ -63,17 +63,22 @@ def perform_apart(work: Work, stop: Stop, emit: Emit) -> TaskResult:
 
 def kill_tree(pid: int, alive: bool = True) -> None:
     """`pid` leads a process group. Descendants that have left the group are ended too."""
-    with suppress(psutil.Error):
-        leader = psutil.Process(pid)
-        doomed = leader.children(recursive=True) if alive else []
-        for process in doomed:
-            with suppress(psutil.Error):
-                process.kill()
-        if alive and sys.platform == "win32":
-            leader.kill()
+    if alive:
+        kill_descendants(pid)
     if sys.platform != "win32":
+        # The children of a process that has crashed can only be found by their group.
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(pid, signal.SIGKILL)
+    elif alive:
+        with suppress(psutil.Error):
+            psutil.Process(pid).kill()
+
+
+def kill_descendants(pid: int) -> None:
+    with suppress(psutil.Error):
+        for child in psutil.Process(pid).children(recursive=True):
+            with suppress(psutil.Error):
+                child.kill()
 
 
 def _events(child: "subprocess.Popen[bytes]", reports: Path, stop: Stop) -> Iterator[Event]:

@@ -1,7 +1,7 @@
 """Whole values from and to JSON text."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import reduce
 
 from freshness_assets.definitions import types as t
@@ -18,6 +18,7 @@ from freshness_assets.dialect.scalars.kinds import DATETIMES, is_atomic, is_exac
 from freshness_assets.dialect.scalars.literals import constant, fits
 from freshness_assets.dialect.scalars.parameters import kind, known
 from freshness_assets.dialect.scalars.registry import Context, function
+from freshness_assets.dialect.syntax.literals import quote_name
 from freshness_assets.problems import DefinitionError
 
 _NESTED = kind("a STRUCT, ARRAY, MAP or VARIANT", lambda k: not is_atomic(k) or k == t.VARIANT)
@@ -33,7 +34,8 @@ def _from_json(
     target, style = written_type(schema), Format.of("from_json", options, context, "mode")
     if is_atomic(target) and target != t.VARIANT:
         raise DefinitionError("from_json makes a struct, an array or a map.")
-    if any(isinstance(k, t.DecimalType) and k.precision > _DOUBLE_DIGITS for k in _leaves(target)):
+    decimals = (inner for inner in t.nested_types(target) if isinstance(inner, t.DecimalType))
+    if any(decimal.precision > _DOUBLE_DIGITS for decimal in decimals):
         # DuckDB reads a fraction as a double, but leaves one in quotes alone.
         pattern = f"{json_paths.STRING_PATTERN}|{_LONG_FRACTION}"
         text = build(t.STRING, "regexp_replace({}, {}, '\"\\1\\2\"', 'g')", text, pattern)
@@ -220,17 +222,6 @@ def _read_atom(piece: Scalar, target: t.DataType, style: Format) -> Scalar:
     return build(target, "coalesce({}, {})", value, try_cast(try_cast(raw, t.BIGINT), target))
 
 
-def _leaves(data_type: t.DataType) -> Iterator[t.DataType]:
-    match data_type:
-        case t.StructType(members):
-            for field in members:
-                yield from _leaves(field.type)
-        case t.ArrayType(inner) | t.MapType(_, inner):
-            yield from _leaves(inner)
-        case _:
-            yield data_type
-
-
 def _inferred(value: object) -> t.DataType:
     match value:
         case dict():
@@ -258,10 +249,7 @@ def _merged(left: t.DataType, right: t.DataType) -> t.DataType:
 def _declared(data_type: t.DataType) -> str:
     match data_type:
         case t.StructType(members):
-            names = [
-                f.name if f.name.isidentifier() else f"`{f.name.replace('`', '``')}`"
-                for f in members
-            ]
+            names = [f.name if f.name.isidentifier() else quote_name(f.name) for f in members]
             pairs = zip(names, members, strict=True)
             return f"STRUCT<{', '.join(f'{name}: {_declared(f.type)}' for name, f in pairs)}>"
         case t.ArrayType(element):

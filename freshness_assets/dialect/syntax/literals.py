@@ -105,6 +105,11 @@ def spelled(value: object) -> str:
     return str(value)
 
 
+def quote_name(name: str) -> str:
+    """A name as Databricks SQL spells it."""
+    return "`" + name.replace("`", "``") + "`"
+
+
 def folded_text(expression: tree.Expression) -> str | None:
     """A literal, or a concatenation of literals, as text."""
     match expression:

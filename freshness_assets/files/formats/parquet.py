@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from freshness_assets.definitions import types as t
+from freshness_assets.dialect.scalars.kinds import is_atomic
 from freshness_assets.duck.text import Sql, identifier, joined, literal, sql
 from freshness_assets.duck.types import cast
 from freshness_assets.files.decoding import decompressed
@@ -45,9 +46,8 @@ class ParquetLayout:
             if field.name in self.instants:
                 value = sql("timezone('UTC', {}::TIMESTAMP)", value)
             values.append(sql("{} AS {}", cast(value, field.type), name))
-            nested = isinstance(field.type, t.StructType | t.ArrayType | t.MapType)
             as_json = sql("to_json({})", name)
-            text = sql("{}::VARCHAR", as_json if nested else name)
+            text = sql("{}::VARCHAR", name if is_atomic(field.type) else as_json)
             columns.append(RawColumn(field.name, text, as_json, field.type, name))
         select = sql(
             "SELECT file_index::BIGINT AS {}, {}"

@@ -21,7 +21,7 @@ from freshness_assets.files.sources import (
     Source,
     text_list,
 )
-from freshness_assets.files.widening import merged_shapes, nested_types, pointer
+from freshness_assets.files.widening import merged_shapes, pointer
 from freshness_assets.storage.local import LocalLocation
 
 RECORD_LIMIT = 16_000_000
@@ -157,7 +157,7 @@ def _shape(records: Sql, reading: Reading) -> t.StructType:
     shapes: list[t.DataType] = [t.StructType(())]
     while found := result.fetchmany(1000):
         shapes = [merged_shapes(shapes + [_record_shape(structure) for (structure,) in found])]
-        if sum(1 for _ in nested_types(shapes[0])) > FIELD_LIMIT:
+        if sum(1 for _ in t.nested_types(shapes[0])) > FIELD_LIMIT:
             raise Malformed(
                 f"its records have more than the limit of {FIELD_LIMIT:,} different keys.\n"
                 "Read it with format => 'text', and take it apart with from_json."
@@ -209,7 +209,7 @@ def _has_long_decimals(options: ReadOptions) -> bool:
     declared = t.StructType((*(options.schema or ()), *options.hints))
     return any(
         isinstance(inner, t.DecimalType) and inner.precision > 15
-        for inner in nested_types(declared)
+        for inner in t.nested_types(declared)
     )
 
 

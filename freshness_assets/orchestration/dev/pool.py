@@ -13,7 +13,7 @@ from pathlib import Path
 import psutil
 
 from freshness_assets.orchestration.dev import messages
-from freshness_assets.orchestration.dev.processes import kill_tree, start_tethered
+from freshness_assets.orchestration.dev.processes import end_tethered, start_tethered
 
 _KEPT_WARM = 2
 _MOST_WORKERS = 32
@@ -67,7 +67,7 @@ class _Worker:
 
     def end(self) -> str:
         """Stop it, and say how it ended."""
-        kill_tree(self.process)
+        end_tethered(self.process)
         self.channel.close()
         with self.output as output:
             output.seek(max(0, output.seek(0, 2) - _LAST_WORDS_BYTES))

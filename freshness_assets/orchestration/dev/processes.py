@@ -4,10 +4,9 @@ import os
 import subprocess
 import sys
 import threading
-from contextlib import suppress
 from typing import Any
 
-import psutil
+from freshness_assets.tasks.processes import kill_descendants, kill_tree
 
 
 def start_tethered(module: str, *arguments: str, **options: Any) -> subprocess.Popen[bytes]:
@@ -27,28 +26,15 @@ def exit_with_parent() -> None:
 
     def wait() -> None:
         os.read(tether, 1)
-        _kill_descendants(os.getpid())
+        kill_descendants(os.getpid())
         os._exit(0)
 
     threading.Thread(target=wait, name="tether", daemon=True).start()
 
 
-def kill_tree(process: subprocess.Popen[bytes]) -> None:
+def end_tethered(process: subprocess.Popen[bytes]) -> None:
     """End a tethered process, dead or alive, and everything that it started."""
-    if process.poll() is None:
-        _kill_descendants(process.pid)
-        process.kill()
-    if sys.platform != "win32":
-        # The children of a process that has crashed can only be found by their group.
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, 9)
+    kill_tree(process.pid, alive=process.poll() is None)
     process.wait()
     if process.stdin:
         process.stdin.close()
-
-
-def _kill_descendants(pid: int) -> None:
-    with suppress(psutil.Error):
-        for child in psutil.Process(pid).children(recursive=True):
-            with suppress(psutil.Error):
-                child.kill()

@@ -25,7 +25,7 @@ from freshness_assets.orchestration.dev.environment import (
     LOCATION_NAME,
     DevEnvironment,
 )
-from freshness_assets.orchestration.dev.processes import kill_tree, start_tethered
+from freshness_assets.orchestration.dev.processes import end_tethered, start_tethered
 from freshness_assets.orchestration.dev.services import UNSUPPORTED_DAGSTER, WRONG_SETTINGS
 from freshness_assets.problems import DefinitionError, FreshnessError, SourceLocation
 
@@ -95,7 +95,7 @@ class DevServer:
             with suppress(subprocess.TimeoutExpired):
                 self._services["daemon"].wait(_STOP_SECONDS)
         while self._services:
-            kill_tree(self._services.popitem()[1])
+            end_tethered(self._services.popitem()[1])
 
     def _revive(self) -> None:
         status = self._services["daemon"].poll() if self._dev.warm else None
@@ -117,7 +117,7 @@ class DevServer:
             if len(self._restarts) > _MOST_RESTARTS_A_MINUTE:
                 raise FreshnessError(f"Dagster's {name} process keeps stopping; see above for why.")
             self._say(f"Dagster's {name} process stopped. Starting it again.")
-            kill_tree(self._services[name])
+            end_tethered(self._services[name])
             self._start(name)
 
     def _is_dead(self, name: str) -> bool:

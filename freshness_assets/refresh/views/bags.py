@@ -1,9 +1,10 @@
 """SQL for bags of rows: SELECTs whose columns are named by id, where None is the empty bag."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 from freshness_assets.definitions import types as t
 from freshness_assets.dialect.plan import Column, Scalar, reference
+from freshness_assets.dialect.scalars.kinds import is_atomic
 from freshness_assets.duck.text import Sql, identifier, joined, sql
 from freshness_assets.duck.types import cast
 
@@ -108,7 +109,7 @@ def identity(columns: Columns) -> list[Sql]:
     for column in columns:
         if column.type in t.FLOATING:
             values.append(_is_minus_zero(column))
-        elif holds(column.type, lambda inner: inner in t.FLOATING or is_interval(inner)):
+        elif any(k in t.FLOATING or is_interval(k) for k in t.nested_types(column.type)):
             values.append(sql("CAST({} AS VARCHAR)", column.id))
     return values
 
@@ -118,30 +119,14 @@ def row_hash(columns: Columns) -> Sql:
 
     def hashed(column: Column) -> Sql:
         is_wide = isinstance(column.type, t.DecimalType) and column.type.precision > 18
-        return cast(column.id, t.STRING) if is_wide or is_nested(column.type) else column.id
+        return cast(column.id, t.STRING) if is_wide or not is_atomic(column.type) else column.id
 
     signs = [_is_minus_zero(column) for column in columns if column.type in t.FLOATING]
     return sql("hash(hash({}))", joined([*map(hashed, columns), *signs]) or 0)
 
 
-def holds(data_type: t.DataType, wanted: Callable[[t.DataType], bool]) -> bool:
-    """Whether the type, or any type nested in it, is wanted."""
-    match data_type:
-        case t.ArrayType(element):
-            return holds(element, wanted)
-        case t.MapType(key, value):
-            return holds(key, wanted) or holds(value, wanted)
-        case t.StructType(fields):
-            return any(holds(field.type, wanted) for field in fields)
-    return wanted(data_type)
-
-
 def is_interval(data_type: t.DataType) -> bool:
     return isinstance(data_type, t.IntervalType)
-
-
-def is_nested(data_type: t.DataType) -> bool:
-    return isinstance(data_type, t.ArrayType | t.MapType | t.StructType)
 
 
 def _is_minus_zero(column: Column) -> Sql:

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING
 from freshness_assets.dialect.plan import Column
 from freshness_assets.duck.text import Sql, identifier, joined, literal, sql
 from freshness_assets.refresh.attempt import Attempt
-from freshness_assets.refresh.record import APP_ID, PRIVATE_FOLDER
+from freshness_assets.refresh.record import APP_ID
 from freshness_assets.refresh.views import bags
 from freshness_assets.refresh.views.change import Settled
 from freshness_assets.refresh.views.lookup import row_count
 from freshness_assets.tables.changes import WEIGHT, Changes, changes_in
 from freshness_assets.tables.snapshot import Commit, DataFile, Snapshot
+from freshness_assets.tables.warehouse import PRIVATE_FOLDER
 from freshness_assets.tables.writing import write_parquet
 
 if TYPE_CHECKING:

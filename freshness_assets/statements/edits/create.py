@@ -6,6 +6,7 @@ from itertools import count
 from freshness_assets.definitions.datasets import Dataset
 from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.queries import Query
+from freshness_assets.dialect.syntax.literals import quote_name
 from freshness_assets.loading.check import check_dataset
 from freshness_assets.loading.project import Loaded
 from freshness_assets.loading.schemas import InferredCatalog
@@ -14,7 +15,6 @@ from freshness_assets.refresh.record import APP_ID
 from freshness_assets.sql import datasets, flows, functions
 from freshness_assets.sql.alterations import kind_in_words
 from freshness_assets.sql.cursor import Cursor
-from freshness_assets.sql.tokens import quote_name
 from freshness_assets.statements.context import TEMPORARY, Context
 from freshness_assets.statements.edits.drafts import Draft, editing
 from freshness_assets.statements.edits.splices import Splice, following, removing, replacing

@@ -41,11 +41,6 @@ def finish(cursor: Cursor) -> None:
         cursor.expected("the end of the statement")
 
 
-def quoted(name: str) -> str:
-    """A name as Databricks SQL spells it."""
-    return "`" + name.replace("`", "``") + "`"
-
-
 def column_named(name: str, schema: Schema, owner: object) -> Field:
     for column in schema:
         if column.name.lower() == name.lower():

@@ -8,11 +8,12 @@ from freshness_assets.definitions.types import DecimalType, Field, Primitive
 from freshness_assets.dialect.plan import Column, Node, Project, Scalar
 from freshness_assets.dialect.syntax import queries
 from freshness_assets.dialect.syntax.cursor import Cursor
+from freshness_assets.dialect.syntax.literals import quote_name
 from freshness_assets.duck.text import Sql, sql
 from freshness_assets.problems import DefinitionError
 from freshness_assets.statements.sources import grammar
 from freshness_assets.statements.sources.edits import POSITION, Edits
-from freshness_assets.statements.sources.grammar import column_named, quoted
+from freshness_assets.statements.sources.grammar import column_named
 from freshness_assets.statements.sources.new_rows import Rules, new_rows
 from freshness_assets.statements.sources.updates import rows as counted
 from freshness_assets.statements.sources.work import Outcome, Work
@@ -55,7 +56,7 @@ def _store(
 ) -> int:
     if replaced:
         edits = Edits(work, table)
-        relation = f"{edits.relation} AS {quoted(table.name.table)}"
+        relation = f"{edits.relation} AS {quote_name(table.name.table)}"
         edits.delete(work.plan(f"SELECT {POSITION} FROM {relation} WHERE {replaced}"))
         count = edits.insert(rows)
         edits.commit("WRITE")
@@ -82,7 +83,7 @@ def _partition_values(cursor: Cursor, table: DeltaSnapshot) -> dict[str, str]:
 
 def _in_partition(table: DeltaSnapshot, fixed: Mapping[str, str]) -> str:
     return " AND ".join(
-        f"{quoted(column.name)} <=> {_typed(fixed[column.name], column)}"
+        f"{quote_name(column.name)} <=> {_typed(fixed[column.name], column)}"
         for column in table.schema
         if column.name in fixed
     )

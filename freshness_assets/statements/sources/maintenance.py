@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 from freshness_assets.definitions.types import TIMESTAMP
 from freshness_assets.dialect.scalars.casts import cast
 from freshness_assets.dialect.syntax.cursor import Cursor
+from freshness_assets.dialect.syntax.literals import quote_name
 from freshness_assets.duck.text import sql
 from freshness_assets.problems import DefinitionError
 from freshness_assets.statements.sources import grammar
@@ -75,7 +76,7 @@ def optimize(cursor: Cursor, work: Work) -> Outcome:
 
 
 def _files_with(work: Work, table: DeltaSnapshot, condition: str) -> tuple[DataFile, ...]:
-    relation = f"{Edits(work, table).relation} AS {grammar.quoted(table.name.table)}"
+    relation = f"{Edits(work, table).relation} AS {quote_name(table.name.table)}"
     node = work.plan(f"SELECT DISTINCT {scan.FILE} FROM {relation} WHERE {condition}")
     indexes = sorted(work.connection.execute(work.select(node)).fetchall())
     return tuple(table.files[index] for (index,) in indexes)

@@ -8,11 +8,11 @@ from freshness_assets.definitions.types import Field
 from freshness_assets.dialect.syntax import queries
 from freshness_assets.dialect.syntax.cursor import Cursor
 from freshness_assets.dialect.syntax.expressions import qualified_name
+from freshness_assets.dialect.syntax.literals import quote_name
 from freshness_assets.duck.text import identifier, joined, sql
 from freshness_assets.problems import DefinitionError
 from freshness_assets.statements.sources import grammar
 from freshness_assets.statements.sources.edits import POSITION, Edits
-from freshness_assets.statements.sources.grammar import quoted
 from freshness_assets.statements.sources.new_rows import new_rows
 from freshness_assets.statements.sources.updates import Assignment, assign, assignment, by_column
 from freshness_assets.statements.sources.work import Outcome, Work
@@ -68,8 +68,8 @@ def _apply(
     edits: Edits, alias: str, source: _Source, on: str, clauses: list[_Clause]
 ) -> Counter[str]:
     ours, theirs = (
-        f"{edits.relation} AS {quoted(alias)}",
-        f"{source.relation} AS {quoted(source.alias)}",
+        f"{edits.relation} AS {quote_name(alias)}",
+        f"{source.relation} AS {quote_name(source.alias)}",
     )
     joins = {
         "MATCHED": f"{ours} JOIN {theirs}",
@@ -111,7 +111,7 @@ def _starred(edits: Edits, source: _Source, excepted: tuple[str, ...]) -> tuple[
     table = edits.table
     skipped = {grammar.column_named(name, table.schema, table.name) for name in excepted}
     return tuple(
-        ((column.name,), f"{quoted(source.alias)}.{quoted(column.name)}")
+        ((column.name,), f"{quote_name(source.alias)}.{quote_name(column.name)}")
         for column in table.schema
         if column not in skipped
         and (column.name.lower() in source.columns or not edits.rules.generation(column))

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from freshness_assets.definitions.types import BOOLEAN, Field, Schema
 from freshness_assets.dialect.plan import Column, Node, Scalar
 from freshness_assets.dialect.scalars.casts import cast
+from freshness_assets.dialect.syntax.literals import quote_name
 from freshness_assets.duck.text import Sql, all_of, identifier, joined, literal, sql
 from freshness_assets.problems import DefinitionError
-from freshness_assets.statements.sources.grammar import quoted
 from freshness_assets.statements.sources.work import Work
 from freshness_assets.tables.delta import protocol
 from freshness_assets.tables.delta.log import DeltaSnapshot
@@ -49,7 +49,7 @@ class Rules:
                 name = key.removeprefix(protocol.CONSTRAINT_PREFIX)
                 yield f"the CHECK constraint {name} ({condition})", condition
         for column in self.schema:
-            name = quoted(column.name)
+            name = quote_name(column.name)
             if not column.nullable:
                 yield f'NOT NULL on the column "{column.name}"', f"{name} IS NOT NULL"
             if invariant := self.note(column, "delta.invariants"):

@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 
 from freshness_assets.definitions import types as t
 from freshness_assets.dialect.syntax.cursor import Cursor
-from freshness_assets.dialect.syntax.literals import spelled
+from freshness_assets.dialect.syntax.literals import quote_name, spelled
 from freshness_assets.problems import DefinitionError
 from freshness_assets.statements.sources import grammar
 from freshness_assets.statements.sources.edits import POSITION, Edits
-from freshness_assets.statements.sources.grammar import column_named, quoted
+from freshness_assets.statements.sources.grammar import column_named
 from freshness_assets.statements.sources.work import Outcome, Work
 from freshness_assets.tables.transaction import Transaction
 
@@ -22,7 +22,7 @@ def delete(cursor: Cursor, work: Work) -> Outcome:
     where = _where(cursor)
     edits = Edits(work, work.target(name, streaming_too=True))
     count = edits.delete(
-        work.plan(f"SELECT {POSITION} FROM {edits.relation} AS {quoted(alias)} WHERE {where}")
+        work.plan(f"SELECT {POSITION} FROM {edits.relation} AS {quote_name(alias)} WHERE {where}")
     )
     edits.commit("DELETE")
     return Outcome(f"Deleted {rows(count)} from {name}.", {"num_affected_rows": count})
@@ -35,7 +35,7 @@ def update(cursor: Cursor, work: Work) -> Outcome:
     assignments = cursor.listed(assignment)
     where = _where(cursor)
     edits = Edits(work, work.target(name, streaming_too=True))
-    picked = f"FROM {edits.relation} AS {quoted(alias)} WHERE {where}"
+    picked = f"FROM {edits.relation} AS {quote_name(alias)} WHERE {where}"
     count = assign(edits, alias, assignments, picked)
     edits.commit("UPDATE")
     return Outcome(f"Updated {rows(count)} of {name}.", {"num_affected_rows": count})
@@ -71,7 +71,7 @@ def assign(edits: Edits, alias: str, assignments: Sequence[Assignment], picked: 
         paths = changed.get(column.name, {})
         # A column that is left out here gets its default or generated value.
         if paths != {(): None} and (paths or not edits.rules.generation(column)):
-            current = f"{quoted(alias)}.{quoted(column.name)}"
+            current = f"{quote_name(alias)}.{quote_name(column.name)}"
             values[column.name] = _assigned(current, column, paths)
     node = edits.work.plan(f"SELECT {', '.join([POSITION, *values.values()])} {picked}")
     return edits.update(node, dict(zip(values, node.columns[2:], strict=True)))
@@ -106,7 +106,7 @@ def _assigned(current: str, column: t.Field, paths: Mapping[tuple[str, ...], str
     members = []
     for field in column.type.fields:
         inner = {path[1:]: value for path, value in paths.items() if path[0] == field.name.lower()}
-        value = _assigned(f"{current}.{quoted(field.name)}", field, inner)
+        value = _assigned(f"{current}.{quote_name(field.name)}", field, inner)
         members.append(f"{spelled(field.name)}, {value}")
     return f"named_struct({', '.join(members)})"
 

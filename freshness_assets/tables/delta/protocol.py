@@ -5,7 +5,6 @@ from typing import Any
 
 from freshness_assets.definitions import types as t
 from freshness_assets.problems import DefinitionError
-from freshness_assets.tables.delta.schema import holds
 from freshness_assets.tables.errors import UnsupportedFeature
 
 Protocol = Mapping[str, Any]
@@ -139,8 +138,8 @@ def upgraded(
     """The lowest protocol, no lower than `protocol`, for a schema and its columns' notes."""
     columns = t.StructType(schema)
     uses = {
-        "timestampNtz": holds(columns, t.TIMESTAMP_NTZ),
-        "variantType": holds(columns, t.VARIANT),
+        "timestampNtz": t.TIMESTAMP_NTZ in t.nested_types(columns),
+        "variantType": t.VARIANT in t.nested_types(columns),
         "changeDataFeed": is_on(properties, CHANGE_FEED),
         "appendOnly": is_on(properties, "delta.appendOnly"),
         "invariants": any(not column.nullable for column in schema),

@@ -7,7 +7,7 @@ from typing import Any
 from freshness_assets.definitions import types as t
 from freshness_assets.problems import DefinitionError
 from freshness_assets.tables.errors import UnsupportedFeature
-from freshness_assets.tables.snapshot import Layout, StoredField, parts_of
+from freshness_assets.tables.snapshot import Layout, StoredField
 
 _PRIMITIVES = {
     "void": t.VOID,
@@ -148,8 +148,3 @@ def _type_document(data_type: t.DataType, column: str) -> Any:
         f'A Delta table cannot store "{column}", of type {data_type}.\n'
         "Cast it to a number or a string."
     )
-
-
-def holds(data_type: t.DataType, wanted: t.DataType) -> bool:
-    """Whether `wanted` is the type or a part of it, at any depth."""
-    return data_type == wanted or any(holds(part.type, wanted) for part in parts_of(data_type))

@@ -17,6 +17,7 @@ from uuid import uuid4
 
 from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.settings import Settings
+from freshness_assets.dialect.syntax.literals import quote_name
 from freshness_assets.problems import FreshnessError, SourceLocation
 from freshness_assets.storage.locations import resolve
 from freshness_assets.tables.delta.log import LOG_FOLDER
@@ -219,4 +220,4 @@ def _refuse_write_to(*_: Any) -> NoReturn:
 
 
 def _quoted(name: str) -> str:
-    return ".".join("`" + part.strip("`").replace("`", "``") + "`" for part in name.split("."))
+    return ".".join(quote_name(part.strip("`")) for part in name.split("."))

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 from freshness_assets.definitions.types import BOOLEAN
 from freshness_assets.dialect.plan import Apply, Column, Filter, Join, Node, Scalar
+from freshness_assets.dialect.scalars.kinds import is_atomic
 from freshness_assets.dialect.traversal import outer_reads, reads_of
 from freshness_assets.duck.text import Sql, all_of, sql
 from freshness_assets.refresh.views import bags
@@ -117,7 +118,7 @@ class Subquery(Keyed):
             return changed, part.conditions
         columns = part.operator.columns
         has_null = sql("SELECT 1 FROM ({}) WHERE {} IS NULL LIMIT 1", changed, columns[0].id)
-        if len(columns) > 1 or bags.is_nested(columns[0].type) or self.work.fetch(has_null):
+        if len(columns) > 1 or not is_atomic(columns[0].type) or self.work.fetch(has_null):
             return changed, ()
         null = bags.padded(sql("SELECT 1"), (), columns)
         return bags.union([changed, null]) or changed, self._comparisons()
