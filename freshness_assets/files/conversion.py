@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from itertools import count
 
 from freshness_assets.definitions import types as t
-from freshness_assets.dialect.scalars.kinds import is_atomic
+from freshness_assets.dialect.scalars.kinds import is_atomic, is_numeric
 from freshness_assets.duck.text import Sql, any_of, identifier, joined, literal, sql
 from freshness_assets.duck.types import cast, type_sql
 from freshness_assets.files.headers import name_key
@@ -58,6 +58,11 @@ def convert(
         return Converted(nested.value, any_of(filter(None, [unparsed, nested.misfit])))
     if target in (t.STRING, t.BINARY):
         return Converted(column.text if target == t.STRING else sql("encode({})", column.text))
+    if column.native and column.type and is_numeric(column.type) and is_numeric(target):
+        narrowed = sql("TRY_CAST({} AS {})", column.native, type_sql(target))
+        back = sql("TRY_CAST({}::VARCHAR AS {})", narrowed, type_sql(column.type))
+        value = sql("CASE WHEN {} = {} THEN {} END", back, column.native, narrowed)
+        return Converted(value, _lost(column.text, value))
     if not habit and target in _SURE_TO_FIT and spelt in _SURE_TO_FIT[target]:
         return Converted(sql("TRY_CAST({} AS {})", column.text, type_sql(target)))
     value = read_plain(column.text, target)
@@ -82,9 +87,13 @@ def convert_unseen(
 
 
 def _is_parsed(column: RawColumn, target: t.DataType) -> bool:
-    if column.native and column.type and widens_to(column.type, target):
+    if column.native and column.type and _is_cast(column.type, target):
         return False
     return is_atomic(target) and target not in (t.STRING, t.BINARY, t.VARIANT)
+
+
+def _is_cast(stored: t.DataType, target: t.DataType) -> bool:
+    return widens_to(stored, target) or (is_numeric(stored) and is_numeric(target))
 
 
 def _lost(text: Sql, value: Sql) -> Sql:

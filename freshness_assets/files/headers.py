@@ -42,8 +42,11 @@ def is_blank(row: Row) -> bool:
     return not any(map(str.strip, row))
 
 
-def find_table(rows: Sequence[Row], reading: Reading) -> Table | None:
-    """`rows` are the first of a file, after any that `skipRows` drops. None if all are blank."""
+def find_table(rows: Sequence[Row], reading: Reading, spaced: bool = False) -> Table | None:
+    """`rows` are the first of a file, after any that `skipRows` drops. None if all are blank.
+
+    `spaced` says that a space followed each separator, as one follows a comma in a sentence.
+    """
     filled = [index for index, row in enumerate(rows) if not is_blank(row)]
     if not filled:
         return None
@@ -55,7 +58,7 @@ def find_table(rows: Sequence[Row], reading: Reading) -> Table | None:
         return Table((*declared, *[""] * (width - len(declared))), (), 0)
     at = named
     if at is None:
-        at = _first_header(rows, filled) if options.skip_rows is None else filled[0]
+        at = _first_header(rows, filled, spaced) if options.skip_rows is None else filled[0]
     below = [index for index in filled if index > at]
     has_units = len(below) > 1 and _is_units(rows[below[0]], [rows[i] for i in below[1:]])
     names = _names(rows[at], [rows[index] for index in below], reading)
@@ -102,16 +105,33 @@ def _row_of_expected_names(rows: Sequence[Row], expected: Sequence[str]) -> int 
     return best
 
 
-def _first_header(rows: Sequence[Row], filled: Sequence[int]) -> int:
+def _first_header(rows: Sequence[Row], filled: Sequence[int], spaced: bool) -> int:
     """The first row, unless it is part of a title and a header comes after."""
     for index in filled[1:_MOST_TITLE_ROWS]:
         if _heads_values(rows, index):
             return index
+    if _heads_an_index(rows[filled[0] :]):
+        return filled[0]
     width = Counter(len(_used(rows[index])) for index in reversed(filled)).most_common(1)[0][0]
     for index in filled[:_MOST_TITLE_ROWS]:
         if not _is_title(rows, index, width):
-            return index if looks_like_header(rows[index]) else filled[0]
+            if index == filled[0] or not looks_like_header(rows[index]):
+                break
+            if spaced and not any(map(is_blank, rows[filled[0] : index])):
+                raise Malformed(
+                    f'its header could be "{rows[filled[0]][0][:40]}", over one column whose '
+                    f'values hold commas, or "{_listed(rows[index])}", below a title.\n'
+                    f"Put such values in quotes, or set skipRows => {index - filled[0]}."
+                )
+            return index
     return filled[0]
+
+
+def _heads_an_index(rows: Sequence[Row]) -> bool:
+    """pandas and R name every column but the first."""
+    unnamed = set(range(len(rows[0]))) - _used(rows[0])
+    below = rows[1] if len(rows) > 1 else ()
+    return unnamed == {0} and len(below) == len(rows[0]) and 0 in _used(below)
 
 
 def _heads_values(rows: Sequence[Row], index: int) -> bool:

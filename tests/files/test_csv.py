@@ -259,3 +259,16 @@ def test_a_name_is_never_taken_for_a_pattern(read):
 def test_where_the_header_is(read, content, names, count):
     table = read(content)
     assert (list(table.types)[:-1], len(table.rows)) == (names, count)
+
+
+def test_a_header_may_leave_an_index_unnamed(read):
+    table = read(",name\na,Ann\nb,Bob\n")
+    assert list(table.types)[:2] == ["_c0", "name"]
+    assert table.rows == [("a", "Ann", None), ("b", "Bob", None)]
+
+
+def test_unquoted_commas_are_not_taken_for_a_header_below_a_title(read):
+    content = "name\nAnn\nSmith, Bob\nLee, Al\n"
+    with pytest.raises(FreshnessError, match='header could be "name"'):
+        read(content)
+    assert read(content, skipRows=2).rows == [("Lee", "Al", None)]

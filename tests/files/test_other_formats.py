@@ -122,6 +122,14 @@ def test_parquet_files_are_merged_by_name(read):
     assert json.loads(read(files, schemaHints="n INT").rows[1][3])["N"] == 2**40
 
 
+def test_a_parquet_number_is_rescued_sooner_than_rounded(read):
+    prices = pa.array([Decimal("1.5000"), Decimal("0.0049")], pa.decimal128(10, 4))
+    content = parquet({"price": prices, "share": [0.1, 0.5]})
+    table = read(content, "a.parquet", schemaHints="price DECIMAL(10,2), share FLOAT")
+    assert table.rows[0] == (Decimal("1.50"), pytest.approx(0.1), None)
+    assert table.rows[1][:2] == (None, 0.5) and '"price":0.0049' in table.rows[1][2]
+
+
 def test_parquet_timestamps_keep_their_kind(read):
     columns = {"at": [datetime(2026, 1, 1, 8)]}
     assert read(parquet(columns), "a.parquet").types["at"] == "timestamp_ntz"

@@ -128,8 +128,9 @@ def _copy(file: LandedFile, reading: Reading, escape: str) -> Source | None:
         lines: Iterable[str] = chain(head, rest)
         if head and _FENCE.fullmatch(head[0]):
             lines = ("\n" if _FENCE.fullmatch(line) else line for line in lines)
-        rows = _Parser(separator, escape, _spaced(head, separator), options).rows(lines)
-        return clean_copy(file, rows, reading, _decimal_comma(separator))
+        spaced = _spaced(head, separator)
+        rows = _Parser(separator, escape, spaced, options).rows(lines)
+        return clean_copy(file, rows, reading, _decimal_comma(separator), spaced)
 
 
 class _Parser:

@@ -59,12 +59,16 @@ class TabularLayout:
 
 
 def clean_copy(
-    file: LandedFile, rows: Iterable[Row], reading: Reading, decimal_comma: bool | None
+    file: LandedFile,
+    rows: Iterable[Row],
+    reading: Reading,
+    decimal_comma: bool | None,
+    spaced: bool = False,
 ) -> Source | None:
     """Write the table among `rows` as plain CSV. None if there is no table."""
     rest = islice(rows, reading.options.skip_rows, None)
     head = list(islice(_from_first_filled(rest), HEAD_ROWS))
-    table = find_table(head, reading)
+    table = find_table(head, reading, spaced)
     if table is None:
         return None
     data = head[table.start :]
