@@ -125,6 +125,12 @@ def test_streams_are_marked_on_their_scans():
     assert marks == [(True, True), (False, False)]
 
 
+def test_a_window_is_ordered_by_a_random_column_and_not_by_the_call():
+    [window] = nodes("SELECT rank() OVER (ORDER BY rand()) FROM orders", plan.Window)
+    assert "random" not in window.functions[0].sql
+    assert Volatility.RANDOM in volatility_of(window)
+
+
 def test_lineage():
     root = planned(
         """SELECT upper(city), sum(amount * id), count(*) FROM orders JOIN shops ON shop = shop_id

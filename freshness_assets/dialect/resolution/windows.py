@@ -38,14 +38,21 @@ def bind_window(call: tree.Call, binder: Binder) -> Scalar:
     if spec.frame and not reducer.framed and not _is_running(spec.frame):
         raise DefinitionError(f"{call.name} takes no ROWS or RANGE frame.")
     inner = replace(binder, variables={}, lambdas=0)
+    pending = binder.pending
+
+    def key_of(node: tree.Expression) -> Scalar:
+        """DuckDB takes no random expression here."""
+        value = inner.bind(node)
+        return pending.computed(value) if Volatility.RANDOM in value.volatility else value
+
     partition = tuple(
-        aggregations.require_orderable(inner.bind(node), "partition by", node)
+        aggregations.require_orderable(key_of(node), "partition by", node)
         for node in spec.partition
     )
-    order = [aggregations.sort_key(key, inner.bind(key.value)) for key in spec.order]
+    order = [aggregations.sort_key(key, key_of(key.value)) for key in spec.order]
     over = _over(partition, order, spec.frame if reducer.framed else None, inner)
     value = aggregations.reduction(call, inner, Rows(binder.env.context, over=over)).value
-    return binder.pending.windowed(value, partition)
+    return pending.windowed(value, partition)
 
 
 def _complete(spec: tree.WindowSpec, binder: Binder) -> tree.WindowSpec:
