@@ -79,3 +79,5 @@ class Write:
     """When the oldest landed file that this takes in arrived."""
     clock: Clock = "none"
     """How a materialized view's rows depend on the time, from its `ViewPlan`."""
+    moved: frozenset[DataFile] = frozenset()
+    """Those of `added` and `removed` that hold the same rows, written again."""

@@ -54,6 +54,7 @@ def commit(
         "REFRESH" if target else "CREATE TABLE AS SELECT",
         added=write.added,
         removed=write.removed,
+        moved=write.moved,
         transactions={APP_ID: attempt.token},
         info={} if origin is None else {ORIGIN_KEY: origin},
     )

@@ -117,21 +117,28 @@ def changes_since(snapshot: Snapshot, version: int) -> Changes:
     return _collect(snapshot, commits, {commit.version for commit in commits})
 
 
-def changes_in(snapshot: Snapshot, commits: Sequence[Commit]) -> Changes:
-    """The changes that some of the commits up to the snapshot made."""
+def changes_in(
+    snapshot: Snapshot, commits: Sequence[Commit], only_appends: bool = False
+) -> Changes:
+    """The changes that some of the commits up to the snapshot made.
+
+    With `only_appends`, no earlier row is compared, so the first commit may change the columns.
+    """
     chosen = {commit.version for commit in commits}
     span = snapshot.commits_after(min(commit.parent for commit in commits)) if commits else ()
-    return _collect(snapshot, span, chosen)
+    return _collect(snapshot, span, chosen, only_appends)
 
 
-def _collect(snapshot: Snapshot, span: Sequence[Commit], chosen: set[int]) -> Changes:
+def _collect(
+    snapshot: Snapshot, span: Sequence[Commit], chosen: set[int], only_appends: bool = False
+) -> Changes:
     if not any(commit.changes_data or commit.changes_metadata for commit in span):
         return Changes(snapshot)
     start = span[0].parent
     before = snapshot.at(start) if start >= 0 else None
-    redefined = [c.version for c in span if c.changes_metadata and c.version > 0]
-    for version in redefined:
-        _check_comparable(snapshot.at(version - 1), snapshot)
+    for commit in span[1:] if only_appends else span:
+        if commit.changes_metadata and commit.version > 0:
+            _check_comparable(snapshot.at(commit.version - 1), snapshot)
     ledger = _Ledger(before.live_files if before else {})
     feed: list[DataFile] = []
     for commit in span:
@@ -186,7 +193,7 @@ def _paired(weights: Mapping[DataFile, int]) -> Iterator[FileChange]:
 def _check_comparable(earlier: Snapshot, snapshot: Snapshot) -> None:
     """Old files are read in the new schema, which is right only if columns were just added."""
     old, new = earlier.layout, snapshot.layout
-    if earlier.id != snapshot.id or not extends(new, old):
+    if not extends(new, old):
         raise HistoryLost(
             f"The columns or partitioning of {snapshot.name} changed after version "
             f"{earlier.version}, so its earlier rows cannot be compared with its later ones."

@@ -1,6 +1,6 @@
 """What one commit does."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -24,6 +24,8 @@ class Transaction:
     transactions: Mapping[str, int] = field(default_factory=dict)
     info: Mapping[str, Any] = field(default_factory=dict)
     changes_data: bool = True
+    moved: Set[DataFile] = frozenset()
+    """Those of `added` and `removed` that hold the same rows, written again."""
     change_files: Sequence[DataFile] = ()
     column_notes: Mapping[str, Mapping[str, object]] = field(default_factory=dict)
     """Delta metadata to add to the columns of `schema`, such as a default."""

@@ -1,5 +1,6 @@
 import shutil
 
+import pyarrow as pa
 import pytest
 
 COPY = "CREATE STREAMING TABLE t AS SELECT * FROM STREAM(src)"
@@ -178,43 +179,39 @@ def test_declared_columns_are_numbered_defaulted_and_generated(project, define):
     ]
 
 
+@pytest.mark.parametrize("option", ["", "WITH (SKIPCHANGECOMMITS)"])
 @pytest.mark.parametrize(
-    ("query", "rows"),
+    "edited",
     [
-        ("SELECT id, count(*) n FROM STREAM(src) GROUP BY id", [(1, 2), (2, 2), (3, 1)]),
-        ("SELECT DISTINCT id FROM STREAM(src)", [(1,), (2,), (3,)]),
-        ("SELECT count(DISTINCT id) n, max(id) top FROM STREAM(src)", [(3, 3)]),
-        ("SELECT id FROM STREAM(src) GROUP BY id HAVING count(*) = 1", [(3,)]),
-        ("SELECT a.id FROM STREAM(src) a JOIN STREAM(src) b ON a.id = b.id + 2", [(3,), (3,)]),
+        "AS SELECT CAST(id AS DOUBLE) id, id % 2 odd",
+        "PARTITIONED BY (odd) AS SELECT CAST(id AS INT) id, id % 2 odd",
     ],
 )
-def test_state_spans_batches(project, define, query, rows):
-    define(f"CREATE STREAMING TABLE t AS {query}")
-    for batch in (ids(1, 2), ids(2), ids(1, 3)):
-        project.append("src", batch)
+def test_readers_go_on_when_a_table_rewrites_its_files(project, define, option, edited):
+    readers = f"""FROM STREAM(src);
+        CREATE STREAMING TABLE t AS SELECT * FROM STREAM(first) {option};
+        CREATE MATERIALIZED VIEW v REFRESH POLICY INCREMENTAL AS SELECT odd, sum(id) s
+        FROM first GROUP BY odd"""
+    define(f"CREATE STREAMING TABLE first AS SELECT CAST(id AS INT) id, id % 2 odd {readers}")
+    project.append("src", ids(1))
+    project.refresh()
+    define(f"CREATE STREAMING TABLE first {edited} {readers}")
+    for number in (2, 3):
+        project.append("src", ids(number))
         project.refresh()
-    assert project.rows("t") == rows
+    assert project.rows("first") == project.rows("t") == [(1, 1), (2, 0), (3, 1)]
+    assert project.rows("v") == [(0, 2), (1, 4)]
 
 
-def test_groups_outlive_their_files_and_a_stamp_does_not_repeat_them(project, define, land):
-    define("""CREATE STREAMING TABLE t AS SELECT k, sum(n) AS total, current_timestamp() AS at
-              FROM STREAM read_files($IN) GROUP BY k""")
-    land("a.csv", "k,n\nx,1\ny,5\n")
-    project.refresh()
-    land("a.csv", "").unlink()
-    land("b.csv", "k,n\nx,2\n")
-    project.refresh()
-    assert [row[:2] for row in project.rows("t")] == [("x", 3), ("y", 5)]
-
-
-def test_an_edit_never_leaves_two_rows_for_a_group(project, define, refused):
-    define("CREATE STREAMING TABLE t AS SELECT id, count(*) AS n FROM STREAM(src) GROUP BY id")
+def test_a_merge_that_adds_a_column_is_an_append(project, define):
+    define(COPY)
     project.append("src", ids(1))
     project.refresh()
-    define("CREATE STREAMING TABLE t AS SELECT id, count(*) * 9 AS n FROM STREAM(src) GROUP BY id")
-    project.append("src", ids(1))
-    assert "--full" in refused()
-    assert project.rows("t") == [(1, 1)]
+    new = pa.table({"id": [2], "tag": ["x"]})
+    merge = project.delta("src").merge(new, "s.id = t.id", "s", "t", merge_schema=True)
+    merge.when_not_matched_insert_all().execute()
+    project.refresh()
+    assert project.rows("t") == [(1, None), (2, "x")]
 
 
 @pytest.mark.parametrize(

@@ -183,3 +183,40 @@ def test_edited_keys_need_a_full_refresh(project, define, send, refused):
     assert "KEYS was edited" in refused()
     project.refresh("--full")
     assert project.rows("t") == [("x", 2, 1, 0)]
+
+
+def test_sequencing_by_another_column_needs_a_full_refresh(project, define, send, refused):
+    define(flow())
+    send(("x", 1, 1, 1, "U", 100))
+    project.refresh()
+    define(flow().replace("BY seq", "BY coalesce(seq, a)"))
+    project.refresh()
+    define(flow().replace("BY seq", "BY b"))
+    assert "SEQUENCE BY was edited" in refused()
+
+
+@pytest.mark.parametrize("before", ["", "IGNORE NULL UPDATES"])
+@pytest.mark.parametrize("after", ["", "STORED AS SCD TYPE 2"])
+def test_a_null_inside_a_sequence_comes_first(project, define, send, before, after):
+    define(flow(before=before, after=after).replace("BY seq", "BY STRUCT(seq, b)"))
+    for event in (("x", 1, 10, 5, "U", 1), ("x", 1, 20, None, "U", 1)):
+        send(event)
+        project.refresh()
+    assert project.sql("SELECT a FROM t" + " WHERE __END_AT IS NULL" * bool(after)) == [[10]]
+
+
+def test_keys_are_compared_in_their_declared_type(project, define, send):
+    define(flow(columns="(k INT, j BIGINT, a BIGINT, b BIGINT)"))
+    send(("01", 1, 1, 1, "U", 2), ("1", 1, 2, 2, "U", 1))
+    project.refresh()
+    assert project.rows("t") == [(1, 1, 1, 1)]
+
+
+def test_a_restore_never_leaves_two_current_rows(project, define, send, refused):
+    define(flow(after="STORED AS SCD TYPE 2"))
+    for step in (1, 2):
+        send(("x", 1, step, 0, "U", step))
+        project.refresh()
+    project.delta("t").restore(0)
+    send(("x", 1, 3, 0, "U", 3))
+    assert "it was restored" in refused()

@@ -1,6 +1,7 @@
 """The rows that were appended to a table since a stream last read it."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -34,7 +35,7 @@ def appended_rows(
         rows = table_scan.rows(attempt.connection, source, names)
         return Appended(rows, not source.files, f"{source.name} as of version {source.version}")
     table_id, version = position
-    if table_id != source.id:
+    if not _is_same_log(source, table_id, version):
         raise _stopped(attempt, f"{source.name} was dropped and created again")
     if version > source.version:
         raise _stopped(
@@ -45,13 +46,20 @@ def appended_rows(
         rewrites = [commit for commit in commits if commit.removed]
         if rewrites and not scan.skip_change_commits:
             raise _changed(attempt, source, rewrites[0])
-        changes = changes_in(source, [commit for commit in commits if not commit.removed])
+        changes = changes_in(source, [c for c in commits if not c.removed], only_appends=True)
     except HistoryLost as error:
         cause = error.problem.message.splitlines()[0]
         fault = f"the history of {source.name} after version {version} is gone"
         raise _stopped(attempt, f"{fault} ({cause.removesuffix('.')})") from error
     summary = _summary(source, commits, len(rewrites))
     return Appended(changes.rows(attempt.connection, names), changes.empty, summary)
+
+
+def _is_same_log(source: Snapshot, table_id: str, version: int) -> bool:
+    """deltalake gives a table a new id when a MERGE adds a column."""
+    with suppress(HistoryLost):
+        return table_id == source.id or table_id == source.at(version).id
+    return False
 
 
 def _summary(source: Snapshot, commits: Sequence[Commit], skipped: int) -> str:

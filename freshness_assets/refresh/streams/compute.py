@@ -14,6 +14,7 @@ from freshness_assets.refresh.streams.cdc.changes import apply_changes
 from freshness_assets.refresh.streams.flows import FlowBatch, plan_flow
 from freshness_assets.refresh.streams.inserts import insert_rows
 from freshness_assets.refresh.streams.landed import LandedBatch
+from freshness_assets.refresh.streams.outside import noting_outside_writes
 from freshness_assets.refresh.streams.plans import declared_schema, has_cdc_flows, no_columns
 from freshness_assets.refresh.streams.state import StreamState
 from freshness_assets.refresh.streams.target import (
@@ -59,13 +60,14 @@ def _load(
     batches, waiting = _plan(attempt, state, landed, may_sample)
     if not attempt.recompute and not any(b.has_input or b.taken for b in batches):
         return None
+    state = noting_outside_writes(attempt, state)
     if not batches:
         edit = _without_flows(attempt, state, waiting)
     elif _applies_changes(attempt.dataset, state):
         edit = apply_changes(attempt, batches, state)
     else:
         edit = insert_rows(attempt, batches, state)
-    added, removed, rows_added = write_rows(attempt, edit)
+    added, removed, moved, rows_added = write_rows(attempt, edit)
     flows = dict(edit.state.flows)
     for batch in batches:
         flows[batch.flow.name] = batch.landed.state_after(flows[batch.flow.name])
@@ -84,6 +86,7 @@ def _load(
         state.to_json(),
         state.files,
         min(arrivals, default=None),
+        moved=moved,
     )
 
 

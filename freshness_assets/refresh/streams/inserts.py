@@ -3,16 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from freshness_assets.definitions.datasets import Dataset
+from freshness_assets.definitions.types import Schema
 from freshness_assets.dialect.plan import Node, Volatility
 from freshness_assets.dialect.render import render
 from freshness_assets.dialect.traversal import volatility_of
-from freshness_assets.duck.text import Sql, identifier, joined, sql
+from freshness_assets.duck.text import Sql, joined, sql
 from freshness_assets.problems import DefinitionError
 from freshness_assets.refresh.attempt import Attempt
 from freshness_assets.refresh.expectations import Checks
 from freshness_assets.refresh.hashes import definition_hash
 from freshness_assets.refresh.output import schema_of
+from freshness_assets.refresh.streams.appended import StreamStopped
 from freshness_assets.refresh.streams.flows import FlowBatch
 from freshness_assets.refresh.streams.identity import (
     advanced,
@@ -20,7 +21,7 @@ from freshness_assets.refresh.streams.identity import (
     numbered,
     shaped,
 )
-from freshness_assets.refresh.streams.staging import staged
+from freshness_assets.refresh.streams.staging import fetch, staged
 from freshness_assets.refresh.streams.state import FlowState, StreamState
 from freshness_assets.refresh.streams.target import (
     Edit,
@@ -31,6 +32,7 @@ from freshness_assets.refresh.streams.target import (
     kept_table,
     named,
 )
+from freshness_assets.refresh.views import bags
 from freshness_assets.refresh.views.errors import CannotPatch
 from freshness_assets.refresh.views.folding import fold, needs_state
 from freshness_assets.refresh.views.retraction import retract
@@ -60,11 +62,17 @@ def _changes(
     if batch.flow.once or not needs_state(node):
         rows = render(node, batch.scan) if batch.has_input else None
         return rows, None, replace(state, folded=None, folded_under="", folded_files=[])
+    under = definition_hash(attempt.graph, attempt.dataset.name)
+    edited = state.folded_under != under
     try:
-        folded = fold(attempt, node, batch.scan, state.folded)
+        folded = fold(attempt, node, batch.scan, state.folded, edited)
     except CannotPatch as error:
-        raise _cannot_carry_over(attempt.dataset, error) from error
-    under = state.folded_under or definition_hash(attempt.graph, attempt.dataset.name)
+        name, what = attempt.dataset.name, "the edited query" if edited else "the new columns"
+        raise DefinitionError(
+            f"{name} cannot carry its earlier rows over to {what}: {error.problem.message}.\n"
+            f"Undo the change, or start again with `freshness refresh --full {name}`.",
+            attempt.dataset.origin,
+        ) from error
     files = list(folded.state_files)
     state = replace(state, folded=folded.state, folded_under=under, folded_files=files)
     return folded.added, folded.removed, state
@@ -79,27 +87,24 @@ def _retracted(attempt: Attempt, edit: Edit, removed: Sequence[tuple[Node, Sql]]
     given = {column.name.lower() for node, _ in removed for column in node.columns}
     matched = tuple(field for field in table.schema if field.name.lower() in given - unknown)
     rows = _union([fitted(named(n.columns, gone), n.columns, matched) for n, gone in removed])
-    try:
-        found = retract(attempt.connection, table, rows, _must_find_rows(attempt, edit.state))
-    except CannotPatch as error:
-        raise _cannot_carry_over(attempt.dataset, error) from error
+    found = retract(attempt.connection, table, rows)
+    # Otherwise a row that is missing was deleted, or dropped by an expectation.
+    if edit.state.altered and found.count < _stored_among(attempt, removed, edit.schema):
+        raise StreamStopped(
+            f"{table.name} is stopped: someone else changed a row that this batch must replace, "
+            "so its group would get a second row.\n"
+            f"Undo that change, or start again with `freshness refresh --full {table.name}`.",
+            attempt.dataset.origin,
+        )
     return replace(edit, removed=found.files, survivors=found.survivors, rows_removed=found.count)
 
 
-def _must_find_rows(attempt: Attempt, state: StreamState) -> bool:
-    """A missing row is someone else's delete, unless an edit changed what the rows look like."""
-    current = definition_hash(attempt.graph, attempt.dataset.name)
-    edited = any(flow.folded_under not in ("", current) for flow in state.flows.values())
-    return edited and all(rule.action != "drop" for rule in attempt.dataset.expectations)
-
-
-def _cannot_carry_over(dataset: Dataset, error: CannotPatch) -> DefinitionError:
-    return DefinitionError(
-        f"{dataset.name} cannot carry its earlier rows over to the edited query: "
-        f"{error.problem.message}\n"
-        f"Undo the edit, or start again with `freshness refresh --full {dataset.name}`.",
-        dataset.origin,
-    )
+def _stored_among(attempt: Attempt, removed: Sequence[tuple[Node, Sql]], schema: Schema) -> int:
+    columns = columns_of(schema)
+    rows = _union([fitted(named(n.columns, gone), n.columns, schema) for n, gone in removed])
+    kept = Checks.of(attempt.dataset, columns, attempt.catalog).kept
+    query = sql("SELECT count(*) FROM ({}) WHERE {}", bags.by_id(rows, tuple(columns)), kept)
+    return int(fetch(attempt, query)[0][0])
 
 
 def _checked(attempt: Attempt, edit: Edit, rows: Sql) -> Edit:
@@ -112,8 +117,7 @@ def _checked(attempt: Attempt, edit: Edit, rows: Sql) -> Edit:
     checks = Checks.of(dataset, columns, attempt.catalog)
     if not checks:
         return replace(edit, added=rows)
-    by_id = joined(sql("{} AS {}", identifier(column.name), column.id) for column in columns)
-    rows = sql("SELECT {} FROM ({})", by_id, rows)
+    rows = bags.by_id(rows, tuple(columns))
     checked = checks.apply(attempt, rows, earlier_drops(attempt))
     kept = sql("SELECT * FROM ({}) WHERE {}", rows, checks.kept)
     return replace(edit, added=named(columns, kept), checked=checked)

@@ -20,7 +20,7 @@ def table_schema(dataset: Dataset, catalog: Catalog) -> Schema:
         check_streamable(flow, node)
     nodes, is_cdc = [node for _, node in planned], has_cdc_flows(dataset)
     if is_cdc:
-        feeds = [Feed.of(flow, node, catalog) for flow, node in planned]
+        feeds = [Feed.of(dataset, flow, node, catalog) for flow, node in planned]
         for feed in feeds:
             feed.checks(dataset, catalog)
         nodes = [event_layout(dataset, feeds).output(sql("SELECT 1"))]

@@ -24,7 +24,7 @@ class FlowState:
     """The stamp of each file that was left out, and why it was."""
     folded: Any = None
     folded_under: str = ""
-    """The definition's hash when the first batch was folded."""
+    """The definition's hash when the last batch was folded."""
     folded_files: list[str] = field(default_factory=list)
 
     def loaded(self, private: Location) -> Ledger:
@@ -39,16 +39,24 @@ class StreamState:
     identities: Mapping[str, int] = field(default_factory=dict)
     """The next value of each identity column."""
     cdc: Mapping[str, Any] | None = None
+    version: int | None = None
+    """The table's version that took in the last batch."""
+    altered: bool = False
+    """Whether someone else has written rows, which a flow might then fail to find as its own."""
 
     @classmethod
     def of(cls, record: Record | None) -> "StreamState":
         if record is None or "flows" not in record.state:
             return cls()
         flows = {name: FlowState(**flow) for name, flow in record.state["flows"].items()}
-        return cls(flows, record.state["identities"], record.state["cdc"])
+        return cls(**{**record.state, "flows": flows})
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
+
+    @property
+    def takes_rows_back(self) -> bool:
+        return self.cdc is not None or any(flow.folded for flow in self.flows.values())
 
     @property
     def files(self) -> tuple[str, ...]:

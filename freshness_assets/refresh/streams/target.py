@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from freshness_assets.definitions import types as t
 from freshness_assets.definitions.datasets import Dataset
@@ -98,29 +99,33 @@ def fitted(rows: Sql, has: Sequence[t.Field | Column], schema: t.Schema) -> Sql:
     return sql("SELECT {} FROM ({})", joined(values), rows)
 
 
-def write_rows(
-    attempt: Attempt, edit: Edit
-) -> tuple[tuple[DataFile, ...], tuple[DataFile, ...], int]:
-    """The files added and removed, and the number of new rows."""
-    table, removed = kept_table(attempt), edit.removed
-    partitions = partition_columns(edit.schema, attempt.dataset)
-    staying = [edit.survivors] if edit.survivors else []
+class Written(NamedTuple):
+    added: tuple[DataFile, ...]
+    removed: tuple[DataFile, ...]
+    moved: frozenset[DataFile]
+    new_rows: int
+
+
+def write_rows(attempt: Attempt, edit: Edit) -> Written:
+    """Rows that only move get files of their own, so that a stream which reads on skips them."""
+    table, partitions = kept_table(attempt), partition_columns(edit.schema, attempt.dataset)
+
+    def written(earlier: Sql | None, new: Sql | None) -> tuple[DataFile, ...]:
+        parts = [earlier and table and fitted(earlier, table.schema, edit.schema), new]
+        rows = joined((sql("({})", part) for part in parts if part), " UNION ALL ")
+        place = attempt.connection, attempt.location
+        return write_files(*place, rows, edit.schema, partitions, edit.file_size) if rows else ()
+
+    added = written(edit.survivors, edit.added)
     if table is None:
-        removed = attempt.target.files if attempt.target else ()
-    elif _must_be_rewritten(table, edit.schema, partitions):
-        others = [file for file in table.files if file not in removed]
-        staying.append(scan.rows(attempt.connection, table, files=others))
-        removed = table.files
-    parts = [fitted(rows, table.schema, edit.schema) for rows in staying if table]
-    parts += [edit.added] if edit.added else []
-    if not parts:
-        return (), removed, 0
-    rows = joined((sql("({})", part) for part in parts), " UNION ALL ")
-    added = write_files(
-        attempt.connection, attempt.location, rows, edit.schema, partitions, edit.file_size
-    )
-    stayed = _row_count(removed) - edit.rows_removed if table else 0
-    return added, removed, max(_row_count(added) - stayed, 0)
+        cleared = attempt.target.files if attempt.target else ()
+        return Written(added, cleared, frozenset(), _row_count(added))
+    old: tuple[DataFile, ...] = ()
+    if _must_be_rewritten(table, edit.schema, partitions):
+        old = tuple(file for file in table.files if file not in edit.removed)
+    again = written(scan.rows(attempt.connection, table, files=old), None) if old else ()
+    new_rows = max(_row_count(added) - _row_count(edit.removed) + edit.rows_removed, 0)
+    return Written((*added, *again), (*edit.removed, *old), frozenset((*old, *again)), new_rows)
 
 
 def _must_be_rewritten(table: Snapshot, schema: t.Schema, partitions: Sequence[str]) -> bool:

@@ -54,15 +54,20 @@ class Circuit:
     """The operators of one refresh. Stores are told apart by the order in which they are made.
 
     `leaf` gives the operators at which changes come in. `saved` is what `save` gave the last
-    time, or None to build every store afresh.
+    time, or None to build every store afresh. With `columns_may_grow`, stored rows take on new
+    columns as NULL, and wider types.
     """
 
     def __init__(
-        self, work: Workspace, leaf: Callable[[Node], Operator | None], saved: Saved | None
+        self,
+        work: Workspace,
+        leaf: Callable[[Node], Operator | None],
+        saved: Saved | None,
+        columns_may_grow: bool = False,
     ) -> None:
         self.work = work
         self.stored: list[Stored] = []
-        self._leaf, self._saved = leaf, saved
+        self._leaf, self._saved, self._may_grow = leaf, saved, columns_may_grow
         self._operators: dict[Node, Operator] = {}
         self._shared: dict[object, Node] = {}
 
@@ -85,10 +90,12 @@ class Circuit:
         store = Store(self.work, tuple(columns), tuple(key))
         if self._saved is None:
             return store
-        position = len(self.stored)
-        if position >= len(self._saved) or not store.fits(self._saved[position]):
-            raise CannotPatch("its stored state does not fit its query")
-        return store.loaded(self._saved[position])
+        for saved in self._saved[len(self.stored) :][:1]:
+            if store.fits(saved):
+                return store.loaded(saved)
+            if self._may_grow and (grown := store.grown_from(saved)):
+                return grown
+        raise CannotPatch("its stored state does not fit its query")
 
     def save(self) -> tuple[Saved, tuple[str, ...]]:
         """Bring every store up to date. Gives them as JSON, and the private files they are in."""

@@ -25,6 +25,7 @@ from freshness_assets.refresh.views.keys import Keys
 from freshness_assets.refresh.views.maintenance import STATE_FORMAT, check_format
 from freshness_assets.refresh.views.obstacles import own_obstacle
 from freshness_assets.refresh.views.operator import Operator
+from freshness_assets.refresh.views.outline import outline
 from freshness_assets.refresh.views.rules.partials import states_of
 from freshness_assets.refresh.views.rules.rowwise import is_rowwise
 from freshness_assets.refresh.views.rules.stored import Stored
@@ -56,16 +57,22 @@ def needs_state(plan: Node) -> bool:
     return any(map(_combines_batches, walk(plan)))
 
 
-def fold(attempt: Attempt, plan: Node, scan: Reader, state: Mapping[str, Any] | None) -> Folded:
+def fold(
+    attempt: Attempt, plan: Node, scan: Reader, state: Mapping[str, Any] | None, edited: bool
+) -> Folded:
     """`scan` gives the batch's rows for a stream, and all of them for a static table.
 
     `state` is the last `Folded.state`. Raises `CannotPatch` if it is of another kind of query.
+    Unless the definition was `edited`, a plan that differs is one whose `*` has more columns.
     """
     check_format(state or {}, attempt.dataset.name)
     work = Workspace(attempt.connection, attempt.private)
     parts = frontier(plan, _follows_from_batches)
-    batches = {batch for part in parts for batch in frontier(part, _is_batch)}
-    absorbed = {node.inputs[0] for node in walk(plan) if _never_looks_back(node)}
+    batches = [batch for part in parts for batch in frontier(part, _is_batch)]
+    absorbed = {node.inputs[0] for part in parts for node in walk(part) if _never_looks_back(node)}
+    shape = outline(plan, parts, batches)
+    if edited and state and state.get("outline", shape) != shape:
+        raise CannotPatch("its grouping, or what it computes from earlier batches, has changed")
 
     def leaf(node: Node) -> Operator | None:
         if node not in batches:
@@ -73,7 +80,7 @@ def fold(attempt: Attempt, plan: Node, scan: Reader, state: Mapping[str, Any] | 
         store = circuit.next_store(node.columns)
         return _Batch(work, node, render(node, scan), store, retained=node not in absorbed)
 
-    circuit = Circuit(work, leaf, state["stores"] if state else None)
+    circuit = Circuit(work, leaf, state["stores"] if state else None, columns_may_grow=True)
     operators = {part: circuit.operator(part) for part in parts}
     if plan not in operators:
         store = circuit.next_store(plan.columns)
@@ -83,7 +90,8 @@ def fold(attempt: Attempt, plan: Node, scan: Reader, state: Mapping[str, Any] | 
     root = operators[plan]
     change = root.settled if state else work.settle(Change(root.rows(Side.NEW)), plan.columns)
     stores, files = circuit.save()
-    return Folded(change.added, change.removed, {"format": STATE_FORMAT, "stores": stores}, files)
+    state = {"format": STATE_FORMAT, "outline": shape, "stores": stores}
+    return Folded(change.added, change.removed, state, files)
 
 
 class _Batch(Stored):
@@ -156,6 +164,9 @@ def _follows_from_batches(node: Node) -> bool:
     """Whether its rows change only when a batch comes."""
     if _is_batch(node):
         return True
+    if isinstance(node, Aggregate) and _never_looks_back(node) and _is_batch(node.input):
+        # Each row is read once, with its batch, and so sees the clock as it was then.
+        return Volatility.RANDOM not in own_volatility(node)
     steady = not own_obstacle(node) and Volatility.DATE not in own_volatility(node)
     return (
         steady

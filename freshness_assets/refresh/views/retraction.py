@@ -28,17 +28,14 @@ class Retraction:
     count: int = 0
 
 
-def retract(
-    connection: "DuckDBPyConnection", snapshot: Snapshot, rows: Sql, strict: bool = False
-) -> Retraction:
+def retract(connection: "DuckDBPyConnection", snapshot: Snapshot, rows: Sql) -> Retraction:
     """Remove one stored row for each of `rows`, which has some or all of the table's columns."""
     described = connection.execute(sql("SELECT * FROM ({}) LIMIT 0", rows)).description
     fields = [snapshot.schema[snapshot.layout.position(name)] for name, *_ in described]
     columns = tuple(Column(sql("t{}", n), f.name, f.type) for n, f in enumerate(fields))
     work = Workspace(connection, snapshot.location)
-    kept, count = work.keep_counted(bags.by_id(rows, columns))
-    table = Table(work, snapshot, columns)
-    return retract_bag(table, kept, count if strict else None) if kept else Retraction()
+    kept = work.keep(bags.by_id(rows, columns))
+    return retract_bag(Table(work, snapshot, columns), kept, None) if kept else Retraction()
 
 
 def retract_bag(table: Table, rows: Sql, expected: int | None) -> Retraction:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property
@@ -9,9 +10,12 @@ from typing import Any
 
 from freshness_assets.definitions import types as t
 from freshness_assets.definitions.names import TableName
+from freshness_assets.dialect.parser import parse_type
 from freshness_assets.dialect.plan import Column
 from freshness_assets.duck.text import Sql, identifier, joined, sql
 from freshness_assets.duck.types import cast
+from freshness_assets.files.widening import widens_to
+from freshness_assets.problems import DefinitionError
 from freshness_assets.refresh.views import bags, lookup
 from freshness_assets.refresh.views.keys import Keys
 from freshness_assets.refresh.views.lookup import Found, Table, row_count
@@ -69,6 +73,7 @@ class Store:
     def to_json(self) -> dict[str, Any]:
         key = [self._stored[self.columns.index(column)].name for column in self.key]
         return {
+            "names": [column.name for column in self.columns],
             "types": [str(column.type) for column in self.columns],
             "whole": self.whole,
             "files": [[f.path, f.size, _stats_of(f, key)] for f in self.files or ()],
@@ -82,6 +87,24 @@ class Store:
 
     def fits(self, saved: Mapping[str, Any]) -> bool:
         return saved["types"] == [str(column.type) for column in self.columns]
+
+    def grown_from(self, saved: Mapping[str, Any]) -> "Store | None":
+        """The saved rows written again, if these columns are theirs with more or wider ones."""
+        ours, earlier = iter(self.columns), {}
+        for name, written in zip(saved.get("names", ()), saved["types"], strict=False):
+            column, kind = next((c for c in ours if c.name == name), None), _parsed(written)
+            if column is None or kind is None or not widens_to(kind, column.type):
+                return None
+            earlier[column] = replace(column, type=kind)
+        if not earlier:
+            return None
+        rows = Store(self.work, tuple(earlier.values()), ()).loaded(saved).rows()
+        values = joined(
+            sql("{} AS {}", cast(c.id if c in earlier else sql("NULL"), c.type), c.id)
+            for c in self.columns
+        )
+        rows = rows and sql("SELECT {} FROM ({})", values, rows)
+        return self.replaced(None, rows).marked(saved["whole"])
 
     @property
     def _if_small(self) -> Sequence[DataFile]:
@@ -156,6 +179,12 @@ class _StateFiles(Snapshot):
 
     def history(self) -> Iterator[Commit]:
         return iter(())
+
+
+def _parsed(written: str) -> t.DataType | None:
+    with suppress(DefinitionError):
+        return parse_type(written)
+    return None
 
 
 def _stored_type(data_type: t.DataType) -> t.DataType:

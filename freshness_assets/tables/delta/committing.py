@@ -36,7 +36,7 @@ def entry_content(base: DeltaSnapshot | None, transaction: Transaction) -> bytes
 def _check_allowed(base: DeltaSnapshot, transaction: Transaction) -> None:
     protocol.check_writable(base.state.protocol or {}, base.name)
     properties = base.properties if transaction.properties is None else transaction.properties
-    deletes = transaction.removed and transaction.changes_data
+    deletes = transaction.changes_data and not transaction.moved >= set(transaction.removed)
     if deletes and protocol.is_on(properties, "delta.appendOnly"):
         raise DefinitionError(
             f"{base.name} is append-only, so its rows cannot be changed or deleted.\n"
@@ -77,10 +77,10 @@ def _commit_info(base: DeltaSnapshot | None, transaction: Transaction, now: int)
 
 def _file_actions(transaction: Transaction, now: int) -> Iterator[Action]:
     for file in transaction.removed:
-        action = file_action(file, transaction.changes_data)
+        action = file_action(file, transaction.changes_data and file not in transaction.moved)
         yield {"remove": {**action, "deletionTimestamp": now, "extendedFileMetadata": True}}
     for file in transaction.added:
-        action = file_action(file, transaction.changes_data)
+        action = file_action(file, transaction.changes_data and file not in transaction.moved)
         stats = {"stats": file.stats_json} if file.stats_json else {}
         yield {"add": {**action, "modificationTime": now, **stats}}
     for file in transaction.change_files:

@@ -20,7 +20,7 @@ from freshness_assets.tables.delta.schema import schema_document
 
 
 def apply_changes(attempt: Attempt, batches: Sequence[FlowBatch], state: StreamState) -> Edit:
-    feeds = [Feed.of(batch.flow, batch.node, batch.catalog) for batch in batches]
+    feeds = [Feed.of(attempt.dataset, b.flow, b.node, b.catalog) for b in batches]
     before = _open_store(attempt, feeds, state.cdc)
     layout, checked, selects = before.layout, earlier_drops(attempt), []
     for feed, batch in zip(feeds, batches, strict=True):
@@ -36,7 +36,7 @@ def apply_changes(attempt: Attempt, batches: Sequence[FlowBatch], state: StreamS
     changes = _changes(before, after, stored, events)
     after = after.adding(events, count)
     flows = {**state.flows, **{batch.flow.name: batch.state for batch in batches}}
-    state = replace(state, flows=flows, cdc=_document(after, feeds[0]))
+    state = replace(state, flows=flows, cdc=_document(after, feeds, state.cdc))
     return replace(replace_rows(attempt, layout, changes, state), checked=checked)
 
 
@@ -73,7 +73,7 @@ def _events_of_keys(store: EventStore, events: Sql) -> Sql:
 def _truncated(store: EventStore, arrived: Sql) -> EventStore:
     """The same store, unless a truncate has come that is later than any before."""
     truncates = store.live(sql("SELECT seq FROM ({}) WHERE truncates", arrived))
-    latest = sql("SELECT seq FROM ({}) ORDER BY seq DESC LIMIT 1", truncates)
+    latest = sql("SELECT seq FROM ({}) ORDER BY {} DESC LIMIT 1", truncates, store.layout.ordered())
     return (
         store.truncating(latest)
         if fetch(store.attempt, sql("SELECT 1 FROM ({})", latest))
@@ -87,21 +87,32 @@ def _open_store(
     dataset = attempt.dataset
     if earlier is None:
         return EventStore(attempt, event_layout(dataset, feeds), (), None)
-    for clause, value in feeds[0].rules.items():
-        if earlier["rules"][clause] != value:
+    for feed in feeds:
+        if clause := _edited_clause(feed, earlier):
             raise DefinitionError(
                 f"{clause} was edited, and the rows of {dataset.name} were made under the old one."
                 f"\nUndo the edit, or start again with `freshness refresh --full {dataset.name}`.",
-                feeds[0].flow.origin,
+                feed.flow.origin,
             )
     layout = event_layout(dataset, feeds, stored_schema(earlier["schema"]))
     segments = tuple((name, count) for name, count in earlier["segments"])
     return EventStore(attempt, layout, segments, earlier["truncation"])
 
 
-def _document(store: EventStore, feed: Feed) -> dict[str, Any]:
+def _edited_clause(feed: Feed, earlier: Mapping[str, Any]) -> str | None:
+    """SEQUENCE BY may gain a fallback for NULL, but other columns would be on another scale."""
+    if not set(earlier.get("sequences", {}).get(feed.flow.name, ())) <= set(feed.sequenced_by):
+        return "SEQUENCE BY"
+    return next((c for c, value in feed.rules.items() if earlier["rules"][c] != value), None)
+
+
+def _document(
+    store: EventStore, feeds: Sequence[Feed], earlier: Mapping[str, Any] | None
+) -> dict[str, Any]:
+    sequences = {feed.flow.name: feed.sequenced_by for feed in feeds}
     return {
-        "rules": feed.rules,
+        "rules": feeds[0].rules,
+        "sequences": {**(earlier or {}).get("sequences", {}), **sequences},
         "schema": schema_document(store.layout.schema),
         "segments": [list(segment) for segment in store.segments],
         "truncation": store.truncation,

@@ -8,8 +8,10 @@ from freshness_assets.definitions import types as t
 from freshness_assets.definitions.datasets import AutoCdc, ColumnChoice, Dataset, Flow
 from freshness_assets.definitions.queries import Query
 from freshness_assets.dialect.analysis import Catalog, analyze_expression
-from freshness_assets.dialect.plan import Column, Node, Scalar, Scan, Values
+from freshness_assets.dialect.functions.comparisons import in_spark_order
+from freshness_assets.dialect.plan import Column, Node, Project, Scalar, Scan, Values, reference
 from freshness_assets.dialect.render import render
+from freshness_assets.dialect.scalars import casts
 from freshness_assets.duck.text import Sql, joined, sql
 from freshness_assets.duck.types import cast
 from freshness_assets.problems import DefinitionError, FreshnessError, did_you_mean
@@ -46,6 +48,10 @@ class EventLayout:
     def key_columns(self) -> list[Sql]:
         return [sql("v{}", position) for position in self.keys]
 
+    def ordered(self) -> Sql:
+        """`seq` as it is sorted and compared: a NULL inside a struct comes first."""
+        return in_spark_order(Scalar(sql("seq"), self.sequence)).sql
+
     def output(self, rows: Sql) -> Node:
         """`rows`, as `rows_of` gives them, as a plan with the table's column names."""
         pairs = zip(self.values, self.fields, strict=True)
@@ -81,9 +87,10 @@ class Feed:
     truncates: Sql
 
     @classmethod
-    def of(cls, flow: Flow, node: Node, catalog: Catalog) -> "Feed":
-        cdc, source = flow.cdc, node.columns
-        assert cdc is not None
+    def of(cls, dataset: Dataset, flow: Flow, node: Node, catalog: Catalog) -> "Feed":
+        assert flow.cdc is not None
+        cdc, node = flow.cdc, _with_declared_keys(node, dataset, flow.cdc)
+        source = node.columns
         _require_columns(flow, node, "KEYS", cdc.keys)
         _require_columns(flow, node, "COLUMNS", cdc.columns.names)
         _require_columns(flow, node, "TRACK HISTORY", cdc.track_history.names)
@@ -106,6 +113,10 @@ class Feed:
             "IGNORE NULL UPDATES": self.cdc.ignore_null_updates,
             "TRACK HISTORY": [history.excluded, sorted(name.lower() for name in history.names)],
         }
+
+    @property
+    def sequenced_by(self) -> list[str]:
+        return sorted(column.name.lower() for column in self.sequence.reads)
 
     def checks(self, dataset: Dataset, catalog: Catalog) -> Checks:
         """NOT NULL is left to the table, since an update may leave values out."""
@@ -170,6 +181,20 @@ def event_layout(dataset: Dataset, feeds: Sequence[Feed], earlier: t.Schema = ()
         cdc.scd_type,
         cdc.ignore_null_updates,
     )
+
+
+def _with_declared_keys(node: Node, dataset: Dataset, cdc: AutoCdc) -> Node:
+    """Keys that become equal in their declared type are one key."""
+    keys = {key.lower() for key in cdc.keys}
+    declared = {c.name.lower(): c.type for c in dataset.columns if c.name.lower() in keys}
+    values = [
+        casts.cast(reference(c), declared.get(c.name.lower()) or c.type) for c in node.columns
+    ]
+    columns = tuple(
+        column if value.column else Column(sql("key{}", n), column.name, value.type)
+        for n, (column, value) in enumerate(zip(node.columns, values, strict=True))
+    )
+    return node if columns == node.columns else Project(columns, node, tuple(values))
 
 
 def _chosen(choice: ColumnChoice, names: Sequence[str]) -> list[str]:

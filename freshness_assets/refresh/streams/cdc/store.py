@@ -30,11 +30,10 @@ class EventStore:
         """Those of `events` that come after the latest truncate."""
         if self.truncation is None:
             return events
-        return sql("SELECT * FROM ({}) WHERE seq > ({})", events, self.truncated_at())
-
-    def truncated_at(self) -> Sql:
-        assert self.truncation is not None
-        return sql("SELECT seq FROM {}", self._parquet(self.truncation))
+        return sql(
+            "SELECT * FROM ({0}) WHERE {1} > (SELECT {1} FROM {2})",
+            *(events, self.layout.ordered(), self._parquet(self.truncation)),
+        )
 
     def truncating(self, sequence: Sql) -> "EventStore":
         name, _ = self._write(sequence)

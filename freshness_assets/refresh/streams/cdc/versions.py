@@ -13,9 +13,10 @@ def deciding_events(events: Sql, layout: EventLayout) -> Sql:
     only_latest = layout.scd_type == 1 and not layout.ignore_nulls
     return sql(
         "SELECT * FROM ({}) QUALIFY row_number() OVER"
-        " (PARTITION BY {} ORDER BY seq DESC, deleted DESC, {}) = 1",
+        " (PARTITION BY {} ORDER BY {} DESC, deleted DESC, {}) = 1",
         events,
         keys if only_latest else sql("{}, seq", keys),
+        layout.ordered(),
         joined(sql("{} DESC NULLS LAST", value) for value in layout.values),
     )
 
@@ -29,8 +30,8 @@ def rows_of(events: Sql, layout: EventLayout) -> Sql:
         return _history(events, layout)
     if layout.ignore_nulls:
         events = sql(
-            "SELECT * FROM ({}) QUALIFY seq = max(seq) OVER (PARTITION BY {})",
-            *(events, joined(layout.key_columns)),
+            "SELECT * FROM ({}) QUALIFY row_number() OVER (PARTITION BY {} ORDER BY {} DESC) = 1",
+            *(events, joined(layout.key_columns), layout.ordered()),
         )
     return sql("SELECT {} FROM ({}) WHERE NOT deleted", joined(layout.values), events)
 
@@ -39,13 +40,14 @@ def _filled(events: Sql, layout: EventLayout) -> Sql:
     """A NULL takes the key's previous value, but nothing from before a delete."""
     return sql(
         "SELECT seq, deleted, {values} FROM (SELECT *, count(*) FILTER (deleted) OVER"
-        " (PARTITION BY {keys} ORDER BY seq) AS life FROM ({events}))"
-        " WINDOW earlier AS (PARTITION BY {keys}, life ORDER BY seq ROWS UNBOUNDED PRECEDING)",
+        " (PARTITION BY {keys} ORDER BY {seq}) AS life FROM ({events}))"
+        " WINDOW earlier AS (PARTITION BY {keys}, life ORDER BY {seq} ROWS UNBOUNDED PRECEDING)",
         values=joined(
             sql("last_value({0} IGNORE NULLS) OVER earlier AS {0}", value)
             for value in layout.values
         ),
         keys=joined(layout.key_columns),
+        seq=layout.ordered(),
         events=events,
     )
 
@@ -54,8 +56,8 @@ def _history(events: Sql, layout: EventLayout) -> Sql:
     """A version starts where a tracked column changes, and has the values of its last event."""
     differs = (sql("v{0} IS DISTINCT FROM lag(v{0}) OVER by_key", i) for i in layout.tracked)
     window = sql(
-        "WINDOW by_key AS (PARTITION BY {} ORDER BY seq ROWS UNBOUNDED PRECEDING)",
-        joined(layout.key_columns),
+        "WINDOW by_key AS (PARTITION BY {} ORDER BY {} ROWS UNBOUNDED PRECEDING)",
+        *(joined(layout.key_columns), layout.ordered()),
     )
     marked = sql(
         "SELECT *, deleted OR lag(deleted, 1, TRUE) OVER by_key OR {} AS starts FROM ({}) {}",

@@ -1,0 +1,137 @@
+"""Streaming tables whose rows depend on earlier batches: groups, windows, limits and joins."""
+
+import pytest
+
+COUNTS = "CREATE STREAMING TABLE t {} AS SELECT id, count(*) AS n FROM STREAM(src) GROUP BY id"
+DROPPING = "(CONSTRAINT known EXPECT (id < 9) ON VIOLATION DROP ROW)"
+
+
+def ids(*numbers):
+    return [{"id": number} for number in numbers]
+
+
+@pytest.mark.parametrize(
+    ("query", "rows"),
+    [
+        ("SELECT id, count(*) n FROM STREAM(src) GROUP BY id", [(1, 2), (2, 2), (3, 1)]),
+        ("SELECT id FROM STREAM(src) LIMIT 9", [(1,), (1,), (2,), (2,), (3,)]),
+        ("SELECT count(*) n FROM STREAM(src) GROUP BY current_date() IS NULL", [(5,)]),
+        ("SELECT count_if(id < year(now())) n FROM STREAM(src) GROUP BY id", [(1,), (2,), (2,)]),
+        ("SELECT count(uuid()) n FROM STREAM(src) GROUP BY id", [(1,), (2,), (2,)]),
+        ("SELECT count(DISTINCT id) n, count(now()) m FROM STREAM(src)", [(3, 5)]),
+        ("SELECT DISTINCT id FROM STREAM(src)", [(1,), (2,), (3,)]),
+        ("SELECT count(DISTINCT id) n, max(id) top FROM STREAM(src)", [(3, 3)]),
+        ("SELECT id FROM STREAM(src) GROUP BY id HAVING count(*) = 1", [(3,)]),
+        ("SELECT a.id FROM STREAM(src) a JOIN STREAM(src) b ON a.id = b.id + 2", [(3,), (3,)]),
+    ],
+)
+def test_state_spans_batches(project, define, query, rows):
+    define(f"CREATE STREAMING TABLE t AS {query}")
+    for batch in (ids(1, 2), ids(2), ids(1, 3)):
+        project.append("src", batch)
+        project.refresh()
+    assert project.rows("t") == rows
+
+
+def test_groups_outlive_their_files_and_a_stamp_does_not_repeat_them(project, define, land):
+    define("""CREATE STREAMING TABLE t AS SELECT k, sum(n) AS total, current_timestamp() AS at
+              FROM STREAM read_files($IN) GROUP BY k""")
+    land("a.csv", "k,n\nx,1\ny,5\n")
+    project.refresh()
+    land("a.csv", "").unlink()
+    land("b.csv", "k,n\nx,2\n")
+    project.refresh()
+    assert [row[:2] for row in project.rows("t")] == [("x", 3), ("y", 5)]
+
+
+def test_an_aggregate_sees_the_clock_of_each_batch(project, define):
+    define("CREATE STREAMING TABLE t AS SELECT id, max(now()) seen FROM STREAM(src) GROUP BY id")
+    for batch in (ids(1, 2), ids(2)):
+        project.append("src", batch)
+        project.refresh()
+    [(_, first), (_, second)] = project.rows("t")
+    assert first < second
+
+
+@pytest.mark.parametrize("rules", ["", DROPPING])
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("count(*) AS", "count(*) * 9 AS"),
+        ("count(*) AS", "count_if(id > 1) AS"),
+        ("AS n", "AS m"),
+        ("BY id", "BY id HAVING count(*) > 2"),
+    ],
+)
+def test_an_edit_never_leaves_two_rows_for_a_group(project, define, refused, rules, old, new):
+    define(COUNTS.format(rules))
+    project.append("src", ids(1))
+    project.refresh()
+    define(COUNTS.format(rules).replace(old, new))
+    project.append("src", ids(1))
+    assert "--full" in refused()
+    assert project.rows("t") == [(1, 1)]
+
+
+def test_an_edited_filter_applies_to_new_rows(project, define):
+    define(COUNTS.format(""))
+    project.append("src", [{"id": 1, "ok": False}])
+    project.refresh()
+    define(COUNTS.format(DROPPING).replace("GROUP", "WHERE ok GROUP"))
+    project.append("src", [{"id": 1, "ok": False}, {"id": 1, "ok": True}])
+    project.refresh()
+    assert project.rows("t") == [(1, 2)]
+
+
+@pytest.mark.parametrize(
+    ("select", "rest", "rows"),
+    [
+        ("DISTINCT *", "", [(1, 1, None), (1, 2.5, "x"), (2, 1, None)]),
+        (
+            "*",
+            "QUALIFY row_number() OVER (PARTITION BY k ORDER BY v DESC) = 1",
+            [(1, 2.5, "x"), (2, 1, None)],
+        ),
+    ],
+)
+def test_stored_state_takes_on_new_and_wider_columns(project, define, land, select, rest, rows):
+    files = "read_files($IN, schemaEvolutionMode => 'addNewColumnsWithTypeWidening')"
+    define(f"CREATE STREAMING TABLE t AS SELECT {select} FROM STREAM {files} {rest}")
+    land("a.csv", "k,v\n1,1\n2,1\n")
+    project.refresh()
+    land("b.csv", "k,v,z\n1,2.5,x\n2,1,\n")
+    project.refresh()
+    assert sorted(map(tuple, project.sql("SELECT k, v, z FROM t"))) == rows
+
+
+@pytest.mark.parametrize("rules", ["", DROPPING])
+def test_an_updated_group_stops_the_table_and_a_deleted_one_does_not(
+    project, define, refused, rules
+):
+    define(COUNTS.format(rules))
+    project.append("src", ids(1, 2, 3, 9))
+    project.refresh()
+    project.delta("t").delete("id = 1")
+    project.append("src", ids(1))
+    project.refresh()
+    project.delta("t").update({"n": "50"}, predicate="id = 2")
+    project.append("src", ids(3, 9))
+    project.refresh()
+    project.append("src", ids(2))
+    assert "someone else changed a row" in refused()
+    project.delta("t").update({"n": "1"}, predicate="id = 2")
+    project.refresh()
+    assert project.rows("t")[:3] == [(1, 2), (2, 2), (3, 2)]
+
+
+def test_a_restored_table_stops_until_it_is_restored_back(project, define, refused):
+    define(COUNTS.format(""))
+    for _ in range(2):
+        project.append("src", ids(1))
+        project.refresh()
+    project.delta("t").restore(0)
+    project.append("src", ids(1))
+    assert "Restore it to version 1" in refused()
+    project.delta("t").restore(1)
+    project.refresh()
+    assert project.rows("t") == [(1, 3)]
