@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from freshness_assets.definitions import types as t
 from freshness_assets.dialect.functions.elements import fields
 from freshness_assets.dialect.functions.formats import OPTIONS, Format, written_type
+from freshness_assets.dialect.functions.json_paths import STRING_PATTERN
 from freshness_assets.dialect.functions.structs import struct_of
 from freshness_assets.dialect.plan import Scalar
 from freshness_assets.dialect.scalars.expressions import build, share
@@ -15,6 +16,7 @@ from freshness_assets.dialect.scalars.registry import Context, function
 from freshness_assets.problems import DefinitionError
 
 _OPTIONS = ("sep", "delimiter", "nullValue")
+_BLANKS = "".join(map(chr, range(1, 33)))
 
 
 @function("from_csv", t.STRING, known(t.STRING), OPTIONS)
@@ -41,19 +43,23 @@ def _to_csv(value: Scalar, options: Mapping[str, str] | None = None, *, context:
     separator = _separator(style)
     _flat(value.type, "to_csv")
 
-    def cell(field: Scalar) -> Scalar:
+    def cell(position: int, field: Scalar) -> Scalar:
+        """Spark decides on quotes before it trims a value's end."""
+        started = build(t.STRING, "ltrim({}, {})", style.write(field), _BLANKS)
         return build(
             t.STRING,
-            "CASE WHEN {0} IS NULL THEN {1} WHEN regexp_matches({0}, {2})"
+            "CASE WHEN {0} IS NULL THEN {1} WHEN regexp_matches({3}, {2})"
             " THEN '\"' || regexp_replace({0}, '([\"\\\\])', '\\\\\\1', 'g') || '\"' ELSE {0} END",
-            build(t.STRING, "trim({})", style.write(field)),
+            build(t.STRING, "rtrim({}, {})", started, _BLANKS),
             style.options.get("nullValue", ""),
-            f'^$|["\n\r{re.escape(separator)}]',
+            f'^$|["\n\r{re.escape(separator)}]' + "|^#" * (position == 0),
+            started,
         )
 
     def line(struct: Scalar) -> Scalar:
-        template = "CASE WHEN {} IS NOT NULL THEN concat_ws({}, {}) END"
-        return build(t.STRING, template, struct, separator, list(map(cell, fields(struct))))
+        template = "CASE WHEN {} IS NOT NULL THEN nullif(concat_ws({}, {}), '') END"
+        cells = [cell(position, field) for position, field in enumerate(fields(struct))]
+        return build(t.STRING, template, struct, separator, cells)
 
     return share(line, value)
 
@@ -61,11 +67,12 @@ def _to_csv(value: Scalar, options: Mapping[str, str] | None = None, *, context:
 def _cell(cells: Scalar, position: int, target: t.DataType, style: Format) -> Scalar:
     text = build(
         t.STRING,
-        "nullif(CASE WHEN {0} LIKE '\"%\"'"
+        "nullif(CASE WHEN regexp_full_match({0}, {2})"
         " THEN regexp_replace({0}[2:-2], '\\\\([\"\\\\])', '\\1', 'g')"
         " ELSE nullif({0}, '') END, {1})",
         build(t.STRING, "{}[{}]", cells, position),
         style.options.get("nullValue", ""),
+        f"(?s){STRING_PATTERN}",
     )
     if target == t.BOOLEAN:
         return build(

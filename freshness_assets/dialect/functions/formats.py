@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from freshness_assets.definitions import types as t
 from freshness_assets.dialect.parser import parse_schema, parse_type
 from freshness_assets.dialect.plan import Scalar
-from freshness_assets.dialect.scalars.casts import cast, try_cast
+from freshness_assets.dialect.scalars.casts import try_cast
 from freshness_assets.dialect.scalars.expressions import attempt
 from freshness_assets.dialect.scalars.literals import constant
 from freshness_assets.dialect.scalars.parameters import known, optional
+from freshness_assets.dialect.scalars.printing import as_java_prints
 from freshness_assets.dialect.scalars.registry import Context, call
 from freshness_assets.problems import DefinitionError
 
@@ -58,7 +59,7 @@ class Format:
 
     def write(self, value: Scalar) -> Scalar:
         if value.type not in _PATTERNS:
-            return cast(value, t.STRING)
+            return as_java_prints(value)
         option, default, _ = _PATTERNS[value.type]
         return call(
             "date_format", [value, constant(self.options.get(option, default))], self.context

@@ -20,28 +20,46 @@ PIECES = t.ArrayType(t.VARIANT)
 STRING_PATTERN = r'"((?:[^"\\]|\\.)*)"'
 
 _EITHER_QUOTE = STRING_PATTERN + r"""|'((?:[^'"\\]|\\.)*)'"""
+# What DuckDB would take and Spark does not, without named numbers and with them.
+_NOT_JSON = (r",\s*[\]}]|(?:^|[\[:,\s-])(?i:nan|inf)", r",\s*[\]}]|[\[:,\s-](?:nan|inf)")
 _STEP = re.compile(r"""\.([^.\[]+)|\[(\d{1,9})\]|\['([^']*)'\]|\["([^"]*)"\]|\[\*\]""")
 _PLAIN_PATH = r"\$(\.[^.\[*]+|\[\d+\])*"
 
 
-def strict_document(text: Scalar) -> Scalar:
-    """The text as JSON, or NULL. DuckDB alone would take a comma before a closing bracket."""
+def strict_document(text: Scalar, named_numbers: bool = False) -> Scalar:
+    """The text as JSON, or NULL. Only with `named_numbers` may it hold NaN or Infinity."""
     template = (
         "CASE WHEN regexp_matches({0}, {1}) "
         "AND regexp_matches(regexp_replace({0}, {2}, '0', 'g'), {1}) THEN NULL "
         "ELSE TRY_CAST({0} AS JSON) END"
     )
-    return build(t.VARIANT, template, text, r",\s*[\]}]", STRING_PATTERN)
+    return build(t.VARIANT, template, text, _NOT_JSON[named_numbers], STRING_PATTERN)
 
 
-def document(text: Scalar) -> Scalar:
+def document(text: Scalar, named_numbers: bool = False) -> Scalar:
     """Except in `parse_json`, Spark also takes strings in single quotes."""
 
     def either(shared: Scalar) -> Scalar:
         requoted = build(
             t.STRING, "regexp_replace({}, {}, {}, 'g')", shared, _EITHER_QUOTE, r'"\1\2"'
         )
-        return build(t.VARIANT, "coalesce({}, {})", *map(strict_document, (shared, requoted)))
+        readings = [strict_document(given, named_numbers) for given in (shared, requoted)]
+        return build(t.VARIANT, "coalesce({})", readings)
+
+    return share(either, text)
+
+
+def loose_document(text: Scalar) -> Scalar:
+    """`get_json_object` and `json_tuple` also take a raw tab or line break inside a string."""
+    template = (
+        "array_to_string(list_transform(regexp_extract_all({}, {}), lambda piece: if("
+        "starts_with(piece, '\"'), replace(replace(replace(piece, chr(9), '\\t'), chr(10), '\\n'),"
+        " chr(13), '\\r'), piece)), '')"
+    )
+
+    def either(shared: Scalar) -> Scalar:
+        escaped = build(t.STRING, template, shared, f'(?s){STRING_PATTERN}|[^"]+|"')
+        return build(t.VARIANT, "coalesce({}, {})", document(shared), strict_document(escaped))
 
     return share(either, text)
 
@@ -108,20 +126,20 @@ def extract(value: Scalar, steps: Sequence[PathStep]) -> Scalar:
             f"A :path needs a STRING or a VARIANT, not {str(value.type).upper()}.\n"
             "A struct's field follows a dot."
         )
-    return as_text(_followed(document(cast(value, t.STRING)), steps))
+    return as_text(_followed(document(cast(value, t.STRING), named_numbers=True), steps))
 
 
 @function("get_json_object", t.STRING, t.STRING)
 def _get_json_object(text: Scalar, path: Scalar) -> Scalar:
     if path.constant is None:
-        return as_text(at_computed_path(document(text), path))
+        return as_text(at_computed_path(loose_document(text), path))
     steps = parse_path(str(path.constant.value))
     if steps is None or PathStep("*") in steps:
         return constant(None, t.STRING)
     wildcards = sum(step.key is None for step in steps)
     if wildcards > 1:
         raise DefinitionError("get_json_object takes one [*] at most.\nUse from_json.")
-    found = at_path(document(text), steps)
+    found = at_path(loose_document(text), steps)
     if not wildcards:
         return as_text(found)
     if steps[-1].key is not None:

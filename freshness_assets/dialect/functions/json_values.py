@@ -104,7 +104,7 @@ def _written_nested(value: Scalar, style: Format) -> Scalar:
 
 def _whole(text: Scalar, target: t.DataType, style: Format) -> Scalar:
     """Spark makes a struct of NULLs of a text that is no object, and an array of a lone object."""
-    piece = build(t.VARIANT, "json({})", json_paths.document(text))
+    piece = build(t.VARIANT, "json({})", json_paths.document(text, named_numbers=True))
     if isinstance(target, t.ArrayType) and isinstance(target.element, t.StructType):
         template = "CASE WHEN starts_with({0}, '{{') THEN to_json([{0}]) ELSE {0} END"
         piece = build(t.VARIANT, template, piece)
@@ -206,7 +206,7 @@ def _read_atom(piece: Scalar, target: t.DataType, style: Format) -> Scalar:
         template = "CASE WHEN regexp_full_match({0}, {1}) THEN trim({0}, '\"') ELSE {0} END"
         return try_cast(build(t.STRING, template, raw, _QUOTED_DOUBLE), target)
     if isinstance(target, t.DecimalType):
-        return try_cast(text, target)
+        return try_cast(build(t.STRING, "replace({}, ',', '')", text), target)
     if target == t.BINARY:
         return build(target, "TRY(from_base64({}))", string)
     if target not in DATETIMES:

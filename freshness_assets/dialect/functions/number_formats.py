@@ -26,15 +26,21 @@ def _format_number(number: Scalar, layout: int | str | None) -> Scalar:
         return constant(None, t.STRING)
     if not isinstance(layout, str) or not layout:
         layout = "#,##0" + ("." + "0" * min(layout, MAX_PRECISION) if layout else "")
-    pattern = _PATTERN.fullmatch(layout)
-    if pattern is None:
+    positive, semicolon, negative = layout.partition(";")
+    pattern, below = _PATTERN.fullmatch(positive), _PATTERN.fullmatch(negative)
+    if pattern is None or (semicolon and below is None):
         raise DefinitionError(
             f"The pattern '{layout}' of format_number is not supported.\n"
             "Write # and 0 with commas and a point, such as '$#,##0.00' or '0.0%'."
         )
     if "%" in layout:
         number = _percent(number)
-    return share(lambda value: _formatted(value, pattern.groupdict("")), number)
+    affixes = pattern["prefix"], pattern["suffix"]
+    if below and (below["prefix"], below["suffix"]) != affixes:
+        affixes = below["prefix"], below["suffix"]
+    else:
+        affixes = "-" + affixes[0], affixes[1]
+    return share(lambda value: _formatted(value, pattern.groupdict(""), affixes), number)
 
 
 def _percent(number: Scalar) -> Scalar:
@@ -44,7 +50,7 @@ def _percent(number: Scalar) -> Scalar:
     return build(wide, "{} * 100", cast(number, wide))
 
 
-def _formatted(number: Scalar, pattern: dict[str, str]) -> Scalar:
+def _formatted(number: Scalar, pattern: dict[str, str], negative: tuple[str, str]) -> Scalar:
     least_whole, least_places = pattern["whole"].count("0"), len(pattern["needed"])
     places = least_places + len(pattern["optional"])
     if places and not least_whole + least_places:
@@ -64,9 +70,9 @@ def _formatted(number: Scalar, pattern: dict[str, str]) -> Scalar:
     size = share(laid_out, digits.half_even(number, places))
     if number.type in t.FLOATING:
         size = build(t.STRING, "CASE WHEN isinf({}) THEN '∞' ELSE {} END", number, size)
-    template = "CASE {} WHEN TRUE THEN '-' WHEN FALSE THEN '' END || {} || {} || {}"
-    affixed = pattern["prefix"], size, pattern["suffix"]
-    text = build(t.STRING, template, digits.is_negative(number), *affixed)
+    template = "CASE {0} WHEN TRUE THEN {2} || {1} || {3} WHEN FALSE THEN {4} || {1} || {5} END"
+    affixes = *negative, pattern["prefix"], pattern["suffix"]
+    text = build(t.STRING, template, digits.is_negative(number), size, *affixes)
     if number.type in t.FLOATING:
         return build(t.STRING, "CASE WHEN isnan({}) THEN 'NaN' ELSE {} END", number, text)
     return text

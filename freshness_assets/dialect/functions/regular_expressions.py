@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from typing import LiteralString
 
 from freshness_assets.definitions import types as t
 from freshness_assets.dialect.plan import Scalar
@@ -24,6 +25,10 @@ _INSTR = Fallback("backtracking", "regexp_instr", (t.STRING, t.STRING), t.INT)
 _EXTRACT_ALL = Fallback("backtracking", "regexp_extract_all", (t.STRING, t.STRING, t.INT), _TEXTS)
 _REPLACE = Fallback("backtracking", "regexp_replace", (t.STRING,) * 3, t.STRING)
 _SPLIT = Fallback("backtracking", "split", (t.STRING, t.STRING, t.INT), _TEXTS)
+_DIFFERENCES: dict[str, LiteralString] = {
+    r"\$": "contains({ends}, right('.' || {0}, 1))",
+    r"\\[bB]": "strlen({0}) <> length({0})",
+}
 _NO_LIMIT = constant(-1)
 
 
@@ -148,16 +153,20 @@ def _either(
     native: Callable[[Scalar, str], Scalar],
     fallback: Callable[[Scalar], Scalar],
 ) -> Scalar:
-    """The engines differ on `$` before a last line break, so such rows take the fallback."""
+    """Rows on which the engines differ take the fallback."""
     if re2 is None:
         return fallback(text)
-    if "$" not in re2:
+    differing = [test for mark, test in _DIFFERENCES.items() if re.search(mark, re2)]
+    if not differing:
         return native(text, re2)
 
     def choose(given: Scalar) -> Scalar:
         usual = native(given, re2)
-        template = "CASE WHEN contains({}, right('.' || {}, 1)) THEN {} ELSE {} END"
-        return build(usual.type, template, LINE_ENDS, given, fallback(given), usual)
+        for test in differing:
+            differs = build(t.BOOLEAN, test, given, ends=LINE_ENDS)
+            template = "CASE WHEN {} THEN {} ELSE {} END"
+            usual = build(usual.type, template, differs, fallback(given), usual)
+        return usual
 
     return share(choose, text)
 

@@ -69,7 +69,7 @@ def _json_tuple(text: Scalar, *keys: Scalar) -> Scalar:
         values = [json_paths.as_text(json_paths.at_key(document, key)) for key in keys]
         return struct_of([f"c{n}" for n in range(len(keys))], values)
 
-    made = share(row, json_paths.document(text))
+    made = share(row, json_paths.loose_document(text))
     return listed([made], made.type)
 
 

@@ -11,12 +11,13 @@ from freshness_assets.dialect.scalars.expressions import build, converted, deriv
 from freshness_assets.dialect.scalars.literals import constant
 from freshness_assets.dialect.scalars.parameters import ANY, many, one_of, optional
 from freshness_assets.dialect.scalars.registry import define, function
-from freshness_assets.duck.text import joined, sql
+from freshness_assets.duck.text import joined, literal, sql
 
 TEXT_OR_BYTES = one_of(t.STRING, t.BINARY)
 _TEXTS = t.ArrayType(t.STRING)
 _TWO = [t.STRING, t.STRING]
 _SPACE = constant(" ")
+_OWN_TITLE_CASE = "ßǆǉǌǳﬀﬁﬂﬃﬄﬅﬆ"
 
 define("contains", _TWO, t.BOOLEAN, "contains({}, {})")
 define("startswith", _TWO, t.BOOLEAN, "starts_with({}, {})")
@@ -128,8 +129,10 @@ def lower(text: Scalar) -> Scalar:
 @function("initcap", t.STRING)
 def _initcap(text: Scalar) -> Scalar:
     words = build(_TEXTS, "string_split({}, ' ')", lower(text))
-    capitalised = each(words, lambda word: build(t.STRING, "upper({0}[1]) || {0}[2:]", word))
-    return build(t.STRING, "array_to_string({}, ' ')", capitalised)
+    template = "coalesce({1}[list_position({2}, {0}[1])], upper({0}[1])) || {0}[2:]"
+    titles, letters = literal([c.title() for c in _OWN_TITLE_CASE]), literal([*_OWN_TITLE_CASE])
+    capitalised = each(words, lambda word: build(t.STRING, template, word, titles, letters))
+    return build(t.STRING, "replace(array_to_string({}, ' '), {}, 'İ')", capitalised, "I\u0307")
 
 
 @function("reverse", ANY)

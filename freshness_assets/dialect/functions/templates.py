@@ -12,6 +12,7 @@ from freshness_assets.dialect.scalars.expressions import build, share
 from freshness_assets.dialect.scalars.kinds import is_numeric
 from freshness_assets.dialect.scalars.literals import BITS, constant
 from freshness_assets.dialect.scalars.parameters import ANY, known, many
+from freshness_assets.dialect.scalars.printing import as_java_prints
 from freshness_assets.dialect.scalars.registry import function
 from freshness_assets.problems import DefinitionError
 
@@ -54,7 +55,7 @@ def _converted(value: Scalar, found: re.Match[str]) -> Scalar:
         template = "coalesce({}, FALSE)" if value.type == t.BOOLEAN else "{} IS NOT NULL"
         text = cast(build(t.BOOLEAN, template, value), t.STRING)
     elif letter == "s" or value.type == t.VOID:
-        text = cast(value, t.STRING)
+        text = as_java_prints(value)
     else:
         text = _number(value, letter, flags, width, 6 if precision is None else precision)
     text = build(t.STRING, "coalesce({}, {})", text, "null"[:precision])

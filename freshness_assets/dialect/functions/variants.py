@@ -26,6 +26,12 @@ define("is_variant_null", [t.VARIANT], t.BOOLEAN, "coalesce(CAST({} AS VARCHAR) 
 
 @function("try_parse_json", t.STRING)
 def _try_parse_json(text: Scalar) -> Scalar:
+    """Spark drops a decimal's trailing zeros, and DuckDB would keep one."""
+    pattern = rf"({json_paths.STRING_PATTERN})|(\d)\.0+\b"
+    return _normalized(build(t.STRING, "regexp_replace({}, {}, '\\1\\3', 'g')", text, pattern))
+
+
+def _normalized(text: Scalar) -> Scalar:
     return converted(t.VARIANT, "json_normalize({})", json_paths.strict_document(text))
 
 
@@ -51,7 +57,7 @@ def _try_variant_get(value: Scalar, path: Scalar, target: str = "variant") -> Sc
 
 @function("to_variant_object", ANY)
 def to_variant(value: Scalar) -> Scalar:
-    return _try_parse_json(json_values.written(value, Format(_STYLE, Context())))
+    return _normalized(json_values.written(value, Format(_STYLE, Context())))
 
 
 def from_variant(value: Scalar, target: t.DataType, lenient: bool) -> Scalar:

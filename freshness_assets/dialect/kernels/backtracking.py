@@ -62,7 +62,11 @@ def _searches(texts: Column, patterns: Column) -> Iterator[tuple[str, Iterator[r
 
 def _matches(pattern: regex.Pattern, text: str) -> Iterator[regex.Match]:
     """Java moves on a character after an empty match, where Python would try for a longer one."""
-    position = 0
-    while position <= len(text) and (match := pattern.search(text, position)):
+    match = pattern.search(text)
+    while match:
         yield match
-        position = match.end() + (match.start() == match.end())
+        empty, end = match.start() == match.end(), match.end()
+        # Searching from the end first keeps \G there.
+        match = pattern.search(text, end)
+        if match and empty and match.start() == end:
+            match = pattern.search(text, end + 1) if end < len(text) else None

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import groupby
 from typing import LiteralString
 
 from freshness_assets.definitions import types as t
@@ -12,6 +13,8 @@ from freshness_assets.duck.text import joined, literal, sql
 from freshness_assets.problems import DefinitionError
 
 _TOKEN = re.compile(r"'((?:[^']|'')*)'|(([A-Za-z])\3*|[][])|([^'{}#])", re.DOTALL)
+_NUMBER = re.compile(r"MM?|[ydDHhkKmsS]+")
+_ANY_WIDTH = re.compile(r"[yMdDHhkKms]|y{3,}|S+")
 _MONTHS = (
     *("january", "february", "march", "april", "may", "june", "july"),
     *("august", "september", "october", "november", "december"),
@@ -72,6 +75,38 @@ _OFFSETS = {
     "ZZZZZ": r"Z|[+-]\d\d:\d\d",
 }
 _ZONE_NAMES = ("VV", "z", "zz", "zzz")
+_ABBREVIATED = {
+    "America/New_York": "ET EST EDT",
+    "America/Chicago": "CT CST CDT",
+    "America/Denver": "MST MDT",
+    "America/Los_Angeles": "PT PST PDT",
+    "America/Juneau": "AKST AKDT",
+    "America/Halifax": "AST ADT",
+    "America/St_Johns": "NST NDT",
+    "America/Sao_Paulo": "BRT",
+    "America/Argentina/Buenos_Aires": "ART",
+    "Pacific/Honolulu": "HST HDT",
+    "Pacific/Auckland": "NZST NZDT",
+    "Europe/Paris": "CET CEST MET MEST",
+    "Europe/Bucharest": "EET EEST",
+    "Europe/Moscow": "MSK",
+    "Atlantic/Canary": "WET WEST",
+    "Africa/Johannesburg": "SAST",
+    "Africa/Maputo": "CAT",
+    "Africa/Nairobi": "EAT",
+    "Africa/Lagos": "WAT",
+    "Asia/Tokyo": "JST",
+    "Asia/Seoul": "KST",
+    "Asia/Singapore": "SGT",
+    "Asia/Hong_Kong": "HKT",
+    "Asia/Karachi": "PKT",
+    "Asia/Bangkok": "ICT",
+    "Asia/Jakarta": "WIB",
+    "Australia/Sydney": "AET AEST AEDT",
+    "Australia/Adelaide": "ACDT",
+    "Australia/Perth": "AWST",
+}
+"""As Java 17 reads them. BST and IST are left out: it takes them for Bougainville and Abidjan."""
 
 
 def format_datetime(moment: Scalar, pattern: str, zone_name: str) -> Scalar:
@@ -94,6 +129,8 @@ def format_datetime(moment: Scalar, pattern: str, zone_name: str) -> Scalar:
 def parse_datetime(text: Scalar, pattern: str, target: t.DataType, lenient: bool) -> Scalar:
     """The date or timestamp that the text spells; if none, NULL when lenient or else an error."""
     expression, fields = "", []
+    if _runs_together(pattern):
+        expression = r"[^\s\S]"
     for letters, literally in _tokens(pattern):
         if letters in ("[", "]"):
             expression += "(?:" if letters == "[" else ")?"
@@ -133,6 +170,12 @@ def _tokens(pattern: str) -> Iterator[tuple[str, str]]:
         quoted = "" if found[1] is None else found[1].replace("''", "'") or "'"
         yield (found[2] or "").replace("L", "M").replace("q", "Q"), quoted or found[4] or ""
     yield from [("]", "")] * depth
+
+
+def _runs_together(pattern: str) -> bool:
+    """Of two adjoining numbers of no fixed width, Java gives the first all the digits."""
+    runs = groupby(_tokens(pattern), lambda token: bool(_NUMBER.fullmatch(token[0])))
+    return any(sum(bool(_ANY_WIDTH.fullmatch(f)) for f, _ in run) > 1 for _, run in runs)
 
 
 def _unsupported(letters: str) -> DefinitionError:
@@ -197,7 +240,7 @@ def _assemble(groups: Scalar, fields: list[str], target: t.DataType) -> Scalar:
     local = _wall_clock({letters[0]: _value(letters, text) for letters, text in written.items()})
     if target != t.TIMESTAMP:
         return local
-    zone = next((written[f] for f in fields if f in _OFFSETS or f in _ZONE_NAMES), None)
+    zone = next((_zone(f, written[f]) for f in fields if f in _OFFSETS or f in _ZONE_NAMES), None)
     if zone is None:
         return zones.instant(local)
 
@@ -205,7 +248,22 @@ def _assemble(groups: Scalar, fields: list[str], target: t.DataType) -> Scalar:
         template = "CASE WHEN {} = '' THEN {} ELSE {} END"
         return build(target, template, name, zones.instant(clock), zones.instant(clock, name))
 
-    return share(place, local, zones.known_zone(zone))
+    return share(place, local, zone)
+
+
+def _zone(letters: str, text: Scalar) -> Scalar:
+    """NULL if the text is no zone. Only `z` takes an abbreviation, and reads it as a region."""
+    names = {"Z": "Z", "UT": "UT", "UTC": "UTC", "GMT": "GMT"}
+    if letters[0] == "z":
+        names |= {name: region for region, found in _ABBREVIATED.items() for name in found.split()}
+    template = (
+        "CASE WHEN regexp_full_match({0}, '[A-Za-z]+') THEN {1}[list_position({2}, upper({0}))]"
+        " ELSE {3} END"
+    )
+    regions, written = literal(list(names.values())), literal(list(names))
+    return share(
+        lambda z: build(t.STRING, template, z, regions, written, zones.known_zone(z)), text
+    )
 
 
 def _value(letters: str, text: Scalar) -> Scalar:
@@ -214,7 +272,7 @@ def _value(letters: str, text: Scalar) -> Scalar:
         names = literal([month[:3] for month in _MONTHS])
         return build(t.INT, "list_position({}, lower({})[:3])", names, text)
     if letters == "a":
-        return build(t.INT, "if(lower({}) = 'pm', 12, 0)", text)
+        return build(t.INT, "CASE lower({}) WHEN 'pm' THEN 12 WHEN 'am' THEN 0 END", text)
     if letters[0] == "S":
         return build(t.INT, "CAST(rpad({}, 6, '0') AS INTEGER)", text)
     return build(t.INT, "TRY_CAST({} AS INTEGER) + {}", text, 2000 if letters == "yy" else 0)
@@ -237,6 +295,9 @@ def _wall_clock(values: dict[str, Scalar]) -> Scalar:
         day = build(t.DATE, template, year, field("D", 1, 1, 366))
     if "H" in values or "k" in values:
         hour = build(t.INT, "{} + {} % 24", field("H", 0, 0, 23), field("k", 24, 1, 24))
+        if "a" in values:
+            template = "CASE WHEN ({0} // 12 * 12 = {1}) IS NOT FALSE THEN {0} END"
+            hour = build(t.INT, template, hour, values["a"])
     else:
         halves = field("h", 12, 1, 12), field("K", 0, 0, 11), field("a", 0, 0, 12)
         hour = build(t.INT, "{} % 12 + {} + {}", *halves)

@@ -1,8 +1,10 @@
 """Java's regular expressions, respelt for DuckDB's RE2 and for the `regex` package."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from freshness_assets.problems import DefinitionError
@@ -37,7 +39,14 @@ _CLASSES = {
     "XDigit": "0-9a-fA-F",
     "Space": r" \t\n\x0B\f\r",
 }
-_END = rf"(?=(?:\r\n|[{LINE_ENDS}])?\Z)"
+_END = rf"(?=(?:\r\n|[{LINE_ENDS}])?\Z)(?<!\r(?=\n))"
+# In Java 17, which Databricks runs, a boundary knows every script although \w does not.
+_WORD = r"[\p{L}\p{Nd}\p{Mn}_]"
+_BOUNDARIES = {
+    r"\b": rf"(?:(?<={_WORD})(?!{_WORD})|(?<!{_WORD})(?={_WORD}))",
+    r"\B": rf"(?:(?<={_WORD})(?={_WORD})|(?<!{_WORD})(?!{_WORD}))",
+}
+_CASED = re.compile(r"[^\W\x00-\x7f]")
 _BACKTRACKING = {
     r"\Z": _END,
     r"\R": rf"(?:\r\n|[\x0B\f{LINE_ENDS}])",
@@ -49,7 +58,7 @@ _BACKTRACKING = {
 class Translation:
     python: str
     re2: str | None
-    """None if RE2 cannot run it. Unlike Java's, its `$` misses a place before a last newline."""
+    """None if RE2 cannot run it. Its `$` and `\\b` differ from Java's on some texts."""
 
 
 @lru_cache(maxsize=1024)
@@ -63,10 +72,7 @@ def translate(pattern: str) -> Translation:
             f"The flags in the regular expression '{pattern}' are not supported."
             "\nUse (?i) anywhere, or (?s) and (?m) at the start."
         )
-    spellings, depth = [], 0
-    for token in _TOKEN.findall(pattern):
-        spellings.append(_in_class(token) if depth else _outside_class(token, flags))
-        depth += 1 if token[0] == "[" else -(token == "]" and depth > 0)
+    spellings = [_spelt(atom, flags) for atom in _atoms(pattern)]
     re2 = [spelling for _, spelling in spellings if spelling is not None]
     python = "".join(spelling for spelling, _ in spellings)
     return Translation(python, "".join(re2) if len(re2) == len(spellings) else None)
@@ -103,6 +109,36 @@ def replacement_parts(replacement: str, pattern: "Pattern") -> tuple[str | int, 
     return tuple(parts)
 
 
+def _atoms(pattern: str) -> Iterator[list[str]]:
+    """Each token by itself, except that those of a character class come together."""
+    atom: list[str] = []
+    depth = 0
+    for token in _TOKEN.findall(pattern):
+        atom.append(token)
+        depth += 1 if token[0] == "[" else -(token == "]" and depth > 0)
+        if not depth:
+            yield atom
+            atom = []
+    if atom:
+        yield atom
+
+
+def _spelt(atom: list[str], flags: str) -> tuple[str, str | None]:
+    """Without the flag `u`, Java ignores the case of ASCII letters only."""
+    pieces = [_outside_class(atom[0], flags)]
+    for before, token in pairwise(atom):
+        is_dash = token == "-" and before[0] == "\\" and _named_class(before)[0] is not None
+        pieces.append(_in_class(r"\-" if is_dash else token))
+    python = "".join(spelling for spelling, _ in pieces)
+    spelt = [spelling for _, spelling in pieces if spelling is not None]
+    re2 = "".join(spelt) if len(spelt) == len(pieces) else None
+    if "i" not in flags or "u" in flags or not _CASED.search(python):
+        return python, re2
+    if len(atom) > 1:
+        return rf"(?:(?=[\x00-\x7F]){python}|(?![\x00-\x7F])(?-i:{python}))", None
+    return _CASED.sub(r"(?-i:\g<0>)", python), re2 and _CASED.sub(r"(?-i:\g<0>)", re2)
+
+
 def _outside_class(token: str, flags: str) -> tuple[str, str | None]:
     """The token for Python and for RE2."""
     if token in _BACKTRACKING:
@@ -111,8 +147,8 @@ def _outside_class(token: str, flags: str) -> tuple[str, str | None]:
         return (rf"(?=[{LINE_ENDS}]|\Z)(?<!\r(?=\n))", None) if "m" in flags else (_END, token)
     if token == "^" and "m" in flags:
         return rf"(?:\A|(?<=[{LINE_ENDS}])(?<!\r(?=\n)))(?!\Z)", None
-    if token in (r"\b", r"\B"):
-        return f"(?a:{token})", token
+    if token in _BOUNDARIES:
+        return _BOUNDARIES[token], token
     if token == r"\z":
         return r"\Z", token
     if re.fullmatch(r"\\[1-9]|\\k<\w+>", token):
@@ -133,7 +169,8 @@ def _in_class(token: str) -> tuple[str, str | None]:
     if token[0] == "[" or token == "&&":
         return token, None
     if token[0] != "\\":
-        return (token.replace("|", r"\|").replace("~", r"\~"),) * 2
+        # These would be a set operation or a POSIX class, which Java does not have.
+        return (re.sub(r"[|~:]", r"\\\g<0>", token),) * 2
     members, negated = _named_class(token)
     if members is None:
         return _escape(token)

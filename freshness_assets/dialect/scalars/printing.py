@@ -36,6 +36,19 @@ def printed(value: Scalar) -> Scalar:
     return build(t.STRING, "CAST({} AS VARCHAR)", value)
 
 
+def as_java_prints(value: Scalar) -> Scalar:
+    """Unlike a cast, JSON, CSV and `%s` give a DECIMAL below a millionth an exponent."""
+    if not isinstance(value.type, t.DecimalType) or value.type.scale <= 6:
+        return printed(value)
+    template = (
+        "CASE WHEN abs({0}) >= 0.000001 THEN {1} ELSE invoke(lambda digits: if({0} < 0, '-', '') "
+        "|| rtrim(digits[1] || '.' || digits[2:], '.') || 'E-' || ({2} + 1 - strlen(digits)), "
+        "coalesce(nullif(ltrim({1}, '-0.'), ''), '0' || left({1}, 0))) END"
+    )
+    scale = value.type.scale
+    return share(lambda given: build(t.STRING, template, given, printed(given), scale), value)
+
+
 def _floating(value: Scalar) -> Scalar:
     """Java writes an exponent below 0.001 and from 10,000,000; DuckDB has the same digits."""
     template = (

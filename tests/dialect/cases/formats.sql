@@ -30,3 +30,6 @@ ZONE America/New_York
 GIVEN ts = TIMESTAMP_NTZ'2024-03-10 02:30:00' ; TIMESTAMP_NTZ'1960-06-30 01:02:03.25'
   array(unix_seconds(ts), unix_millis(ts), unix_micros(ts))
 SELECT first_value(x) AS a, variant_get(parse_json('{"a": [1, 2]}'), '$.a[1]', 'int') AS b FROM VALUES (1) AS t(x)
+ZONE UTC
+GIVEN p = 1234.5 ; -0.05 ; 0.0 ; NULL
+  array(format_number(p, '$#,##0.00;($#,##0.00)'), format_number(p, '0.00;0.00'), format_number(p, '0.00;0-'))

@@ -70,3 +70,13 @@ SELECT from_json('{"a": {"b": "x", "c": 1}, "d": 2}', 'a STRUCT<b: INT, c: INT>,
 SELECT get_json_object('{"a": 1,}', '$.a') AS a, get_json_object(' {"a" : [ 1 , 2 ] } ', '$') AS b, get_json_object('{"a": ",}"}', '$.a') AS c, get_json_object('{"a": "é\\u00e9"}', '$.a') AS d, get_json_object('{"a": 123456789012345678901234}', '$.a') AS e
 SELECT from_json('{"a": {"x": 1}}', 'a VARIANT').a:x::int AS a, from_json('{"t": 1706695200}', 't TIMESTAMP') AS b, from_json('{"n": 1}', 'N INT') AS c
 SELECT parse_json('{"a": "2024-01-31 10:00:00"}'):a::timestamp AS a, parse_json('[1, 2]')::array<bigint> AS b, parse_json('1.9')::int AS c, parse_json('{"A": 1}'):a::int AS d, parse_json('12345678.5')::string AS e
+ZONE UTC
+GIVEN j = '{"id":1,"v":NaN}' ; '{"id":1,"v":-Infinity}' ; '{"id":1,"v":nan}' ; '{"id":1,"v":"a\tb\nc"}' ; '{"id":1,"v":"x, info: NaN"}' ; '{"id":1,"v":"1,234.5"}' ; '{"id":1,\n"v":100.0}' ; '{"id":1,"v":[1.00, "2.0", 1.05]}'
+  array(get_json_object(j, '$.id'), string(get_json_object(j, '$.v') IS NULL), string(from_json(j, 'id INT').id))
+  to_json(try_parse_json(j))
+  from_json(j, 'v DECIMAL(10,2)').v
+SELECT json_tuple('{"a":"x\ny","b":2}', 'a', 'b')
+GIVEN p = CAST(0 AS DECIMAL(18,8)) ; 0.00000012 ; -0.00000001 ; 0.0000009 ; 0.000001 ; 12.5 ; NULL
+  array(to_json(named_struct('p', p)), to_csv(named_struct('p', p)), format_string('%s', p), string(p))
+GIVEN s = 'a\n' ; '\ta\t' ; 'a\u00a0' ; '#a' ; ' ' ; '1,"say ""hi""",x' ; '1,"a, \\"b\\"",x'
+  array(to_csv(named_struct('s', s, 't', s)), from_csv(s, 'i INT, s STRING, t STRING').s)

@@ -26,3 +26,11 @@ GIVEN s = 'a1b22c333' ; '' ; 'Ab  cd\n' ; 'x@y.com' ; 'é-aa,,' ; NULL
   array(regexp_count(s, '\\d+'), regexp_count(s, 'a*'), regexp_instr(s, '\\d\\d'), regexp_instr(s, 'aa'))
   array(split(s, '\\d+'), split(s, ','), split(s, ''), split(s, '[0-9]', 2), split(s, '(?=[a-c])'), split(s, '\\s*'), split(s, '.'), split(s, '|'), split(s, '', 2))
   regexp_extract(s, '\\d+')
+ZONE UTC
+GIVEN s = 'São Paulo' ; 'Renée and José' ; 'MÜLLER müller' ; 'help: a-b.c|d' ; 'abcdef' ; 'a\r\n' ; '' ; NULL
+  array(regexp_replace(s, '\\bS\\b', 'South'), regexp_extract(s, '\\b(\\w+)\\b$'), regexp_replace(s, '\\B', '-'))
+  array(s RLIKE '\\bJosé\\b', s RLIKE '(?i)^müller', s RLIKE '(?iu)^müller', s RLIKE '(?i)^m[a-zü]l', s RLIKE '(?i)\\Qsão\\E P')
+  array(regexp_replace(s, '[[:alpha:]]', '#'), regexp_replace(s, '[\\w-.]', '*'), regexp_replace(s, '[^\\d-a:]', '*'), regexp_replace(s, '$', '!'))
+  array(split(s, '(?<=\\G..)'), split(s, '\\b'), regexp_extract_all(s, 'l*', 0))
+GIVEN s = 'ßa ǆ' ; 'ﬁrst day' ; 'élan  İZMİR' ; '' ; NULL
+  initcap(s)
