@@ -41,7 +41,9 @@ class Project:
         graph = load_graph(self.folder, self.target)
         patterns = [p for name in names for p in ([name] if isinstance(name, str) else name)]
         cause = Cause(detail="Project.refresh")
-        results = refresh_datasets(graph, graph.select(patterns), full, cause)
+        results = refresh_datasets(
+            graph, graph.select(patterns), full, cause, graph.named(patterns)
+        )
         faults = [f"{r.dataset}: {r.reason}" for r in results if r.outcome == "failed"]
         if not patterns:
             faults += map(str, graph.stray_errors)

@@ -8,15 +8,15 @@ from dataclasses import dataclass
 
 from freshness_assets.bundle import keys
 from freshness_assets.bundle.discovery import project_files
-from freshness_assets.bundle.documents import MAX_BYTES, read_document
+from freshness_assets.bundle.documents import file_head, read_document
 from freshness_assets.bundle.nodes import Node
 from freshness_assets.bundle.reading import Reading
-from freshness_assets.problems import DefinitionError, SourceLocation, did_you_mean
+from freshness_assets.problems import DefinitionError, Problem, SourceLocation, did_you_mean
 
 _ROOT_FILES = ("databricks.yml", "databricks.yaml", "bundle.yml", "bundle.yaml")
 _MERGED_BY = {"tasks": "task_key", "parameters": "name"}
 _YAML_RESOURCES = re.compile(r"""(?:^|[\r\n{])[ \t]{0,80}["']?resources["']?[ \t]*:""")
-_YAML_JOBS = re.compile(r"^resources:\s+(#.*\s+){0,9}(jobs|pipelines):", re.MULTILINE)
+_YAML_JOBS = re.compile(r"^(\w{1,40}):\s+(#.*\s+){0,9}(jobs|pipelines):", re.MULTILINE)
 _JSON_DEFINITIONS = re.compile(
     r'"task_key"\s*:\s*"|"jobs"\s*:\s*\{\s*"\w+"\s*:\s*\{|"tasks"\s*:\s*\[\s*\]'
 )
@@ -58,7 +58,7 @@ def api_jobs(reading: Reading) -> list[Node]:
     """The JSON files that hold a job as the Jobs API takes it, or as it returns it."""
     jobs = []
     for file in project_files(reading.settings, (".json",)):
-        if '"tasks"' in _head(reading, file):
+        if '"tasks"' in file_head(reading.settings.root, file):
             document = _read_if_definition(reading, file)
             for body in (document, *(document[key] for key in ("settings", "new_settings"))):
                 if isinstance(body.value, Mapping) and "tasks" in body.value:
@@ -117,11 +117,16 @@ def _warn_of_the_left_out(reading: Reading, included: set[str]) -> None:
     other_bundles = tuple(os.path.dirname(file) + "/" for file in roots)
     for file in files:
         ours = file not in included and not file.startswith(other_bundles)
-        if ours and _YAML_JOBS.search(_head(reading, file)):
+        if ours and _key_above_jobs(file_head(reading.settings.root, file)):
             reading.warn(
                 "This file's resources are not loaded.\nAdd it to `include` in databricks.yml.",
                 SourceLocation(file),
             )
+
+
+def _key_above_jobs(text: str) -> re.Match[str] | None:
+    """`resources`, or a misspelling of it."""
+    return next((m for m in _YAML_JOBS.finditer(text) if did_you_mean(m[1], ["resources"])), None)
 
 
 def _is_api_job(document: Node) -> bool:
@@ -132,7 +137,7 @@ def _is_api_job(document: Node) -> bool:
 def _with_resources(reading: Reading) -> list[Node]:
     documents = []
     for file in project_files(reading.settings, (".yml", ".yaml", ".json")):
-        head = _head(reading, file)
+        head = file_head(reading.settings.root, file)
         if (
             '"resources"' in head
             if file.lower().endswith(".json")
@@ -142,16 +147,11 @@ def _with_resources(reading: Reading) -> list[Node]:
             # Other tools, such as Kustomize, keep a list under the same key.
             if isinstance(document["resources"].value, Mapping) and not _is_api_job(document):
                 documents.append(document)
+        elif key := _key_above_jobs(head):
+            origin = SourceLocation(file, head.count("\n", 0, key.start()) + 1)
+            message = f'"{key[1]}" is not a key of a bundle.\nDid you mean "resources"?'
+            reading.problems.append(Problem(message, origin))
     return documents
-
-
-def _head(reading: Reading, file: str) -> str:
-    """Enough to spot an ASCII key in any encoding, without parsing files of data."""
-    path = reading.settings.root / file
-    if not os.path.isfile(path) or not os.access(path, os.R_OK):
-        return ""
-    with path.open("rb") as stream:
-        return stream.read(MAX_BYTES).replace(b"\0", b"").decode("ascii", "ignore")
 
 
 def _read_if_definition(reading: Reading, file: str) -> Node:
@@ -161,7 +161,9 @@ def _read_if_definition(reading: Reading, file: str) -> Node:
         if isinstance(document.value, Mapping):
             return document
     except DefinitionError as error:
-        if not file.lower().endswith(".json") or _JSON_DEFINITIONS.search(_head(reading, file)):
+        if not file.lower().endswith(".json") or _JSON_DEFINITIONS.search(
+            file_head(reading.settings.root, file)
+        ):
             reading.problems.append(error.problem)
     return Node(None, SourceLocation(file))
 

@@ -16,7 +16,7 @@ class Bundle:
     jobs: Mapping[str, Job] = field(default_factory=dict)
     pipelines: Mapping[str, Pipeline] = field(default_factory=dict)
     scripts: frozenset[str] = frozenset()
-    """Files to read no definitions from: tasks' scripts, and the libraries of broken pipelines."""
+    """Files to read no definitions from: tasks' scripts, and what a broken bundle mentions."""
     notebook_sql: Mapping[str, str] = field(default_factory=dict)
     """The SQL of each `.ipynb` among the pipelines' files, on the lines where the file has it."""
     views: tuple[Dataset, ...] = ()

@@ -1,6 +1,7 @@
 """Reading YAML and JSON files into nodes, within limits on size, nesting and aliases."""
 
 import json
+import os
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -28,6 +29,15 @@ class _Token:
     line: int
     text: str | None = None
     anchor: str | None = None
+
+
+def file_head(root: Path, file: str) -> str:
+    """Enough to spot an ASCII key in any encoding, without parsing files of data."""
+    path = root / file
+    if not os.path.isfile(path) or not os.access(path, os.R_OK):
+        return ""
+    with path.open("rb") as stream:
+        return stream.read(MAX_BYTES).replace(b"\0", b"").decode("utf-8", "ignore")
 
 
 def read_document(root: Path, file: str) -> Node:

@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 
 from freshness_assets.bundle.assembly import api_jobs, assemble
 from freshness_assets.bundle.contents import Bundle
+from freshness_assets.bundle.holding import mentioned_files
 from freshness_assets.bundle.jobs import note_scripts, read_job
 from freshness_assets.bundle.nodes import Node
 from freshness_assets.bundle.pipelines import read_pipeline
@@ -29,8 +30,9 @@ def load_bundle(settings: Settings, target: str | None = None) -> Bundle:
     configuration = assemble(reading, target)
     tree, references = configuration.tree, References(reading, configuration)
     _note_other_resources(reading, tree)
-    # Should the presets be faulty, nothing starts by itself.
-    presets = Presets(queue=True, pause_status="PAUSED")
+    if any(problem.severity == "error" for problem in reading.problems):
+        reading.scripts |= mentioned_files(reading)
+    presets = Presets(queue=True, faulty=True)
     with reading.isolated():
         mode = references.fill(tree["bundle"]["mode"])
         presets = read_presets(reading, mode, references.fill(tree["presets"]))
@@ -61,7 +63,7 @@ def load_bundle(settings: Settings, target: str | None = None) -> Bundle:
 def _pipelines(
     reading: Reading, nodes: Mapping[str, Node], presets: Presets
 ) -> dict[str, Pipeline]:
-    pipelines = {}
+    pipelines, before = {}, len(reading.problems)
     for key, node in nodes.items():
         with reading.isolated():
             try:
@@ -69,6 +71,8 @@ def _pipelines(
             except DeclaredElsewhere as error:
                 pipelines[key] = Pipeline(key, key, node.origin, unrunnable=(error.problem,))
                 raise
+    if any(problem.severity == "error" for problem in reading.problems[before:]):
+        reading.scripts |= mentioned_files(reading)
     return pipelines
 
 

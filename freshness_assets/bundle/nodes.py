@@ -78,7 +78,7 @@ class Node:
             return default
         digits = re.fullmatch(r"([+-]?[0-9][0-9_]{0,18})(\.0*)?", self.text().strip())
         if not digits or not least <= (number := int(digits[1].replace("_", ""))) <= most:
-            raise self._wrong("a whole number", f"Give one from {least} to {most}.")
+            raise self._wrong(f"a whole number from {least} to {most}", "Correct it.")
         return number
 
     def boolean(self, default: bool = False) -> bool:

@@ -68,8 +68,11 @@ def _path_of(reading: Reading, library: Node) -> Node | None:
 
 def _files(reading: Reading, library: Node) -> list[str]:
     path = _path_of(reading, library)
-    if path is None:
-        return []
+    return [] if path is None else matching_files(reading, path)
+
+
+def matching_files(reading: Reading, path: Node) -> list[str]:
+    """The sources that a file's path, a folder's or a pattern stands for."""
     if file := reading.find_file(path):
         return [file]
     root = reading.settings.root

@@ -22,12 +22,14 @@ class Presets:
     name_prefix: str = ""
     max_concurrent_runs: int = 1
     tags: Mapping[str, str] = field(default_factory=dict)
+    faulty: bool = False
+    """The mode or the presets could not be read, so nothing starts by itself."""
 
     @property
     def pausing(self) -> bool:
         """Whether development mode holds back what would otherwise run by itself."""
         lifted = os.environ.get(UNPAUSE_VARIABLE, "").lower() in ("1", "true")
-        return self.development and not lifted and self.pause_status != "UNPAUSED"
+        return self.faulty or (self.development and not lifted and self.pause_status != "UNPAUSED")
 
 
 def read_presets(reading: Reading, mode: Node, presets: Node) -> Presets:

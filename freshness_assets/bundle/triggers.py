@@ -87,6 +87,8 @@ def _with_pause(rule: TriggerRule, status: Node, presets: Presets) -> JobTrigger
     if written := status.choice(PAUSE_STATUSES):
         reason = f"pause_status is {written} at {status.origin}"
         return JobTrigger(rule, written == "PAUSED", reason)
+    if presets.faulty:
+        return JobTrigger(rule, True, "the target's mode or presets have an error")
     if presets.pause_status:
         reason = f"the target's presets.trigger_pause_status is {presets.pause_status}"
         return JobTrigger(rule, presets.pause_status == "PAUSED", reason)

@@ -43,6 +43,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         _application(words)(args=words, prog_name="freshness")
     except SystemExit as ending:
+        if usage_error := getattr(ending.__context__, "format_message", None):
+            _report_as_json(usage_error(), words)
         return ending.code if isinstance(ending.code, int) else int(ending.code is not None)
     except FreshnessError as error:
         return _report(error, words)
@@ -107,6 +109,10 @@ def _unexpected(error: Exception) -> FreshnessError:
 
 def _report(error: FreshnessError, words: Sequence[str]) -> int:
     tell(f"error: {error}")
-    if {"--json", "--format=json"} & set(words) or ("--format", "json") in pairwise(words):
-        print_json({"error": str(error)})
+    _report_as_json(str(error), words)
     return error.exit_status
+
+
+def _report_as_json(message: str, words: Sequence[str]) -> None:
+    if {"--json", "--format=json"} & set(words) or ("--format", "json") in pairwise(words):
+        print_json({"error": message})

@@ -4,7 +4,6 @@ import os
 import signal
 import threading
 from contextlib import suppress
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -18,7 +17,6 @@ from freshness_assets.history.entries import RefreshResult
 from freshness_assets.history.log import History
 from freshness_assets.loading.project import load_graph
 from freshness_assets.orchestration.dev.server import DevServer, reserved
-from freshness_assets.problems import FreshnessError
 
 
 def command(
@@ -44,7 +42,7 @@ def command(
         for name in ("SIGINT", "SIGTERM", "SIGHUP"):
             if hasattr(signal, name):
                 signal.signal(getattr(signal, name), lambda *_: stop.set())
-        server = DevServer(environment, tell, on_edit=lambda: _reloaded(project, target))
+        server = DevServer(environment, tell, on_edit=_reloaded)
         server.serve(stop, each_moment=_Commentary(graph).catch_up)
     tell("Stopped.")
 
@@ -59,14 +57,9 @@ def _introduce(graph: Graph) -> None:
         )
 
 
-def _reloaded(project: Path, target: str | None) -> None:
-    try:
-        graph = load_graph(project, target)
-    except FreshnessError as error:
-        tell_problems([error.problem])
-    else:
-        tell("Reloaded the definitions.")
-        tell_problems(graph.problems)
+def _reloaded(graph: Graph) -> None:
+    tell("Reloaded the definitions.")
+    tell_problems(graph.problems)
 
 
 class _Commentary:

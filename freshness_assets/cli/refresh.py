@@ -26,7 +26,7 @@ def command(
     chosen = graph.select(names or ())
     stray = graph.stray_errors
     tell_problems(stray)
-    run, results = Run(graph, Cause(detail="freshness refresh")), []
+    run, results = Run(graph, Cause(detail="freshness refresh"), graph.named(names or ())), []
     for number, name in enumerate(chosen, 1):
         with progress(f"[{number}/{len(chosen)}] {name}"):
             result = run.refresh(name, full)

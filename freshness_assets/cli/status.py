@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from freshness_assets.cli.options import HERE, JsonOption, ProjectOption, TargetOption
-from freshness_assets.cli.output import print_json, show
+from freshness_assets.cli.output import print_json, show, tell_problems
 from freshness_assets.definitions.names import TableName
 from freshness_assets.loading import load_graph
 from freshness_assets.loading.discovery import definition_stamp
@@ -43,6 +43,7 @@ def command(
     if as_json:
         statuses = [survey.status(name) for name in survey.graph.select(())]
         jobs = [{"key": key, "why": explain_job(survey.graph, key)} for key in survey.graph.jobs]
+        tell_problems(survey.graph.stray_errors)
         print_json({"datasets": [_document(status) for status in statuses], "jobs": jobs})
     else:
         show(_report(survey))
@@ -66,6 +67,7 @@ def _report(survey: Survey) -> str:
     lines = _tree(survey) or [f"{graph.settings.root} defines no dataset."]
     for key in graph.jobs:
         lines += ["", f"job {key}", *(f"  {line}" for line in explain_job(graph, key))]
+    lines += [f"\nnot loaded: {problem}" for problem in graph.stray_errors]
     return "\n".join(lines)
 
 

@@ -9,7 +9,7 @@ from freshness_assets.cli.output import show
 from freshness_assets.definitions.jobs import runnable_jobs
 from freshness_assets.loading import load_graph
 from freshness_assets.problems import DefinitionError, did_you_mean
-from freshness_assets.status.jobs import explain_job
+from freshness_assets.status.jobs import explain_job, not_loaded
 from freshness_assets.status.why import explain_dataset
 
 
@@ -28,7 +28,7 @@ def command(
     try:
         dataset = graph.resolve(name)
     except DefinitionError:
-        if hint := did_you_mean(name, keys):
+        if hint := did_you_mean(name, keys) + not_loaded(graph):
             raise DefinitionError(f'The project has no dataset or job "{name}".{hint}') from None
         raise
     show("\n".join(explain_dataset(graph, dataset)))

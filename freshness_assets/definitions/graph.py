@@ -90,6 +90,10 @@ class Graph:
             f'The project has no dataset "{text}".' + (hint or "\n`freshness check` lists them.")
         )
 
+    def named(self, patterns: Iterable[str]) -> set[TableName]:
+        """The tables that `patterns` spell out, without those that `+` adds."""
+        return {self.resolve(pattern.strip("+")) for pattern in patterns}
+
     def select(self, patterns: Iterable[str]) -> list[TableName]:
         """The datasets that `NAME`, `+NAME` and `NAME+` pick, or all of them if none is given.
 

@@ -7,6 +7,7 @@ from freshness_assets.definitions.datasets import Dataset
 from freshness_assets.dialect.analysis import unknown_functions
 from freshness_assets.files.options import check_read
 from freshness_assets.loading.databricks import unportable
+from freshness_assets.loading.jobs import check_jobs
 from freshness_assets.loading.project import Loaded, in_order
 from freshness_assets.loading.schemas import InferredCatalog
 from freshness_assets.loading.settings import SETTINGS_FILES
@@ -20,6 +21,7 @@ def check_project(loaded: Loaded, databricks: bool = False) -> tuple[Problem, ..
     graph = loaded.graph
     catalog = InferredCatalog(graph)
     problems = [*graph.problems, *impossible_targets(graph), *check_sources(catalog)]
+    problems += check_jobs(catalog)
     for dataset in graph.datasets.values():
         problems += check_dataset(catalog, dataset)
         problems += unportable(graph, dataset) if databricks else ()

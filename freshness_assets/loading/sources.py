@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from difflib import get_close_matches
 
 from freshness_assets.definitions.graph import Graph
@@ -14,15 +15,33 @@ from freshness_assets.files.listing import watched_folder
 from freshness_assets.loading.schemas import InferredCatalog
 from freshness_assets.loading.settings import SETTINGS_FILES
 from freshness_assets.problems import FreshnessError, Problem, SourceLocation
-from freshness_assets.storage.locations import resolve
+from freshness_assets.refresh.record import read_record
+from freshness_assets.storage.locations import resolve, table_location
+from freshness_assets.tables.warehouse import PRIVATE_FOLDER
 
 _MOST_SUGGESTIONS = 20
 
 
 def check_sources(catalog: InferredCatalog) -> Iterator[Problem]:
     yield from _check_tables(catalog)
+    yield from _check_taken_names(catalog)
     yield from _check_folders(catalog.graph)
     yield from _check_max_ages(catalog.graph)
+
+
+def _check_taken_names(catalog: InferredCatalog) -> Iterator[Problem]:
+    for name in catalog.graph.order:
+        with suppress(FreshnessError):
+            folder = table_location(catalog.graph.settings, name).local
+            # Every table of ours has a private folder, so that few logs need opening.
+            if not folder or os.path.isdir(os.path.join(folder, PRIVATE_FOLDER)):
+                continue
+            if (table := catalog.stored(name)) and read_record(table) is None:
+                message = (
+                    f"{name} is already a table that this project did not write.\n"
+                    f"Rename the definition, or replace its rows: freshness refresh --full {name}"
+                )
+                yield Problem(message, catalog.graph.datasets[name].origin, "warning")
 
 
 def _check_folders(graph: Graph) -> Iterator[Problem]:

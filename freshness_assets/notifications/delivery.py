@@ -34,7 +34,9 @@ def deliver(settings: Settings, notice: Notice, recipients: Iterable[str]) -> No
     """A notice that cannot be sent is logged, and never fails the work that it is about."""
     for recipient in dict.fromkeys(recipients):
         try:
-            if "@" in recipient and "://" not in recipient:
+            if advice := missing_setting(settings, recipient):
+                raise _Undelivered(advice)
+            if _is_email(recipient):
                 _send_email(settings, notice, recipient)
             else:
                 _post(_webhook_url(settings, recipient), notice)
@@ -43,6 +45,28 @@ def deliver(settings: Settings, notice: Notice, recipients: Iterable[str]) -> No
             shown = "a webhook" if "://" in recipient else recipient
             cause = str(error) if isinstance(error, _Undelivered) else _kind_of(error)
             _log.warning("Could not notify %s: %s", shown, cause)
+
+
+def missing_setting(settings: Settings, recipient: str) -> str | None:
+    """What to set before `recipient` can be reached."""
+    if _is_email(recipient):
+        if not re.match(r"(?i)smtps?://[^/:?]", _smtp_url(settings)):
+            return f"set {SMTP_VARIABLE} to smtp://user:password@host:587."
+    elif not _webhook_url(settings, recipient):
+        return f"give its URL under `webhooks` in freshness.yml, or in {_variable(recipient)}."
+    return None
+
+
+def _is_email(recipient: str) -> bool:
+    return "@" in recipient and "://" not in recipient
+
+
+def _smtp_url(settings: Settings) -> str:
+    return os.environ.get(SMTP_VARIABLE) or settings.smtp_url or ""
+
+
+def _variable(webhook: str) -> str:
+    return "FRESHNESS_WEBHOOK_" + re.sub(r"\W", "_", webhook).upper()
 
 
 def _kind_of(error: Exception) -> str:
@@ -56,11 +80,7 @@ def _kind_of(error: Exception) -> str:
 def _webhook_url(settings: Settings, recipient: str) -> str:
     if "://" in recipient:
         return recipient
-    variable = "FRESHNESS_WEBHOOK_" + re.sub(r"\W", "_", recipient).upper()
-    url = os.environ.get(variable) or settings.webhooks.get(recipient)
-    if not url:
-        raise _Undelivered(f"give its URL under `webhooks` in freshness.yml, or in {variable}.")
-    return url
+    return os.environ.get(_variable(recipient)) or settings.webhooks.get(recipient, "")
 
 
 def _post(url: str, notice: Notice) -> None:
@@ -91,9 +111,9 @@ def _send_email(settings: Settings, notice: Notice, address: str) -> None:
     import ssl
     from email.message import EmailMessage
 
-    server = urlsplit(os.environ.get(SMTP_VARIABLE) or settings.smtp_url or "")
-    if server.scheme not in ("smtp", "smtps") or not server.hostname:
-        raise _Undelivered(f"set {SMTP_VARIABLE} to smtp://user:password@host:587.")
+    server = urlsplit(_smtp_url(settings))
+    if not server.hostname:
+        raise _Undelivered("the mail server's URL has no host.")
     email = EmailMessage()
     email["From"] = parse_qs(server.query).get("from", ["freshness@localhost"])[0]
     email["To"] = address

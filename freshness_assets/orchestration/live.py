@@ -1,6 +1,7 @@
 """A project as its files are now, which may be newer than the definitions that Dagster loaded."""
 
 import time
+from contextlib import suppress
 from pathlib import Path
 from threading import RLock
 from typing import TYPE_CHECKING
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING
 from freshness_assets.definitions.graph import Graph
 from freshness_assets.loading.discovery import definition_stamp
 from freshness_assets.loading.project import load_graph
+from freshness_assets.problems import DefinitionError
 
 if TYPE_CHECKING:
     from freshness_assets.status.monitor import Monitor
@@ -39,12 +41,15 @@ class LiveProject:
         return self._graph is not self.loaded
 
     def graph(self) -> Graph:
+        """While `freshness.yml` or the target cannot be read, the last graph that could."""
         with self._lock:
             started = time.thread_time()
             stamp = definition_stamp(self._folder)
             pause = max(1.0, (time.thread_time() - started) / _EDIT_SHARE)
             if stamp != self._stamp:
-                self._graph, self._stamp = load_graph(self._folder, self._target), stamp
+                self._stamp = stamp
+                with suppress(DefinitionError):
+                    self._graph = load_graph(self._folder, self._target)
             self._next_edit_check = time.monotonic() + pause
             return self._graph
 

@@ -44,16 +44,19 @@ def refresh_once(
     *,
     full: bool,
     asked: bool,
+    named: bool,
 ) -> Refreshed:
     """Raises `CommitConflict` if someone else committed first.
 
     `asked` is set when a person or a schedule wants the table as of now, rather than a sensor
     that will come back: files are then waited for, and the clock is read again.
+    `named` is set when a person chose this very dataset.
     """
     now = datetime.now(UTC)
     standing = find_standing(graph, dataset, target, sources, now)
     staleness, record = standing.staleness, standing.record
-    recompute = _recompute_reason(dataset, standing, full, asked)
+    _protect_rows(dataset, standing, full, named)
+    recompute = _recompute_reason(standing, full, asked)
     if target and record and not staleness and not recompute:
         return Refreshed(target, record)
 
@@ -107,10 +110,9 @@ def _compute(attempt: Attempt) -> Write | None:
     return compute_view(attempt)
 
 
-def _recompute_reason(dataset: Dataset, standing: Standing, full: bool, asked: bool) -> str | None:
+def _recompute_reason(standing: Standing, full: bool, asked: bool) -> str | None:
     if full:
         return "a full refresh was asked for"
-    _protect_rows(dataset, standing)
     if standing.staleness and standing.staleness.recompute:
         return standing.staleness.recompute
     if asked and standing.record and standing.record.clock == "time":
@@ -118,11 +120,14 @@ def _recompute_reason(dataset: Dataset, standing: Standing, full: bool, asked: b
     return None
 
 
-def _protect_rows(dataset: Dataset, standing: Standing) -> None:
+def _protect_rows(dataset: Dataset, standing: Standing, full: bool, named: bool) -> None:
     record, stream = standing.record, dataset.kind is Kind.STREAMING_TABLE
+    foreign = standing.target and record is None and not standing.lost_record
+    if full and (named or not foreign):
+        return
     if standing.lost_record and stream:
         fault = f"{dataset.name} cannot tell what it has loaded: {standing.lost_record}"
-    elif standing.target and record is None and not standing.lost_record:
+    elif foreign:
         fault = f"{dataset.name} is already a table that this project did not write"
     elif record and record.kind == Kind.STREAMING_TABLE and not stream:
         fault = (

@@ -4,7 +4,7 @@ import logging
 import os
 import random
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from threading import Lock
@@ -37,9 +37,13 @@ class Run:
     """Pins each source when first read, so that both arms of a diamond see the same moment.
 
     Use one for one pass over some datasets. Threads may refresh different datasets through it.
+    A full refresh replaces a table that someone else wrote only if the dataset is in `named`.
     """
 
-    def __init__(self, graph: Graph, cause: Cause | None = None) -> None:
+    def __init__(
+        self, graph: Graph, cause: Cause | None = None, named: Collection[TableName] = ()
+    ) -> None:
+        self._named = named
         self.graph = graph
         self.cause = cause or Cause()
         self._warehouse = Warehouse.of(graph.settings)
@@ -98,12 +102,13 @@ class Run:
         self, dataset: Dataset, sources: dict[TableName, Snapshot], result: RefreshResult
     ) -> Refreshed:
         asked = result.cause.trigger_type not in _SENSED or result.cause.job is not None
+        named = dataset.name in self._named
         for lost in range(_MOST_RACES):
             target = self._warehouse.latest(dataset.name)
             sources.update(self._pin(dataset, target))
             try:
                 done = refresh_once(
-                    self.graph, dataset, target, sources, full=result.full, asked=asked
+                    self.graph, dataset, target, sources, full=result.full, asked=asked, named=named
                 )
             except CommitConflict:
                 time.sleep(random.uniform(0, 0.005 * lost))
@@ -154,15 +159,11 @@ def refresh_datasets(
     names: Iterable[TableName],
     full: bool = False,
     cause: Cause | None = None,
-    on_result: Callable[[RefreshResult], None] | None = None,
+    named: Collection[TableName] = (),
 ) -> list[RefreshResult]:
     """`names` are in dependency order, as `Graph.select` gives them."""
-    run, results = Run(graph, cause), []
-    for name in names:
-        results.append(run.refresh(name, full))
-        if on_result:
-            on_result(results[-1])
-    return results
+    run = Run(graph, cause, named)
+    return [run.refresh(name, full) for name in names]
 
 
 def log_refresh(graph: Graph, name: TableName, result: RefreshResult) -> None:

@@ -33,7 +33,7 @@ def run_refresh(cursor: Cursor, context: Context) -> Result:
 def refresh_now(context: Context, name: TableName, full: bool = False) -> Result:
     from freshness_assets.refresh.runner import Run
 
-    done = Run(context.project, context.cause).refresh(name, full)
+    done = Run(context.project, context.cause, named=[name]).refresh(name, full)
     context.refreshes.append(done)
     if not done.succeeded:
         failure = DefinitionError if done.exit_status == 2 else FreshnessError

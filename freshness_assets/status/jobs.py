@@ -27,12 +27,16 @@ def find_job(graph: Graph, text: str) -> Job:
     filed = [job for job in graph.jobs.values() if PurePosixPath(job.origin.file).stem == text]
     if text in jobs or len(named or filed) == 1:
         return jobs.get(text) or (named or filed)[0]
-    errors = "".join(f"\n{p}" for p in graph.problems[:20] if p.severity == "error")
-    advice = f"\nIt may be one that did not load:{errors}" if errors else ""
     raise DefinitionError(
         f'The project has no job "{text}".'
-        + (did_you_mean(text, jobs) + advice or "\n`freshness jobs` lists them.")
+        + (did_you_mean(text, jobs) + not_loaded(graph) or "\n`freshness jobs` lists them.")
     )
+
+
+def not_loaded(graph: Graph) -> str:
+    """To follow the news that a name is unknown."""
+    errors = "".join(f"\n{problem}" for problem in graph.stray_errors[:20])
+    return f"\nIt may be one that did not load:{errors}" if errors else ""
 
 
 def explain_job(graph: Graph, key: str, now: float | None = None) -> list[str]:

@@ -178,7 +178,12 @@ def _parse(expression: str, zone: tzinfo) -> Schedule:
 def _with_question_mark(day: str, weekday: str) -> tuple[str, str]:
     if weekday in "*?":
         return day.replace("?", "*"), "?"
-    return ("?", weekday) if day in "*?" else (day, "?")
+    if day in "*?":
+        return "?", weekday
+    raise _Malformed(
+        "gives both a day of the month and a day of the week, and Quartz takes only one.\n"
+        'Write "?" for the other, in an expression that starts with seconds: "0 0 6 1 * ?".'
+    )
 
 
 def _from_unix(minute: str, hour: str, day: str, month: str, weekday: str) -> str:

@@ -200,3 +200,47 @@ def test_a_resource_file_alone_lists_a_job_that_lacks_its_variables(project, mon
     assert (refused.status, "BUNDLE_VAR_x" in refused.err) == (2, True)
     monkeypatch.setenv("BUNDLE_VAR_x", "b")
     assert project.run("run", "good").status == 0
+
+
+@pytest.mark.parametrize(
+    ("file", "right", "wrong"),
+    [
+        ("databricks.yml", "mode: development}", "mode: development, resource: {}}"),
+        ("databricks.yml", "{name: shop}", "{name: shop"),
+        ("databricks.yml", "variables:", "variabels:"),
+        ("resources/all.yml", "continuous: true", "continuous: [true"),
+        ("resources/all.yml", "\nresources:", "\nresorces:"),
+        ("resources/all.yml", "  pipelines:", "  pipelins:"),
+        ("resources/all.yml", "libraries:", "libraris:"),
+        ("resources/all.yml", "{glob: {include:", "{glob: {inclde:"),
+        ("resources/all.yml", "../src/layers/**", '"../src/${var.folder}/**"'),
+    ],
+)
+def test_a_typo_never_moves_a_pipelines_tables_to_the_default_schema(
+    project, shop, file, right, wrong
+):
+    project.write("loose.sql", "CREATE MATERIALIZED VIEW loose AS SELECT 1 AS n")
+    project.write(file, (project.root / file).read_text().replace(right, wrong, 1))
+    graph = project.graph()
+    assert graph.stray_errors
+    assert [str(name) for name in graph.datasets] == ["main.default.loose"]
+
+
+def test_a_misspelt_resources_key_is_an_error_without_a_root_file(project):
+    project.write("jobs.yml", "# ours\nresource:\n  jobs:\n    a: {}")
+    project.write("other.yml", "workflow:\n  jobs:\n    a: {}")
+    [problem] = project.graph().problems
+    assert str(problem).startswith("jobs.yml:2") and '"resources"' in problem.message
+
+
+def test_a_job_that_did_not_load_is_accounted_for(project, shop):
+    project.write("resources/all.yml", RESOURCES.replace("pause_status: UNP", "pause_stats: UNP"))
+    assert "pause_stats" in project.run("why", "marked").err
+    assert "pause_stats" in project.run("status").out
+
+
+def test_a_faulty_mode_pauses_and_says_so(project, shop):
+    project.write("databricks.yml", ROOT.replace("mode: development", "mode: dev", 1))
+    [trigger] = shop().jobs["nightly"].triggers
+    assert trigger.paused and "have an error" in trigger.pause_reason
+    assert not shop().pipelines["layers"].continuous

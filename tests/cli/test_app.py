@@ -41,3 +41,8 @@ def test_check_imports_no_heavy_library_that_it_does_not_need(project):
     done = subprocess.run([*command, "--project", project.root], capture_output=True, text=True)
     imported = {line.split()[-1] for line in done.stderr.splitlines()}
     assert (done.returncode, imported & {"dagster", "polars", "deltalake"}) == (0, set())
+
+
+def test_a_wrong_option_is_an_error_in_json_too(project):
+    output = project.run("status", "--json", "--lvie")
+    assert output.status == 2 and "--lvie" in output.json["error"]

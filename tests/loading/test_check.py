@@ -110,3 +110,36 @@ def test_an_endless_statement_fails_its_file_alone(project):
     assert [dataset["name"] for dataset in report["datasets"]] == ["main.default.short"]
     [problem] = report["problems"]
     assert problem["file"] == "long.sql" and "200,000 words and symbols" in problem["message"]
+
+
+@pytest.mark.parametrize(
+    ("setting", "words"),
+    [
+        ("trigger: {table_update: {table_names: [totls]}}", 'Did you mean "main.default.totals"'),
+        ("schedule: {quartz_cron_expression: '0 0 6 30 2 ?'}", "no time in the future"),
+        ("email_notifications: {on_failure: [data@example.com]}", "FRESHNESS_SMTP_URL"),
+        ("webhook_notifications: {on_failure: [{id: pager}]}", "FRESHNESS_WEBHOOK_PAGER"),
+    ],
+)
+def test_a_job_that_would_stay_silent_is_a_warning(project, setting, words):
+    project.write("a.sql", "CREATE MATERIALIZED VIEW totals AS SELECT 1 AS n")
+    task = "{task_key: t, condition_task: {left: a, op: EQUAL_TO, right: a}}"
+    project.write("jobs.yml", f"resources:\n  jobs:\n    j: {{{setting}, tasks: [{task}]}}")
+    [(severity, line, message)] = problems(project)
+    assert (severity, line) == ("warning", 3) and words in message
+
+
+def test_a_misspelt_parameter_of_another_job_is_a_warning(project):
+    project.write(
+        "jobs.yml",
+        """resources:
+          jobs:
+            child:
+              parameters: [{name: region, default: eu}]
+              tasks: [{task_key: t, condition_task: {left: a, op: EQUAL_TO, right: a}}]
+            parent:
+              tasks: [{task_key: t, run_job_task: {job_id: child, job_parameters: {regoin: us}}}]
+        """,
+    )
+    [(severity, line, message)] = problems(project)
+    assert (severity, line) == ("warning", 7) and 'Did you mean "region"' in message

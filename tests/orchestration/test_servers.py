@@ -133,6 +133,18 @@ class TestFreshnessDev:
         assert "main.default.one" in server.assets()
         commit_reaches_gold(project, server)
 
+    def test_a_typo_in_the_settings_stops_nothing(self, project, server):
+        earlier = len(server.log)
+        project.write("freshness.yml", "python: [gated.py]\ntim_zone: UTC")
+        server.wait_until(lambda: "tim_zone" in server.log, "the error")
+        for _ in range(3):
+            commit_reaches_gold(project, server)
+            server.wait_for_runs()
+        said = len(server.log)
+        project.write("freshness.yml", "python: [gated.py]")
+        server.wait_until(lambda: "Reloaded" in server.log[said:], "the reload")
+        assert "Traceback" not in server.log[earlier:]
+
     def test_a_slow_run_holds_up_nothing_and_a_killed_one_is_repeated(self, project, server):
         run_id, worker = stuck_run(project, server)
         commit_reaches_gold(project, server)

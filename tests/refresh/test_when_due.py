@@ -142,8 +142,11 @@ def test_someone_elses_table_is_not_replaced_unasked(project):
     project.append("orders", [{"id": 1}])
     project.write("views.sql", "CREATE MATERIALIZED VIEW orders AS SELECT 2L AS id")
     assert "--full" in project.refresh(status=1)["orders"]["reason"]
+    assert "--full" in project.refresh("--full", status=1)["orders"]["reason"]
+    assert "did not write" in project.run("check", "--json").json["problems"][0]["message"]
     assert project.rows("orders") == [(1,)]
-    project.refresh("--full")
+    project.refresh("--full", "orders")
+    assert project.run("check", "--json").json["problems"] == []
     assert project.rows("orders") == [(2,)]
 
 

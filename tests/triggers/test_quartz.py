@@ -75,6 +75,7 @@ def test_daylight_saving(expression, after, expected):
         ("*/5 6 * * 0,1-5", "UTC", '"0 */5 6 ? * SUN,MON-FRI"'),
         ("0 0 6 * * *", "UTC", '"0 0 6 * * ?"'),
         ("0 0 6 * * MON", "UTC", '"0 0 6 ? * MON"'),
+        ("0 6 1 * MON", "UTC", "Quartz takes only one"),
         ("0 0 6 ? * 0", "UTC", "1 is Sunday"),
         ("0 0 24 * * ?", "UTC", "0-23"),
         ("0 0 6 * * ?", "America/New_Yrok", '"America/New_York"'),

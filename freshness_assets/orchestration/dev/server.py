@@ -19,6 +19,7 @@ from filelock import FileLock, Timeout
 
 from freshness_assets.definitions.graph import Graph
 from freshness_assets.loading.discovery import definition_stamp
+from freshness_assets.loading.project import load_graph
 from freshness_assets.orchestration.dev import home, messages
 from freshness_assets.orchestration.dev.environment import (
     LOCATION_MODULE,
@@ -38,7 +39,7 @@ class DevServer:
     """`say` is given each thing that the user should know, and `on_edit` is told of reloads."""
 
     def __init__(
-        self, dev: DevEnvironment, say: Callable[[str], None], on_edit: Callable[[], None]
+        self, dev: DevEnvironment, say: Callable[[str], None], on_edit: Callable[[Graph], None]
     ) -> None:
         self._dev = dev
         self._say = say
@@ -149,10 +150,16 @@ class DevServer:
         stamp = definition_stamp(Path(self._dev.project))
         if stamp == self._stamp:
             return
+        try:
+            graph = load_graph(self._dev.project, self._dev.target)
+        except FreshnessError as error:
+            self._stamp = stamp
+            self._say(f"error: {error}\nThe definitions are not reloaded until this is put right.")
+            return
         messages.send(self._dev.pool_socket, "reload")
         if self._ask("mutation { reloadWorkspace { __typename } }"):
             self._stamp = stamp
-            self._on_edit()
+            self._on_edit(graph)
 
     def _ask(self, query: str) -> bool:
         request = urllib.request.Request(
