@@ -30,8 +30,7 @@ def load_bundle(settings: Settings, target: str | None = None) -> Bundle:
     configuration = assemble(reading, target)
     tree, references = configuration.tree, References(reading, configuration)
     _note_other_resources(reading, tree)
-    if any(problem.severity == "error" for problem in reading.problems):
-        reading.scripts |= mentioned_files(reading)
+    structural = list(reading.problems)
     presets = Presets(queue=True, faulty=True)
     with reading.isolated():
         mode = references.fill(tree["bundle"]["mode"])
@@ -42,7 +41,10 @@ def load_bundle(settings: Settings, target: str | None = None) -> Bundle:
     pipeline_nodes = {**pipeline_nodes, **_keyed(reading, python.pipelines, pipeline_nodes)}
     resources = Resources(_aliases({**bundled, **created}), _aliases(pipeline_nodes))
 
+    before = len(reading.problems)
     pipelines = _pipelines(reading, pipeline_nodes, presets)
+    if any(problem.severity == "error" for problem in structural + reading.problems[before:]):
+        reading.scripts |= mentioned_files(reading)
     jobs = _jobs(reading, bundled, presets, resources)
     jobs |= _jobs(reading, created, Presets(), resources)
     _drop_cycles(reading, jobs)
@@ -63,7 +65,7 @@ def load_bundle(settings: Settings, target: str | None = None) -> Bundle:
 def _pipelines(
     reading: Reading, nodes: Mapping[str, Node], presets: Presets
 ) -> dict[str, Pipeline]:
-    pipelines, before = {}, len(reading.problems)
+    pipelines = {}
     for key, node in nodes.items():
         with reading.isolated():
             try:
@@ -71,8 +73,6 @@ def _pipelines(
             except DeclaredElsewhere as error:
                 pipelines[key] = Pipeline(key, key, node.origin, unrunnable=(error.problem,))
                 raise
-    if any(problem.severity == "error" for problem in reading.problems[before:]):
-        reading.scripts |= mentioned_files(reading)
     return pipelines
 
 
