@@ -14,7 +14,7 @@ from freshness_assets.dialect.plan import Scalar
 from freshness_assets.dialect.scalars.casts import cast, try_cast
 from freshness_assets.dialect.scalars.coercion import wider_type
 from freshness_assets.dialect.scalars.expressions import build, each, fail, share
-from freshness_assets.dialect.scalars.kinds import DATETIMES, is_atomic, is_exact
+from freshness_assets.dialect.scalars.kinds import DATETIMES, has_long_decimals, is_atomic, is_exact
 from freshness_assets.dialect.scalars.literals import constant, fits
 from freshness_assets.dialect.scalars.parameters import kind, known
 from freshness_assets.dialect.scalars.registry import Context, function
@@ -24,7 +24,6 @@ from freshness_assets.problems import DefinitionError
 _NESTED = kind("a STRUCT, ARRAY, MAP or VARIANT", lambda k: not is_atomic(k) or k == t.VARIANT)
 _LONG_FRACTION = r"(-?(?:\d+\.\d{9,}|\d{9,}\.\d+)(?:[eE][-+]?\d+)?)"
 _QUOTED_DOUBLE = f'"(?:NaN|[-+]?Infinity|[-+]INF|{_LONG_FRACTION})"'
-_DOUBLE_DIGITS = 15
 
 
 @function("from_json", t.STRING, known(t.STRING), OPTIONS)
@@ -34,8 +33,7 @@ def _from_json(
     target, style = written_type(schema), Format.of("from_json", options, context, "mode")
     if is_atomic(target) and target != t.VARIANT:
         raise DefinitionError("from_json makes a struct, an array or a map.")
-    decimals = (inner for inner in t.nested_types(target) if isinstance(inner, t.DecimalType))
-    if any(decimal.precision > _DOUBLE_DIGITS for decimal in decimals):
+    if has_long_decimals(target):
         # DuckDB reads a fraction as a double, but leaves one in quotes alone.
         pattern = f"{json_paths.STRING_PATTERN}|{_LONG_FRACTION}"
         text = build(t.STRING, "regexp_replace({}, {}, '\"\\1\\2\"', 'g')", text, pattern)

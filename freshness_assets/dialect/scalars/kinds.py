@@ -2,6 +2,7 @@
 
 from freshness_assets.definitions import types as t
 
+_DOUBLE_DIGITS = 15
 DATETIMES = (t.DATE, t.TIMESTAMP_NTZ, t.TIMESTAMP)
 """From the narrowest to the widest."""
 
@@ -21,6 +22,14 @@ def is_exact(data_type: t.DataType) -> bool:
 
 def is_numeric(data_type: t.DataType) -> bool:
     return data_type in t.FLOATING or is_exact(data_type)
+
+
+def has_long_decimals(data_type: t.DataType) -> bool:
+    """Whether it holds, at any depth, a DECIMAL of more digits than a DOUBLE keeps."""
+    return any(
+        isinstance(inner, t.DecimalType) and inner.precision > _DOUBLE_DIGITS
+        for inner in t.nested_types(data_type)
+    )
 
 
 def is_atomic(data_type: t.DataType) -> bool:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import IO, Any
 
 from freshness_assets.definitions import types as t
+from freshness_assets.dialect.scalars.kinds import has_long_decimals
 from freshness_assets.duck.text import Sql, literal, sql
 from freshness_assets.files.decoding import bounded_lines, open_text, read_head
 from freshness_assets.files.listing import LandedFile
@@ -46,7 +47,7 @@ class JsonLayout:
             *(paths, literal(self.framing), literal(self.compression), RECORD_LIMIT),
         )
         fields = _shape(records, reading).fields
-        record = _with_exact_numbers() if _has_long_decimals(reading.options) else sql("json")
+        record = _with_exact_numbers() if _needs_exact_numbers(reading.options) else sql("json")
         select = sql(
             "SELECT file_index::BIGINT AS {}, json, json_extract_string({}, {}) AS v FROM {}",
             *(FILE, record, text_list([pointer(f.name) for f in fields] or ["/"]), records),
@@ -205,12 +206,8 @@ def _too_deep() -> Malformed:
     return Malformed(f"its records are nested deeper than the limit of {DEPTH_LIMIT} levels.")
 
 
-def _has_long_decimals(options: ReadOptions) -> bool:
-    declared = t.StructType((*(options.schema or ()), *options.hints))
-    return any(
-        isinstance(inner, t.DecimalType) and inner.precision > 15
-        for inner in t.nested_types(declared)
-    )
+def _needs_exact_numbers(options: ReadOptions) -> bool:
+    return has_long_decimals(t.StructType((*(options.schema or ()), *options.hints)))
 
 
 def _with_exact_numbers() -> Sql:
