@@ -162,11 +162,9 @@ def _either(
 
     def choose(given: Scalar) -> Scalar:
         usual = native(given, re2)
-        for test in differing:
-            differs = build(t.BOOLEAN, test, given, ends=LINE_ENDS)
-            template = "CASE WHEN {} THEN {} ELSE {} END"
-            usual = build(usual.type, template, differs, fallback(given), usual)
-        return usual
+        differs = build(t.BOOLEAN, " OR ".join(differing), given, ends=LINE_ENDS)
+        template = "CASE WHEN {} THEN {} ELSE {} END"
+        return build(usual.type, template, differs, fallback(given), usual)
 
     return share(choose, text)
 

@@ -72,10 +72,7 @@ def translate(pattern: str) -> Translation:
             f"The flags in the regular expression '{pattern}' are not supported."
             "\nUse (?i) anywhere, or (?s) and (?m) at the start."
         )
-    spellings = [_spelt(atom, flags) for atom in _atoms(pattern)]
-    re2 = [spelling for _, spelling in spellings if spelling is not None]
-    python = "".join(spelling for spelling, _ in spellings)
-    return Translation(python, "".join(re2) if len(re2) == len(spellings) else None)
+    return Translation(*_joined([_spelt(atom, flags) for atom in _atoms(pattern)]))
 
 
 @lru_cache(maxsize=1024)
@@ -129,14 +126,19 @@ def _spelt(atom: list[str], flags: str) -> tuple[str, str | None]:
     for before, token in pairwise(atom):
         is_dash = token == "-" and before[0] == "\\" and _named_class(before)[0] is not None
         pieces.append(_in_class(r"\-" if is_dash else token))
-    python = "".join(spelling for spelling, _ in pieces)
-    spelt = [spelling for _, spelling in pieces if spelling is not None]
-    re2 = "".join(spelt) if len(spelt) == len(pieces) else None
+    python, re2 = _joined(pieces)
     if "i" not in flags or "u" in flags or not _CASED.search(python):
         return python, re2
     if len(atom) > 1:
         return rf"(?:(?=[\x00-\x7F]){python}|(?![\x00-\x7F])(?-i:{python}))", None
     return _CASED.sub(r"(?-i:\g<0>)", python), re2 and _CASED.sub(r"(?-i:\g<0>)", re2)
+
+
+def _joined(pieces: list[tuple[str, str | None]]) -> tuple[str, str | None]:
+    """RE2 can run the whole only if it can run every piece."""
+    python = "".join(spelling for spelling, _ in pieces)
+    re2 = [spelling for _, spelling in pieces if spelling is not None]
+    return python, "".join(re2) if len(re2) == len(pieces) else None
 
 
 def _outside_class(token: str, flags: str) -> tuple[str, str | None]:
