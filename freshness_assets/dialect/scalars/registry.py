@@ -20,6 +20,7 @@ from freshness_assets.dialect.plan import Scalar
 from freshness_assets.dialect.scalars.casts import cast
 from freshness_assets.dialect.scalars.expressions import build, converted
 from freshness_assets.dialect.scalars.folding import fold
+from freshness_assets.dialect.scalars.native import native_functions
 from freshness_assets.dialect.scalars.parameters import (
     LAMBDA,
     Accepted,
@@ -108,8 +109,6 @@ def call(name: str, arguments: Sequence[Scalar | Lambda], context: Context) -> S
 
 def unknown_function(name: str, others: Sequence[str] = ()) -> DefinitionError:
     """The refusal of a name that is neither registered here nor among `others`."""
-    from freshness_assets.dialect.scalars.native import native_functions
-
     advice = _INSTEAD.get(name) or did_you_mean(name, [*functions(), *others])
     if not advice and name in native_functions():
         advice = f"\nFor DuckDB's function of that name, write {DUCKDB_PREFIX}{name}(…)."

@@ -90,7 +90,8 @@ class Circuit:
         store = Store(self.work, tuple(columns), tuple(key))
         if self._saved is None:
             return store
-        for saved in self._saved[len(self.stored) :][:1]:
+        if len(self.stored) < len(self._saved):
+            saved = self._saved[len(self.stored)]
             if store.fits(saved):
                 return store.loaded(saved)
             if self._may_grow and (grown := store.grown_from(saved)):
