@@ -14,8 +14,8 @@ import polars as pl
 from benchmarks.measuring import at_most, print_table
 from freshness_assets.history.entries import RefreshResult
 from freshness_assets.loading import load_graph
-from freshness_assets.tasks.events import Event
-from freshness_assets.tasks.runner import JobRunner
+from freshness_assets.workflows.events import Event
+from freshness_assets.workflows.runner import JobRunner
 
 ALLOWANCE_SECONDS = 0.25
 IDLE_SECONDS = 3

@@ -18,9 +18,9 @@ from freshness_assets.definitions.queries import Query
 from freshness_assets.definitions.settings import Settings
 from freshness_assets.definitions.triggers import OnUpdate
 from freshness_assets.problems import SourceLocation
-from freshness_assets.triggers.datasets import Facts
-from freshness_assets.triggers.outlook import look_ahead, next_change
-from freshness_assets.triggers.staleness import Staleness
+from freshness_assets.scheduling.datasets import Facts
+from freshness_assets.scheduling.outlook import look_ahead, next_change
+from freshness_assets.scheduling.staleness import Staleness
 
 DAY = 86400.0
 TARGET = timedelta(minutes=5)

@@ -14,7 +14,7 @@ import duckdb
 from benchmarks import tpch
 from benchmarks.measuring import at_most, print_table, side_by_side
 from benchmarks.tpch.translating import ParquetTables
-from freshness_assets.dialect.parser import parse_query
+from freshness_assets.compiler.parser import parse_query
 
 TARGET = 1.2
 

@@ -9,16 +9,16 @@ from datetime import timedelta
 from enum import StrEnum
 from typing import Any, Literal, TypeVar
 
-from freshness_assets.bundle.declarations import (
+from freshness_assets.definitions.job_tasks import RunIf as RunIf
+from freshness_assets.definitions.jobs import job_id
+from freshness_assets.loading.python.declarations import (
     Block,
     DeclaredExpectation,
     DeclaredView,
     current,
     to_node,
 )
-from freshness_assets.bundle.python_views import EXPECTATIONS_ATTRIBUTE
-from freshness_assets.definitions.job_tasks import RunIf as RunIf
-from freshness_assets.definitions.jobs import job_id
+from freshness_assets.loading.python.polars_views import EXPECTATIONS_ATTRIBUTE
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 

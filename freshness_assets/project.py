@@ -57,7 +57,7 @@ class Project:
         """Run Databricks SQL, as `freshness sql` does. `parameters` fill its `:name` markers."""
         import polars
 
-        from freshness_assets.statements.execute import execute
+        from freshness_assets.commands.execute import execute
 
         graph = load_graph(self.folder, self.target)
         return polars.DataFrame(execute(graph, text, parameters, Cause(detail="Project.sql")).rows)

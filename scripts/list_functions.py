@@ -2,7 +2,7 @@
 
 from textwrap import fill
 
-from freshness_assets.dialect.inventory import built_ins
+from freshness_assets.compiler.inventory import built_ins
 
 HEAD = """\
 # Functions

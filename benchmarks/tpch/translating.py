@@ -5,14 +5,14 @@ from pathlib import Path
 import duckdb
 
 from benchmarks.tpch import TABLES
+from freshness_assets.compiler.analysis import analyze
+from freshness_assets.compiler.parser import parse_type
+from freshness_assets.compiler.plan import Node
+from freshness_assets.compiler.references import describe_query
+from freshness_assets.compiler.render import render
+from freshness_assets.compiler.scalars.fallbacks import prepare
 from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.types import Field, Schema
-from freshness_assets.dialect.analysis import analyze
-from freshness_assets.dialect.parser import parse_type
-from freshness_assets.dialect.plan import Node
-from freshness_assets.dialect.references import describe_query
-from freshness_assets.dialect.render import render
-from freshness_assets.dialect.scalars.fallbacks import prepare
 from freshness_assets.duck.text import Sql, identifier, literal, sql
 from freshness_assets.problems import SourceLocation
 

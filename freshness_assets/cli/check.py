@@ -9,10 +9,10 @@ from freshness_assets.cli.options import HERE, JsonOption, ProjectOption, Target
 from freshness_assets.cli.output import print_json, progress, show, show_table
 from freshness_assets.definitions.datasets import Dataset
 from freshness_assets.loading.check import check_project
+from freshness_assets.loading.ddl.alterations import kind_in_words
+from freshness_assets.loading.ddl.triggers import describe_trigger
 from freshness_assets.loading.project import load_project
 from freshness_assets.problems import DefinitionError, Problem
-from freshness_assets.sql.alterations import kind_in_words
-from freshness_assets.sql.triggers import describe_trigger
 
 
 def command(

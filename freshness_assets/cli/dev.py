@@ -8,15 +8,15 @@ from typing import Annotated
 
 import typer
 
-from freshness_assets.bundle.presets import UNPAUSE_VARIABLE
 from freshness_assets.cli.options import HERE, ProjectOption, TargetOption
 from freshness_assets.cli.output import tell, tell_problems
 from freshness_assets.definitions.graph import Graph
+from freshness_assets.devserver.server import DevServer, reserved
 from freshness_assets.history.database import HistoryUnavailable
 from freshness_assets.history.entries import RefreshResult
 from freshness_assets.history.log import History
+from freshness_assets.loading.bundle.presets import UNPAUSE_VARIABLE
 from freshness_assets.loading.project import load_graph
-from freshness_assets.orchestration.dev.server import DevServer, reserved
 
 
 def command(

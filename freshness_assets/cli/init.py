@@ -58,8 +58,8 @@ def command(
 
 
 def _write_project(root: Path) -> None:
+    from freshness_assets.commands.execute import execute
     from freshness_assets.loading import load_graph
-    from freshness_assets.statements.execute import execute
 
     for source, place in _PLACES.items():
         (root / place).parent.mkdir(parents=True, exist_ok=True)

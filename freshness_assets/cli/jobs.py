@@ -11,10 +11,10 @@ from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.jobs import Job
 from freshness_assets.loading import load_graph
 from freshness_assets.problems import DefinitionError
-from freshness_assets.status.job_triggers import TriggerMonitor
-from freshness_assets.status.jobs import describe_trigger
-from freshness_assets.triggers.datasets import moment
-from freshness_assets.triggers.decision import iso
+from freshness_assets.scheduling.datasets import moment
+from freshness_assets.scheduling.decision import iso
+from freshness_assets.workflows.triggers import TriggerMonitor
+from freshness_assets.workflows.why import describe_trigger
 
 
 def command(

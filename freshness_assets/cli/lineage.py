@@ -17,7 +17,7 @@ from freshness_assets.status.lineage import Element, Lineage
 Edges = dict[Element, list[Element]]
 
 
-class Format(StrEnum):
+class LineageFormat(StrEnum):
     TREE = "tree"
     JSON = "json"
     MERMAID = "mermaid"
@@ -27,7 +27,9 @@ def command(
     name: Annotated[
         str, typer.Argument(metavar="NAME[.COLUMN]", help="A table or a view, or a column of one.")
     ],
-    output: Annotated[Format, typer.Option("--format", help="How to print it.")] = Format.TREE,
+    output: Annotated[
+        LineageFormat, typer.Option("--format", help="How to print it.")
+    ] = LineageFormat.TREE,
     as_json: JsonOption = False,
     mermaid: Annotated[bool, typer.Option("--mermaid", help="As --format mermaid.")] = False,
     project: ProjectOption = HERE,
@@ -43,9 +45,9 @@ def command(
     for untyped in sorted(lineage.untyped):
         tell(f"warning: The columns of {untyped} cannot be traced. See `freshness check`.")
     jobs = {element: lineage.jobs(element.source) for element in down}
-    if as_json or output is Format.JSON:
+    if as_json or output is LineageFormat.JSON:
         print_json(_as_json(start, up, down, jobs))
-    elif mermaid or output is Format.MERMAID:
+    elif mermaid or output is LineageFormat.MERMAID:
         show("\n".join(_mermaid(up, down, jobs)))
     else:
         show(str(start))

@@ -13,11 +13,11 @@ from freshness_assets.cli.output import print_json, show, tell
 from freshness_assets.definitions.jobs import Job
 from freshness_assets.loading import load_graph
 from freshness_assets.problems import DefinitionError, did_you_mean
-from freshness_assets.status.job_triggers import Request
-from freshness_assets.status.jobs import find_job
-from freshness_assets.tasks.events import Event, describe
-from freshness_assets.tasks.runner import JobResult, JobRunner
-from freshness_assets.tasks.stopping import Stop
+from freshness_assets.workflows.events import Event, describe
+from freshness_assets.workflows.runner import JobResult, JobRunner
+from freshness_assets.workflows.stopping import Stop
+from freshness_assets.workflows.triggers import Request
+from freshness_assets.workflows.why import find_job
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 

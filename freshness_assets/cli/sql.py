@@ -9,15 +9,15 @@ import typer
 
 from freshness_assets.cli.options import HERE, ProjectOption, TargetOption
 from freshness_assets.cli.output import print_json, progress, show, show_table, tell, tell_problems
+from freshness_assets.commands import formats
+from freshness_assets.commands.execute import Executor
+from freshness_assets.commands.results import Result
 from freshness_assets.history.entries import Cause
 from freshness_assets.loading import load_graph
 from freshness_assets.problems import DefinitionError
-from freshness_assets.statements import formats
-from freshness_assets.statements.execute import Executor
-from freshness_assets.statements.results import Result
 
 
-class Format(StrEnum):
+class ResultFormat(StrEnum):
     TABLE = "table"
     JSON = "json"
     CSV = "csv"
@@ -29,8 +29,9 @@ def command(
         typer.Argument(help="Statements with semicolons between, or - to read them from stdin."),
     ],
     output: Annotated[
-        Format, typer.Option("--format", help="json and csv print the last statement's result.")
-    ] = Format.TABLE,
+        ResultFormat,
+        typer.Option("--format", help="json and csv print the last statement's result."),
+    ] = ResultFormat.TABLE,
     as_json: Annotated[bool, typer.Option("--json", help="The same as --format json.")] = False,
     parameters: Annotated[
         list[str] | None,
@@ -49,7 +50,7 @@ def command(
     History: system.freshness.refreshes, system.lakeflow.job_run_timeline,
              event_log(TABLE(name))
     """
-    output = Format.JSON if as_json else output
+    output = ResultFormat.JSON if as_json else output
     graph = load_graph(project, target)
     executor = Executor(graph, _named_values(parameters or []), Cause(detail="freshness sql"))
     results = executor.run_each(_script(text))
@@ -61,16 +62,16 @@ def command(
             if result is None:
                 break
             if result.message:
-                (show if output is Format.TABLE else tell)(result.message)
-            elif output is Format.TABLE and result.schema:
+                (show if output is ResultFormat.TABLE else tell)(result.message)
+            elif output is ResultFormat.TABLE and result.schema:
                 _print_table(result, graph.settings.time_zone)
             last = result
     finally:
         tell_problems(executor.warnings)
     if last is None:
         raise DefinitionError('There is no statement to run.\nTry: freshness sql "SHOW TABLES"')
-    if output is not Format.TABLE:
-        write = _print_json if output is Format.JSON else _print_csv
+    if output is not ResultFormat.TABLE:
+        write = _print_json if output is ResultFormat.JSON else _print_csv
         write(last, formats.utc_clock(graph.settings.time_zone))
 
 

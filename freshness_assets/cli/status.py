@@ -14,11 +14,11 @@ from freshness_assets.definitions.names import TableName
 from freshness_assets.loading import load_graph
 from freshness_assets.loading.discovery import definition_stamp
 from freshness_assets.problems import DefinitionError
-from freshness_assets.status.jobs import explain_job
+from freshness_assets.scheduling.decision import format_duration
 from freshness_assets.status.monitor import Monitor
-from freshness_assets.status.survey import Status, Survey
+from freshness_assets.status.overview import Overview, Status
 from freshness_assets.status.why import files_left_out
-from freshness_assets.triggers.decision import spoken
+from freshness_assets.workflows.why import explain_job
 
 _LIVE_INTERVAL_SECONDS = 1.0
 _DEEPEST_INDENT = 20
@@ -62,7 +62,7 @@ def _watch(project: Path, target: str | None) -> None:
             time.sleep(_LIVE_INTERVAL_SECONDS)
 
 
-def _report(survey: Survey) -> str:
+def _report(survey: Overview) -> str:
     graph = survey.graph
     lines = _tree(survey) or [f"{graph.settings.root} defines no dataset."]
     for key in graph.jobs:
@@ -71,7 +71,7 @@ def _report(survey: Survey) -> str:
     return "\n".join(lines)
 
 
-def _tree(survey: Survey) -> list[str]:
+def _tree(survey: Overview) -> list[str]:
     """Each dataset once, under the last table that it reads."""
     graph = survey.graph
     tables = [*graph.sources, *graph.select(())]
@@ -100,7 +100,7 @@ def _tree(survey: Survey) -> list[str]:
 def _describe(status: Status) -> list[str]:
     state: str = status.state
     if status.lag_seconds:
-        state += f", {spoken(timedelta(seconds=status.lag_seconds))} behind"
+        state += f", {format_duration(timedelta(seconds=status.lag_seconds))} behind"
     if status.breached:
         state += ", over its target lag"
     return [state, *([status.waiting_for] if status.waiting_for else [])]

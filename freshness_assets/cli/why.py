@@ -9,8 +9,8 @@ from freshness_assets.cli.output import show
 from freshness_assets.definitions.jobs import runnable_jobs
 from freshness_assets.loading import load_graph
 from freshness_assets.problems import DefinitionError, did_you_mean
-from freshness_assets.status.jobs import explain_job, not_loaded
 from freshness_assets.status.why import explain_dataset
+from freshness_assets.workflows.why import explain_job, not_loaded
 
 
 def command(

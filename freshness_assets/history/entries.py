@@ -39,7 +39,7 @@ class ExpectationCount:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Entry:
+class HistoryEntry:
     """Putting an entry again under its id replaces it. Fields may be added only with a default."""
 
     kind: ClassVar[str]
@@ -52,7 +52,7 @@ class Entry:
 
 
 @dataclass(frozen=True, kw_only=True)
-class RefreshResult(Entry):
+class RefreshResult(HistoryEntry):
     """One refresh of the dataset `subject`."""
 
     kind: ClassVar[str] = "refresh"
@@ -92,7 +92,7 @@ class RefreshResult(Entry):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Execution(Entry):
+class Execution(HistoryEntry):
     """Work that is put once when it starts and again when it ends."""
 
     result_state: str | None = None

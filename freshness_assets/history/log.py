@@ -13,9 +13,9 @@ from typing import Any, TypeVar
 
 from freshness_assets.definitions.settings import Settings
 from freshness_assets.history.database import Database, Postgres, Sqlite
-from freshness_assets.history.entries import Cause, Entry, ExpectationCount
+from freshness_assets.history.entries import Cause, ExpectationCount, HistoryEntry
 
-E = TypeVar("E", bound=Entry)
+E = TypeVar("E", bound=HistoryEntry)
 
 _PRUNE_EVERY_SECONDS = 3600
 
@@ -36,7 +36,7 @@ class History:
             os.getpid(),
         )
 
-    def put(self, entry: Entry) -> None:
+    def put(self, entry: HistoryEntry) -> None:
         """Add an entry, or replace the one with its id."""
         body = json.dumps(asdict(replace(entry, worker=entry.worker or this_worker())), default=str)
         with self.exclusive():

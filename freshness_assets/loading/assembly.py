@@ -9,9 +9,9 @@ from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.queries import Query, SqlFunction
 from freshness_assets.definitions.settings import Settings
 from freshness_assets.definitions.triggers import OnUpdate
+from freshness_assets.loading.ddl.alterations import Alteration, kind_in_words
+from freshness_assets.loading.ddl.files import AddedFlow, ParsedStatement
 from freshness_assets.problems import DefinitionError, Problem, SourceLocation, did_you_mean
-from freshness_assets.sql.alterations import Alteration, kind_in_words
-from freshness_assets.sql.files import AddedFlow, Entry
 
 
 @dataclass
@@ -35,7 +35,9 @@ class Assembly:
         return {name: found for name, found in self.datasets.items() if name not in self.broken}
 
 
-def assemble(entries: list[Entry], views: Iterable[Dataset], settings: Settings) -> Assembly:
+def assemble(
+    entries: list[ParsedStatement], views: Iterable[Dataset], settings: Settings
+) -> Assembly:
     """`views` are those defined in Python."""
     assembly = Assembly()
     first_seen: dict[tuple[str, TableName], SourceLocation] = {}
@@ -57,7 +59,7 @@ def assemble(entries: list[Entry], views: Iterable[Dataset], settings: Settings)
 
 def _define(
     assembly: Assembly,
-    entry: Entry,
+    entry: ParsedStatement,
     name: TableName,
     first_seen: dict[tuple[str, TableName], SourceLocation],
 ) -> None:
@@ -90,7 +92,7 @@ def _duplicate(
     )
 
 
-def _amend(assembly: Assembly, entry: Entry, name: TableName) -> None:
+def _amend(assembly: Assembly, entry: ParsedStatement, name: TableName) -> None:
     dataset = assembly.datasets.get(name)
     if dataset is None and name not in assembly.broken:
         advice = "\nDeclare it with CREATE STREAMING TABLE." if entry.role == "flow" else ""

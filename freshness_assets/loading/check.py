@@ -3,18 +3,18 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from freshness_assets.compiler.analysis import unknown_functions
 from freshness_assets.definitions.datasets import Dataset
-from freshness_assets.dialect.analysis import unknown_functions
-from freshness_assets.files.options import check_read
+from freshness_assets.ingest.options import check_read
 from freshness_assets.loading.databricks import unportable
-from freshness_assets.loading.jobs import check_jobs
+from freshness_assets.loading.job_warnings import check_jobs
 from freshness_assets.loading.project import Loaded, in_order
 from freshness_assets.loading.schemas import InferredCatalog
 from freshness_assets.loading.settings import SETTINGS_FILES
-from freshness_assets.loading.sources import check_sources
+from freshness_assets.loading.source_warnings import check_sources
 from freshness_assets.problems import FreshnessError, Problem, SourceLocation
+from freshness_assets.scheduling.target_lag import impossible_targets
 from freshness_assets.tables.delta.protocol import is_honoured
-from freshness_assets.triggers.target_lag import impossible_targets
 
 
 def check_project(loaded: Loaded, databricks: bool = False) -> tuple[Problem, ...]:

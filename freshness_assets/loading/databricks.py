@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
+from freshness_assets.compiler.references import calls_in
+from freshness_assets.compiler.scalars.registry import DUCKDB_PREFIX
 from freshness_assets.definitions.datasets import Dataset
 from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.triggers import OnUpdate
-from freshness_assets.dialect.references import calls_in
-from freshness_assets.dialect.scalars.registry import DUCKDB_PREFIX
+from freshness_assets.loading.ddl.properties import OWN_PROPERTIES
 from freshness_assets.problems import Problem
-from freshness_assets.sql.properties import OWN_PROPERTIES
 
 _MOST_TABLES = 10
 _MOST_VIEWS = 30

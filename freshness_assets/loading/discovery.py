@@ -8,16 +8,16 @@ from datetime import timedelta
 from functools import lru_cache
 from pathlib import Path
 
-from freshness_assets.bundle import Bundle
-from freshness_assets.bundle.discovery import project_files
-from freshness_assets.bundle.documents import MAX_BYTES
 from freshness_assets.definitions.jobs import Pipeline
 from freshness_assets.definitions.settings import Settings
+from freshness_assets.loading.bundle import Bundle
+from freshness_assets.loading.bundle.discovery import project_files
+from freshness_assets.loading.bundle.documents import MAX_BYTES
+from freshness_assets.loading.ddl.files import SqlFile, read_sql_file
+from freshness_assets.loading.ddl.limits import require_modest_file
+from freshness_assets.loading.ddl.session import SqlSession
 from freshness_assets.loading.settings import read_settings
 from freshness_assets.problems import DefinitionError, Problem, SourceLocation
-from freshness_assets.sql.files import SqlFile, read_sql_file
-from freshness_assets.sql.limits import require_modest_file
-from freshness_assets.sql.session import Session
 from freshness_assets.storage.text import MAX_FILE_SIZE, read_text
 
 # Western accents come one or two at a time. Longer runs of high bytes are another script.
@@ -111,7 +111,7 @@ def _parse(
     default_at_most_every: timedelta,
 ) -> SqlFile:
     """Keyed by everything that the result depends on, so a reload parses only what changed."""
-    session = Session(catalog, schema, dict(parameters), time_zone, default_at_most_every)
+    session = SqlSession(catalog, schema, dict(parameters), time_zone, default_at_most_every)
     return read_sql_file(text, file, session)
 
 

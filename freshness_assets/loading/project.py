@@ -4,19 +4,19 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from freshness_assets.bundle import Bundle, load_bundle
 from freshness_assets.definitions.datasets import Dataset
 from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.settings import Settings
 from freshness_assets.loading.assembly import Assembly, assemble
+from freshness_assets.loading.bundle import Bundle, load_bundle
+from freshness_assets.loading.ddl.files import ParsedStatement
+from freshness_assets.loading.ddl.session import SqlSession
 from freshness_assets.loading.discovery import Library, read_libraries
 from freshness_assets.loading.rules import review
 from freshness_assets.loading.scopes import link
 from freshness_assets.loading.settings import read_settings
 from freshness_assets.problems import DefinitionError, Problem, SourceLocation
-from freshness_assets.sql.files import Entry
-from freshness_assets.sql.session import Session
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Loaded:
     graph: Graph
     parsed: Mapping[TableName, Dataset]
     """Includes the broken datasets whose statements could be read."""
-    entries: tuple[Entry, ...]
+    entries: tuple[ParsedStatement, ...]
     texts: Mapping[str, str]
     extensions: tuple[Problem, ...]
 
@@ -92,7 +92,7 @@ def _graph(settings: Settings, bundle: Bundle, assembly: Assembly) -> Graph:
 
 def _loose_problems(settings: Settings, bundle: Bundle, libraries: list[Library]) -> list[Problem]:
     """Those that belong to no dataset."""
-    session = Session.start(settings)
+    session = SqlSession.start(settings)
     for pipeline in bundle.pipelines.values():
         for key, value in pipeline.configuration.items():
             session.review_setting(key, value, pipeline.origin)

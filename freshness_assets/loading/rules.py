@@ -6,10 +6,10 @@ from freshness_assets.definitions.datasets import Dataset, Kind
 from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.queries import Query
 from freshness_assets.definitions.triggers import Cron
-from freshness_assets.files.settling import settle_seconds
+from freshness_assets.ingest.settling import settle_seconds
 from freshness_assets.problems import DefinitionError, Problem
-from freshness_assets.refresh.engines.choice import engine_problems
-from freshness_assets.triggers import quartz
+from freshness_assets.refresh.remote.choice import engine_problems
+from freshness_assets.scheduling import quartz
 
 
 def review(dataset: Dataset, graph: Graph) -> Iterator[Problem]:

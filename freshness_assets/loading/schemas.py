@@ -2,18 +2,18 @@
 
 from contextlib import suppress
 
+from freshness_assets.compiler.analysis import analyze
 from freshness_assets.definitions.datasets import Dataset, Kind
 from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.queries import FileRead
 from freshness_assets.definitions.types import Field, Schema
-from freshness_assets.dialect.analysis import analyze
 from freshness_assets.problems import FreshnessError, SourceLocation
 from freshness_assets.refresh.catalog import ProjectCatalog
 from freshness_assets.refresh.hashes import definition_hash
 from freshness_assets.refresh.planning import plan_rows
 from freshness_assets.refresh.record import read_record
-from freshness_assets.storage.locations import table_location
+from freshness_assets.storage.paths import table_location
 from freshness_assets.tables.snapshot import Snapshot
 from freshness_assets.tables.warehouse import ICEBERG_SCHEME, Warehouse
 

@@ -13,9 +13,9 @@ from typing import Any
 from freshness_assets.definitions.datasets import Dataset
 from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.queries import Query
+from freshness_assets.loading.ddl.files import ParsedStatement
 from freshness_assets.loading.discovery import Library
 from freshness_assets.problems import DefinitionError, SourceLocation
-from freshness_assets.sql.files import Entry
 
 Scope = str | None
 Key = tuple[str, ...]
@@ -23,7 +23,7 @@ Key = tuple[str, ...]
 
 @dataclass(frozen=True)
 class Scoped:
-    entry: Entry
+    entry: ParsedStatement
     pipeline: Scope
 
 
@@ -82,7 +82,7 @@ class _Names:
         is_bare = len(key) == 1 or (len(key) == 2 and key[0] == "live")
         return self._local.get((scope, "dataset", key[-1])) if is_bare else None
 
-    def settle(self, item: Scoped) -> Entry:
+    def settle(self, item: Scoped) -> ParsedStatement:
         entry, scope = item.entry, item.pipeline
         try:
             content = _with_queries(entry.content, lambda query: self._settled(query, scope))
@@ -120,7 +120,7 @@ class _Names:
         return name
 
 
-def _is_temporary_view(entry: Entry) -> bool:
+def _is_temporary_view(entry: ParsedStatement) -> bool:
     return entry.local and isinstance(entry.content, Dataset) and not entry.content.stored
 
 

@@ -8,15 +8,15 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
-from freshness_assets.bundle.documents import read_document
-from freshness_assets.bundle.nodes import Node
 from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.settings import Settings
+from freshness_assets.loading.bundle.documents import read_document
+from freshness_assets.loading.bundle.nodes import ConfigNode
+from freshness_assets.loading.ddl.durations import parse_duration, parse_positive_duration
 from freshness_assets.problems import DefinitionError, SourceLocation
-from freshness_assets.sql.durations import parse_duration, parse_positive_duration
-from freshness_assets.storage.locations import resolve
+from freshness_assets.scheduling.quartz import find_zone
+from freshness_assets.storage.paths import resolve
 from freshness_assets.tables.warehouse import ICEBERG_SCHEME
-from freshness_assets.triggers.quartz import find_zone
 
 SETTINGS_FILES = ("freshness.yml", "freshness.yaml")
 _MEMORY = re.compile(r"(\d{1,15}(?:\.\d+)?)\s*([KMGT])(i?)B?", re.IGNORECASE)
@@ -36,7 +36,7 @@ def read_settings(root: Path) -> Settings:
     return settings
 
 
-def _location(node: Node, settings: Settings) -> str:
+def _location(node: ConfigNode, settings: Settings) -> str:
     path = node.text().strip()
     if not path:
         raise node.error(f'"{node.name}" has no path.\nGive a folder or a URL.')
@@ -48,11 +48,11 @@ def _location(node: Node, settings: Settings) -> str:
     return path
 
 
-def _name_part(node: Node, _: Settings) -> str:
+def _name_part(node: ConfigNode, _: Settings) -> str:
     return TableName.resolve((node.text().strip(),), "_", "_", node.origin).table
 
 
-def _time_zone(node: Node, _: Settings) -> str:
+def _time_zone(node: ConfigNode, _: Settings) -> str:
     zone = find_zone(node.text(), node.origin)
     name = getattr(zone, "key", None)
     if name is None and str(zone) != "UTC":
@@ -60,30 +60,30 @@ def _time_zone(node: Node, _: Settings) -> str:
     return name or "UTC"
 
 
-def _memory_limit(node: Node, _: Settings) -> str:
+def _memory_limit(node: ConfigNode, _: Settings) -> str:
     match = _MEMORY.fullmatch(node.text().strip())
     if not match or not float(match[1]):
         raise node.error('"memory_limit" should be a size with its unit, such as 4GB or 512MB.')
     return f"{match[1]}{match[2].upper()}{match[3].lower()}B"
 
 
-def _throttle(node: Node, _: Settings) -> timedelta:
+def _throttle(node: ConfigNode, _: Settings) -> timedelta:
     return timedelta(0) if node.text() == "0" else parse_duration(node.text(), node.origin)
 
 
-def _duration(node: Node, _: Settings) -> timedelta:
+def _duration(node: ConfigNode, _: Settings) -> timedelta:
     return parse_positive_duration(node.text(), node.origin)
 
 
-def _python_files(node: Node, settings: Settings) -> tuple[str, ...]:
+def _python_files(node: ConfigNode, settings: Settings) -> tuple[str, ...]:
     for item in node.sequence():
         if not item.text().endswith(".py"):
             raise item.error(f'"{item.text()}" is not a .py file.\nList files, not modules.')
     return node.texts()
 
 
-def _by_table(node: Node, settings: Settings) -> dict[TableName, Node]:
-    found: dict[TableName, Node] = {}
+def _by_table(node: ConfigNode, settings: Settings) -> dict[TableName, ConfigNode]:
+    found: dict[TableName, ConfigNode] = {}
     for key, child in node.mapping().items():
         name = TableName.parse(key, settings.catalog, settings.schema, child.origin)
         if found.setdefault(name, child) is not child:
@@ -91,20 +91,20 @@ def _by_table(node: Node, settings: Settings) -> dict[TableName, Node]:
     return found
 
 
-def _tables(node: Node, settings: Settings) -> dict[str, str]:
+def _tables(node: ConfigNode, settings: Settings) -> dict[str, str]:
     return {str(name): _location(at, settings) for name, at in _by_table(node, settings).items()}
 
 
-def _max_age(node: Node, settings: Settings) -> dict[TableName, timedelta]:
+def _max_age(node: ConfigNode, settings: Settings) -> dict[TableName, timedelta]:
     return {name: _duration(age, settings) for name, age in _by_table(node, settings).items()}
 
 
-def _locations(node: Node, settings: Settings) -> dict[str, str]:
+def _locations(node: ConfigNode, settings: Settings) -> dict[str, str]:
     return {prefix: _location(child, settings) for prefix, child in node.mapping().items()}
 
 
 # In the order in which they are read: later keys depend on earlier ones.
-_READERS: dict[str, Callable[[Node, Settings], Any]] = {
+_READERS: dict[str, Callable[[ConfigNode, Settings], Any]] = {
     "catalog": _name_part,
     "schema": _name_part,
     "locations": _locations,

@@ -13,12 +13,12 @@ from freshness_assets.history.entries import Cause, RefreshResult
 from freshness_assets.history.log import History
 
 if TYPE_CHECKING:
-    from freshness_assets.status.survey import Survey
+    from freshness_assets.status.overview import Overview
 
 AUTOMATIC_TAG = "freshness/automatic"
 
 
-def note_causes(survey: "Survey", names: Iterable[TableName]) -> None:
+def note_causes(survey: "Overview", names: Iterable[TableName]) -> None:
     history = History.of(survey.graph.settings)
     with suppress(HistoryUnavailable), history.exclusive():
         for name in names:

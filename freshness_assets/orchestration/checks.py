@@ -12,10 +12,10 @@ from freshness_assets.definitions.names import TableName
 from freshness_assets.history.entries import ExpectationCount
 from freshness_assets.orchestration import markdown
 from freshness_assets.orchestration.names import distinct_identifiers
-from freshness_assets.triggers.decision import spoken
+from freshness_assets.scheduling.decision import format_duration
 
 if TYPE_CHECKING:
-    from freshness_assets.status.survey import Status
+    from freshness_assets.status.overview import Status
 
 DEFINITION_CHECK = "valid_definition"
 _LAG_CHECK = "target_lag"
@@ -41,7 +41,7 @@ def check_specs(graph: Graph, name: TableName, key: dg.AssetKey) -> list[dg.Asse
         for check, rule in zip(names, dataset.expectations, strict=True)
     ]
     if dataset.target_lag is not None:
-        promise = f"No source change waits longer than {spoken(dataset.target_lag)}."
+        promise = f"No source change waits longer than {format_duration(dataset.target_lag)}."
         specs.append(dg.AssetCheckSpec(lag_name, asset=key, description=promise))
     return specs
 
@@ -89,8 +89,8 @@ def lag_words(dataset: Dataset, status: "Status") -> str:
         return "No change is waiting."
     lag, target = timedelta(seconds=status.lag_seconds), dataset.target_lag or timedelta(0)
     return (
-        f"A change has waited {spoken(lag)}, against a target of {spoken(target)}: "
-        f"{status.waiting_for}."
+        f"A change has waited {format_duration(lag)}, against a target of "
+        f"{format_duration(target)}: {status.waiting_for}."
     )
 
 

@@ -13,7 +13,7 @@ from freshness_assets.definitions.triggers import Cron, Every, OnUpdate
 from freshness_assets.orchestration.causes import AUTOMATIC_TAG, note_causes
 from freshness_assets.orchestration.live import LiveProject
 from freshness_assets.orchestration.requester import WAITS_TAG, Requester, Round
-from freshness_assets.triggers.decision import spoken
+from freshness_assets.scheduling.decision import format_duration
 
 # Dagster refuses more than 500, and evaluates all of a sensor's conditions when one is to fire.
 SHARD_SIZE = 200
@@ -28,13 +28,13 @@ def timer_labels(graph: Graph) -> dict[TableName, str]:
         dataset, words = graph.datasets[name], []
         match dataset.trigger:
             case OnUpdate(at_most_every=gap) if gap:
-                words.append(f"on update, at most every {spoken(gap)}")
+                words.append(f"on update, at most every {format_duration(gap)}")
             case Cron(expression=expression, time_zone=zone):
                 words.append(f"schedule {expression} ({zone})")
             case Every(interval=interval):
-                words.append(f"schedule every {spoken(interval)}")
+                words.append(f"schedule every {format_duration(interval)}")
         if dataset.target_lag is not None and (words or dataset.trigger is None):
-            words.append(f"target lag {spoken(dataset.target_lag)}")
+            words.append(f"target lag {format_duration(dataset.target_lag)}")
         elif name in promising and dataset.trigger is None:
             words.append("for a target lag downstream")
         if words:

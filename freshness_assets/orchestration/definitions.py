@@ -55,7 +55,7 @@ def load_definitions(
         own = dg.Definitions(_assets(project, specs), sensors=sensors, executor=executor)
         if not (project.loaded.jobs or project.loaded.pipelines):
             return own
-        from freshness_assets.orchestration.jobs import job_definitions
+        from freshness_assets.orchestration.job_definitions import job_definitions
 
         return dg.Definitions.merge(own, job_definitions(project, specs.key))
 

@@ -15,13 +15,13 @@ from freshness_assets.definitions.names import TableName
 from freshness_assets.history.database import HistoryUnavailable
 from freshness_assets.history.entries import RefreshResult
 from freshness_assets.history.log import History
-from freshness_assets.notifications.datasets import notify
+from freshness_assets.notifications.dataset_notices import notify
 from freshness_assets.orchestration import checks, metadata
 from freshness_assets.orchestration.specs import Specs
 from freshness_assets.problems import FreshnessError
 from freshness_assets.refresh.due import first_change
 from freshness_assets.refresh.record import read_record
-from freshness_assets.status.survey import Survey
+from freshness_assets.status.overview import Overview
 from freshness_assets.tables.snapshot import Snapshot
 from freshness_assets.tables.warehouse import Warehouse
 
@@ -80,7 +80,7 @@ class Reporter:
     def __bool__(self) -> bool:
         return bool(self._events)
 
-    def observe(self, survey: Survey) -> None:
+    def observe(self, survey: Overview) -> None:
         self._observe_sources(survey.graph)
         self._observe_folders(survey)
         with suppress(HistoryUnavailable):
@@ -88,7 +88,7 @@ class Reporter:
         self._observe_definitions(survey.graph)
         self._observe_promises(survey)
 
-    def finish(self, survey: Survey, *, hurried: bool) -> list[Event]:
+    def finish(self, survey: Overview, *, hurried: bool) -> list[Event]:
         """The events, sources first. Call it once, when the tick ends."""
         events, backlog = list(self._events.values()), list(self.told.backlog)
         until = time.monotonic() + (0 if hurried else _DESCRIBING_SECONDS)
@@ -125,7 +125,7 @@ class Reporter:
         named = dict.fromkeys((*self._shown.sources, *self._shown.settings.max_age))
         return [n for n in named if n in self._specs.tables and n not in self._shown.datasets]
 
-    def _observe_folders(self, survey: Survey) -> None:
+    def _observe_folders(self, survey: Overview) -> None:
         """From what the survey found waiting, since listing a large folder again is slow."""
         landings = dict(self.told.landings)
         for name, facts in survey.facts.items() if self._specs.folders else ():
@@ -168,7 +168,7 @@ class Reporter:
                 built += [str(name)] if warehouse.latest(name) else []
         return built
 
-    def _latest_refresh(self, survey: Survey, name: TableName, *, brief: bool) -> Iterator[Event]:
+    def _latest_refresh(self, survey: Overview, name: TableName, *, brief: bool) -> Iterator[Event]:
         graph, key = survey.graph, self._specs.key(name)
         if name not in survey.facts or name not in self._shown.datasets:
             return
@@ -199,7 +199,7 @@ class Reporter:
                 self._events[name] = checks.definition_check(graph, name, self._specs.key(name))
         self.told = replace(self.told, broken=broken)
 
-    def _observe_promises(self, survey: Survey) -> None:
+    def _observe_promises(self, survey: Overview) -> None:
         late, unreadable = [], []
         for name, facts in survey.facts.items():
             dataset = self._shown.datasets.get(name)

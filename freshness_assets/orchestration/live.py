@@ -13,7 +13,7 @@ from freshness_assets.problems import DefinitionError
 
 if TYPE_CHECKING:
     from freshness_assets.status.monitor import Monitor
-    from freshness_assets.status.survey import Survey
+    from freshness_assets.status.overview import Overview
 
 _SHORTEST_PAUSE_SECONDS = 0.04
 _REMOTE_PAUSE_SECONDS = 1.0
@@ -32,7 +32,7 @@ class LiveProject:
         self.loaded = self._graph = load_graph(folder, target)
         self._lock = RLock()
         self._monitor: Monitor | None = None
-        self._survey: Survey | None = None
+        self._survey: Overview | None = None
         self._next_probe = self._next_edit_check = 0.0
 
     @property
@@ -57,14 +57,14 @@ class LiveProject:
         """The graph as of a second or so ago."""
         return self.graph() if time.monotonic() >= self._next_edit_check else self._graph
 
-    def survey(self) -> "Survey":
+    def survey(self) -> "Overview":
         """A new survey, of the files as they are now."""
         with self._lock:
             self.graph()
             self._survey = self.monitor().survey()
             return self._survey
 
-    def glance(self, *, at_once: bool = False) -> "Survey":
+    def glance(self, *, at_once: bool = False) -> "Overview":
         """The last survey, or a new one if there is news. Cheap enough to call in a loop."""
         with self._lock:
             self.recent_graph()

@@ -16,7 +16,7 @@ from freshness_assets.orchestration import markdown
 from freshness_assets.orchestration.names import folder_key
 from freshness_assets.orchestration.specs import table_column
 from freshness_assets.problems import FreshnessError
-from freshness_assets.refresh.engine import open_engine
+from freshness_assets.refresh.connection import open_engine
 from freshness_assets.status.lineage import column_sources
 from freshness_assets.tables import scan
 from freshness_assets.tables.snapshot import Snapshot

@@ -8,7 +8,7 @@ import dagster as dg
 
 from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.queries import FileRead
-from freshness_assets.files.globs import split_glob
+from freshness_assets.ingest.globs import split_glob
 
 
 def table_key(name: TableName) -> dg.AssetKey:

@@ -15,10 +15,10 @@ from freshness_assets.orchestration.causes import latest_refreshes
 from freshness_assets.orchestration.interruptions import Interruptions
 from freshness_assets.orchestration.live import LiveProject
 from freshness_assets.orchestration.runs import keys_under_way
-from freshness_assets.triggers.decision import Fire
+from freshness_assets.scheduling.decision import Fire
 
 if TYPE_CHECKING:
-    from freshness_assets.status.survey import Survey
+    from freshness_assets.status.overview import Overview
 
 WAITS_TAG = "freshness/waits"
 """On a sensor whose tick waits for a change, so that the next can start when it ends."""
@@ -31,7 +31,7 @@ _WAIT_AFTER_EDIT_SECONDS = 1.0
 
 @dataclass(frozen=True)
 class Round:
-    survey: "Survey"
+    survey: "Overview"
     runs: list[list[TableName]] = field(default_factory=list)
     held: Mapping[TableName, str] = field(default_factory=dict)
     """The datasets that are due and that Dagster's own runs hold back, and how."""
@@ -82,7 +82,7 @@ class Requester:
                     yield Round(survey)
                     return
 
-    def decide(self, instance: dg.DagsterInstance, survey: "Survey") -> Round:
+    def decide(self, instance: dg.DagsterInstance, survey: "Overview") -> Round:
         if not any(o.fire and name in self.keys for name, o in survey.outlooks.items()):
             self._upstream_starts.clear()
             return Round(survey)
@@ -110,7 +110,7 @@ class Requester:
         self._upstream_starts = {n: s for n, s in self._upstream_starts.items() if n in waiting}
         return Round(survey, divide(after, is_slow), held)
 
-    def _has_given_way(self, survey: "Survey", name: TableName, firing: list[TableName]) -> bool:
+    def _has_given_way(self, survey: "Overview", name: TableName, firing: list[TableName]) -> bool:
         """A busy upstream is always due again, so a dataset lets it go first only once."""
         facts = survey.facts[name]
         if facts.staleness is None or facts.missing:
@@ -122,7 +122,7 @@ class Requester:
         return all(earlier.setdefault(p, starts[p]) != starts[p] for p in firing)
 
 
-def _fires(survey: "Survey", name: TableName) -> bool:
+def _fires(survey: "Overview", name: TableName) -> bool:
     return name in survey.outlooks and survey.outlooks[name].fire is not None
 
 
@@ -136,7 +136,7 @@ def _is_slow(graph: Graph, name: TableName) -> bool:
     return any(result.seconds > _SLOW_SECONDS for result in latest_refreshes(graph, name, 2))
 
 
-def _futile(survey: "Survey", name: TableName) -> bool:
+def _futile(survey: "Overview", name: TableName) -> bool:
     """Whether a run for this very reason has just left the dataset due, and would again."""
     decision = survey.decide(name)
     return isinstance(decision, Fire) and any(

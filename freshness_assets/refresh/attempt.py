@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Attempt:
+class RefreshAttempt:
     """One try at refreshing one dataset. Nothing it writes is real until its commit."""
 
     graph: Graph

@@ -4,16 +4,16 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from freshness_assets.compiler.plan import Scan
 from freshness_assets.definitions.datasets import Dataset
 from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.queries import FileRead, SqlFunction
 from freshness_assets.definitions.types import Schema
-from freshness_assets.dialect.plan import Scan
 from freshness_assets.duck.text import Sql
-from freshness_assets.files.settling import DEFAULT_SETTLE_SECONDS
+from freshness_assets.ingest.settling import DEFAULT_SETTLE_SECONDS
 from freshness_assets.problems import DefinitionError, MissingTable, SourceLocation
-from freshness_assets.refresh.engine import open_engine
+from freshness_assets.refresh.connection import open_engine
 from freshness_assets.tables import scan
 from freshness_assets.tables.snapshot import Snapshot
 from freshness_assets.tables.warehouse import Warehouse
@@ -21,7 +21,7 @@ from freshness_assets.tables.warehouse import Warehouse
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-    from freshness_assets.files.batch import BatchFiles
+    from freshness_assets.ingest.batch import BatchFiles
 
 
 class ProjectCatalog:
@@ -46,7 +46,7 @@ class ProjectCatalog:
 
     @cached_property
     def files(self) -> "BatchFiles":
-        from freshness_assets.files.batch import BatchFiles
+        from freshness_assets.ingest.batch import BatchFiles
 
         return BatchFiles(self.graph.settings, self.connection, self._settle_seconds)
 

@@ -1,16 +1,16 @@
 """How a plan's rows depend on the time at which they are computed."""
 
-from freshness_assets.dialect.plan import (
+from freshness_assets.compiler.plan import (
     Apply,
     Column,
     Node,
-    Project,
+    Projection,
     Scalar,
     SetOperation,
     UnionAll,
     Volatility,
 )
-from freshness_assets.dialect.traversal import scalars_of, walk
+from freshness_assets.compiler.traversal import scalars_of, walk
 from freshness_assets.refresh.record import Clock
 
 
@@ -25,7 +25,7 @@ def split_stamps(root: Node) -> tuple[Volatility, frozenset[Column]]:
     for node in reversed(list(walk(root))):
         volatility |= getattr(node, "volatility", Volatility.NONE)
         carried: list[Scalar] = []
-        if isinstance(node, Project):
+        if isinstance(node, Projection):
             for column, value in zip(node.columns, node.values, strict=True):
                 if value.column in stamps or _is_stamp(value):
                     stamps.add(column)

@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from freshness_assets.definitions.types import Schema
-from freshness_assets.refresh.attempt import Attempt, Write
+from freshness_assets.refresh.attempt import RefreshAttempt, Write
 from freshness_assets.refresh.due import ORIGIN_KEY
 from freshness_assets.refresh.hashes import (
     definition_hash,
@@ -22,7 +22,7 @@ from freshness_assets.tables.warehouse import Warehouse
 
 
 def commit(
-    attempt: Attempt, write: Write, files: str, origin: float | None
+    attempt: RefreshAttempt, write: Write, files: str, origin: float | None
 ) -> tuple[Snapshot, Record]:
     """`origin` is when the oldest change in it was made. Raises `CommitConflict` to a loser."""
     dataset, target, earlier = attempt.dataset, attempt.target, attempt.record
@@ -77,7 +77,7 @@ def commit(
         raise
 
 
-def restate(attempt: Attempt, reason: str) -> Write:
+def restate(attempt: RefreshAttempt, reason: str) -> Write:
     """A write that leaves the rows and the private state as they are."""
     target, record = attempt.target, attempt.record
     assert target is not None and record is not None
@@ -96,6 +96,6 @@ def _redefined(earlier: Record, record: Record) -> bool:
     return (earlier.definition, earlier.description) != (record.definition, record.description)
 
 
-def _described(schema: Schema, attempt: Attempt) -> Schema:
+def _described(schema: Schema, attempt: RefreshAttempt) -> Schema:
     comments = {column.name.lower(): column.comment for column in attempt.dataset.columns}
     return tuple(replace(field, comment=comments.get(field.name.lower())) for field in schema)

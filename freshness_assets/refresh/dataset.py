@@ -8,15 +8,15 @@ from datetime import UTC, datetime
 from freshness_assets.definitions.datasets import Dataset, Kind
 from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.names import TableName
-from freshness_assets.files.settling import settle_seconds
+from freshness_assets.ingest.settling import settle_seconds
 from freshness_assets.problems import FreshnessError
-from freshness_assets.refresh.attempt import Attempt, Write
+from freshness_assets.refresh.attempt import RefreshAttempt, Write
 from freshness_assets.refresh.due import Standing, find_standing
 from freshness_assets.refresh.record import Record, new_token
 from freshness_assets.refresh.startup import start_up
+from freshness_assets.scheduling.staleness import earliest
 from freshness_assets.tables.snapshot import Snapshot
 from freshness_assets.tables.warehouse import Warehouse
-from freshness_assets.triggers.staleness import earliest
 
 _log = logging.getLogger("freshness_assets")
 
@@ -65,10 +65,10 @@ def refresh_once(
     from freshness_assets.refresh import upkeep
     from freshness_assets.refresh.catalog import ProjectCatalog
     from freshness_assets.refresh.commit import commit, restate
-    from freshness_assets.refresh.engine import explaining_errors, open_engine
+    from freshness_assets.refresh.connection import explaining_errors, open_engine
 
     with explaining_errors(dataset.origin), open_engine(graph.settings, now) as connection:
-        attempt = Attempt(
+        attempt = RefreshAttempt(
             graph=graph,
             dataset=dataset,
             connection=connection,
@@ -100,7 +100,7 @@ def refresh_once(
     return Refreshed(table, record, write, origin, startup)
 
 
-def _compute(attempt: Attempt) -> Write | None:
+def _compute(attempt: RefreshAttempt) -> Write | None:
     if attempt.dataset.kind is Kind.STREAMING_TABLE:
         from freshness_assets.refresh.streams.compute import compute as compute_stream
 

@@ -15,14 +15,14 @@ from freshness_assets.tables.writing import write_parquet
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-    from freshness_assets.refresh.attempt import Attempt
+    from freshness_assets.refresh.attempt import RefreshAttempt
 
 DROPPED_BY = Field("_dropped_by", ArrayType(STRING))
 _MOST_FILES = 32
 
 
 def keep_dropped(
-    attempt: "Attempt", rows: tuple[Sql, Sql, Sql], weight: Sql, onto: Checked
+    attempt: "RefreshAttempt", rows: tuple[Sql, Sql, Sql], weight: Sql, onto: Checked
 ) -> tuple[str, ...]:
     """Store more dropped rows, and return all the files that then hold some."""
     columns, constraints, relation = rows

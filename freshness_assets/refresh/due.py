@@ -9,14 +9,14 @@ from zoneinfo import ZoneInfo
 from freshness_assets.definitions.datasets import Dataset, Kind
 from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.names import TableName
-from freshness_assets.files.listing import fingerprint
+from freshness_assets.ingest.listing import fingerprint
 from freshness_assets.problems import FreshnessError
 from freshness_assets.refresh.hashes import definition_hash, description_hash, layout_hash
 from freshness_assets.refresh.record import Record, RecordLost, SourceVersion, read_record
 from freshness_assets.refresh.streams.pending import pending_files
+from freshness_assets.scheduling.staleness import Staleness, earliest
 from freshness_assets.tables.errors import HistoryLost
 from freshness_assets.tables.snapshot import Commit, Snapshot
-from freshness_assets.triggers.staleness import Staleness, earliest
 
 # The key, in the information of our commits, of when the oldest change in them was first made.
 ORIGIN_KEY = "freshnessOldestChange"

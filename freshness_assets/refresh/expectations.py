@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
+from freshness_assets.compiler.analysis import Catalog, analyze_expression
+from freshness_assets.compiler.plan import Column, Volatility
 from freshness_assets.definitions.datasets import Dataset
 from freshness_assets.definitions.types import BOOLEAN, VOID
-from freshness_assets.dialect.analysis import Catalog, analyze_expression
-from freshness_assets.dialect.plan import Column, Volatility
 from freshness_assets.duck.text import Sql, all_of, identifier, joined, literal, sql
 from freshness_assets.history.entries import ExpectationCount
 from freshness_assets.problems import DefinitionError, FreshnessError, SourceLocation
@@ -16,7 +16,7 @@ from freshness_assets.refresh.dropped import keep_dropped
 from freshness_assets.refresh.record import Checked
 
 if TYPE_CHECKING:
-    from freshness_assets.refresh.attempt import Attempt
+    from freshness_assets.refresh.attempt import RefreshAttempt
 
 SAMPLE_ROWS = 5
 _SAMPLE_TEXT_LENGTH = 200
@@ -80,7 +80,11 @@ class Checks:
         return all_of(rule.passes for rule in self.rules if rule.action == "drop")
 
     def apply(
-        self, attempt: "Attempt", rows: Sql, onto: Checked | None = None, weight: Sql | None = None
+        self,
+        attempt: "RefreshAttempt",
+        rows: Sql,
+        onto: Checked | None = None,
+        weight: Sql | None = None,
     ) -> Checked:
         """Add the outcome for the SELECT `rows` to `onto`, or raise `ExpectationFailed`.
 
@@ -114,7 +118,9 @@ class Checks:
             return Checked(tuple(counts), onto.dropped)
         return Checked(tuple(counts), keep_dropped(attempt, self._dropped(rows), weight, onto))
 
-    def _tally(self, attempt: "Attempt", rows: Sql, weight: Sql) -> tuple[int, list[list[int]]]:
+    def _tally(
+        self, attempt: "RefreshAttempt", rows: Sql, weight: Sql
+    ) -> tuple[int, list[list[int]]]:
         """The net number of rows, and for each rule the failing rows gained and lost."""
         tallies = joined(
             sql(
@@ -131,7 +137,7 @@ class Checks:
 
     def _samples(
         self,
-        attempt: "Attempt",
+        attempt: "RefreshAttempt",
         rows: Sql,
         rule: Rule,
         weight: Sql,

@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
+from freshness_assets.compiler.analysis import Catalog, analyze_expression
+from freshness_assets.compiler.plan import Column, Node, Projection, Scalar
+from freshness_assets.compiler.scalars.casts import cast
 from freshness_assets.definitions.datasets import Dataset, DeclaredColumn, Kind
 from freshness_assets.definitions.types import BIGINT, Field, Schema
-from freshness_assets.dialect.analysis import Catalog, analyze_expression
-from freshness_assets.dialect.plan import Column, Node, Project, Scalar
-from freshness_assets.dialect.scalars.casts import cast
 from freshness_assets.duck.text import sql
 from freshness_assets.duck.types import cast as typed
 from freshness_assets.problems import DefinitionError, did_you_mean
@@ -124,7 +124,7 @@ def _project(node: Node, declared: list[DeclaredColumn], values: list[Scalar], s
             raise DefinitionError(message, column.origin) from None
         column_id = sql("generated{}" if stage == "g" else "declared{}", position)
         columns.append(Column(column_id, column.name, fitted[-1].type))
-    return Project(tuple(columns), node, tuple(fitted))
+    return Projection(tuple(columns), node, tuple(fitted))
 
 
 def _require_distinct_names(node: Node, dataset: Dataset) -> None:

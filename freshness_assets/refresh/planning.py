@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
+from freshness_assets.compiler.analysis import Catalog, analyze
+from freshness_assets.compiler.plan import Column, Node, Volatility
 from freshness_assets.definitions.datasets import Dataset
 from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.queries import FileRead
 from freshness_assets.definitions.types import Schema
-from freshness_assets.dialect.analysis import Catalog, analyze
-from freshness_assets.dialect.plan import Column, Node, Volatility
 from freshness_assets.problems import DefinitionError
 from freshness_assets.refresh.clock import clock_of, split_stamps
 from freshness_assets.refresh.expectations import Checks

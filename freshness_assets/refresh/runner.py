@@ -15,7 +15,7 @@ from freshness_assets.definitions.names import TableName
 from freshness_assets.history.database import HistoryUnavailable
 from freshness_assets.history.entries import Cause, RefreshResult
 from freshness_assets.history.log import History
-from freshness_assets.notifications.datasets import notify
+from freshness_assets.notifications.dataset_notices import notify
 from freshness_assets.problems import DefinitionError, FreshnessError, MissingTable
 from freshness_assets.refresh.dataset import Refreshed, refresh_once
 from freshness_assets.refresh.due import landed_fingerprint

@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING
 
 from freshness_assets.definitions.datasets import Dataset
 from freshness_assets.definitions.graph import Graph
+from freshness_assets.refresh.incremental.clustering import CLUSTER_KEY
+from freshness_assets.refresh.incremental.compaction import FILE_SIZE, files_to_compact
 from freshness_assets.refresh.record import Record, RecordLost, read_record
-from freshness_assets.refresh.views.clustering import CLUSTER_KEY
-from freshness_assets.refresh.views.tiers import FILE_SIZE, crowded
 from freshness_assets.tables.delta.retention import FILE_RETENTION, LOG_RETENTION, retention_of
 from freshness_assets.tables.errors import CommitConflict, HistoryLost
 from freshness_assets.tables.pruning import bounds
@@ -40,7 +40,7 @@ def after_commit(
 ) -> None:
     """`table` is the snapshot that the commit of `record` made."""
     order = _cluster_names(dataset, table, record)
-    if files := crowded(table.files) or _tangled(table, order):
+    if files := files_to_compact(table.files) or _tangled(table, order):
         transaction = rewrite(connection, table, files, order, FILE_SIZE)
         try:
             Warehouse.of(graph.settings).commit(dataset.name, table, transaction)

@@ -3,18 +3,18 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from freshness_assets.compiler.plan import Volatility
 from freshness_assets.definitions.datasets import Dataset, Kind
 from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.types import INT, Field
-from freshness_assets.dialect.plan import Volatility
 from freshness_assets.duck.text import joined, sql
-from freshness_assets.files.listing import fingerprint
+from freshness_assets.ingest.listing import fingerprint
 from freshness_assets.problems import FreshnessError
 from freshness_assets.refresh.catalog import ProjectCatalog
 from freshness_assets.refresh.comparison import count_differences
+from freshness_assets.refresh.connection import explaining_errors, open_engine
 from freshness_assets.refresh.due import first_change
-from freshness_assets.refresh.engine import explaining_errors, open_engine
 from freshness_assets.refresh.hashes import definition_hash
 from freshness_assets.refresh.record import Record, SourceVersion, read_record
 from freshness_assets.refresh.views.compute import view_rows

@@ -6,6 +6,9 @@ from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
+from freshness_assets.compiler.analysis import analyze, analyze_expression
+from freshness_assets.compiler.lineage import SourceColumn, column_lineage
+from freshness_assets.compiler.plan import Node
 from freshness_assets.definitions.datasets import AutoCdc, Dataset
 from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.job_tasks import NotebookTask, PipelineTask, SqlTask
@@ -13,9 +16,6 @@ from freshness_assets.definitions.job_triggers import TableUpdate
 from freshness_assets.definitions.jobs import Job
 from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.queries import FileRead
-from freshness_assets.dialect.analysis import analyze, analyze_expression
-from freshness_assets.dialect.lineage import SourceColumn, column_lineage
-from freshness_assets.dialect.plan import Node
 from freshness_assets.loading.schemas import InferredCatalog, Unknown
 from freshness_assets.problems import FreshnessError, SourceLocation
 from freshness_assets.refresh.output import shape

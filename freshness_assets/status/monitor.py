@@ -22,12 +22,12 @@ from freshness_assets.refresh.due import (
     next_midnight,
 )
 from freshness_assets.refresh.hashes import definition_hash
-from freshness_assets.status.survey import Survey
+from freshness_assets.scheduling.datasets import Facts, Failure, moment
+from freshness_assets.scheduling.outlook import look_ahead, next_change
+from freshness_assets.scheduling.staleness import Staleness, earliest
+from freshness_assets.status.overview import Overview
 from freshness_assets.tables.snapshot import Snapshot
 from freshness_assets.tables.warehouse import Warehouse
-from freshness_assets.triggers.datasets import Facts, Failure, moment
-from freshness_assets.triggers.outlook import look_ahead, next_change
-from freshness_assets.triggers.staleness import Staleness, earliest
 
 # `has_news` does not probe the project's own tables, so an outside write to one waits this long.
 _FULL_SURVEY_SECONDS = 15
@@ -62,7 +62,7 @@ class Monitor:
         self._recent: dict[TableName, list[RefreshResult]] = {}
         self._scheduled_since: dict[TableName, float] = {}
         self._position = -1
-        self._last: Survey | None = None
+        self._last: Overview | None = None
 
     def has_news(self) -> bool:
         """Whether a survey might differ from the last one. It costs a probe of each source."""
@@ -80,7 +80,7 @@ class Monitor:
                 for name in self._file_readers
             )
 
-    def survey(self, now: datetime | None = None) -> Survey:
+    def survey(self, now: datetime | None = None) -> Overview:
         with self._lock:
             if (position := self._log_position()) != self._position:
                 self._recent.clear()
@@ -97,7 +97,7 @@ class Monitor:
                 if target is not None and oldest is not None:
                     timers.append(oldest + target.total_seconds())
             soonest = earliest(t for t in timers if t is not None and t > now.timestamp())
-            self._last = Survey(
+            self._last = Overview(
                 self.graph, now, facts, outlooks, None if soonest is None else moment(soonest)
             )
             return self._last

@@ -11,11 +11,11 @@ from freshness_assets.history.log import History
 from freshness_assets.problems import FreshnessError
 from freshness_assets.refresh.record import read_record
 from freshness_assets.refresh.streams.pending import passed_over
+from freshness_assets.scheduling.datasets import moment
+from freshness_assets.scheduling.decision import format_duration, iso
 from freshness_assets.status.monitor import Monitor
-from freshness_assets.status.survey import Survey
+from freshness_assets.status.overview import Overview
 from freshness_assets.tables.warehouse import Warehouse
-from freshness_assets.triggers.datasets import moment
-from freshness_assets.triggers.decision import iso, spoken
 
 _SEARCHED_REFRESHES = 200
 _LISTED_FILES = 10
@@ -32,7 +32,7 @@ def explain_dataset(graph: Graph, name: TableName) -> list[str]:
     status = survey.status(name)
     headline = _state(name, status.state)
     if status.lag_seconds:
-        waited = spoken(timedelta(seconds=status.lag_seconds))
+        waited = format_duration(timedelta(seconds=status.lag_seconds))
         headline += f": a change made {waited} ago has not reached it"
     lines = [
         f"{headline}{', which is over its target lag' if status.breached else ''}.",
@@ -64,7 +64,7 @@ def files_left_out(graph: Graph, name: TableName) -> list[str]:
     return notes[:_LISTED_FILES] + ([f"… and {more:,} more files."] if more > 0 else [])
 
 
-def _brief(survey: Survey, name: TableName) -> str:
+def _brief(survey: Overview, name: TableName) -> str:
     status = survey.status(name)
     return f"  {_state(name, status.state)}: {status.waiting_for or survey.decide(name)}"
 
@@ -73,17 +73,19 @@ def _trigger(dataset: Dataset) -> str:
     parts = []
     match dataset.trigger:
         case OnUpdate(throttle):
-            parts.append("on update" + (f", at most every {spoken(throttle)}" if throttle else ""))
+            parts.append(
+                "on update" + (f", at most every {format_duration(throttle)}" if throttle else "")
+            )
         case Cron(expression, time_zone):
             parts.append(f"cron '{expression}' in {time_zone}")
         case Every(interval):
-            parts.append(f"every {spoken(interval)}")
+            parts.append(f"every {format_duration(interval)}")
     if dataset.target_lag is not None:
-        parts.append(f"target lag of {spoken(dataset.target_lag)}")
+        parts.append(f"target lag of {format_duration(dataset.target_lag)}")
     return "; ".join(parts) or "manual"
 
 
-def _last_refresh(graph: Graph, name: TableName, survey: Survey) -> list[str]:
+def _last_refresh(graph: Graph, name: TableName, survey: Overview) -> list[str]:
     results = History.of(graph.settings).entries(
         RefreshResult, str(name), limit=_SEARCHED_REFRESHES
     )

@@ -6,8 +6,8 @@ from urllib.parse import quote, unquote
 
 from fsspec import AbstractFileSystem
 
-from freshness_assets.storage.location import Entry, Location
-from freshness_assets.storage.locations import locate
+from freshness_assets.storage.location import ListedFile, Location
+from freshness_assets.storage.paths import locate
 from freshness_assets.storage.ranges import RangeReader
 
 if TYPE_CHECKING:
@@ -28,10 +28,10 @@ def _parse(path: str) -> tuple[Location, int | None]:
     return locate(unquote(url)), int(size) if size.isdigit() else None
 
 
-def _describe(path: str) -> Entry:
+def _describe(path: str) -> ListedFile:
     """A file whose size was given never changes, so the store is not asked about it."""
     location, size = _parse(path)
-    entry = location.stat() if size is None else Entry(location.name, size, 0, "")
+    entry = location.stat() if size is None else ListedFile(location.name, size, 0, "")
     if entry is None:
         raise FileNotFoundError(location.url)
     return entry

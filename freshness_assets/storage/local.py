@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
-from freshness_assets.storage.location import Entry, Location, StorageError
+from freshness_assets.storage.location import ListedFile, Location, StorageError
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -50,7 +50,7 @@ class LocalLocation(Location):
     def for_duckdb(self, connection: "DuckDBPyConnection", size: int | None = None) -> str:
         return glob.escape(self.url)
 
-    def read_with_entry(self) -> tuple[bytes, Entry]:
+    def read_with_entry(self) -> tuple[bytes, ListedFile]:
         with self.open() as file:
             return file.read(), _entry(self.name, os.fstat(file.fileno()))
 
@@ -62,14 +62,14 @@ class LocalLocation(Location):
     def write(self, content: bytes) -> None:
         self._publish(content, os.replace)
 
-    def create(self, content: bytes) -> Entry:
+    def create(self, content: bytes) -> ListedFile:
         return self._publish(content, os.link)
 
     def make_folder(self) -> None:
         with self._explained("create"):
             os.makedirs(self.url, exist_ok=True)
 
-    def stat(self) -> Entry | None:
+    def stat(self) -> ListedFile | None:
         try:
             status = os.stat(self.url)
         except _ABSENT:
@@ -78,7 +78,7 @@ class LocalLocation(Location):
             raise failure("read", self, error.errno) from error
         return _entry(self.name, status) if stat.S_ISREG(status.st_mode) else None
 
-    def entries(self, recursive: bool = False, after: str = "") -> Iterator[Entry]:
+    def entries(self, recursive: bool = False, after: str = "") -> Iterator[ListedFile]:
         pending = [""]
         linked = {os.path.realpath(self.url)} if recursive else set()
         while pending:
@@ -117,7 +117,7 @@ class LocalLocation(Location):
     def _hidden_sibling(self) -> Path:
         return self.local.with_name(f".{uuid.uuid4().hex}.tmp")
 
-    def _publish(self, content: bytes, move: Callable[[Path, str], None]) -> Entry:
+    def _publish(self, content: bytes, move: Callable[[Path, str], None]) -> ListedFile:
         draft = self._hidden_sibling()
         LocalLocation(str(draft.parent)).make_folder()
         try:
@@ -141,8 +141,10 @@ class LocalLocation(Location):
             raise failure(action, self, error.errno) from error
 
 
-def _entry(path: str, status: os.stat_result) -> Entry:
-    return Entry(path, status.st_size, status.st_mtime_ns, f"{status.st_ino}-{status.st_mtime_ns}")
+def _entry(path: str, status: os.stat_result) -> ListedFile:
+    return ListedFile(
+        path, status.st_size, status.st_mtime_ns, f"{status.st_ino}-{status.st_mtime_ns}"
+    )
 
 
 def _first_visit(folder: os.DirEntry[str], linked: set[str]) -> bool:

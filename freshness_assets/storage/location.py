@@ -17,7 +17,7 @@ class StorageError(FreshnessError):
     """A store could not do what was asked: it is full, read-only, unreachable or forbidden."""
 
 
-class Entry(NamedTuple):
+class ListedFile(NamedTuple):
     """A file. `path` is relative to the listed folder; `tag` changes when the file is replaced."""
 
     path: str
@@ -75,7 +75,7 @@ class Location(ABC):
             (self / entry.path).delete()
 
     @abstractmethod
-    def read_with_entry(self) -> tuple[bytes, Entry]:
+    def read_with_entry(self) -> tuple[bytes, ListedFile]:
         """The content, and the entry of that same content."""
 
     @abstractmethod
@@ -86,15 +86,15 @@ class Location(ABC):
         """Create or replace the file. A reader sees all of it or none."""
 
     @abstractmethod
-    def create(self, content: bytes) -> Entry:
+    def create(self, content: bytes) -> ListedFile:
         """Like `write`, but of several racers exactly one wins. The rest get FileExistsError."""
 
     @abstractmethod
-    def stat(self) -> Entry | None:
+    def stat(self) -> ListedFile | None:
         """None if no file is here. A folder is not a file."""
 
     @abstractmethod
-    def entries(self, recursive: bool = False, after: str = "") -> Iterator[Entry]:
+    def entries(self, recursive: bool = False, after: str = "") -> Iterator[ListedFile]:
         """The folder's files whose relative paths sort after `after`, in no particular order."""
 
     @abstractmethod

@@ -8,13 +8,13 @@ from typing import Any
 
 import fsspec
 
-from freshness_assets.storage.location import Entry, Location, StorageError
+from freshness_assets.storage.location import ListedFile, Location, StorageError
 
 _TIME_KEYS = ("mtime", "last_modified", "LastModified", "updated", "created")
 
 
 class FsspecLocation(Location):
-    def read_with_entry(self) -> tuple[bytes, Entry]:
+    def read_with_entry(self) -> tuple[bytes, ListedFile]:
         with self._opened("read") as (store, path):
             entry = _entry(self.name, store.info(path))
             return store.cat_file(path), entry
@@ -27,7 +27,7 @@ class FsspecLocation(Location):
         with self._opened("write") as (store, path):
             store.pipe_file(path, content)
 
-    def create(self, content: bytes) -> Entry:
+    def create(self, content: bytes) -> ListedFile:
         with self._opened("write") as (store, path):
             store.pipe_file(path, content, mode="create")
             return _entry(self.name, store.info(path))
@@ -36,14 +36,14 @@ class FsspecLocation(Location):
         with self._opened("write") as (store, path):
             store.put_file(str(source), path)
 
-    def stat(self) -> Entry | None:
+    def stat(self) -> ListedFile | None:
         with suppress(FileNotFoundError), self._opened("read") as (store, path):
             details = store.info(path)
             if details["type"] == "file":
                 return _entry(self.name, details)
         return None
 
-    def entries(self, recursive: bool = False, after: str = "") -> Iterator[Entry]:
+    def entries(self, recursive: bool = False, after: str = "") -> Iterator[ListedFile]:
         with self._opened("list") as (store, path):
             found = store.find(path, maxdepth=None if recursive else 1, detail=True)
         for name, details in found.items():
@@ -89,10 +89,10 @@ class FsspecLocation(Location):
             ) from None
 
 
-def _entry(path: str, details: dict[str, Any]) -> Entry:
+def _entry(path: str, details: dict[str, Any]) -> ListedFile:
     moment = next((details[key] for key in _TIME_KEYS if details.get(key)), 0)
     if isinstance(moment, str):
         moment = datetime.fromisoformat(moment)
     seconds = moment.timestamp() if isinstance(moment, datetime) else moment
     tag = details.get("etag") or f"{details['size']}-{seconds}"
-    return Entry(path, details["size"], int(seconds * 1e9), str(tag))
+    return ListedFile(path, details["size"], int(seconds * 1e9), str(tag))

@@ -13,7 +13,7 @@ from boto3.exceptions import Boto3Error
 from botocore import exceptions
 from botocore.config import Config
 
-from freshness_assets.storage.location import Entry, Location, StorageError
+from freshness_assets.storage.location import ListedFile, Location, StorageError
 
 _Answer = TypeVar("_Answer")
 
@@ -29,8 +29,8 @@ _CREDENTIALS = "Check AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY or AWS_PROFILE, a
 
 
 class S3Location(Location):
-    def read_with_entry(self) -> tuple[bytes, Entry]:
-        def fetch() -> tuple[bytes, Entry]:
+    def read_with_entry(self) -> tuple[bytes, ListedFile]:
+        def fetch() -> tuple[bytes, ListedFile]:
             answer = _client().get_object(**self._object)
             return answer["Body"].read(), _entry(self.name, answer["ContentLength"], answer)
 
@@ -45,14 +45,14 @@ class S3Location(Location):
     def write(self, content: bytes) -> None:
         self._request("write", lambda: _client().put_object(**self._object, Body=content))
 
-    def create(self, content: bytes) -> Entry:
+    def create(self, content: bytes) -> ListedFile:
         attempts = 0
 
-        def put() -> Entry:
+        def put() -> ListedFile:
             nonlocal attempts
             attempts += 1
             answer = _client().put_object(**self._object, Body=content, IfNoneMatch="*")
-            return Entry(self.name, len(content), time.time_ns(), answer["ETag"])
+            return ListedFile(self.name, len(content), time.time_ns(), answer["ETag"])
 
         try:
             return self._request("write", put)
@@ -67,7 +67,7 @@ class S3Location(Location):
     def upload(self, source: Path) -> None:
         self._request("write", lambda: _client().upload_file(str(source), **self._object))
 
-    def stat(self) -> Entry | None:
+    def stat(self) -> ListedFile | None:
         if not self._object["Key"]:
             return None
         try:
@@ -76,7 +76,7 @@ class S3Location(Location):
             return None
         return _entry(self.name, answer["ContentLength"], answer)
 
-    def entries(self, recursive: bool = False, after: str = "") -> Iterator[Entry]:
+    def entries(self, recursive: bool = False, after: str = "") -> Iterator[ListedFile]:
         options = {} if recursive else {"Delimiter": "/"}
         if after:
             options["StartAfter"] = self._prefix + after
@@ -168,9 +168,9 @@ def _may_pass(error: BaseException | None) -> bool:
     return isinstance(error, _BROKEN_CONNECTION)
 
 
-def _entry(path: str, size: int, answer: dict[str, Any]) -> Entry:
+def _entry(path: str, size: int, answer: dict[str, Any]) -> ListedFile:
     # Whole seconds, because a listing gives milliseconds where other answers do not.
-    return Entry(path, size, int(answer["LastModified"].timestamp()) * 10**9, answer["ETag"])
+    return ListedFile(path, size, int(answer["LastModified"].timestamp()) * 10**9, answer["ETag"])
 
 
 def _client() -> Any:

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from freshness_assets.definitions import types as t
-from freshness_assets.tables.snapshot import Layout, StoredField, parts_of
+from freshness_assets.tables.snapshot import PhysicalLayout, StoredField, parts_of
 
 
-def extends(new: Layout, old: Layout) -> bool:
+def extends(new: PhysicalLayout, old: PhysicalLayout) -> bool:
     """Whether files written in the old layout mean the same when read in the new one."""
     same_partitioning = set(new.partition_columns) == set(old.partition_columns)
     return same_partitioning and _fits(old.schema, old.stored, new.schema, new.stored)

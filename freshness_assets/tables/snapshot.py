@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from freshness_assets.definitions import types as t
 from freshness_assets.definitions.names import TableName
 from freshness_assets.storage.location import Location
-from freshness_assets.storage.locations import locate
+from freshness_assets.storage.paths import locate
 
 _ABSOLUTE = re.compile(r"/|file:/|[A-Za-z][\w+.-]+://")
 
@@ -112,7 +112,7 @@ def parts_of(data_type: t.DataType) -> t.Schema:
 
 
 @dataclass(frozen=True)
-class Layout:
+class PhysicalLayout:
     """How a schema lies in the files. `stored` has one entry for each column."""
 
     schema: t.Schema
@@ -142,7 +142,7 @@ class Snapshot(ABC):
     id: str
     version: int
     timestamp: datetime
-    layout: Layout
+    layout: PhysicalLayout
     properties: Mapping[str, str]
     comment: str | None
     transactions: Mapping[str, int]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from freshness_assets.definitions import types as t
 from freshness_assets.duck.text import Sql, joined, literal, sql
-from freshness_assets.tables.snapshot import Layout, StoredField, parts_of
+from freshness_assets.tables.snapshot import PhysicalLayout, StoredField, parts_of
 
 Leaf = Callable[[Sql], Sql]
 
@@ -77,7 +77,7 @@ STORING = Conversion(
 )
 
 
-def field_ids(layout: Layout) -> Sql:
+def field_ids(layout: PhysicalLayout) -> Sql:
     """The FIELD_IDS option for a table that maps its columns."""
     return _ids(
         stored

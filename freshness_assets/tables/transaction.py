@@ -27,7 +27,7 @@ class Transaction:
     moved: Set[DataFile] = frozenset()
     """Those of `added` and `removed` that hold the same rows, written again."""
     change_files: Sequence[DataFile] = ()
-    column_notes: Mapping[str, Mapping[str, object]] = field(default_factory=dict)
+    field_metadata: Mapping[str, Mapping[str, object]] = field(default_factory=dict)
     """Delta metadata to add to the columns of `schema`, such as a default."""
     restores: Snapshot | None = None
     """An earlier version, whose schema, partitioning and properties come back."""

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
 from freshness_assets.duck.text import identifier, joined, sql
-from freshness_assets.storage.location import Entry
+from freshness_assets.storage.location import ListedFile
 from freshness_assets.tables.deletion_vectors import vector_path
 from freshness_assets.tables.delta import protocol
 from freshness_assets.tables.delta.actions import data_file
-from freshness_assets.tables.delta.checkpoints import Checkpoint
+from freshness_assets.tables.delta.checkpoint_reader import Checkpoint
 from freshness_assets.tables.delta.listing import list_log
 from freshness_assets.tables.delta.log import DeltaSnapshot
 from freshness_assets.tables.errors import UnsupportedFeature
@@ -92,7 +92,7 @@ def writable(snapshot: Snapshot) -> DeltaSnapshot:
     return snapshot
 
 
-def _stored_files(table: Snapshot) -> Iterator[Entry]:
+def _stored_files(table: Snapshot) -> Iterator[ListedFile]:
     """Data, change and deletion-vector files, but none of a table that is nested in this one."""
     partitions = tuple(f"{name}=" for name in table.partition_columns)
     root = table.location

@@ -9,7 +9,7 @@ from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.settings import Settings
 from freshness_assets.problems import DefinitionError, did_you_mean
 from freshness_assets.storage.location import Location
-from freshness_assets.storage.locations import table_location, warehouse_location
+from freshness_assets.storage.paths import table_location, warehouse_location
 from freshness_assets.tables.delta.log import LOG_FOLDER
 from freshness_assets.tables.delta.table import DeltaTable
 from freshness_assets.tables.errors import NoSuchTable, UnsupportedFeature

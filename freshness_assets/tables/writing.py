@@ -16,7 +16,7 @@ from freshness_assets.storage.local import LocalLocation
 from freshness_assets.storage.location import Location
 from freshness_assets.tables.delta.schema import plain_layout
 from freshness_assets.tables.errors import reading_files
-from freshness_assets.tables.snapshot import DataFile, Layout
+from freshness_assets.tables.snapshot import DataFile, PhysicalLayout
 from freshness_assets.tables.statistics import stats_json
 from freshness_assets.tables.stored_values import STORING, field_ids, partition_string
 
@@ -44,7 +44,7 @@ def write_layout(
     connection: "DuckDBPyConnection",
     location: Location,
     query: Sql,
-    layout: Layout,
+    layout: PhysicalLayout,
     file_size: int = FILE_SIZE,
     folder: str = "",
 ) -> tuple[DataFile, ...]:
@@ -105,7 +105,7 @@ def _staged(location: Location) -> Iterator[LocalLocation]:
             yield LocalLocation(folder)
 
 
-def _copy(query: Sql, layout: Layout, target: Location, prefix: str, file_size: int) -> Sql:
+def _copy(query: Sql, layout: PhysicalLayout, target: Location, prefix: str, file_size: int) -> Sql:
     outputs, partitions = [], {}
     for column, stored in zip(layout.schema, layout.stored, strict=True):
         value = cast(identifier(column.name), column.type)
@@ -136,7 +136,7 @@ def _copy(query: Sql, layout: Layout, target: Location, prefix: str, file_size: 
     )
 
 
-def _data_file(root: LocalLocation, layout: Layout, report: Sequence[Any]) -> DataFile:
+def _data_file(root: LocalLocation, layout: PhysicalLayout, report: Sequence[Any]) -> DataFile:
     path, row_count, size, _, reported, partition_values = report[:6]
     columns = [
         (stored.name, column.type)
@@ -148,7 +148,7 @@ def _data_file(root: LocalLocation, layout: Layout, report: Sequence[Any]) -> Da
     return DataFile(relative, size, partition_values or {}, stats)
 
 
-def _check_partitions(layout: Layout, files: Sequence[DataFile]) -> None:
+def _check_partitions(layout: PhysicalLayout, files: Sequence[DataFile]) -> None:
     for column, stored in zip(layout.schema, layout.stored, strict=True):
         if any(file.partition_values.get(stored.name) == "" for file in files):
             raise FreshnessError(

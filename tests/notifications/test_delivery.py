@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler
 
 import pytest
 
-from freshness_assets.status.job_triggers import TriggerMonitor
+from freshness_assets.workflows.triggers import TriggerMonitor
 
 
 class Hook(BaseHTTPRequestHandler):

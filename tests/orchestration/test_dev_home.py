@@ -7,8 +7,8 @@ from contextlib import closing
 import dagster as dg
 import pytest
 
-from freshness_assets.orchestration.dev import home, internals, retention, services
-from freshness_assets.orchestration.dev.environment import DevEnvironment
+from freshness_assets.devserver import home, internals, retention, services
+from freshness_assets.devserver.environment import DevEnvironment
 from freshness_assets.problems import DefinitionError
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from freshness_assets.refresh.engine import open_engine
+from freshness_assets.refresh.connection import open_engine
 
 
 @pytest.mark.parametrize(

@@ -86,8 +86,8 @@ def test_not_null_fails_the_update_unless_the_row_is_dropped(project):
 
 def test_dropped_rows_are_kept_with_their_constraints_and_follow_the_source(project):
     from freshness_assets.definitions.names import TableName
+    from freshness_assets.refresh.connection import open_engine
     from freshness_assets.refresh.dropped import dropped_rows
-    from freshness_assets.refresh.engine import open_engine
     from freshness_assets.tables.warehouse import Warehouse
 
     def dropped():

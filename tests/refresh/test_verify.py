@@ -1,10 +1,10 @@
 import pytest
 
+from freshness_assets.compiler.parser import parse_schema
 from freshness_assets.definitions.settings import Settings
-from freshness_assets.dialect.parser import parse_schema
 from freshness_assets.duck.text import Sql
 from freshness_assets.refresh.comparison import count_differences
-from freshness_assets.refresh.engine import open_engine
+from freshness_assets.refresh.connection import open_engine
 
 
 @pytest.mark.parametrize(

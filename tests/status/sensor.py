@@ -7,8 +7,8 @@ from dataclasses import replace
 from freshness_assets.history.entries import JobRun
 from freshness_assets.history.job_runs import this_process
 from freshness_assets.history.log import History
-from freshness_assets.status.job_triggers import Request, TriggerMonitor
-from freshness_assets.tasks.runner import JobRunner
+from freshness_assets.workflows.runner import JobRunner
+from freshness_assets.workflows.triggers import Request, TriggerMonitor
 
 TASK = {"task_key": "t", "condition_task": {"left": "1", "op": "EQUAL_TO", "right": "1"}}
 

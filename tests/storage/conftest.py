@@ -3,7 +3,7 @@ import uuid
 import boto3
 import pytest
 
-from freshness_assets.storage.locations import locate
+from freshness_assets.storage.paths import locate
 from tests.s3_server import running_s3
 
 

@@ -9,7 +9,7 @@ import pytest
 from freshness_assets.definitions.settings import Settings
 from freshness_assets.problems import DefinitionError
 from freshness_assets.storage.location import StorageError
-from freshness_assets.storage.locations import locate, resolve
+from freshness_assets.storage.paths import locate, resolve
 
 SETTINGS = Settings(
     Path("/project"),

@@ -9,7 +9,7 @@ from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.settings import Settings
 from freshness_assets.definitions.types import INT, Field
 from freshness_assets.storage.location import StorageError
-from freshness_assets.storage.locations import locate
+from freshness_assets.storage.paths import locate
 from freshness_assets.tables.errors import CommitConflict
 from freshness_assets.tables.transaction import Transaction
 from freshness_assets.tables.warehouse import Warehouse

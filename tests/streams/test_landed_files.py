@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from freshness_assets.files import reader
+from freshness_assets.ingest import reader
 from freshness_assets.refresh.record import read_record
 from freshness_assets.refresh.streams.pending import passed_over, pending_files
 from freshness_assets.tables.warehouse import Warehouse

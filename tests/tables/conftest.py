@@ -7,9 +7,9 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 
+from freshness_assets.compiler.parser import parse_schema
 from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.settings import Settings
-from freshness_assets.dialect.parser import parse_schema
 from freshness_assets.duck.connection import connect
 from freshness_assets.duck.text import sql
 from freshness_assets.tables import scan

@@ -7,7 +7,7 @@ import pytest
 from deltalake import CommitProperties
 from deltalake import Transaction as AppTransaction
 
-from freshness_assets.tables.delta.checkpointing import write_checkpoint
+from freshness_assets.tables.delta.checkpoint_writer import write_checkpoint
 from freshness_assets.tables.errors import CommitConflict, DamagedLog, HistoryLost, NoSuchTable
 from freshness_assets.tables.transaction import Transaction
 

@@ -5,10 +5,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from freshness_assets.dialect.plan import Scan
+from freshness_assets.compiler.plan import Scan
 from freshness_assets.duck.text import Sql
 from freshness_assets.problems import FreshnessError
-from freshness_assets.refresh.attempt import Attempt
+from freshness_assets.refresh.attempt import RefreshAttempt
 from freshness_assets.tables import scan as table_scan
 from freshness_assets.tables.changes import changes_in
 from freshness_assets.tables.errors import HistoryLost
@@ -27,7 +27,7 @@ class Appended:
 
 
 def appended_rows(
-    attempt: Attempt, scan: Scan, source: Snapshot, position: Sequence[Any] | None
+    attempt: RefreshAttempt, scan: Scan, source: Snapshot, position: Sequence[Any] | None
 ) -> Appended:
     """A stream without a `position` starts with the rows that the table has now."""
     names = [column.name for column in scan.columns]
@@ -71,7 +71,7 @@ def _summary(source: Snapshot, commits: Sequence[Commit], skipped: int) -> str:
     return f"{source.name} ({versions}{skips})"
 
 
-def _changed(attempt: Attempt, source: Snapshot, commit: Commit) -> StreamStopped:
+def _changed(attempt: RefreshAttempt, source: Snapshot, commit: Commit) -> StreamStopped:
     dataset = attempt.dataset
     return StreamStopped(
         f"{dataset.name} is stopped: version {commit.version} of {source.name} "
@@ -85,7 +85,7 @@ def _changed(attempt: Attempt, source: Snapshot, commit: Commit) -> StreamStoppe
     )
 
 
-def _stopped(attempt: Attempt, fault: str) -> StreamStopped:
+def _stopped(attempt: RefreshAttempt, fault: str) -> StreamStopped:
     name = attempt.dataset.name
     return StreamStopped(
         f"{name} is stopped, with its rows as they were: {fault}.\n"

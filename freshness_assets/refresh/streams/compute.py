@@ -6,10 +6,10 @@ from dataclasses import replace
 import duckdb
 
 from freshness_assets.definitions.datasets import Dataset
-from freshness_assets.files.settling import changed
-from freshness_assets.files.sources import NoFilesYet
+from freshness_assets.ingest.scans import NoFilesYet
+from freshness_assets.ingest.settling import changed
 from freshness_assets.problems import DefinitionError, FreshnessError
-from freshness_assets.refresh.attempt import Attempt, Write
+from freshness_assets.refresh.attempt import RefreshAttempt, Write
 from freshness_assets.refresh.streams.cdc.changes import apply_changes
 from freshness_assets.refresh.streams.flows import FlowBatch, plan_flow
 from freshness_assets.refresh.streams.inserts import insert_rows
@@ -29,7 +29,7 @@ from freshness_assets.tables.errors import CommitConflict
 _FILES_NAMED = 5
 
 
-def compute(attempt: Attempt) -> Write | None:
+def compute(attempt: RefreshAttempt) -> Write | None:
     """None if there is nothing to take in, and nothing is to be committed."""
     _require_reset_allowed(attempt)
     state = StreamState.of(None if attempt.full else attempt.record)
@@ -55,7 +55,7 @@ def compute(attempt: Attempt) -> Write | None:
 
 
 def _load(
-    attempt: Attempt, state: StreamState, landed: Mapping[str, LandedBatch], may_sample: bool
+    attempt: RefreshAttempt, state: StreamState, landed: Mapping[str, LandedBatch], may_sample: bool
 ) -> Write | None:
     batches, waiting = _plan(attempt, state, landed, may_sample)
     if not attempt.recompute and not any(b.has_input or b.taken for b in batches):
@@ -91,7 +91,7 @@ def _load(
 
 
 def _plan(
-    attempt: Attempt, state: StreamState, landed: Mapping[str, LandedBatch], may_sample: bool
+    attempt: RefreshAttempt, state: StreamState, landed: Mapping[str, LandedBatch], may_sample: bool
 ) -> tuple[list[FlowBatch], NoFilesYet | None]:
     """A flow that has no file yet to learn its columns from waits, and the others go on."""
     batches, waiting = [], None
@@ -107,7 +107,7 @@ def _plan(
     return batches, waiting
 
 
-def _without_flows(attempt: Attempt, state: StreamState, waiting: NoFilesYet | None) -> Edit:
+def _without_flows(attempt: RefreshAttempt, state: StreamState, waiting: NoFilesYet | None) -> Edit:
     if declared := declared_schema(attempt.dataset):
         return Edit(grown_schema(attempt, [declared]), state)
     if attempt.target:
@@ -126,7 +126,7 @@ def _applies_changes(dataset: Dataset, state: StreamState) -> bool:
     return is_cdc
 
 
-def _require_reset_allowed(attempt: Attempt) -> None:
+def _require_reset_allowed(attempt: RefreshAttempt) -> None:
     dataset = attempt.dataset
     allowed = dataset.properties.get("pipelines.reset.allowed", "true").strip().lower() == "true"
     if attempt.full and attempt.target and not allowed:
@@ -138,7 +138,7 @@ def _require_reset_allowed(attempt: Attempt) -> None:
 
 
 def _require_unchanged(
-    attempt: Attempt, landed: Mapping[str, LandedBatch], write: Write | None
+    attempt: RefreshAttempt, landed: Mapping[str, LandedBatch], write: Write | None
 ) -> None:
     """A writer that paused for longer than the settling time makes the refresh start again."""
     if moved := changed([file for batch in landed.values() for file in batch.chosen]):
@@ -147,7 +147,7 @@ def _require_unchanged(
         raise CommitConflict(f"{moved[0].path} changed while it was being read.")
 
 
-def _reason(attempt: Attempt, batches: Sequence[FlowBatch]) -> str:
+def _reason(attempt: RefreshAttempt, batches: Sequence[FlowBatch]) -> str:
     taken = ", ".join(dict.fromkeys(part for batch in batches for part in batch.taken))
     reason = "; ".join(filter(None, [attempt.recompute, taken and f"took in {taken}"]))
     unreadable = [pair for batch in batches for pair in batch.landed.unreadable.items()]

@@ -3,17 +3,17 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from freshness_assets.compiler.analysis import analyze
+from freshness_assets.compiler.plan import Node, Scan
 from freshness_assets.definitions.datasets import Flow
 from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.queries import FileRead
 from freshness_assets.definitions.types import Schema
-from freshness_assets.dialect.analysis import analyze
-from freshness_assets.dialect.plan import Node, Scan
 from freshness_assets.duck.text import Sql
-from freshness_assets.files.reader import OpenedFiles
-from freshness_assets.files.settling import settle_seconds
+from freshness_assets.ingest.reader import OpenedFiles
+from freshness_assets.ingest.settling import settle_seconds
 from freshness_assets.problems import DefinitionError, SourceLocation
-from freshness_assets.refresh.attempt import Attempt
+from freshness_assets.refresh.attempt import RefreshAttempt
 from freshness_assets.refresh.catalog import ProjectCatalog
 from freshness_assets.refresh.streams.appended import Appended, appended_rows
 from freshness_assets.refresh.streams.landed import LandedBatch
@@ -24,7 +24,7 @@ from freshness_assets.refresh.streams.streamable import check_streamable, stream
 class _FlowCatalog(ProjectCatalog):
     """A streamed folder has the columns of the files loaded so far, not of all its files."""
 
-    def __init__(self, attempt: Attempt, opened: Mapping[FileRead, OpenedFiles]) -> None:
+    def __init__(self, attempt: RefreshAttempt, opened: Mapping[FileRead, OpenedFiles]) -> None:
         seconds = settle_seconds(attempt.dataset)
         super().__init__(attempt.graph, attempt.sources, attempt.connection, seconds)
         self.opened = opened
@@ -75,7 +75,7 @@ class FlowBatch:
 
 
 def plan_flow(
-    attempt: Attempt, flow: Flow, landed: LandedBatch, earlier: FlowState | None
+    attempt: RefreshAttempt, flow: Flow, landed: LandedBatch, earlier: FlowState | None
 ) -> FlowBatch:
     """`landed` is open."""
     state = earlier or FlowState()

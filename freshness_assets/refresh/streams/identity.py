@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
+from freshness_assets.compiler.analysis import Catalog
+from freshness_assets.compiler.plan import Node
 from freshness_assets.definitions.datasets import Dataset, Identity
-from freshness_assets.dialect.analysis import Catalog
-from freshness_assets.dialect.plan import Node
 from freshness_assets.duck.text import Sql, identifier, joined, literal, sql
 from freshness_assets.problems import DefinitionError
 from freshness_assets.refresh.output import shape

@@ -3,15 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from freshness_assets.compiler.plan import Node, Volatility
+from freshness_assets.compiler.render import render
+from freshness_assets.compiler.traversal import volatility_of
 from freshness_assets.definitions.types import Schema
-from freshness_assets.dialect.plan import Node, Volatility
-from freshness_assets.dialect.render import render
-from freshness_assets.dialect.traversal import volatility_of
 from freshness_assets.duck.text import Sql, joined, sql
 from freshness_assets.problems import DefinitionError
-from freshness_assets.refresh.attempt import Attempt
+from freshness_assets.refresh.attempt import RefreshAttempt
 from freshness_assets.refresh.expectations import Checks
 from freshness_assets.refresh.hashes import definition_hash
+from freshness_assets.refresh.incremental import bags
+from freshness_assets.refresh.incremental.errors import CannotPatch
+from freshness_assets.refresh.incremental.retraction import retract
 from freshness_assets.refresh.output import schema_of
 from freshness_assets.refresh.streams.appended import StreamStopped
 from freshness_assets.refresh.streams.flows import FlowBatch
@@ -23,6 +26,7 @@ from freshness_assets.refresh.streams.identity import (
 )
 from freshness_assets.refresh.streams.staging import fetch, staged
 from freshness_assets.refresh.streams.state import FlowState, StreamState
+from freshness_assets.refresh.streams.stateful import apply_batch, needs_state
 from freshness_assets.refresh.streams.target import (
     Edit,
     columns_of,
@@ -32,13 +36,9 @@ from freshness_assets.refresh.streams.target import (
     kept_table,
     named,
 )
-from freshness_assets.refresh.views import bags
-from freshness_assets.refresh.views.errors import CannotPatch
-from freshness_assets.refresh.views.folding import fold, needs_state
-from freshness_assets.refresh.views.retraction import retract
 
 
-def insert_rows(attempt: Attempt, batches: Sequence[FlowBatch], state: StreamState) -> Edit:
+def insert_rows(attempt: RefreshAttempt, batches: Sequence[FlowBatch], state: StreamState) -> Edit:
     dataset = attempt.dataset
     nodes = [shaped(batch.node, dataset, batch.catalog) for batch in batches]
     schema = grown_schema(attempt, [schema_of(node, dataset) for node in nodes])
@@ -55,7 +55,7 @@ def insert_rows(attempt: Attempt, batches: Sequence[FlowBatch], state: StreamSta
 
 
 def _changes(
-    attempt: Attempt, batch: FlowBatch, node: Node
+    attempt: RefreshAttempt, batch: FlowBatch, node: Node
 ) -> tuple[Sql | None, Sql | None, FlowState]:
     """The rows to add and to take out, by column id."""
     state = batch.state
@@ -65,7 +65,7 @@ def _changes(
     under = definition_hash(attempt.graph, attempt.dataset.name)
     edited = state.folded_under != under
     try:
-        folded = fold(attempt, node, batch.scan, state.folded, edited)
+        folded = apply_batch(attempt, node, batch.scan, state.folded, edited)
     except CannotPatch as error:
         name, what = attempt.dataset.name, "the edited query" if edited else "the new columns"
         raise DefinitionError(
@@ -78,7 +78,7 @@ def _changes(
     return folded.added, folded.removed, state
 
 
-def _retracted(attempt: Attempt, edit: Edit, removed: Sequence[tuple[Node, Sql]]) -> Edit:
+def _retracted(attempt: RefreshAttempt, edit: Edit, removed: Sequence[tuple[Node, Sql]]) -> Edit:
     """Rows are found without the columns that were numbered when they were written."""
     table = kept_table(attempt)
     if not removed or table is None:
@@ -99,7 +99,9 @@ def _retracted(attempt: Attempt, edit: Edit, removed: Sequence[tuple[Node, Sql]]
     return replace(edit, removed=found.files, survivors=found.survivors, rows_removed=found.count)
 
 
-def _stored_among(attempt: Attempt, removed: Sequence[tuple[Node, Sql]], schema: Schema) -> int:
+def _stored_among(
+    attempt: RefreshAttempt, removed: Sequence[tuple[Node, Sql]], schema: Schema
+) -> int:
     columns = columns_of(schema)
     rows = _union([fitted(named(n.columns, gone), n.columns, schema) for n, gone in removed])
     kept = Checks.of(attempt.dataset, columns, attempt.catalog).kept
@@ -107,7 +109,7 @@ def _stored_among(attempt: Attempt, removed: Sequence[tuple[Node, Sql]], schema:
     return int(fetch(attempt, query)[0][0])
 
 
-def _checked(attempt: Attempt, edit: Edit, rows: Sql) -> Edit:
+def _checked(attempt: RefreshAttempt, edit: Edit, rows: Sql) -> Edit:
     dataset, next_values = attempt.dataset, edit.state.identities
     if identities(dataset):
         rows, count = staged(attempt, numbered(rows, dataset, next_values))

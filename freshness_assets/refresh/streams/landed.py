@@ -7,19 +7,19 @@ from typing import Any
 
 from freshness_assets.definitions.datasets import Flow
 from freshness_assets.definitions.queries import FileRead
-from freshness_assets.files.listing import LandedFile, list_files, watched_folder
-from freshness_assets.files.options import read_options
-from freshness_assets.files.reader import OpenedFiles, open_files
-from freshness_assets.files.schema import FileSchema
-from freshness_assets.files.settling import (
+from freshness_assets.ingest.listing import LandedFile, list_files, watched_folder
+from freshness_assets.ingest.options import read_options
+from freshness_assets.ingest.reader import OpenedFiles, open_files
+from freshness_assets.ingest.scans import NoFilesYet
+from freshness_assets.ingest.schema import FileSchema
+from freshness_assets.ingest.settling import (
     changed,
     open_for_writing,
     settle_seconds,
     settles_at,
     wait_for,
 )
-from freshness_assets.files.sources import NoFilesYet
-from freshness_assets.refresh.attempt import Attempt
+from freshness_assets.refresh.attempt import RefreshAttempt
 from freshness_assets.refresh.streams.pending import streamed_reads, waiting_files
 from freshness_assets.refresh.streams.state import FlowState, stored_schema
 from freshness_assets.storage.location import Location
@@ -31,7 +31,7 @@ _FILES_TO_INFER_FROM = 100
 class LandedBatch:
     """Made by listing and waiting. No file is opened until `open`."""
 
-    def __init__(self, attempt: Attempt, flow: Flow, state: FlowState | None) -> None:
+    def __init__(self, attempt: RefreshAttempt, flow: Flow, state: FlowState | None) -> None:
         self._attempt, self._flow = attempt, flow
         self._state = state or FlowState()
         if attempt.recompute:

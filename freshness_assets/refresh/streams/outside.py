@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from freshness_assets.refresh.attempt import Attempt
+from freshness_assets.refresh.attempt import RefreshAttempt
 from freshness_assets.refresh.streams.appended import StreamStopped
 from freshness_assets.refresh.streams.state import StreamState
 from freshness_assets.refresh.streams.target import kept_table
@@ -11,7 +11,7 @@ from freshness_assets.tables.errors import HistoryLost
 _ONLY_REMOVE_ROWS = ("DELETE", "TRUNCATE")
 
 
-def noting_outside_writes(attempt: Attempt, state: StreamState) -> StreamState:
+def noting_outside_writes(attempt: RefreshAttempt, state: StreamState) -> StreamState:
     """The state for the next commit. Raises if a restore has set the rows back behind it."""
     table = kept_table(attempt)
     if table is None or state.version is None or not state.takes_rows_back:

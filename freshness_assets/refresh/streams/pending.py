@@ -8,13 +8,13 @@ from freshness_assets.definitions.datasets import Dataset, Flow
 from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.queries import FileRead, Query
 from freshness_assets.definitions.settings import Settings
-from freshness_assets.files.ledger import Ledger, LedgerLost
-from freshness_assets.files.listing import LandedFile, list_files
-from freshness_assets.files.options import read_options
-from freshness_assets.files.settling import open_for_writing, settle_seconds, settles_at
+from freshness_assets.ingest.ledger import Ledger, LedgerLost
+from freshness_assets.ingest.listing import LandedFile, list_files
+from freshness_assets.ingest.options import read_options
+from freshness_assets.ingest.settling import open_for_writing, settle_seconds, settles_at
 from freshness_assets.refresh.record import Record
 from freshness_assets.refresh.streams.state import FlowState, StreamState
-from freshness_assets.storage.locations import table_location
+from freshness_assets.storage.paths import table_location
 from freshness_assets.tables.warehouse import PRIVATE_FOLDER
 
 _LOOK_AGAIN_SECONDS = 1.0

@@ -1,8 +1,8 @@
 """A streaming table's columns, from its definition and its sources' schemas alone."""
 
+from freshness_assets.compiler.analysis import Catalog, analyze
 from freshness_assets.definitions.datasets import Dataset
 from freshness_assets.definitions.types import Field, Schema
-from freshness_assets.dialect.analysis import Catalog, analyze
 from freshness_assets.duck.text import sql
 from freshness_assets.problems import DefinitionError
 from freshness_assets.refresh.expectations import Checks

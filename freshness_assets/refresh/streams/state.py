@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from freshness_assets.definitions.types import Schema
-from freshness_assets.files.ledger import Ledger
+from freshness_assets.ingest.ledger import Ledger
 from freshness_assets.refresh.record import Record
 from freshness_assets.storage.location import Location
 from freshness_assets.tables.delta.schema import read_layout

@@ -1,8 +1,8 @@
 """What a flow's query may do with a stream."""
 
+from freshness_assets.compiler import plan
+from freshness_assets.compiler.traversal import walk
 from freshness_assets.definitions.datasets import Flow
-from freshness_assets.dialect import plan
-from freshness_assets.dialect.traversal import walk
 from freshness_assets.problems import DefinitionError
 
 _USE_A_VIEW = "Land the rows in a streaming table, and do this in a materialized view over it."

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from freshness_assets.compiler.plan import Column
 from freshness_assets.definitions import types as t
 from freshness_assets.definitions.datasets import Dataset
-from freshness_assets.dialect.plan import Column
 from freshness_assets.duck.text import Sql, identifier, joined, sql
 from freshness_assets.duck.types import cast
-from freshness_assets.files.widening import evolved, storable, widens_to
+from freshness_assets.ingest.inference.widening import evolved, storable, widens_to
 from freshness_assets.problems import DefinitionError
-from freshness_assets.refresh.attempt import Attempt
+from freshness_assets.refresh.attempt import RefreshAttempt
 from freshness_assets.refresh.output import partition_columns
 from freshness_assets.refresh.record import Checked
 from freshness_assets.refresh.streams.state import StreamState
@@ -34,18 +34,18 @@ class Edit:
     file_size: int = FILE_SIZE
 
 
-def kept_table(attempt: Attempt) -> Snapshot | None:
+def kept_table(attempt: RefreshAttempt) -> Snapshot | None:
     """The table whose rows stay; None on a first build or a full refresh."""
     return None if attempt.full else attempt.target
 
 
-def earlier_drops(attempt: Attempt) -> Checked:
+def earlier_drops(attempt: RefreshAttempt) -> Checked:
     """Counts cover one batch, while the dropped rows that are kept add up."""
     record = None if attempt.full else attempt.record
     return Checked(dropped=record.checked.dropped if record else ())
 
 
-def grown_schema(attempt: Attempt, outputs: Sequence[t.Schema]) -> t.Schema:
+def grown_schema(attempt: RefreshAttempt, outputs: Sequence[t.Schema]) -> t.Schema:
     """The table's columns, then any new ones that its flows give."""
     table = kept_table(attempt)
     has_rows = bool(table and table.files)
@@ -106,7 +106,7 @@ class Written(NamedTuple):
     new_rows: int
 
 
-def write_rows(attempt: Attempt, edit: Edit) -> Written:
+def write_rows(attempt: RefreshAttempt, edit: Edit) -> Written:
     """Rows that only move get files of their own, so that a stream which reads on skips them."""
     table, partitions = kept_table(attempt), partition_columns(edit.schema, attempt.dataset)
 

@@ -2,27 +2,27 @@
 
 from dataclasses import replace
 
+from freshness_assets.compiler.render import render
 from freshness_assets.definitions.datasets import Dataset, RefreshPolicy
 from freshness_assets.definitions.graph import Graph
-from freshness_assets.dialect.render import render
 from freshness_assets.duck.text import Sql, sql
-from freshness_assets.refresh.attempt import Attempt, Write
+from freshness_assets.refresh.attempt import RefreshAttempt, Write
 from freshness_assets.refresh.catalog import ProjectCatalog
-from freshness_assets.refresh.engine import QueryFailed, explaining_errors
-from freshness_assets.refresh.engines.compute import compute_on_engine
+from freshness_assets.refresh.connection import QueryFailed, explaining_errors
+from freshness_assets.refresh.incremental.clustering import CLUSTER_KEY, cluster_columns
+from freshness_assets.refresh.incremental.errors import CannotPatch
+from freshness_assets.refresh.incremental.maintenance import Maintenance
+from freshness_assets.refresh.incremental.workspace import Workspace
 from freshness_assets.refresh.planning import ViewPlan, plan_rows, plan_view
-from freshness_assets.refresh.views.clustering import CLUSTER_KEY, cluster_columns
+from freshness_assets.refresh.remote.compute import compute_on_engine
 from freshness_assets.refresh.views.decision import Patch, Recompute, decide, refusal, setback
-from freshness_assets.refresh.views.errors import CannotPatch
-from freshness_assets.refresh.views.maintenance import Maintenance
 from freshness_assets.refresh.views.overwrite import overwrite
 from freshness_assets.refresh.views.patch import patch
 from freshness_assets.refresh.views.python_body import python_rows
-from freshness_assets.refresh.views.workspace import Workspace
 from freshness_assets.tables.errors import HistoryLost
 
 
-def compute(attempt: Attempt) -> Write:
+def compute(attempt: RefreshAttempt) -> Write:
     plan = _plan(attempt.graph, attempt.dataset, attempt.catalog)
     decision = decide(attempt, plan)
     outcome = _try_patch(attempt, plan, decision) if isinstance(decision, Patch) else decision
@@ -45,7 +45,7 @@ def _plan(graph: Graph, dataset: Dataset, catalog: ProjectCatalog) -> ViewPlan:
     return plan_view(graph, dataset, catalog)
 
 
-def _try_patch(attempt: Attempt, plan: ViewPlan, decision: Patch) -> Write | Recompute:
+def _try_patch(attempt: RefreshAttempt, plan: ViewPlan, decision: Patch) -> Write | Recompute:
     """Whether a row fails the query can depend on the order of evaluation, so where a patch
     fails on one, the query as it was written has the last word.
     """
@@ -60,7 +60,7 @@ def _try_patch(attempt: Attempt, plan: ViewPlan, decision: Patch) -> Write | Rec
         return Recompute(f"patching it failed: {error.problem.message.splitlines()[0]}")
 
 
-def _patch(attempt: Attempt, plan: ViewPlan, decision: Patch) -> Write:
+def _patch(attempt: RefreshAttempt, plan: ViewPlan, decision: Patch) -> Write:
     maintenance, reason = decision.maintenance, decision.reason
     work = maintenance.work
     if maintenance.obstacle:
@@ -75,7 +75,7 @@ def _patch(attempt: Attempt, plan: ViewPlan, decision: Patch) -> Write:
     return replace(write, reason=reason, state=state, state_files=files)
 
 
-def _recompute(attempt: Attempt, plan: ViewPlan, recompute: Recompute) -> Write:
+def _recompute(attempt: RefreshAttempt, plan: ViewPlan, recompute: Recompute) -> Write:
     if refused := refusal(attempt, recompute):
         raise refused
     work = Workspace(attempt.connection, attempt.private)

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 from freshness_assets.definitions.datasets import RefreshPolicy
 from freshness_assets.problems import FreshnessError
-from freshness_assets.refresh.attempt import Attempt
-from freshness_assets.refresh.engines.choice import ENGINE_REASON
+from freshness_assets.refresh.attempt import RefreshAttempt
 from freshness_assets.refresh.hashes import definition_hash
+from freshness_assets.refresh.incremental import cost
+from freshness_assets.refresh.incremental.errors import CannotPatch
+from freshness_assets.refresh.incremental.maintenance import Maintenance, check_format, fingerprint
+from freshness_assets.refresh.incremental.workspace import Workspace
 from freshness_assets.refresh.planning import ViewPlan
-from freshness_assets.refresh.views import cost
-from freshness_assets.refresh.views.errors import CannotPatch
-from freshness_assets.refresh.views.maintenance import Maintenance, check_format, fingerprint
-from freshness_assets.refresh.views.workspace import Workspace
+from freshness_assets.refresh.remote.choice import ENGINE_REASON
 from freshness_assets.tables.errors import HistoryLost
 
 FULL_POLICY_REASON = "its REFRESH POLICY is FULL"
@@ -31,7 +31,7 @@ class Recompute:
     """It is an existing view that cannot be patched, which INCREMENTAL STRICT refuses."""
 
 
-def decide(attempt: Attempt, plan: ViewPlan) -> Patch | Recompute:
+def decide(attempt: RefreshAttempt, plan: ViewPlan) -> Patch | Recompute:
     dataset, record, target = attempt.dataset, attempt.record, attempt.target
     if record and not attempt.full:
         check_format(record.state, dataset.name)
@@ -66,7 +66,7 @@ def setback(error: FreshnessError) -> str:
     return f"history that it needs is gone: {cause}" if isinstance(error, HistoryLost) else cause
 
 
-def refusal(attempt: Attempt, recompute: Recompute) -> FreshnessError | None:
+def refusal(attempt: RefreshAttempt, recompute: Recompute) -> FreshnessError | None:
     dataset = attempt.dataset
     if not recompute.forced or dataset.policy is not RefreshPolicy.INCREMENTAL_STRICT:
         return None
@@ -78,7 +78,7 @@ def refusal(attempt: Attempt, recompute: Recompute) -> FreshnessError | None:
     )
 
 
-def _has_fallen_behind(attempt: Attempt) -> bool:
+def _has_fallen_behind(attempt: RefreshAttempt) -> bool:
     """A first build, an edit and a full refresh are asked for. Other recomputes are not."""
     if attempt.full or attempt.target is None:
         return False

@@ -7,12 +7,15 @@ from datetime import UTC, datetime
 from freshness_assets.definitions.datasets import Dataset, RefreshPolicy
 from freshness_assets.definitions.graph import Graph
 from freshness_assets.history.entries import Strategy
-from freshness_assets.refresh.attempt import Attempt
+from freshness_assets.refresh.attempt import RefreshAttempt
 from freshness_assets.refresh.catalog import ProjectCatalog
+from freshness_assets.refresh.connection import explaining_errors, open_engine
 from freshness_assets.refresh.due import find_standing
-from freshness_assets.refresh.engine import explaining_errors, open_engine
-from freshness_assets.refresh.engines.choice import ENGINE_REASON
+from freshness_assets.refresh.incremental.maintenance import Maintenance
+from freshness_assets.refresh.incremental.operator import Operator
+from freshness_assets.refresh.incremental.workspace import Workspace
 from freshness_assets.refresh.planning import ViewPlan, plan_view
+from freshness_assets.refresh.remote.choice import ENGINE_REASON
 from freshness_assets.refresh.views.decision import (
     FULL_POLICY_REASON,
     PYTHON_REASON,
@@ -20,9 +23,6 @@ from freshness_assets.refresh.views.decision import (
     decide,
     refusal,
 )
-from freshness_assets.refresh.views.maintenance import Maintenance
-from freshness_assets.refresh.views.operator import Operator
-from freshness_assets.refresh.views.workspace import Workspace
 from freshness_assets.tables.warehouse import Warehouse
 
 
@@ -89,7 +89,7 @@ def forecast(graph: Graph, dataset: Dataset) -> Forecast:
             return Forecast("none", staleness.reason if staleness else "no source has changed")
         if dataset.python:
             return Forecast("full", staleness.recompute or PYTHON_REASON)
-        attempt = Attempt(
+        attempt = RefreshAttempt(
             graph=graph,
             dataset=dataset,
             connection=connection,
@@ -107,7 +107,7 @@ def forecast(graph: Graph, dataset: Dataset) -> Forecast:
         return _forecast(attempt, plan_view(graph, dataset, catalog))
 
 
-def _forecast(attempt: Attempt, plan: ViewPlan) -> Forecast:
+def _forecast(attempt: RefreshAttempt, plan: ViewPlan) -> Forecast:
     decision = decide(attempt, plan)
     if isinstance(decision, Patch):
         return Forecast(_explained(decision.maintenance).strategy, decision.reason)

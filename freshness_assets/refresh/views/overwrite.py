@@ -2,22 +2,22 @@
 
 from dataclasses import replace
 
-from freshness_assets.dialect.plan import Column, Scan, UnionAll
-from freshness_assets.dialect.traversal import walk
+from freshness_assets.compiler.plan import Column, Scan, UnionAll
+from freshness_assets.compiler.traversal import walk
 from freshness_assets.duck.text import Sql, sql
-from freshness_assets.refresh.attempt import Attempt, Write
+from freshness_assets.refresh.attempt import RefreshAttempt, Write
 from freshness_assets.refresh.hashes import layout_hash
+from freshness_assets.refresh.incremental import bags
+from freshness_assets.refresh.incremental.change import Change
+from freshness_assets.refresh.incremental.clustering import cluster_columns, clustered
+from freshness_assets.refresh.incremental.compaction import FILE_SIZE
+from freshness_assets.refresh.incremental.determinism import view_nondeterminism
+from freshness_assets.refresh.incremental.lookup import Found, TableReader, row_count, table_rows
+from freshness_assets.refresh.incremental.rules.rowwise import is_rowwise
+from freshness_assets.refresh.incremental.source_changes import leave_exact_change
+from freshness_assets.refresh.incremental.workspace import Workspace
 from freshness_assets.refresh.planning import ViewPlan
 from freshness_assets.refresh.record import Checked
-from freshness_assets.refresh.views import bags
-from freshness_assets.refresh.views.change import Change
-from freshness_assets.refresh.views.clustering import cluster_columns, clustered
-from freshness_assets.refresh.views.lookup import Found, Table, row_count, table_rows
-from freshness_assets.refresh.views.obstacles import view_obstacle
-from freshness_assets.refresh.views.rules.rowwise import is_rowwise
-from freshness_assets.refresh.views.source_changes import leave_exact_change
-from freshness_assets.refresh.views.tiers import FILE_SIZE
-from freshness_assets.refresh.views.workspace import Workspace
 from freshness_assets.tables.errors import MissingFile, reading_files
 from freshness_assets.tables.snapshot import DataFile
 from freshness_assets.tables.writing import write_files
@@ -27,7 +27,7 @@ _MOST_ROWS_TO_MATCH = 200_000
 _SOURCE_ROWS_TO_A_MATCHED_ROW = 100
 
 
-def overwrite(attempt: Attempt, plan: ViewPlan, work: Workspace, rows: Sql) -> Write:
+def overwrite(attempt: RefreshAttempt, plan: ViewPlan, work: Workspace, rows: Sql) -> Write:
     """`rows` are all the query's rows, before its expectations."""
     checked = Checked()
     if plan.checks:
@@ -39,7 +39,11 @@ def overwrite(attempt: Attempt, plan: ViewPlan, work: Workspace, rows: Sql) -> W
 
 
 def replace_rows(
-    attempt: Attempt, plan: ViewPlan, work: Workspace, added: tuple[DataFile, ...], checked: Checked
+    attempt: RefreshAttempt,
+    plan: ViewPlan,
+    work: Workspace,
+    added: tuple[DataFile, ...],
+    checked: Checked,
 ) -> Write:
     """`added` hold all the view's rows."""
     target = attempt.target
@@ -65,7 +69,7 @@ def replace_rows(
 
 
 def write_rows(
-    attempt: Attempt, plan: ViewPlan, rows: Sql | None, sort: bool = True
+    attempt: RefreshAttempt, plan: ViewPlan, rows: Sql | None, sort: bool = True
 ) -> tuple[DataFile, ...]:
     if rows is None:
         return ()
@@ -80,15 +84,15 @@ def write_rows(
 def _is_cheap_to_repeat(plan: ViewPlan) -> bool:
     """Scanning the few columns that expectations read beats keeping every row."""
     simple = all(is_rowwise(n) or isinstance(n, Scan | UnionAll) for n in walk(plan.node))
-    return simple and not view_obstacle(plan)
+    return simple and not view_nondeterminism(plan)
 
 
-def _compared(attempt: Attempt, plan: ViewPlan, work: Workspace, write: Write) -> Write:
+def _compared(attempt: RefreshAttempt, plan: ViewPlan, work: Workspace, write: Write) -> Write:
     """Where nothing but the time stamped on each row would change, the old stamps stay."""
     assert attempt.target
     stamps = frozenset() if attempt.recompute else plan.stamps
     columns = tuple(column for column in plan.node.columns if column not in stamps)
-    table = Table(work, attempt.target, columns)
+    table = TableReader(work, attempt.target, columns)
     new, old = table.read(Found(write.added)), table.rows()
     scanned = sum(map(table_rows, attempt.sources.values()))
     affordable = max(_MOST_ROWS_TO_MATCH, scanned // _SOURCE_ROWS_TO_A_MATCHED_ROW)

@@ -3,22 +3,22 @@
 from dataclasses import replace
 
 from freshness_assets.duck.text import Sql, sql
-from freshness_assets.refresh.attempt import Attempt, Write
+from freshness_assets.refresh.attempt import RefreshAttempt, Write
+from freshness_assets.refresh.incremental import bags
+from freshness_assets.refresh.incremental.change import Change, Settled
+from freshness_assets.refresh.incremental.lookup import TableReader, row_count
+from freshness_assets.refresh.incremental.retraction import Retraction, retract_bag
+from freshness_assets.refresh.incremental.source_changes import leave_exact_change
+from freshness_assets.refresh.incremental.workspace import Workspace
 from freshness_assets.refresh.planning import ViewPlan
 from freshness_assets.refresh.record import Checked
-from freshness_assets.refresh.views import bags
-from freshness_assets.refresh.views.change import Change, Settled
-from freshness_assets.refresh.views.lookup import Table, row_count
 from freshness_assets.refresh.views.overwrite import write_rows
-from freshness_assets.refresh.views.retraction import Retraction, retract_bag
-from freshness_assets.refresh.views.source_changes import leave_exact_change
-from freshness_assets.refresh.views.workspace import Workspace
 
 # New rows would stretch the key range of a large rewritten file, so they get a file of their own.
 _MOST_ROWS_TO_MIX = 100_000
 
 
-def patch(attempt: Attempt, plan: ViewPlan, work: Workspace, change: Settled) -> Write:
+def patch(attempt: RefreshAttempt, plan: ViewPlan, work: Workspace, change: Settled) -> Write:
     """`change` is that of the query's rows, before its expectations."""
     assert attempt.target and attempt.record
     columns, checked = plan.node.columns, attempt.record.checked
@@ -28,7 +28,7 @@ def patch(attempt: Attempt, plan: ViewPlan, work: Workspace, change: Settled) ->
     gone = Retraction()
     if change.removed:
         gone = retract_bag(
-            Table(work, attempt.target, columns), change.removed, change.rows_removed
+            TableReader(work, attempt.target, columns), change.removed, change.rows_removed
         )
         leave_exact_change(attempt, columns, change)
     survivors = gone.survivors and bags.by_id(gone.survivors, columns)
@@ -47,7 +47,7 @@ def patch(attempt: Attempt, plan: ViewPlan, work: Workspace, change: Settled) ->
 
 
 def _check(
-    attempt: Attempt, plan: ViewPlan, work: Workspace, change: Settled, before: Checked
+    attempt: RefreshAttempt, plan: ViewPlan, work: Workspace, change: Settled, before: Checked
 ) -> tuple[Checked, Settled]:
     """The totals for the whole result, and the change without the rows that are dropped."""
     rows = bags.weighted(change.added, change.removed, plan.node.columns)

@@ -4,8 +4,8 @@ import traceback
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
+from freshness_assets.compiler.plan import Column, Node, Values
 from freshness_assets.definitions.datasets import Dataset
-from freshness_assets.dialect.plan import Column, Node, Values
 from freshness_assets.duck.text import identifier, joined, sql
 from freshness_assets.duck.types import cast
 from freshness_assets.problems import FreshnessError, SourceLocation
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 def python_rows(dataset: Dataset, catalog: ProjectCatalog) -> Node:
     """The function's result, as a plan that is valid on the catalog's connection."""
-    from freshness_assets.files.formats.parquet import spark_type
+    from freshness_assets.ingest.formats.parquet import spark_type
 
     assert dataset.python is not None
     connection = catalog.connection

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import quote, unquote
 
-from freshness_assets.storage.location import Entry, Location
+from freshness_assets.storage.location import ListedFile, Location
 from freshness_assets.tables.errors import DamagedLog
 from freshness_assets.tables.snapshot import Commit, DataFile, DeletionVector
 
@@ -38,7 +38,7 @@ def parse_lines(content: bytes, source: Location) -> list[Action]:
     return actions
 
 
-def parse_entry(version: int, content: bytes, file: Entry, source: Location) -> LogEntry:
+def parse_entry(version: int, content: bytes, file: ListedFile, source: Location) -> LogEntry:
     found: dict[str, list[Action]] = {}
     for action in parse_lines(content, source):
         for kind, body in action.items():
@@ -55,7 +55,7 @@ def parse_entry(version: int, content: bytes, file: Entry, source: Location) -> 
     return LogEntry(commit, metadata, protocol, file.tag)
 
 
-def _commit(version: int, found: Mapping[str, list[Action]], file: Entry) -> Commit:
+def _commit(version: int, found: Mapping[str, list[Action]], file: ListedFile) -> Commit:
     def files(kind: str, changing: bool) -> tuple[DataFile, ...]:
         actions = found.get(kind, ())
         return tuple(data_file(a) for a in actions if a.get("dataChange", True) == changing)

@@ -110,7 +110,7 @@ def _definition_actions(
         raise DefinitionError(
             f'A table with a change feed cannot have a column called "{reserved[0]}".\nRename it.'
         )
-    notes = {key for noted in transaction.column_notes.values() for key in noted}
+    notes = {key for noted in transaction.field_metadata.values() for key in noted}
     new_protocol = protocol.upgraded(old_protocol or protocol.BASELINE, schema, properties, notes)
     if new_protocol != old_protocol:
         yield {"protocol": new_protocol}
@@ -140,7 +140,7 @@ def _metadata(
     if base and not transaction.replaces_table:
         document = _evolved(base, document)
     for member in document["fields"]:
-        notes = transaction.column_notes.get(member["name"], {})
+        notes = transaction.field_metadata.get(member["name"], {})
         member["metadata"] |= {key: value for key, value in notes.items() if key != "comment"}
     if not base or document != json.loads(metadata["schemaString"]):
         metadata["schemaString"] = json.dumps(document, separators=(",", ":"))

@@ -6,7 +6,7 @@ from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass
 
-from freshness_assets.storage.location import Entry, Location
+from freshness_assets.storage.location import ListedFile, Location
 
 POINTER = "_last_checkpoint"
 
@@ -20,8 +20,8 @@ _CHECKPOINT = re.compile(
 class Listing:
     """`checkpoints` holds the parts of each complete checkpoint."""
 
-    commits: dict[int, Entry]
-    checkpoints: dict[int, list[Entry]]
+    commits: dict[int, ListedFile]
+    checkpoints: dict[int, list[ListedFile]]
 
     @property
     def newest(self) -> int | None:
@@ -29,8 +29,8 @@ class Listing:
 
 
 def list_log(folder: Location, start: int = 0) -> Listing:
-    commits: dict[int, Entry] = {}
-    parts: dict[tuple[int, int, str], list[Entry]] = defaultdict(list)
+    commits: dict[int, ListedFile] = {}
+    parts: dict[tuple[int, int, str], list[ListedFile]] = defaultdict(list)
     for entry in folder.entries(after=f"{start:020d}"):
         if commit := _COMMIT.fullmatch(entry.path):
             commits[int(commit[1])] = entry

@@ -13,12 +13,12 @@ from freshness_assets.definitions.names import TableName
 from freshness_assets.storage.location import Location
 from freshness_assets.tables.delta import protocol
 from freshness_assets.tables.delta.actions import LogEntry, entry_name, parse_entry
-from freshness_assets.tables.delta.checkpoints import Checkpoint
+from freshness_assets.tables.delta.checkpoint_reader import Checkpoint
 from freshness_assets.tables.delta.listing import Listing, list_log, list_recent
 from freshness_assets.tables.delta.schema import read_layout
 from freshness_assets.tables.delta.state import State
 from freshness_assets.tables.errors import DamagedLog, HistoryLost, UnsupportedFeature
-from freshness_assets.tables.snapshot import Commit, DataFile, Layout, Snapshot
+from freshness_assets.tables.snapshot import Commit, DataFile, PhysicalLayout, Snapshot
 
 LOG_FOLDER = "_delta_log"
 
@@ -38,7 +38,7 @@ class DeltaSnapshot(Snapshot):
         return self.state.files.get()
 
     @property
-    def column_notes(self) -> dict[str, Mapping[str, object]]:
+    def field_metadata(self) -> dict[str, Mapping[str, object]]:
         """Each column's Delta metadata, by its name."""
         members = json.loads((self.state.metadata or {})["schemaString"])["fields"]
         return {member["name"]: member.get("metadata") or {} for member in members}
@@ -237,7 +237,7 @@ def _describe(log: DeltaLog, state: State) -> DeltaSnapshot:
 
 
 @lru_cache(maxsize=4096)
-def _layout(schema: str, partition_columns: tuple[str, ...], mode: str) -> Layout:
+def _layout(schema: str, partition_columns: tuple[str, ...], mode: str) -> PhysicalLayout:
     return read_layout(json.loads(schema), partition_columns, mode)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from freshness_assets.definitions import types as t
 from freshness_assets.problems import DefinitionError
 from freshness_assets.tables.errors import UnsupportedFeature
-from freshness_assets.tables.snapshot import Layout, StoredField
+from freshness_assets.tables.snapshot import PhysicalLayout, StoredField
 
 _PRIMITIVES = {
     "void": t.VOID,
@@ -31,10 +31,12 @@ _BOUNDED_STRING = re.compile(r"(var)?char\(\d+\)")
 _UNPARTITIONABLE = (t.BINARY, t.VARIANT, t.VOID)
 
 
-def read_layout(document: Any, partition_columns: Sequence[str], mapping_mode: str) -> Layout:
+def read_layout(
+    document: Any, partition_columns: Sequence[str], mapping_mode: str
+) -> PhysicalLayout:
     schema = tuple(_field(member) for member in document["fields"])
     spelling = {column.name.lower(): column.name for column in schema}
-    return Layout(
+    return PhysicalLayout(
         schema,
         _stored_parts(document, mapped=mapping_mode != "none"),
         tuple(spelling[column.lower()] for column in partition_columns),
@@ -87,7 +89,7 @@ def _stored_field(member: Any, mapped: bool) -> StoredField:
     )
 
 
-def plain_layout(schema: t.Schema, partition_columns: Sequence[str] = ()) -> Layout:
+def plain_layout(schema: t.Schema, partition_columns: Sequence[str] = ()) -> PhysicalLayout:
     """The layout of a table without column mapping. Refuses what Delta cannot store."""
     document = schema_document(schema)
     types = {column.name.lower(): column.type for column in schema}

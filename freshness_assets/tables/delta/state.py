@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from freshness_assets.tables.delta.actions import Action, LogEntry
-from freshness_assets.tables.delta.checkpoints import Checkpoint
+from freshness_assets.tables.delta.checkpoint_reader import Checkpoint
 from freshness_assets.tables.snapshot import Commit, DataFile
 
 _Files = dict[DataFile, DataFile]

@@ -7,7 +7,7 @@ from freshness_assets.definitions.names import TableName
 from freshness_assets.problems import FreshnessError
 from freshness_assets.storage.location import Location, StorageError
 from freshness_assets.tables.delta.actions import entry_name, parse_entry
-from freshness_assets.tables.delta.checkpointing import checkpoint_if_due
+from freshness_assets.tables.delta.checkpoint_writer import checkpoint_if_due
 from freshness_assets.tables.delta.committing import entry_content
 from freshness_assets.tables.delta.log import LOG_FOLDER, DeltaLog, DeltaSnapshot
 from freshness_assets.tables.errors import CommitConflict, DamagedLog

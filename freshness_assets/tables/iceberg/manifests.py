@@ -16,7 +16,7 @@ from pyiceberg.table import Table
 from pyiceberg.utils.datetime import days_to_date, micros_to_timestamp, micros_to_timestamptz
 from pyroaring import BitMap64
 
-from freshness_assets.storage.locations import locate
+from freshness_assets.storage.paths import locate
 from freshness_assets.tables.deletion_vectors import vector_of
 from freshness_assets.tables.errors import UnsupportedFeature
 from freshness_assets.tables.snapshot import DataFile

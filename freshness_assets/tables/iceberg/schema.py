@@ -8,7 +8,7 @@ from pyiceberg.table.metadata import TableMetadata
 
 from freshness_assets.definitions import types as t
 from freshness_assets.tables.errors import UnsupportedFeature
-from freshness_assets.tables.snapshot import Layout, StoredField
+from freshness_assets.tables.snapshot import PhysicalLayout, StoredField
 
 _PRIMITIVES: dict[type, t.DataType] = {
     iceberg.BooleanType: t.BOOLEAN,
@@ -27,13 +27,13 @@ _PRIMITIVES: dict[type, t.DataType] = {
 }
 
 
-def layout_of(metadata: TableMetadata) -> Layout:
+def layout_of(metadata: TableMetadata) -> PhysicalLayout:
     """Partitioning is hidden in Iceberg: every column is in the data files."""
     fields = metadata.schema().fields
     mapping = metadata.name_mapping()
     aliases = dict(_aliases(mapping.root)) if mapping else {}
     stored = tuple(_stored(field, aliases) for field in fields)
-    return Layout(tuple(map(_field, fields)), stored, by_id=True)
+    return PhysicalLayout(tuple(map(_field, fields)), stored, by_id=True)
 
 
 def _field(field: iceberg.NestedField) -> t.Field:

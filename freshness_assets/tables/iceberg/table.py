@@ -21,7 +21,7 @@ from pyiceberg.utils.config import Config
 from freshness_assets.definitions.names import TableName
 from freshness_assets.problems import DefinitionError, FreshnessError
 from freshness_assets.storage.location import StorageError
-from freshness_assets.storage.locations import locate
+from freshness_assets.storage.paths import locate
 from freshness_assets.tables.errors import HistoryLost, MissingFile, UnsupportedFeature
 from freshness_assets.tables.iceberg.manifests import Manifests
 from freshness_assets.tables.iceberg.schema import layout_of

@@ -1,7 +1,7 @@
 import pytest
 
-from freshness_assets.refresh.views import lookup
-from freshness_assets.refresh.views.rules import limit
+from freshness_assets.refresh.incremental import lookup
+from freshness_assets.refresh.incremental.rules import limit
 
 
 @pytest.fixture

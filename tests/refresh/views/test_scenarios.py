@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 from ruamel.yaml import YAML
 
+from freshness_assets.commands.execute import execute
 from freshness_assets.refresh.runner import refresh_datasets
 from freshness_assets.refresh.verify import verify
-from freshness_assets.statements.execute import execute
 
 SCENARIOS = {
     f"{file.stem}: {name}": scenario

@@ -6,7 +6,7 @@ from typing import Any
 
 from freshness_assets.duck.text import Sql, all_of, joined, sql
 from freshness_assets.problems import DefinitionError
-from freshness_assets.refresh.attempt import Attempt
+from freshness_assets.refresh.attempt import RefreshAttempt
 from freshness_assets.refresh.streams.cdc.events import Feed, event_layout
 from freshness_assets.refresh.streams.cdc.lookup import key_range, same
 from freshness_assets.refresh.streams.cdc.replacement import replace_rows
@@ -19,7 +19,9 @@ from freshness_assets.refresh.streams.target import Edit, earlier_drops
 from freshness_assets.tables.delta.schema import schema_document
 
 
-def apply_changes(attempt: Attempt, batches: Sequence[FlowBatch], state: StreamState) -> Edit:
+def apply_changes(
+    attempt: RefreshAttempt, batches: Sequence[FlowBatch], state: StreamState
+) -> Edit:
     feeds = [Feed.of(attempt.dataset, b.flow, b.node, b.catalog) for b in batches]
     before = _open_store(attempt, feeds, state.cdc)
     layout, checked, selects = before.layout, earlier_drops(attempt), []
@@ -82,7 +84,7 @@ def _truncated(store: EventStore, arrived: Sql) -> EventStore:
 
 
 def _open_store(
-    attempt: Attempt, feeds: Sequence[Feed], earlier: Mapping[str, Any] | None
+    attempt: RefreshAttempt, feeds: Sequence[Feed], earlier: Mapping[str, Any] | None
 ) -> EventStore:
     dataset = attempt.dataset
     if earlier is None:

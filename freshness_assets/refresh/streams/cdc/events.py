@@ -4,18 +4,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from freshness_assets.compiler.analysis import Catalog, analyze_expression
+from freshness_assets.compiler.functions.comparisons import in_spark_order
+from freshness_assets.compiler.plan import Column, Node, Projection, Scalar, Scan, Values, reference
+from freshness_assets.compiler.render import render
+from freshness_assets.compiler.scalars import casts
 from freshness_assets.definitions import types as t
 from freshness_assets.definitions.datasets import AutoCdc, ColumnChoice, Dataset, Flow
 from freshness_assets.definitions.queries import Query
-from freshness_assets.dialect.analysis import Catalog, analyze_expression
-from freshness_assets.dialect.functions.comparisons import in_spark_order
-from freshness_assets.dialect.plan import Column, Node, Project, Scalar, Scan, Values, reference
-from freshness_assets.dialect.render import render
-from freshness_assets.dialect.scalars import casts
 from freshness_assets.duck.text import Sql, joined, sql
 from freshness_assets.duck.types import cast
 from freshness_assets.problems import DefinitionError, FreshnessError, did_you_mean
-from freshness_assets.refresh.attempt import Attempt
+from freshness_assets.refresh.attempt import RefreshAttempt
 from freshness_assets.refresh.expectations import Checks
 from freshness_assets.refresh.record import Checked
 from freshness_assets.refresh.streams.staging import fetch, staged
@@ -123,7 +123,11 @@ class Feed:
         return Checks.of(replace(dataset, columns=()), self.node.columns, catalog)
 
     def events(
-        self, attempt: Attempt, scan: Callable[[Scan], Sql], layout: EventLayout, onto: Checked
+        self,
+        attempt: RefreshAttempt,
+        scan: Callable[[Scan], Sql],
+        layout: EventLayout,
+        onto: Checked,
     ) -> tuple[Sql, Checked]:
         """With one more column, `truncates`. Expectations judge the inserts and updates."""
         rows, _ = staged(attempt, render(self.node, scan))
@@ -146,7 +150,7 @@ class Feed:
         )
         return events, onto
 
-    def _require_sequences(self, attempt: Attempt, rows: Sql) -> None:
+    def _require_sequences(self, attempt: RefreshAttempt, rows: Sql) -> None:
         by_name = {column.name.lower(): column.id for column in self.columns}
         key = joined(sql("{}::VARCHAR", by_name[name.lower()]) for name in self.cdc.keys)
         query = sql("SELECT {} FROM ({}) WHERE {} IS NULL LIMIT 1", key, rows, self.sequence.sql)
@@ -194,7 +198,7 @@ def _with_declared_keys(node: Node, dataset: Dataset, cdc: AutoCdc) -> Node:
         column if value.column else Column(sql("key{}", n), column.name, value.type)
         for n, (column, value) in enumerate(zip(node.columns, values, strict=True))
     )
-    return node if columns == node.columns else Project(columns, node, tuple(values))
+    return node if columns == node.columns else Projection(columns, node, tuple(values))
 
 
 def _chosen(choice: ColumnChoice, names: Sequence[str]) -> list[str]:

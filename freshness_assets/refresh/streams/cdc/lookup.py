@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from freshness_assets.definitions import types as t
 from freshness_assets.duck.text import Sql, all_of, joined, literal, sql
 from freshness_assets.duck.types import cast
-from freshness_assets.refresh.attempt import Attempt
+from freshness_assets.refresh.attempt import RefreshAttempt
 from freshness_assets.refresh.streams.staging import fetch
 from freshness_assets.tables.pruning import Between, OneOf
 
@@ -39,7 +39,9 @@ class KeyRange:
         return cast(literal(value), self.type)
 
 
-def key_range(attempt: Attempt, rows: Sql, column: Sql, data_type: t.DataType) -> KeyRange | None:
+def key_range(
+    attempt: RefreshAttempt, rows: Sql, column: Sql, data_type: t.DataType
+) -> KeyRange | None:
     if data_type not in _RANGED:
         return None
     query = sql("SELECT DISTINCT {} FROM ({}) LIMIT {}", column, rows, _LISTED_FOR_FILES + 1)

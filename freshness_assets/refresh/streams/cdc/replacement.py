@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from freshness_assets.compiler.plan import Node
+from freshness_assets.compiler.render import render
 from freshness_assets.definitions import types as t
-from freshness_assets.dialect.plan import Node
-from freshness_assets.dialect.render import render
 from freshness_assets.duck.text import Sql, all_of, identifier, joined, literal, sql
 from freshness_assets.duck.types import cast
 from freshness_assets.problems import DefinitionError
-from freshness_assets.refresh.attempt import Attempt
+from freshness_assets.refresh.attempt import RefreshAttempt
+from freshness_assets.refresh.incremental.compaction import FILE_SIZE
 from freshness_assets.refresh.output import schema_of
 from freshness_assets.refresh.streams.cdc.events import START, EventLayout
 from freshness_assets.refresh.streams.cdc.lookup import key_range, same
@@ -22,7 +23,6 @@ from freshness_assets.refresh.streams.identity import (
 from freshness_assets.refresh.streams.staging import fetch, staged
 from freshness_assets.refresh.streams.state import StreamState
 from freshness_assets.refresh.streams.target import Edit, fitted, grown_schema, kept_table, named
-from freshness_assets.refresh.views.tiers import FILE_SIZE
 from freshness_assets.tables import scan
 from freshness_assets.tables.pruning import prune
 from freshness_assets.tables.snapshot import Snapshot
@@ -30,7 +30,9 @@ from freshness_assets.tables.snapshot import Snapshot
 _FILE, _ROW = identifier(scan.FILE), identifier(scan.ROW)
 
 
-def replace_rows(attempt: Attempt, layout: EventLayout, changes: Sql, state: StreamState) -> Edit:
+def replace_rows(
+    attempt: RefreshAttempt, layout: EventLayout, changes: Sql, state: StreamState
+) -> Edit:
     """`changes` are rows as `rows_of` gives them, with `is_new` false for those that go."""
     dataset, table = attempt.dataset, kept_table(attempt)
     changes, count = staged(attempt, changes)
@@ -59,16 +61,16 @@ def replace_rows(attempt: Attempt, layout: EventLayout, changes: Sql, state: Str
     return replace(edit, added=added, state=state)
 
 
-def _shaped(attempt: Attempt, layout: EventLayout, rows: Sql) -> Node:
+def _shaped(attempt: RefreshAttempt, layout: EventLayout, rows: Sql) -> Node:
     return shaped(layout.output(rows), attempt.dataset, attempt.catalog)
 
 
-def _in_table(attempt: Attempt, node: Node, schema: t.Schema) -> Sql:
+def _in_table(attempt: RefreshAttempt, node: Node, schema: t.Schema) -> Sql:
     return fitted(named(node.columns, render(node, attempt.catalog.rows)), node.columns, schema)
 
 
 def _without(
-    attempt: Attempt, table: Snapshot, edit: Edit, touched: Sql, key: Sequence[str]
+    attempt: RefreshAttempt, table: Snapshot, edit: Edit, touched: Sql, key: Sequence[str]
 ) -> tuple[Edit, Sql]:
     """Takes out the table's rows that have one of these keys, and gives a SELECT of them."""
     types = {field.name.lower(): field.type for field in edit.schema}
@@ -109,7 +111,7 @@ def _without(
 
 
 def _with_numbers_of(
-    held: Sql, added: Sql, key: Sequence[str], attempt: Attempt, table: Snapshot
+    held: Sql, added: Sql, key: Sequence[str], attempt: RefreshAttempt, table: Snapshot
 ) -> Sql:
     """A row that is updated keeps its identity values."""
     stored = {field.name.lower() for field in table.schema}

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from freshness_assets.duck.text import Sql, joined, literal, sql
-from freshness_assets.refresh.attempt import Attempt
+from freshness_assets.refresh.attempt import RefreshAttempt
 from freshness_assets.refresh.streams.cdc.events import EventLayout
 from freshness_assets.refresh.streams.cdc.versions import deciding_events
 from freshness_assets.tables.writing import write_parquet
@@ -17,7 +17,7 @@ _GROWTH = 4
 class EventStore:
     """Segments are (name, number of events), each several times the size of the next."""
 
-    attempt: Attempt
+    attempt: RefreshAttempt
     layout: EventLayout
     segments: tuple[tuple[str, int], ...]
     truncation: str | None

@@ -1,6 +1,0 @@
-"""YAML, JSON and SDK objects to definitions; variables and targets."""
-
-from freshness_assets.bundle.contents import Bundle
-from freshness_assets.bundle.loader import load_bundle
-
-__all__ = ["Bundle", "load_bundle"]

@@ -1,0 +1,125 @@
+"""ALTER TABLE on a source table: the changes that need no data file rewritten."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from freshness_assets.commands.dml import grammar
+from freshness_assets.commands.dml.declarations import TableDeclaration
+from freshness_assets.commands.dml.new_rows import new_rows
+from freshness_assets.commands.dml.row_changes import Edits
+from freshness_assets.commands.dml.work import Outcome, StatementAttempt
+from freshness_assets.compiler.parsing.cursor import Cursor
+from freshness_assets.duck.text import sql
+from freshness_assets.problems import DefinitionError
+from freshness_assets.tables.delta import protocol
+from freshness_assets.tables.delta.log import DeltaSnapshot
+from freshness_assets.tables.transaction import Transaction
+
+
+def alter(cursor: Cursor, work: StatementAttempt) -> Outcome:
+    table = work.target(work.table_name(cursor))
+    notes = {name: dict(found) for name, found in table.field_metadata.items()}
+    altered = TableDeclaration(list(table.schema), notes, dict(table.properties))
+    words = next((words for words in _FORMS if cursor.sees(*words)), None)
+    if words is None:
+        cursor.refuse(
+            f"ALTER TABLE … {cursor.token.value} {cursor.ahead().value}".rstrip(),
+            "It can add columns, comment on them, and set properties, constraints and NOT NULL.\n"
+            "For anything else, use CREATE OR REPLACE TABLE … AS SELECT.",
+        )
+    operation, read = _FORMS[words]
+    cursor.advance()
+    read(cursor, altered)
+    grammar.finish(cursor)
+    _commit(work, table, altered, operation)
+    return Outcome(altered.message(f"Altered {table.name}."))
+
+
+def _commit(
+    work: StatementAttempt, table: DeltaSnapshot, altered: TableDeclaration, operation: str
+) -> None:
+    rules = altered.rules
+    edits = Edits(work, table)
+    if set(rules.conditions()) - set(edits.rules.conditions()):
+        node = work.plan(f"SELECT * FROM {edits.relation}")
+        given = {c.name: found for c, found in zip(table.schema, node.columns, strict=False)}
+        work.count(sql("({})", new_rows(work, rules, node, given)))
+    transaction = Transaction(
+        operation, schema=rules.schema, properties=rules.properties, field_metadata=altered.notes
+    )
+    work.commit(table.name, table, transaction)
+
+
+def _add_columns(cursor: Cursor, altered: TableDeclaration) -> None:
+    def column(cursor: Cursor) -> None:
+        name = altered.read_column(cursor)
+        added = altered.columns.pop()
+        if not added.nullable or altered.notes[name].keys() & {
+            protocol.DEFAULT,
+            protocol.GENERATION,
+        }:
+            raise DefinitionError(
+                f'The rows so far will have NULL in "{name}", so it cannot be NOT NULL, '
+                "generated or have a default."
+            )
+        position = 0 if cursor.take("FIRST") else len(altered.columns)
+        if cursor.take("AFTER"):
+            position = _position(cursor, altered) + 1
+        altered.columns.insert(position, added)
+
+    cursor.take_any("COLUMNS", "COLUMN")
+    (cursor.enclosed_list if cursor.sees("(") else cursor.listed)(column)
+
+
+def _alter_column(cursor: Cursor, altered: TableDeclaration) -> None:
+    cursor.take("COLUMN")
+    position = _position(cursor, altered)
+    column = altered.columns[position]
+    if cursor.take("COMMENT"):
+        column = replace(column, comment=cursor.string())
+    elif cursor.take("SET", "NOT", "NULL"):
+        column = replace(column, nullable=False)
+    elif cursor.take("DROP", "NOT", "NULL"):
+        column = replace(column, nullable=True)
+    else:
+        cursor.expected("COMMENT, SET NOT NULL or DROP NOT NULL")
+    altered.columns[position] = column
+
+
+def _position(cursor: Cursor, altered: TableDeclaration) -> int:
+    found = grammar.column_named(cursor.name(), tuple(altered.columns), "The table")
+    return altered.columns.index(found)
+
+
+def _set_properties(cursor: Cursor, altered: TableDeclaration) -> None:
+    cursor.expect("TBLPROPERTIES")
+    altered.set_properties(grammar.properties(cursor))
+
+
+def _unset_properties(cursor: Cursor, altered: TableDeclaration) -> None:
+    cursor.expect("TBLPROPERTIES")
+    if_present = cursor.take("IF", "EXISTS")
+    for name in cursor.enclosed_list(grammar.property_name):
+        if not protocol.is_honoured(name):
+            raise DefinitionError(f"The property {name} cannot be unset here.")
+        if not altered.unset_property(name) and not if_present:
+            raise DefinitionError(f"The table has no property {name}.\nWrite IF EXISTS.")
+
+
+def _drop_constraint(cursor: Cursor, altered: TableDeclaration) -> None:
+    cursor.expect("CONSTRAINT")
+    if_present = cursor.take("IF", "EXISTS")
+    name = cursor.name()
+    if not altered.unset_property(protocol.CONSTRAINT_PREFIX + name.lower()) and not if_present:
+        raise DefinitionError(f"The table has no constraint {name}.\nWrite IF EXISTS.")
+
+
+_FORMS: dict[tuple[str, ...], tuple[str, Callable[[Cursor, TableDeclaration], None]]] = {
+    ("ADD", "CONSTRAINT"): ("ADD CONSTRAINT", lambda cursor, table: table.read_constraint(cursor)),
+    ("ADD",): ("ADD COLUMNS", _add_columns),
+    ("ALTER",): ("CHANGE COLUMN", _alter_column),
+    ("CHANGE",): ("CHANGE COLUMN", _alter_column),
+    ("SET", "TBLPROPERTIES"): ("SET TBLPROPERTIES", _set_properties),
+    ("UNSET",): ("UNSET TBLPROPERTIES", _unset_properties),
+    ("DROP", "CONSTRAINT"): ("DROP CONSTRAINT", _drop_constraint),
+}

@@ -1,0 +1,156 @@
+"""CREATE TABLE, REPLACE TABLE and DROP TABLE."""
+
+import json
+from dataclasses import dataclass, field
+from functools import partial
+
+from freshness_assets.commands.dml import grammar
+from freshness_assets.commands.dml.declarations import CLUSTERING, TableDeclaration
+from freshness_assets.commands.dml.new_rows import new_rows
+from freshness_assets.commands.dml.updates import rows
+from freshness_assets.commands.dml.work import Outcome, StatementAttempt
+from freshness_assets.compiler.parsing import queries
+from freshness_assets.compiler.parsing.cursor import Cursor
+from freshness_assets.compiler.plan import Node
+from freshness_assets.definitions.names import TableName
+from freshness_assets.definitions.types import Field
+from freshness_assets.problems import DefinitionError
+from freshness_assets.tables.delta.schema import plain_layout
+from freshness_assets.tables.snapshot import DataFile
+from freshness_assets.tables.transaction import Transaction
+from freshness_assets.tables.upkeep import writable
+from freshness_assets.tables.writing import write_layout
+
+
+@dataclass
+class _Table(TableDeclaration):
+    partition_columns: list[str] = field(default_factory=list)
+    cluster_columns: tuple[str, ...] = ()
+    comment: str = ""
+
+
+def create(
+    cursor: Cursor, work: StatementAttempt, replacing: bool = False, existing: bool = False
+) -> Outcome:
+    if_absent = not replacing and cursor.take("IF", "NOT", "EXISTS")
+    name = work.table_name(cursor)
+    work.require_source(name)
+    table = _declared(cursor, work)
+    cursor.take("AS")
+    at = cursor.at
+    query = grammar.text_of(cursor, queries.query) if queries.sees_query(cursor) else None
+    grammar.finish(cursor)
+    base = work.target(name) if existing else work.warehouse.latest(name)
+    if base and if_absent:
+        return Outcome(f"{name} exists already.")
+    if base and not replacing:
+        raise DefinitionError(
+            f"The table {name} exists already.\nWrite CREATE OR REPLACE TABLE, or IF NOT EXISTS."
+        )
+    removed = writable(base).files if base else ()
+    added = _fill(work, name, table, work.plan(query, at) if query else None)
+    transaction = Transaction(
+        ("CREATE OR REPLACE TABLE" if replacing else "CREATE TABLE") + " AS SELECT" * bool(query),
+        added,
+        removed,
+        tuple(table.columns),
+        table.partition_columns,
+        table.properties,
+        table.comment,
+        field_metadata=table.notes,
+        replaces_table=True,
+    )
+    work.commit(name, base, transaction)
+    count = sum(file.row_count or 0 for file in added)
+    done = f"{'Replaced' if base else 'Created'} {name}{f' with {rows(count)}' if query else ''}."
+    return Outcome(table.message(done))
+
+
+create_or_replace = partial(create, replacing=True)
+replace_existing = partial(create, replacing=True, existing=True)
+
+
+def drop(cursor: Cursor, work: StatementAttempt) -> Outcome:
+    if_present = cursor.take("IF", "EXISTS")
+    name = work.table_name(cursor)
+    cursor.take("PURGE")
+    grammar.finish(cursor)
+    work.require_source(name)
+    if name.path or str(name) in work.context.graph.settings.tables:
+        raise DefinitionError(
+            f"{name} is kept outside the warehouse, so its files are not ours to delete.\n"
+            "Delete its folder yourself, or take it out of `tables` in freshness.yml."
+        )
+    # Asked of the folder and not of the log, so that a damaged table can be dropped.
+    if not work.warehouse.exists(name):
+        if if_present:
+            return Outcome(f"{name} does not exist.")
+        work.warehouse.require(name)
+    work.warehouse.drop(name)
+    return Outcome(f"Dropped {name}.")
+
+
+def _fill(
+    work: StatementAttempt, name: TableName, table: _Table, node: Node | None
+) -> tuple[DataFile, ...]:
+    """Settle the columns, try the table's rules, and write the query's rows."""
+    if node and not table.columns:
+        table.columns = [Field(column.name, column.type) for column in node.columns]
+    if not table.columns:
+        raise DefinitionError(f"{name} has no columns.\nList them, or add AS and a query.")
+    rules = table.rules
+    layout = plain_layout(rules.schema, table.partition_columns)
+    if table.cluster_columns:
+        columns = (grammar.column_named(c, rules.schema, name) for c in table.cluster_columns)
+        table.properties[CLUSTERING] = json.dumps([column.name for column in columns])
+    if node is None:
+        new_rows(work, rules, work.plan("SELECT 1"), {})
+        return ()
+    slots = [column.name for column in rules.schema if not rules.generation(column)]
+    if len(slots) != len(node.columns):
+        raise DefinitionError(
+            f"{name} lists {len(slots)} columns, and its query gives {len(node.columns)}."
+        )
+    query = new_rows(work, rules, node, dict(zip(slots, node.columns, strict=True)))
+    return write_layout(work.connection, work.warehouse.location(name), query, layout)
+
+
+def _declared(cursor: Cursor, work: StatementAttempt) -> _Table:
+    table = _Table()
+    if cursor.take("LIKE"):
+        model = work.catalog.snapshot(work.table_name(cursor), work.origin)
+        table.columns = list(model.schema)
+        table.partition_columns = list(model.partition_columns)
+        table.set_properties(model.properties)
+    elif cursor.sees("(") and not queries.sees_enclosed_query(cursor):
+        cursor.enclosed_list(table.read_member)
+    while _read_clause(cursor, table):
+        pass
+    return table
+
+
+def _read_clause(cursor: Cursor, table: _Table) -> bool:
+    def partition_column(cursor: Cursor) -> str:
+        return cursor.name() if cursor.ahead().key in (",", ")") else table.read_column(cursor)
+
+    if cursor.take("USING"):
+        if not cursor.take("DELTA"):
+            cursor.refuse(f"USING {cursor.token.value}", "Tables are Delta tables.")
+    elif cursor.take("PARTITIONED", "BY"):
+        table.partition_columns = list(cursor.enclosed_list(partition_column))
+    elif cursor.take("CLUSTER", "BY"):
+        if cursor.take_any("AUTO", "NONE"):
+            table.remarks.append("No clustering columns are chosen: OPTIMIZE will only compact.")
+        else:
+            table.cluster_columns = cursor.enclosed_list(Cursor.name)
+    elif cursor.take("COMMENT"):
+        table.comment = cursor.string()
+    elif cursor.take_any("TBLPROPERTIES", "OPTIONS"):
+        table.set_properties(grammar.properties(cursor))
+    elif cursor.sees("LOCATION"):
+        cursor.refuse("LOCATION", "Say where the table is under `tables` in freshness.yml.")
+    elif cursor.token.key in ("CLONE", "DEEP", "SHALLOW"):
+        cursor.refuse("CLONE", "Write AS SELECT * FROM the table.")
+    else:
+        return False
+    return True

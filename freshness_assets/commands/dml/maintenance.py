@@ -1,0 +1,129 @@
+"""RESTORE, OPTIMIZE and VACUUM."""
+
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from freshness_assets.commands.dml import grammar
+from freshness_assets.commands.dml.declarations import CLUSTERING
+from freshness_assets.commands.dml.row_changes import Edits
+from freshness_assets.commands.dml.work import Outcome, StatementAttempt
+from freshness_assets.compiler.parsing.cursor import Cursor
+from freshness_assets.compiler.parsing.literals import quote_name
+from freshness_assets.compiler.scalars.casts import cast
+from freshness_assets.definitions.types import TIMESTAMP
+from freshness_assets.duck.text import sql
+from freshness_assets.problems import DefinitionError
+from freshness_assets.tables import scan, upkeep
+from freshness_assets.tables.delta.log import DeltaSnapshot
+from freshness_assets.tables.delta.retention import FILE_RETENTION, retention_of
+from freshness_assets.tables.errors import HistoryLost, MissingFile
+from freshness_assets.tables.snapshot import DataFile
+from freshness_assets.tables.transaction import Transaction
+from freshness_assets.tables.writing import FILE_SIZE
+
+
+def restore(cursor: Cursor, work: StatementAttempt) -> Outcome:
+    cursor.take("TABLE")
+    table = work.target(work.table_name(cursor))
+    cursor.take("TO")
+    if cursor.take("VERSION", "AS", "OF"):
+        earlier = table.at(cursor.integer())
+    else:
+        cursor.expect("TIMESTAMP", "AS", "OF")
+        moment = cast(work.expression(grammar.expression_text(cursor)), TIMESTAMP)
+        earlier = _as_of(
+            table, work.connection.execute(sql("SELECT {}", moment.sql)).fetchall()[0][0]
+        )
+    grammar.finish(cursor)
+    added = [file for file in earlier.files if file not in table.live_files]
+    removed = [file for file in table.files if file not in earlier.live_files]
+    for file in added:
+        if table.locate(file.path).stat() is None:
+            raise MissingFile.at(table.locate(file.path))
+    work.commit(table.name, table, Transaction("RESTORE", added, removed, restores=earlier))
+    counts = {"num_removed_files": len(removed), "num_restored_files": len(added)}
+    return Outcome(f"Restored {table.name} to version {earlier.version}.", counts)
+
+
+def _as_of(table: DeltaSnapshot, moment: datetime | None) -> DeltaSnapshot:
+    for commit in table.history():
+        if moment and commit.timestamp <= moment:
+            return table.at(commit.version)
+    raise HistoryLost(f"The history of {table.name} does not reach back to {moment}.")
+
+
+def optimize(cursor: Cursor, work: StatementAttempt) -> Outcome:
+    table = _stored(cursor, work)
+    cursor.take("FULL")
+    files = table.files
+    if cursor.take("WHERE"):
+        files = _files_with(work, table, grammar.expression_text(cursor))
+    order = json.loads(table.properties.get(CLUSTERING, "[]"))
+    if cursor.take("ZORDER", "BY"):
+        order = cursor.one_or_enclosed(Cursor.name)
+    grammar.finish(cursor)
+    order = [grammar.column_named(name, table.schema, table.name).name for name in order]
+    chosen = files if order else _fragments(files)
+    added: Sequence[DataFile] = ()
+    if chosen:
+        transaction = upkeep.rewrite(work.connection, table, chosen, order)
+        work.commit(table.name, table, transaction)
+        added = transaction.added
+    counts = {"num_files_removed": len(chosen), "num_files_added": len(added)}
+    return Outcome(f"Rewrote {len(chosen):,} files of {table.name} as {len(added):,}.", counts)
+
+
+def _files_with(
+    work: StatementAttempt, table: DeltaSnapshot, condition: str
+) -> tuple[DataFile, ...]:
+    relation = f"{Edits(work, table).relation} AS {quote_name(table.name.table)}"
+    node = work.plan(f"SELECT DISTINCT {scan.FILE} FROM {relation} WHERE {condition}")
+    indexes = sorted(work.connection.execute(work.select(node)).fetchall())
+    return tuple(table.files[index] for (index,) in indexes)
+
+
+def _fragments(files: Sequence[DataFile]) -> list[DataFile]:
+    """The small files that have another in their partition to be joined with."""
+    partitions = defaultdict(list)
+    for file in files:
+        if file.size < FILE_SIZE // 2:
+            partitions[frozenset(file.partition_values.items())].append(file)
+    return [file for small in partitions.values() if len(small) > 1 for file in small]
+
+
+def vacuum(cursor: Cursor, work: StatementAttempt) -> Outcome:
+    table = _stored(cursor, work)
+    usual = work.context.graph.settings.file_retention
+    retention, dry_run = retention_of(table.properties, FILE_RETENTION, usual), False
+    while word := cursor.take_any("RETAIN", "DRY", "FULL"):
+        if word == "RETAIN":
+            retention = timedelta(hours=_hours(cursor))
+        elif word == "DRY":
+            cursor.expect("RUN")
+            dry_run = True
+    grammar.finish(cursor)
+    paths = upkeep.vacuum(table, retention, dry_run)
+    if dry_run:
+        message = "\n".join([f"VACUUM would delete {len(paths):,} files of {table.name}.", *paths])
+        return Outcome(message)
+    message = f"Deleted {len(paths):,} files that {table.name} no longer needs."
+    return Outcome(message, {"num_deleted_files": len(paths)})
+
+
+def _hours(cursor: Cursor) -> float:
+    text = cursor.token.value
+    if cursor.token.kind != "number" or not text.replace(".", "").isdigit() or len(text) > 7:
+        cursor.expected("a number of hours")
+    cursor.advance()
+    cursor.expect("HOURS")
+    return float(text)
+
+
+def _stored(cursor: Cursor, work: StatementAttempt) -> DeltaSnapshot:
+    """Neither statement changes a row, so both may be used on a dataset."""
+    name = work.table_name(cursor)
+    if work.view(name):
+        raise DefinitionError(f"{name} is a plain view, which has no files.")
+    return upkeep.writable(work.catalog.snapshot(name, work.origin))

@@ -1,0 +1,153 @@
+"""Applies deletes, updates and inserts of single rows, rewriting only the files that hold them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from freshness_assets.commands.dml.new_rows import Rules, new_rows
+from freshness_assets.commands.dml.work import StatementAttempt
+from freshness_assets.compiler.plan import Column, Node
+from freshness_assets.definitions import types as t
+from freshness_assets.duck.text import Sql, identifier, joined, literal, sql
+from freshness_assets.problems import FreshnessError
+from freshness_assets.tables import scan
+from freshness_assets.tables.delta import protocol
+from freshness_assets.tables.delta.log import DeltaSnapshot
+from freshness_assets.tables.parquet import CHANGE_TYPE
+from freshness_assets.tables.snapshot import DataFile, StoredField
+from freshness_assets.tables.transaction import Transaction
+from freshness_assets.tables.upkeep import CHANGE_FOLDER
+from freshness_assets.tables.writing import write_layout
+
+POSITION = f"{scan.FILE}, {scan.ROW}"
+"""The start of the select list of a query that picks rows of `Edits.relation`."""
+
+_FILE, _ROW = identifier(scan.FILE), identifier(scan.ROW)
+_UNION = " UNION ALL "
+
+
+class Edits:
+    """Each query runs once, when it is given, so that a random one is still applied as one."""
+
+    def __init__(self, work: StatementAttempt, table: DeltaSnapshot) -> None:
+        self.work = work
+        self.table = table
+        self.rules = Rules.of(table)
+        self._columns = joined(identifier(column.name) for column in table.schema)
+        self._deleted: list[Sql] = []
+        self._updated: list[Sql] = []
+        self._inserted: list[Sql] = []
+
+    @cached_property
+    def relation(self) -> str:
+        """A name in Databricks SQL for the table's rows with their positions."""
+        schema = (*self.table.schema, t.Field(scan.FILE, t.INT), t.Field(scan.ROW, t.BIGINT))
+        rows = scan.rows(self.work.connection, self.table, positions=True)
+        return self.work.offer("target", schema, rows)
+
+    def delete(self, node: Node) -> int:
+        file, row = (column.id for column in node.columns)
+        query = sql(
+            "SELECT {} AS {}, {} AS {} FROM ({})", file, _FILE, row, _ROW, self.work.select(node)
+        )
+        return self._keep(self._deleted, query)
+
+    def update(self, node: Node, given: Mapping[str, Column]) -> int:
+        file, row = (column.id for column in node.columns[:2])
+        rows = new_rows(self.work, self.rules, node, given, [file, row])
+        query = sql("SELECT * RENAME ({} AS {}, {} AS {}) FROM ({})", file, _FILE, row, _ROW, rows)
+        return self._keep(self._updated, query)
+
+    def insert(self, rows: Sql) -> int:
+        return self._keep(self._inserted, rows)
+
+    def commit(self, operation: str) -> None:
+        """Commits nothing if no row was touched."""
+        if not (self._deleted or self._updated or self._inserted):
+            return
+        stored = [self._values(kept) for kept in (*self._updated, *self._inserted)]
+        touched = self._touched_files()
+        if touched:
+            stored.insert(0, self._old_rows(touched, sql("ANTI"), self._positions()))
+        table = self.table
+        added = write_layout(
+            self.work.connection, table.location, joined(stored, _UNION), table.layout
+        )
+        feed = touched and protocol.is_on(table.properties, protocol.CHANGE_FEED)
+        transaction = Transaction(
+            operation,
+            added,
+            tuple(touched.values()),
+            change_files=self._change_files(touched) if feed else (),
+        )
+        self.work.commit(table.name, table, transaction)
+
+    def _keep(self, kind: list[Sql], query: Sql) -> int:
+        kept = self.work.keep(query)
+        count = self.work.count(kept)
+        if count:
+            kind.append(kept)
+        return count
+
+    def _values(self, kept: Sql) -> Sql:
+        return sql("SELECT {} FROM {}", self._columns, kept)
+
+    def _positions(self, kept: Sequence[Sql] = ()) -> Sql:
+        tables = kept or (*self._deleted, *self._updated)
+        return joined((sql("SELECT {}, {} FROM {}", _FILE, _ROW, name) for name in tables), _UNION)
+
+    def _touched_files(self) -> dict[int, DataFile]:
+        if not self._deleted and not self._updated:
+            return {}
+        query = sql(
+            "SELECT {0}, count(*) > count(DISTINCT {1}) FROM ({2}) GROUP BY ALL ORDER BY ALL",
+            _FILE,
+            _ROW,
+            self._positions(),
+        )
+        found = self.work.connection.execute(query).fetchall()
+        if any(repeated for _, repeated in found):
+            raise FreshnessError(
+                f"Several source rows match one row of {self.table.name}, so MERGE cannot tell "
+                "which should change it.\nKeep one source row for each key, with QUALIFY "
+                "row_number() OVER (…) = 1."
+            )
+        return {index: self.table.files[index] for index, _ in found}
+
+    def _old_rows(self, touched: Mapping[int, DataFile], join: Sql, positions: Sql) -> Sql:
+        files = list(touched.values())
+        return sql(
+            "SELECT {columns} FROM ({rows}) AS stored {join} JOIN ({positions}) AS edited"
+            " ON edited.{file} = {indexes}[stored.{file} + 1] AND edited.{row} = stored.{row}",
+            columns=self._columns,
+            rows=scan.rows(self.work.connection, self.table, files=files, positions=True),
+            join=join,
+            positions=positions,
+            indexes=literal(list(touched)),
+            file=_FILE,
+            row=_ROW,
+        )
+
+    def _change_files(self, touched: Mapping[int, DataFile]) -> tuple[DataFile, ...]:
+        def before(kept: Sql) -> Sql:
+            return self._old_rows(touched, sql("SEMI"), self._positions([kept]))
+
+        labelled = [
+            *(("delete", before(kept)) for kept in self._deleted),
+            *(("update_preimage", before(kept)) for kept in self._updated),
+            *(("update_postimage", self._values(kept)) for kept in self._updated),
+            *(("insert", self._values(kept)) for kept in self._inserted),
+        ]
+        selects = (
+            sql("SELECT *, {} AS {} FROM ({})", literal(label), identifier(CHANGE_TYPE), rows)
+            for label, rows in labelled
+        )
+        layout = replace(
+            self.table.layout,
+            schema=(*self.table.schema, t.Field(CHANGE_TYPE, t.STRING)),
+            stored=(*self.table.layout.stored, StoredField(CHANGE_TYPE)),
+        )
+        query = joined(selects, _UNION)
+        return write_layout(
+            self.work.connection, self.table.location, query, layout, folder=CHANGE_FOLDER
+        )

@@ -1,0 +1,117 @@
+"""UPDATE, DELETE and TRUNCATE."""
+
+from collections.abc import Mapping, Sequence
+
+from freshness_assets.commands.dml import grammar
+from freshness_assets.commands.dml.grammar import column_named
+from freshness_assets.commands.dml.row_changes import POSITION, Edits
+from freshness_assets.commands.dml.work import Outcome, StatementAttempt
+from freshness_assets.compiler.parsing.cursor import Cursor
+from freshness_assets.compiler.parsing.literals import quote_name, spelled
+from freshness_assets.definitions import types as t
+from freshness_assets.problems import DefinitionError
+from freshness_assets.tables.transaction import Transaction
+
+Assignment = tuple[tuple[str, ...], str | None]
+"""The path of a column or of a struct's field, and its value; None is DEFAULT."""
+
+
+def delete(cursor: Cursor, work: StatementAttempt) -> Outcome:
+    name = work.table_name(cursor)
+    alias = grammar.alias(cursor) or name.table
+    where = _where(cursor)
+    edits = Edits(work, work.target(name, streaming_too=True))
+    count = edits.delete(
+        work.plan(f"SELECT {POSITION} FROM {edits.relation} AS {quote_name(alias)} WHERE {where}")
+    )
+    edits.commit("DELETE")
+    return Outcome(f"Deleted {rows(count)} from {name}.", {"num_affected_rows": count})
+
+
+def update(cursor: Cursor, work: StatementAttempt) -> Outcome:
+    name = work.table_name(cursor)
+    alias = grammar.alias(cursor) or name.table
+    cursor.expect("SET")
+    assignments = cursor.listed(assignment)
+    where = _where(cursor)
+    edits = Edits(work, work.target(name, streaming_too=True))
+    picked = f"FROM {edits.relation} AS {quote_name(alias)} WHERE {where}"
+    count = assign(edits, alias, assignments, picked)
+    edits.commit("UPDATE")
+    return Outcome(f"Updated {rows(count)} of {name}.", {"num_affected_rows": count})
+
+
+def truncate(cursor: Cursor, work: StatementAttempt) -> Outcome:
+    cursor.take("TABLE")
+    name = work.table_name(cursor)
+    if cursor.sees("PARTITION"):
+        cursor.refuse("TRUNCATE of a partition", "Use DELETE with a WHERE clause.")
+    grammar.finish(cursor)
+    table = work.target(name, streaming_too=True)
+    if table.files:
+        work.commit(name, table, Transaction("TRUNCATE", removed=table.files))
+    return Outcome(f"Truncated {name}.")
+
+
+def rows(count: int) -> str:
+    return "1 row" if count == 1 else f"{count:,} rows"
+
+
+def assignment(cursor: Cursor) -> Assignment:
+    path = cursor.dotted_name()
+    cursor.expect("=")
+    return path, grammar.value_text(cursor)
+
+
+def assign(edits: Edits, alias: str, assignments: Sequence[Assignment], picked: str) -> int:
+    """Update the rows that `picked`, a FROM and a WHERE clause, finds under `alias`."""
+    changed = by_column(edits, alias, assignments)
+    values = {}
+    for column in edits.table.schema:
+        paths = changed.get(column.name, {})
+        # A column that is left out here gets its default or generated value.
+        if paths != {(): None} and (paths or not edits.rules.generation(column)):
+            current = f"{quote_name(alias)}.{quote_name(column.name)}"
+            values[column.name] = _assigned(current, column, paths)
+    node = edits.work.plan(f"SELECT {', '.join([POSITION, *values.values()])} {picked}")
+    return edits.update(node, dict(zip(values, node.columns[2:], strict=True)))
+
+
+def by_column(
+    edits: Edits, alias: str, assignments: Sequence[Assignment]
+) -> dict[str, dict[tuple[str, ...], str | None]]:
+    """For each column that is assigned to, the values by their paths inside it."""
+    changed: dict[str, dict[tuple[str, ...], str | None]] = {}
+    for path, value in assignments:
+        if len(path) > 1 and path[0].lower() == alias.lower():
+            path = path[1:]
+        column = column_named(path[0], edits.table.schema, edits.table.name)
+        inner = tuple(part.lower() for part in path[1:])
+        paths = changed.setdefault(column.name, {})
+        if any(inner[: len(other)] == other[: len(inner)] for other in paths):
+            raise DefinitionError(f'"{".".join(path)}" is given a value twice.')
+        paths[inner] = value
+    return changed
+
+
+def _assigned(current: str, column: t.Field, paths: Mapping[tuple[str, ...], str | None]) -> str:
+    if not paths:
+        return current
+    if () in paths:
+        return f"({paths[()] or 'NULL'})"
+    if not isinstance(column.type, t.StructType):
+        raise DefinitionError(f'"{column.name}" is of type {column.type}, which has no fields.')
+    for path in paths:
+        column_named(path[0], column.type.fields, f'"{column.name}"')
+    members = []
+    for field in column.type.fields:
+        inner = {path[1:]: value for path, value in paths.items() if path[0] == field.name.lower()}
+        value = _assigned(f"{current}.{quote_name(field.name)}", field, inner)
+        members.append(f"{spelled(field.name)}, {value}")
+    return f"named_struct({', '.join(members)})"
+
+
+def _where(cursor: Cursor) -> str:
+    condition = grammar.expression_text(cursor) if cursor.take("WHERE") else "TRUE"
+    grammar.finish(cursor)
+    return condition

@@ -1,0 +1,144 @@
+"""One attempt at a statement: the tables it pinned, its queries, and its commit."""
+
+import uuid
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from freshness_assets.compiler.analysis import analyze, analyze_expression
+from freshness_assets.compiler.parsing.cursor import Cursor
+from freshness_assets.compiler.parsing.expressions import qualified_name
+from freshness_assets.compiler.plan import Column, Node, Scalar, Scan
+from freshness_assets.compiler.references import TableResolver, describe_expression
+from freshness_assets.compiler.render import render
+from freshness_assets.definitions.datasets import Dataset, Kind
+from freshness_assets.definitions.graph import Graph
+from freshness_assets.definitions.names import TableName
+from freshness_assets.definitions.queries import FileRead, Query, SqlFunction
+from freshness_assets.definitions.types import Schema
+from freshness_assets.duck.text import Sql, identifier, sql
+from freshness_assets.problems import DefinitionError, SourceLocation
+from freshness_assets.refresh.catalog import ProjectCatalog
+from freshness_assets.tables.delta.log import DeltaSnapshot
+from freshness_assets.tables.errors import CommitConflict
+from freshness_assets.tables.snapshot import Snapshot
+from freshness_assets.tables.transaction import Transaction
+from freshness_assets.tables.upkeep import writable
+from freshness_assets.tables.warehouse import Warehouse
+
+
+@dataclass(frozen=True)
+class DmlContext:
+    """`open_catalog` gives a catalog that has pinned nothing yet."""
+
+    graph: Graph
+    resolve_table: TableResolver
+    describe_query: Callable[[str, SourceLocation], Query]
+    open_catalog: Callable[[], ProjectCatalog]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`counts` are named as Databricks names them, such as `num_affected_rows`."""
+
+    message: str
+    counts: Mapping[str, int] = field(default_factory=dict)
+
+
+class StatementAttempt:
+    """Also the analyzer's catalog: the project's own, plus the relations given to `offer`."""
+
+    def __init__(self, context: DmlContext, origin: SourceLocation, ctes: str = "") -> None:
+        self.context = context
+        self.origin = origin
+        self.ctes = ctes
+        self.catalog = context.open_catalog()
+        self.connection = self.catalog.connection
+        self.time_zone = self.catalog.time_zone
+        self.warehouse = Warehouse.of(context.graph.settings)
+        self._offered: dict[object, tuple[Schema, Sql]] = {}
+        self._kept: list[Sql] = []
+
+    def table_name(self, cursor: Cursor) -> TableName:
+        at = cursor.at
+        parts = qualified_name(cursor)
+        if len(parts) == 2 and parts[0].lower() == "delta" and "/" in parts[1]:
+            return TableName.of_path(parts[1])
+        return self.context.resolve_table(tuple(part.lower() for part in parts), at)
+
+    def require_source(self, name: TableName, streaming_too: bool = False) -> None:
+        """A streaming table is a history, so its rows, and only they, may be changed by hand."""
+        graph = self.context.graph
+        dataset = graph.datasets.get(name)
+        if dataset and streaming_too and dataset.kind is Kind.STREAMING_TABLE:
+            return
+        if definition := dataset or graph.broken.get(name):
+            kind = dataset.kind.replace("_", " ") if dataset else "dataset"
+            raise DefinitionError(
+                f"{name} is a {kind}, defined at {definition.origin}.\n"
+                "Change its definition or its sources instead."
+            )
+
+    def target(self, name: TableName, streaming_too: bool = False) -> DeltaSnapshot:
+        self.require_source(name, streaming_too)
+        return writable(self.catalog.snapshot(name, self.origin))
+
+    def offer(self, label: str, schema: Schema, rows: Sql) -> str:
+        """Make a DuckDB query readable from Databricks SQL, under the name that is returned."""
+        name = TableName("__freshness", "statement", label)
+        self._offered[name] = schema, rows
+        return str(name)
+
+    def plan(self, text: str, origin: SourceLocation | None = None) -> Node:
+        query = self.context.describe_query(self.ctes + text, origin or self.origin)
+        if query.streams:
+            raise DefinitionError("Only a streaming table can read a STREAM.\nLeave the word out.")
+        return analyze(query, self)
+
+    def select(self, node: Node) -> Sql:
+        return render(node, self._rows)
+
+    def expression(self, text: str, columns: Sequence[Column] = ()) -> Scalar:
+        query = describe_expression(text, self.origin, self.context.resolve_table, lambda *_: None)
+        return analyze_expression(query, tuple(columns), self)
+
+    def keep(self, query: Sql) -> Sql:
+        """Run the query once, and name the temporary table that holds its rows."""
+        name = identifier(f"kept_{uuid.uuid4().hex}")
+        self.connection.execute(sql("CREATE TEMP TABLE {} AS {}", name, query))
+        self._kept.append(name)
+        return name
+
+    def count(self, relation: Sql) -> int:
+        rows = self.connection.execute(sql("SELECT count(*) FROM {}", relation)).fetchall()
+        return int(rows[0][0])
+
+    def commit(self, name: TableName, base: Snapshot | None, transaction: Transaction) -> Snapshot:
+        try:
+            return self.warehouse.commit(name, base, transaction)
+        except (CommitConflict, DefinitionError):
+            # A restored file has been logged before, and belongs to the table's history.
+            for file in (*transaction.added, *transaction.change_files):
+                if file.logged_path is None:
+                    (self.warehouse.location(name) / file.path).delete()
+            raise
+
+    def release(self) -> None:
+        for name in self._kept:
+            self.connection.execute(sql("DROP TABLE {}", name))
+
+    def schema(self, source: TableName | FileRead, origin: SourceLocation) -> Schema:
+        offered = self._offered.get(source)
+        return offered[0] if offered else self.catalog.schema(source, origin)
+
+    def view(self, name: TableName) -> Dataset | None:
+        return self.catalog.view(name)
+
+    def function(self, name: TableName) -> SqlFunction:
+        return self.catalog.function(name)
+
+    def event_log(self, of: TableName | str, origin: SourceLocation) -> TableName:
+        return self.catalog.event_log(of, origin)
+
+    def _rows(self, node: Scan) -> Sql:
+        offered = self._offered.get(node.source)
+        return offered[1] if offered else self.catalog.rows(node)

@@ -1,0 +1,78 @@
+"""Rewrites one clause in the text of a CREATE statement, keeping its comments and layout."""
+
+import re
+
+from freshness_assets.loading.ddl.cursor import Cursor
+from freshness_assets.loading.ddl.datasets import CLAUSES
+from freshness_assets.loading.ddl.properties import read_property_key
+from freshness_assets.loading.ddl.tokens import Lexeme, quote_string, scan
+from freshness_assets.problems import SourceLocation
+
+_BODY = ("AS", "FLOW INSERT", "FLOW AUTO")
+_TRIGGERS = ("TRIGGER ON", "SCHEDULE REFRESH", "SCHEDULE EVERY", "SCHEDULE CRON")
+
+
+def with_trigger(text: str, origin: SourceLocation, clause: str) -> str:
+    """An empty `clause` removes the trigger or schedule."""
+    cursor = _seek(text, origin, *_TRIGGERS)
+    if not cursor.at(*_TRIGGERS):
+        return _insert(cursor, clause) if clause else text
+    start = cursor.take().start
+    cursor.until("the trigger", *CLAUSES, *_BODY)
+    return _replace(text, start, cursor.peek(-1).end, clause)
+
+
+def with_property(text: str, origin: SourceLocation, key: str, value: str | None) -> str:
+    """A `value` of None removes the property."""
+    item = "" if value is None else f"{quote_string(key)} = {quote_string(value)}"
+    cursor = _seek(text, origin, "TBLPROPERTIES (")
+    opening = cursor.peek().start
+    if not cursor.accept("TBLPROPERTIES"):
+        return _insert(cursor, f"TBLPROPERTIES ({item})") if item else text
+
+    def read_item() -> tuple[int, int, str]:
+        start, found = cursor.peek().start, read_property_key(cursor)
+        cursor.until("the property's value", ",")
+        return start, cursor.peek(-1).end, found
+
+    items = cursor.bracketed(read_item)
+    index = next((n for n, (_, _, found) in enumerate(items) if found == key), None)
+    if index is None:
+        end = items[-1][1] if items else cursor.peek(-1).start
+        return text[:end] + ", " * bool(items) + item + text[end:] if item else text
+    start, end, _ = items[index]
+    if not item and len(items) == 1:
+        start, end = opening, cursor.peek(-1).end
+    elif not item:
+        start, end = (items[index - 1][1], end) if index else (start, items[1][0])
+    return _replace(text, start, end, item)
+
+
+def _seek(text: str, origin: SourceLocation, *phrases: str) -> Cursor:
+    """Stops at one of `phrases` or else at the query."""
+    cursor = Cursor(text, origin)
+    cursor.until("a definition", *phrases, *_BODY)
+    return cursor
+
+
+def _insert(cursor: Cursor, clause: str) -> str:
+    text, at = cursor.text, cursor.peek().start
+    if cursor.done:
+        return f"{text}\n  {clause}"
+    line_start = text.rfind("\n", 0, at) + 1
+    indent = text[line_start:at]
+    if indent.strip():
+        return f"{text[:at]}{' ' * (not indent[-1].isspace())}{clause} {text[at:]}"
+    return f"{text[:line_start]}{indent or '  '}{clause}\n{text[line_start:]}"
+
+
+def _replace(text: str, start: int, end: int, new: str) -> str:
+    comments = [token.text for token in scan(text[start:end]) if token.kind is Lexeme.COMMENT]
+    if comments:
+        return text[:start] + "".join(f"{comment}\n  " for comment in comments) + new + text[end:]
+    if new:
+        return text[:start] + new + text[end:]
+    before, after = text[:start].rstrip(" \t"), text[end:]
+    if before.endswith("\n") and after and (rest := re.match(r"[ \t]*\n", after)):
+        return before + after[rest.end() :]
+    return (before if after[:1] in ("", " ", "\n") else text[:start]) + after

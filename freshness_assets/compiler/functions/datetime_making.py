@@ -1,0 +1,74 @@
+"""Dates, timestamps and intervals from numbers, and back."""
+
+from collections.abc import Callable
+
+from freshness_assets.compiler.plan import Scalar
+from freshness_assets.compiler.scalars import intervals, zones
+from freshness_assets.compiler.scalars.casts import cast
+from freshness_assets.compiler.scalars.expressions import attempt, build, fail
+from freshness_assets.compiler.scalars.literals import constant
+from freshness_assets.compiler.scalars.registry import define, function
+from freshness_assets.compiler.scalars.signatures import MOMENT, NUMERIC, Accepted, optional
+from freshness_assets.definitions import types as t
+
+_SECONDS = t.DecimalType(24, 6)
+_CLOCK: tuple[t.DataType, ...] = (*[t.INT] * 5, _SECONDS)
+_AMOUNT = optional(t.INT)
+_ZERO = constant(0)
+
+define("make_date", [t.INT] * 3, t.DATE, "make_date({}, {}, {})")
+define("date_from_unix_date", [t.INT], t.DATE, "DATE '1970-01-01' + {}")
+define("unix_date", [t.DATE], t.INT, "{} - DATE '1970-01-01'", convert=True)
+define("timestamp_millis", [t.BIGINT], t.TIMESTAMP, "make_timestamptz({} * 1000)")
+define("timestamp_micros", [t.BIGINT], t.TIMESTAMP, "make_timestamptz({})")
+define("unix_micros", [MOMENT], t.BIGINT, "epoch_us({})")
+define("unix_millis", [MOMENT], t.BIGINT, "floor(epoch_us({}) * 0.001)", convert=True)
+define("unix_seconds", [MOMENT], t.BIGINT, "floor(epoch_us({}) * 0.000001)", convert=True)
+function("timestamp_seconds", NUMERIC)(lambda seconds: cast(seconds, t.TIMESTAMP))
+
+
+def _wall_clock(*fields: Scalar) -> Scalar:
+    template = (
+        "CASE WHEN {3} NOT BETWEEN 0 AND 23 OR {4} NOT BETWEEN 0 AND 59 "
+        "OR {5} NOT BETWEEN 0 AND 60 "
+        "THEN {6} ELSE CAST(make_date({0}, {1}, {2}) AS TIMESTAMP) "
+        "+ to_microseconds(CAST((({3} * 60 + {4}) * 60 + {5}) * 1000000 AS BIGINT)) END"
+    )
+    return build(t.TIMESTAMP_NTZ, template, *fields, fail("The time of day is out of range."))
+
+
+def _timestamp(*fields: Scalar) -> Scalar:
+    return zones.instant(_wall_clock(*fields[:6]), *fields[6:])
+
+
+def _calendar_interval(*given: Scalar) -> Scalar:
+    template = (
+        "to_months({} * 12 + {}) + to_days({} * 7 + {}) "
+        "+ to_microseconds(({} * 60 + CAST({} AS BIGINT)) * 60000000 "
+        "+ CAST({} * 1000000 AS BIGINT))"
+    )
+    return build(intervals.CALENDAR, template, *given, *[_ZERO] * (7 - len(given)))
+
+
+def _maker(names: str, body: Callable[..., Scalar], *parameters: Accepted) -> None:
+    function(names, *parameters)(body)
+    function(names.replace("make_", "try_make_"), *parameters)(lambda *given: attempt(body, *given))
+
+
+_maker("make_timestamp make_timestamp_ltz", _timestamp, *_CLOCK, optional(t.STRING))
+_maker("make_timestamp_ntz", _wall_clock, *_CLOCK)
+_maker("make_interval", _calendar_interval, *[_AMOUNT] * 6, optional(_SECONDS))
+
+
+@function("make_ym_interval", _AMOUNT, _AMOUNT)
+def _make_ym_interval(years: Scalar = _ZERO, months: Scalar = _ZERO) -> Scalar:
+    return build(intervals.YEAR_MONTH, "to_months({} * 12 + {})", years, months)
+
+
+@function("make_dt_interval", _AMOUNT, _AMOUNT, _AMOUNT, optional(_SECONDS))
+def _make_dt_interval(*given: Scalar) -> Scalar:
+    template = (
+        "((CAST({} AS BIGINT) * 24 + {}) * 60 + {}) * 60000000 + CAST({} * 1000000 AS BIGINT)"
+    )
+    micros = build(t.BIGINT, template, *given, *[_ZERO] * (4 - len(given)))
+    return intervals.of_length(micros, intervals.DAY_TIME)

@@ -1,0 +1,197 @@
+"""Picking values out of JSON text: `col:path`, `get_json_object` and their like.
+
+Inside this family, a piece of JSON is a scalar of type VARIANT, which DuckDB holds as JSON.
+"""
+
+import re
+from collections.abc import Sequence
+from itertools import takewhile
+
+from freshness_assets.compiler.plan import Scalar
+from freshness_assets.compiler.scalars.casts import cast
+from freshness_assets.compiler.scalars.expressions import build, converted, each, fail, share
+from freshness_assets.compiler.scalars.literals import constant
+from freshness_assets.compiler.scalars.registry import function
+from freshness_assets.compiler.tree import PathStep
+from freshness_assets.definitions import types as t
+from freshness_assets.problems import DefinitionError
+
+PIECES = t.ArrayType(t.VARIANT)
+STRING_PATTERN = r'"((?:[^"\\]|\\.)*)"'
+
+_EITHER_QUOTE = STRING_PATTERN + r"""|'((?:[^'"\\]|\\.)*)'"""
+# What DuckDB would take and Spark does not, without named numbers and with them.
+_NOT_JSON = (r",\s*[\]}]|(?:^|[\[:,\s-])(?i:nan|inf)", r",\s*[\]}]|[\[:,\s-](?:nan|inf)")
+_STEP = re.compile(r"""\.([^.\[]+)|\[(\d{1,9})\]|\['([^']*)'\]|\["([^"]*)"\]|\[\*\]""")
+_PLAIN_PATH = r"\$(\.[^.\[*]+|\[\d+\])*"
+
+
+def strict_document(text: Scalar, named_numbers: bool = False) -> Scalar:
+    """The text as JSON, or NULL. Only with `named_numbers` may it hold NaN or Infinity."""
+    template = (
+        "CASE WHEN regexp_matches({0}, {1}) "
+        "AND regexp_matches(regexp_replace({0}, {2}, '0', 'g'), {1}) THEN NULL "
+        "ELSE TRY_CAST({0} AS JSON) END"
+    )
+    return build(t.VARIANT, template, text, _NOT_JSON[named_numbers], STRING_PATTERN)
+
+
+def document(text: Scalar, named_numbers: bool = False) -> Scalar:
+    """Except in `parse_json`, Spark also takes strings in single quotes."""
+
+    def either(shared: Scalar) -> Scalar:
+        requoted = build(
+            t.STRING, "regexp_replace({}, {}, {}, 'g')", shared, _EITHER_QUOTE, r'"\1\2"'
+        )
+        readings = [strict_document(given, named_numbers) for given in (shared, requoted)]
+        return build(t.VARIANT, "coalesce({})", readings)
+
+    return share(either, text)
+
+
+def loose_document(text: Scalar) -> Scalar:
+    """`get_json_object` and `json_tuple` also take a raw tab or line break inside a string."""
+    template = (
+        "array_to_string(list_transform(regexp_extract_all({}, {}), lambda piece: if("
+        "starts_with(piece, '\"'), replace(replace(replace(piece, chr(9), '\\t'), chr(10), '\\n'),"
+        " chr(13), '\\r'), piece)), '')"
+    )
+
+    def either(shared: Scalar) -> Scalar:
+        escaped = build(t.STRING, template, shared, f'(?s){STRING_PATTERN}|[^"]+|"')
+        return build(t.VARIANT, "coalesce({}, {})", document(shared), strict_document(escaped))
+
+    return share(either, text)
+
+
+def as_text(piece: Scalar) -> Scalar:
+    """A string without its quotes, NULL for null, and anything else as JSON."""
+
+    def text(shared: Scalar) -> Scalar:
+        number = cast(converted(t.DOUBLE, "{}", shared), t.STRING)
+        template = (
+            "CASE WHEN regexp_matches({0}, '^-?[0-9]+[.eE]') THEN {1}"
+            " ELSE json_extract_string({0}, '$') END"
+        )
+        return build(t.STRING, template, shared, number)
+
+    return share(text, piece)
+
+
+def at_key(piece: Scalar, key: Scalar) -> Scalar:
+    if key.constant and isinstance(key.constant.value, str):
+        return at_path(piece, [PathStep(key.constant.value)])
+    template = "json_extract({0}, '$.*')[list_position(json_keys({0}), {1})]"
+    return build(t.VARIANT, template, piece, key)
+
+
+def at_path(piece: Scalar, steps: Sequence[PathStep]) -> Scalar:
+    """Keys must match exactly. With `[*]`, the result is an array of all the matches."""
+    many = any(step.key is None for step in steps)
+    path = "$" + "".join(map(_spelled, steps))
+    return build(PIECES if many else t.VARIANT, "json_extract({}, {})", piece, path)
+
+
+def parse_path(path: str) -> list[PathStep] | None:
+    if not path.startswith("$") or _STEP.sub("", path[1:]):
+        return None
+    return [
+        PathStep(int(found[2]) if found[2] else found[found.lastindex] if found.lastindex else None)
+        for found in _STEP.finditer(path, 1)
+    ]
+
+
+def at_computed_path(piece: Scalar, path: Scalar) -> Scalar:
+    """For a path that differs from row to row."""
+    return build(
+        t.VARIANT,
+        "CASE WHEN regexp_full_match({1}, {2})"
+        " THEN json_extract({0}, regexp_replace({1}, '\\.([^.\\[]+)', '.\"\\1\"', 'g'))"
+        " WHEN starts_with({1}, '$') THEN {3} END",
+        piece,
+        path,
+        _PLAIN_PATH,
+        fail("A computed JSON path can hold only .key and [index], unlike ", path),
+    )
+
+
+def extract(value: Scalar, steps: Sequence[PathStep]) -> Scalar:
+    """`value:path`: a VARIANT of a VARIANT, and a string of a string."""
+    if value.type == t.VARIANT:
+        if any(step.key is None for step in steps):
+            raise DefinitionError("[*] does not apply to a VARIANT.\nUse variant_explode.")
+        return at_path(value, steps)
+    if value.type not in (t.STRING, t.VOID):
+        raise DefinitionError(
+            f"A :path needs a STRING or a VARIANT, not {str(value.type).upper()}.\n"
+            "A struct's field follows a dot."
+        )
+    return as_text(_followed(document(cast(value, t.STRING), named_numbers=True), steps))
+
+
+@function("get_json_object", t.STRING, t.STRING)
+def _get_json_object(text: Scalar, path: Scalar) -> Scalar:
+    if path.constant is None:
+        return as_text(at_computed_path(loose_document(text), path))
+    steps = parse_path(str(path.constant.value))
+    if steps is None or PathStep("*") in steps:
+        return constant(None, t.STRING)
+    wildcards = sum(step.key is None for step in steps)
+    if wildcards > 1:
+        raise DefinitionError("get_json_object takes one [*] at most.\nUse from_json.")
+    found = at_path(loose_document(text), steps)
+    if not wildcards:
+        return as_text(found)
+    if steps[-1].key is not None:
+        found = build(PIECES, "list_filter({}, lambda e: CAST(e AS VARCHAR) <> 'null')", found)
+    template = (
+        "CAST(CASE len({0}) WHEN 0 THEN NULL WHEN 1 THEN {0}[1] ELSE to_json({0}) END AS VARCHAR)"
+    )
+    return build(t.STRING, template, found)
+
+
+@function("json_array_length", t.STRING)
+def _array_length(text: Scalar) -> Scalar:
+    template = "CASE json_type({0}) WHEN 'ARRAY' THEN json_array_length({0}) END"
+    return converted(t.INT, template, document(text))
+
+
+@function("json_object_keys", t.STRING)
+def _object_keys(text: Scalar) -> Scalar:
+    template = "CASE json_type({0}) WHEN 'OBJECT' THEN json_keys({0}) END"
+    return build(t.ArrayType(t.STRING), template, document(text))
+
+
+def _followed(piece: Scalar, steps: Sequence[PathStep]) -> Scalar:
+    single = list(takewhile(lambda step: step.key is not None, steps))
+    for step in single:
+        is_loose = isinstance(step.key, str) and not step.exact
+        piece = _at_key_in_any_case(piece, step) if is_loose else at_path(piece, [step])
+    if len(single) == len(steps):
+        return piece
+
+    def matches(array: Scalar) -> Scalar:
+        rest = steps[len(single) + 1 :]
+        found = each(at_path(array, [PathStep(None)]), lambda element: _followed(element, rest))
+        return build(
+            t.VARIANT, "CASE json_type({}) WHEN 'ARRAY' THEN to_json({}) END", array, found
+        )
+
+    return share(matches, piece)
+
+
+def _at_key_in_any_case(piece: Scalar, step: PathStep) -> Scalar:
+    return build(
+        t.VARIANT,
+        "coalesce(json_extract({0}, {1}), json_extract({0}, '$.*')"
+        "[list_position(list_transform(json_keys({0}), lambda e: lower(e)), {2})])",
+        piece,
+        "$" + _spelled(step),
+        str(step.key).lower(),
+    )
+
+
+def _spelled(step: PathStep) -> str:
+    if isinstance(step.key, str):
+        return '."' + step.key.replace("\\", "\\\\").replace('"', '\\"') + '"'
+    return "[*]" if step.key is None else f"[{step.key}]"

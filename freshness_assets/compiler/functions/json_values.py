@@ -1,0 +1,264 @@
+"""Whole values from and to JSON text."""
+
+import json
+from collections.abc import Mapping
+from functools import reduce
+
+from freshness_assets.compiler.functions import json_paths, maps
+from freshness_assets.compiler.functions.elements import entries, fields
+from freshness_assets.compiler.functions.formats import OPTIONS, FormatSpec, written_type
+from freshness_assets.compiler.functions.json_paths import PIECES
+from freshness_assets.compiler.functions.structs import struct_of
+from freshness_assets.compiler.parsing.literals import quote_name
+from freshness_assets.compiler.plan import Scalar
+from freshness_assets.compiler.scalars.casts import cast, try_cast
+from freshness_assets.compiler.scalars.coercion import wider_type
+from freshness_assets.compiler.scalars.expressions import build, each, fail, share
+from freshness_assets.compiler.scalars.kinds import (
+    DATETIMES,
+    has_long_decimals,
+    is_atomic,
+    is_exact,
+)
+from freshness_assets.compiler.scalars.literals import constant, fits
+from freshness_assets.compiler.scalars.registry import FunctionContext, function
+from freshness_assets.compiler.scalars.signatures import kind, known
+from freshness_assets.definitions import types as t
+from freshness_assets.problems import DefinitionError
+
+_NESTED = kind("a STRUCT, ARRAY, MAP or VARIANT", lambda k: not is_atomic(k) or k == t.VARIANT)
+_LONG_FRACTION = r"(-?(?:\d+\.\d{9,}|\d{9,}\.\d+)(?:[eE][-+]?\d+)?)"
+_QUOTED_DOUBLE = f'"(?:NaN|[-+]?Infinity|[-+]INF|{_LONG_FRACTION})"'
+
+
+@function("from_json", t.STRING, known(t.STRING), OPTIONS)
+def _from_json(
+    text: Scalar,
+    schema: str | None,
+    options: Mapping[str, str] | None = None,
+    *,
+    context: FunctionContext,
+) -> Scalar:
+    target, style = written_type(schema), FormatSpec.of("from_json", options, context, "mode")
+    if is_atomic(target) and target != t.VARIANT:
+        raise DefinitionError("from_json makes a struct, an array or a map.")
+    if has_long_decimals(target):
+        # DuckDB reads a fraction as a double, but leaves one in quotes alone.
+        pattern = f"{json_paths.STRING_PATTERN}|{_LONG_FRACTION}"
+        text = build(t.STRING, "regexp_replace({}, {}, '\"\\1\\2\"', 'g')", text, pattern)
+    return share(lambda shared: _whole(shared, target, style), text)
+
+
+@function("to_json", _NESTED, OPTIONS)
+def _to_json(
+    value: Scalar, options: Mapping[str, str] | None = None, *, context: FunctionContext
+) -> Scalar:
+    return written(value, FormatSpec.of("to_json", options, context, "ignoreNullFields"))
+
+
+@function("schema_of_json", known(t.STRING))
+def _schema_of_json(text: str | None) -> Scalar:
+    try:
+        return constant(_declared(_inferred(json.loads(text or ""))))
+    except ValueError as error:
+        raise DefinitionError(f"schema_of_json is not given JSON: {error}.") from None
+
+
+def written(value: Scalar, style: FormatSpec) -> Scalar:
+    """The value as JSON text, or NULL."""
+    if not is_atomic(value.type):
+        return share(lambda shared: _written_nested(shared, style), value)
+    if value.type == t.BINARY:
+        return build(t.STRING, "'\"' || to_base64({}) || '\"'", value)
+    if value.type == t.VARIANT:
+        return build(t.STRING, "CAST({} AS VARCHAR)", value)
+    text = style.write(value)
+    if value.type in t.FLOATING:
+        return build(t.STRING, "regexp_replace({}, '^(NaN|-?Infinity)$', '\"\\1\"')", text)
+    return text if is_exact(value.type) or value.type == t.BOOLEAN else _quoted(text)
+
+
+def _quoted(text: Scalar) -> Scalar:
+    return build(t.STRING, "CAST(to_json({}) AS VARCHAR)", text)
+
+
+def _written_nested(value: Scalar, style: FormatSpec) -> Scalar:
+    def or_null(member: Scalar) -> Scalar:
+        return build(t.STRING, "coalesce({}, 'null')", written(member, style))
+
+    def entry(pair: Scalar) -> Scalar:
+        key, member = fields(pair)
+        if not is_atomic(key.type):
+            raise DefinitionError("A map whose keys are nested cannot be written as JSON.")
+        return build(t.STRING, "{} || ':' || {}", _quoted(cast(key, t.STRING)), or_null(member))
+
+    if isinstance(value.type, t.StructType):
+        skips = style.options.get("ignoreNullFields", "true").lower() == "true"
+        names = (json.dumps(field.name, ensure_ascii=False) + ":" for field in value.type.fields)
+        members = [
+            build(t.STRING, "{} || {}", name, written(field, style) if skips else or_null(field))
+            for name, field in zip(names, fields(value), strict=True)
+        ]
+        inside = build(t.STRING, "concat_ws(',', {})", members)
+    else:
+        is_map = isinstance(value.type, t.MapType)
+        texts = each(entries(value), entry) if is_map else each(value, or_null)
+        inside = build(t.STRING, "list_aggr({}, 'string_agg', ',')", texts)
+    opening, closing = "[]" if isinstance(value.type, t.ArrayType) else "{}"
+    template = "CASE WHEN {} IS NOT NULL THEN concat({}, {}, {}) END"
+    return build(t.STRING, template, value, opening, inside, closing)
+
+
+def _whole(text: Scalar, target: t.DataType, style: FormatSpec) -> Scalar:
+    """Spark makes a struct of NULLs of a text that is no object, and an array of a lone object."""
+    piece = build(t.VARIANT, "json({})", json_paths.document(text, named_numbers=True))
+    if isinstance(target, t.ArrayType) and isinstance(target.element, t.StructType):
+        template = "CASE WHEN starts_with({0}, '{{') THEN to_json([{0}]) ELSE {0} END"
+        piece = build(t.VARIANT, template, piece)
+    value = _read(piece, target, style)
+    if style.fails_fast:
+        failure = fail("from_json cannot read this as its schema: ", text)
+        complete = _is_complete(piece, target, style)
+        template = "CASE WHEN trim({}) = '' OR {} IS NULL THEN NULL WHEN {} THEN {} ELSE {} END"
+        return build(target, template, text, text, complete, value, failure)
+    if not isinstance(target, t.StructType):
+        return value
+    empty = struct_of(
+        [f.name for f in target.fields], [constant(None, f.type) for f in target.fields]
+    )
+    return build(target, "CASE WHEN trim({}) <> '' THEN coalesce({}, {}) END", text, value, empty)
+
+
+def _read(piece: Scalar, target: t.DataType, style: FormatSpec) -> Scalar:
+    """NULL if the piece is of another kind. One such element makes its whole array NULL."""
+
+    def collection(shared: Scalar) -> Scalar:
+        if isinstance(target, t.ArrayType):
+            opening, inner, members = "[", target.element, _members(shared, target)
+        else:
+            assert isinstance(target, t.MapType)
+            opening, inner, members = "{", target.value, _members(shared, target)
+        values = each(members, lambda member: _read(member, inner, style))
+        result = share(lambda found: _unless_lost(members, found), values)
+        if isinstance(target, t.MapType):
+            if target.key != t.STRING:
+                raise DefinitionError("The keys of a map in JSON are strings.")
+            keys = build(t.ArrayType(t.STRING), "json_keys({})", shared)
+            result = maps.from_arrays(keys, result)
+        return build(target, "CASE WHEN starts_with({}, {}) THEN {} END", shared, opening, result)
+
+    def struct(shared: Scalar) -> Scalar:
+        assert isinstance(target, t.StructType)
+
+        def built(members: Scalar) -> Scalar:
+            values = [
+                _read(build(t.VARIANT, "{}[{}]", members, n), field.type, style)
+                for n, field in enumerate(target.fields, 1)
+            ]
+            return struct_of([field.name for field in target.fields], values)
+
+        result = share(built, _members(shared, target))
+        return build(target, "CASE WHEN starts_with({}, '{{') THEN {} END", shared, result)
+
+    if is_atomic(target):
+        return share(lambda shared: _read_atom(shared, target, style), piece)
+    return share(struct if isinstance(target, t.StructType) else collection, piece)
+
+
+def _members(piece: Scalar, target: t.DataType) -> Scalar:
+    if isinstance(target, t.StructType):
+        names = (field.name.replace("~", "~0").replace("/", "~1") for field in target.fields)
+        return build(PIECES, "json_extract({}, [{}])", piece, [constant("/" + n) for n in names])
+    path = "$[*]" if isinstance(target, t.ArrayType) else "$.*"
+    return build(PIECES, "json_extract({}, {})", piece, path)
+
+
+def _unless_lost(members: Scalar, values: Scalar) -> Scalar:
+    present = "len(list_filter({}, lambda e: CAST(e AS VARCHAR) <> 'null'))"
+    template = "CASE WHEN list_count({0}) >= {1} THEN {0} END"
+    return build(values.type, template, values, build(t.BIGINT, present, members))
+
+
+def _is_complete(piece: Scalar, target: t.DataType, style: FormatSpec) -> Scalar:
+    """Whether every value in the piece that the schema asks for can be read."""
+
+    def is_fine(member: Scalar, wanted: t.DataType) -> Scalar:
+        template = "coalesce(CAST({} AS VARCHAR), 'null') = 'null' OR {}"
+        return build(t.BOOLEAN, template, member, _is_complete(member, wanted, style))
+
+    parts = [build(t.BOOLEAN, "{} IS NOT NULL", _read(piece, target, style))]
+    if isinstance(target, t.StructType):
+        for field in target.fields:
+            parts.append(is_fine(json_paths.at_key(piece, constant(field.name)), field.type))
+    elif isinstance(target, t.ArrayType | t.MapType):
+        inner = target.element if isinstance(target, t.ArrayType) else target.value
+        flags = each(_members(piece, target), lambda member: is_fine(member, inner))
+        parts.append(build(t.BOOLEAN, "NOT list_contains({}, FALSE)", flags))
+    return build(t.BOOLEAN, "list_bool_and([{}])", parts)
+
+
+def _read_atom(piece: Scalar, target: t.DataType, style: FormatSpec) -> Scalar:
+    raw = build(t.STRING, "CAST({} AS VARCHAR)", piece)
+    text = build(t.STRING, "json_extract_string({}, '$')", piece)
+    string = build(t.STRING, "CASE WHEN starts_with({}, '\"') THEN {} END", raw, text)
+    if target == t.VARIANT:
+        return piece
+    if target == t.STRING:
+        return json_paths.as_text(piece)
+    if target == t.BOOLEAN:
+        return build(target, "CASE {} WHEN 'true' THEN TRUE WHEN 'false' THEN FALSE END", raw)
+    if target in t.INTEGRAL:
+        return try_cast(raw, target)
+    if target in t.FLOATING:
+        template = "CASE WHEN regexp_full_match({0}, {1}) THEN trim({0}, '\"') ELSE {0} END"
+        return try_cast(build(t.STRING, template, raw, _QUOTED_DOUBLE), target)
+    if isinstance(target, t.DecimalType):
+        return try_cast(build(t.STRING, "replace({}, ',', '')", text), target)
+    if target == t.BINARY:
+        return build(target, "TRY(from_base64({}))", string)
+    if target not in DATETIMES:
+        raise DefinitionError(f"from_json cannot read {str(target).upper()}.")
+    value = style.read(string, target)
+    if target == t.DATE:
+        days = "CASE WHEN regexp_full_match({0}, '-?[0-9]{{1,3}}') THEN CAST({0} AS INTEGER) END"
+        return build(
+            target, "coalesce({}, DATE '1970-01-01' + {})", value, build(t.INT, days, string)
+        )
+    if target != t.TIMESTAMP:
+        return value
+    return build(target, "coalesce({}, {})", value, try_cast(try_cast(raw, t.BIGINT), target))
+
+
+def _inferred(value: object) -> t.DataType:
+    match value:
+        case dict():
+            return t.StructType(tuple(t.Field(key, _inferred(value[key])) for key in sorted(value)))
+        case list():
+            types: list[t.DataType] = [t.VOID, *map(_inferred, value)]
+            return t.ArrayType(reduce(_merged, types))
+        case int() if not isinstance(value, bool) and fits(value, t.BIGINT):
+            return t.BIGINT
+    return constant(value).type
+
+
+def _merged(left: t.DataType, right: t.DataType) -> t.DataType:
+    match left, right:
+        case t.StructType(ours), t.StructType(theirs):
+            types: dict[str, t.DataType] = {}
+            for field in (*ours, *theirs):
+                types[field.name] = _merged(types.get(field.name, t.VOID), field.type)
+            return t.StructType(tuple(t.Field(name, types[name]) for name in sorted(types)))
+        case t.ArrayType(a), t.ArrayType(b):
+            return t.ArrayType(_merged(a, b))
+    return t.STRING if t.STRING in (left, right) else wider_type(left, right) or t.STRING
+
+
+def _declared(data_type: t.DataType) -> str:
+    match data_type:
+        case t.StructType(members):
+            names = [f.name if f.name.isidentifier() else quote_name(f.name) for f in members]
+            pairs = zip(names, members, strict=True)
+            return f"STRUCT<{', '.join(f'{name}: {_declared(f.type)}' for name, f in pairs)}>"
+        case t.ArrayType(element):
+            return f"ARRAY<{_declared(element)}>"
+    return "STRING" if data_type == t.VOID else str(data_type).upper()

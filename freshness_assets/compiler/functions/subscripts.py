@@ -1,0 +1,102 @@
+"""One element of an array or map, and their sizes."""
+
+from freshness_assets.compiler.functions import structs
+from freshness_assets.compiler.functions.elements import element_type, map_type
+from freshness_assets.compiler.plan import Scalar
+from freshness_assets.compiler.scalars.casts import cast
+from freshness_assets.compiler.scalars.coercion import common_type, converts_implicitly
+from freshness_assets.compiler.scalars.expressions import build, converted, fail, share
+from freshness_assets.compiler.scalars.registry import define, function
+from freshness_assets.compiler.scalars.signatures import ANY, ARRAY, kind
+from freshness_assets.definitions import types as t
+from freshness_assets.problems import DefinitionError
+
+COLLECTION = kind(
+    "an ARRAY or a MAP",
+    lambda given: isinstance(given, t.ArrayType | t.MapType),
+    t.ArrayType(t.VOID),
+)
+
+define("array_size", [ARRAY], t.INT, "len({})", convert=True)
+
+
+def subscript(value: Scalar, index: Scalar) -> Scalar:
+    """`value[index]`. An array's first element is 0."""
+    if isinstance(value.type, t.MapType):
+        return _value_at(value, index)
+    is_name = index.constant and isinstance(index.constant.value, str)
+    inner = value.type.element if isinstance(value.type, t.ArrayType) else value.type
+    if index.constant and is_name and isinstance(inner, t.StructType):
+        return structs.member(value, str(index.constant.value))
+    if not isinstance(value.type, t.ArrayType):
+        raise DefinitionError(f"[…] needs an ARRAY or a MAP, not {str(value.type).upper()}.")
+
+    def element(array: Scalar, position: Scalar) -> Scalar:
+        template = (
+            "CASE WHEN len({0}) <= {1} OR len({0}) >= 0 AND {1} < 0 THEN {2} ELSE {0}[{1} + 1] END"
+        )
+        return build(
+            element_type(array), template, array, position, _outside(array, position, "get")
+        )
+
+    return share(element, value, _position(index))
+
+
+@function("size cardinality", COLLECTION)
+def _size(value: Scalar) -> Scalar:
+    if isinstance(value.type, t.MapType):
+        return converted(t.INT, "cardinality({})", value)
+    return converted(t.INT, "len({})", value)
+
+
+@function("get", ARRAY, t.INT)
+def _get(array: Scalar, index: Scalar) -> Scalar:
+    template = "CASE WHEN {1} >= 0 THEN {0}[CAST({1} AS BIGINT) + 1] END"
+    return build(element_type(array), template, array, index)
+
+
+@function("element_at", COLLECTION, ANY)
+def _element_at(value: Scalar, index: Scalar) -> Scalar:
+    if isinstance(value.type, t.MapType):
+        return _value_at(value, index)
+
+    def element(array: Scalar, position: Scalar) -> Scalar:
+        found, failure = (
+            _try_element_at(array, position),
+            _outside(array, position, "try_element_at"),
+        )
+        template = "CASE WHEN abs({}) > len({}) THEN {} ELSE {} END"
+        return build(found.type, template, position, array, failure, found)
+
+    return share(element, value, _position(index))
+
+
+@function("try_element_at", COLLECTION, ANY)
+def _try_element_at(value: Scalar, index: Scalar) -> Scalar:
+    if isinstance(value.type, t.MapType):
+        return _value_at(value, index)
+    if index.constant and index.constant.value:
+        return build(element_type(value), "{}[{}]", value, _position(index))
+    failure = fail("The index 0 is invalid: an array's first element is 1.")
+    template = "CASE WHEN {1} = 0 AND {0} IS NOT NULL THEN {2} ELSE {0}[{1}] END"
+    return build(element_type(value), template, value, _position(index), failure)
+
+
+def _position(index: Scalar) -> Scalar:
+    if index.type not in (*t.INTEGRAL, t.STRING, t.VOID):
+        raise DefinitionError(f"An array's index is a whole number, not {str(index.type).upper()}.")
+    return cast(index, t.BIGINT)
+
+
+def _outside(array: Scalar, position: Scalar, lenient: str) -> Scalar:
+    size = build(t.BIGINT, "len({})", array)
+    advice = f" elements. Use {lenient}() to get NULL instead."
+    return fail("The index ", position, " is outside an array of ", size, advice)
+
+
+def _value_at(mapping: Scalar, key: Scalar) -> Scalar:
+    found = map_type(mapping)
+    is_text = found.key == t.STRING and converts_implicitly(key.type, t.STRING)
+    wide = t.STRING if is_text else common_type([found.key, key.type])
+    mapping = cast(mapping, t.MapType(wide, found.value))
+    return build(found.value, "map_extract_value({}, {})", mapping, cast(key, wide))

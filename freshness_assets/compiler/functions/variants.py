@@ -1,0 +1,121 @@
+"""VARIANT values, which are held as JSON with sorted keys."""
+
+from freshness_assets.compiler.functions import json_paths, json_values, maps
+from freshness_assets.compiler.functions.formats import FormatSpec, written_type
+from freshness_assets.compiler.functions.structs import struct_of
+from freshness_assets.compiler.plan import Scalar
+from freshness_assets.compiler.scalars.casts import cast, try_cast
+from freshness_assets.compiler.scalars.expressions import build, converted, each, fail, share
+from freshness_assets.compiler.scalars.kinds import is_atomic, is_numeric
+from freshness_assets.compiler.scalars.literals import constant
+from freshness_assets.compiler.scalars.registry import FunctionContext, define, function
+from freshness_assets.compiler.scalars.signatures import ANY, known, optional
+from freshness_assets.compiler.tree import PathStep
+from freshness_assets.definitions import types as t
+from freshness_assets.problems import DefinitionError
+
+_TYPE = optional(known(t.STRING))
+_STYLE = {
+    "ignoreNullFields": "false",
+    "timestampFormat": "yyyy-MM-dd HH:mm:ss.SSSSSSXXX",
+    "timestampNTZFormat": "yyyy-MM-dd HH:mm:ss.SSSSSS",
+}
+
+define("is_variant_null", [t.VARIANT], t.BOOLEAN, "coalesce(CAST({} AS VARCHAR) = 'null', FALSE)")
+
+
+@function("try_parse_json", t.STRING)
+def _try_parse_json(text: Scalar) -> Scalar:
+    """Spark drops a decimal's trailing zeros, and DuckDB would keep one."""
+    pattern = rf"({json_paths.STRING_PATTERN})|(\d)\.0+\b"
+    return _normalized(build(t.STRING, "regexp_replace({}, {}, '\\1\\3', 'g')", text, pattern))
+
+
+def _normalized(text: Scalar) -> Scalar:
+    return converted(t.VARIANT, "json_normalize({})", json_paths.strict_document(text))
+
+
+@function("parse_json", t.STRING)
+def _parse_json(text: Scalar) -> Scalar:
+    def parsed(shared: Scalar) -> Scalar:
+        failure = fail("parse_json is given a text that is not JSON: ", shared)
+        template = "CASE WHEN {} IS NOT NULL THEN coalesce({}, {}) END"
+        return build(t.VARIANT, template, shared, _try_parse_json(shared), failure)
+
+    return share(parsed, text)
+
+
+@function("variant_get", t.VARIANT, t.STRING, _TYPE)
+def _variant_get(value: Scalar, path: Scalar, target: str = "variant") -> Scalar:
+    return from_variant(_at(value, path), written_type(target), lenient=False)
+
+
+@function("try_variant_get", t.VARIANT, t.STRING, _TYPE)
+def _try_variant_get(value: Scalar, path: Scalar, target: str = "variant") -> Scalar:
+    return from_variant(_at(value, path), written_type(target), lenient=True)
+
+
+@function("to_variant_object", ANY)
+def to_variant(value: Scalar) -> Scalar:
+    return _normalized(json_values.written(value, FormatSpec(_STYLE, FunctionContext())))
+
+
+def from_variant(value: Scalar, target: t.DataType, lenient: bool) -> Scalar:
+    """CAST, or TRY_CAST if `lenient`. JSON's null is NULL in any other type."""
+    if target == t.VARIANT:
+        return value
+
+    def checked(piece: Scalar) -> Scalar:
+        result = _atom(piece, target) if is_atomic(target) else _nested(piece, target, lenient)
+        if lenient:
+            return result
+        failure = fail("The VARIANT ", piece, f" cannot be cast to {str(target).upper()}.")
+        template = "CASE WHEN CAST({} AS VARCHAR) <> 'null' THEN coalesce({}, {}) END"
+        return build(target, template, piece, result, failure)
+
+    return share(checked, value)
+
+
+def _at(value: Scalar, path: Scalar) -> Scalar:
+    if path.constant is None or path.constant.value is None:
+        return json_paths.at_computed_path(value, path)
+    steps = json_paths.parse_path(str(path.constant.value))
+    if steps is None or PathStep(None) in steps:
+        raise DefinitionError(f"{path.constant.value} is not a path such as $.a.b[0].")
+    return json_paths.at_path(value, steps)
+
+
+def _atom(piece: Scalar, target: t.DataType) -> Scalar:
+    text = build(t.STRING, "json_extract_string({}, '$')", piece)
+    if target == t.STRING:
+        return text
+    sources: dict[str, t.DataType] = {}
+    if is_numeric(target) or target in (t.BOOLEAN, t.TIMESTAMP):
+        fraction = t.STRING if isinstance(target, t.DecimalType) else t.DOUBLE
+        sources = {"BIGINT": t.BIGINT, "UBIGINT": t.DecimalType(20, 0), "DOUBLE": fraction}
+    if is_numeric(target) or target == t.BOOLEAN:
+        sources["BOOLEAN"] = t.BOOLEAN
+    result = constant(None, target)
+    for kind, source in {**sources, "VARCHAR": t.STRING}.items():
+        value = try_cast(converted(source, "{}", text), target)
+        template = "CASE WHEN json_type({}) = {} THEN {} ELSE {} END"
+        result = build(target, template, piece, kind, value, result)
+    return result
+
+
+def _nested(piece: Scalar, target: t.DataType, lenient: bool) -> Scalar:
+    def members(path: str, inner: t.DataType) -> Scalar:
+        found = build(json_paths.PIECES, "json_extract({}, {})", piece, path)
+        return each(found, lambda member: from_variant(member, inner, lenient))
+
+    match target:
+        case t.ArrayType(element):
+            kind, result = "ARRAY", members("$[*]", element)
+        case t.MapType(_, value):
+            keys = build(t.ArrayType(t.STRING), "json_keys({})", piece)
+            kind, result = "OBJECT", cast(maps.from_arrays(keys, members("$.*", value)), target)
+        case t.StructType(fields):
+            found = [json_paths.at_path(piece, [PathStep(field.name)]) for field in fields]
+            values = [from_variant(v, f.type, lenient) for v, f in zip(found, fields, strict=True)]
+            kind, result = "OBJECT", struct_of([field.name for field in fields], values)
+    return build(target, "CASE WHEN json_type({}) = {} THEN {} END", piece, kind, result)

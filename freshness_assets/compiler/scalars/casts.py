@@ -1,0 +1,142 @@
+"""CAST and TRY_CAST in ANSI mode."""
+
+from dataclasses import replace
+
+from freshness_assets.compiler.plan import Scalar
+from freshness_assets.compiler.scalars import decimals, intervals, zones
+from freshness_assets.compiler.scalars.expressions import (
+    attempt,
+    build,
+    converted,
+    each,
+    field_of,
+    share,
+)
+from freshness_assets.compiler.scalars.from_string import parse
+from freshness_assets.compiler.scalars.kinds import DATETIMES, is_exact, is_numeric
+from freshness_assets.compiler.scalars.literals import constant
+from freshness_assets.compiler.scalars.to_string import printed
+from freshness_assets.definitions import types as t
+from freshness_assets.problems import DefinitionError
+
+_MICROS = t.DecimalType(38, 6)
+
+
+def cast(value: Scalar, target: t.DataType) -> Scalar:
+    return _cast(value, target, lenient=False)
+
+
+def try_cast(value: Scalar, target: t.DataType) -> Scalar:
+    return _cast(value, target, lenient=True)
+
+
+def written_cast(value: Scalar, target: t.DataType, lenient: bool = False) -> Scalar:
+    """A cast in the user's text. An integer literal then no longer counts by its own digits."""
+    if value.type == target and target in t.INTEGRAL:
+        return replace(value, constant=None)
+    return _cast(value, target, lenient)
+
+
+def _cast(value: Scalar, target: t.DataType, lenient: bool) -> Scalar:
+    source = value.type
+    if source == target:
+        return value
+    if value.constant and value.constant.value is None:
+        return constant(None, target)
+    if source == t.VOID:
+        # The value is still evaluated, because it may be a `raise_error`.
+        return converted(target, "CAST({} AS VARCHAR)", value)
+    if target == t.STRING:
+        return printed(value)
+    match source, target:
+        case t.STRING, t.BINARY:
+            return build(target, "encode({})", value)
+        case t.STRING, t.Primitive() | t.DecimalType() | t.IntervalType() if target not in (
+            t.VOID,
+            t.VARIANT,
+        ):
+            return parse(value, target, lenient)
+        case t.ArrayType(), t.ArrayType(element):
+            return each(value, lambda member: _cast(member, element, lenient))
+        case t.MapType(key, item), t.MapType(new_key, new_item):
+            entries = build(_entries(key, item), "map_entries({})", value)
+            changed = _cast(entries, _entries(new_key, new_item), lenient)
+            return build(target, "map_from_entries({})", changed)
+        case t.StructType(fields), t.StructType(wanted) if len(fields) == len(wanted):
+            return share(lambda struct: _struct(struct, wanted, lenient), value)
+    return (
+        attempt(lambda given: _atomic(given, target), value) if lenient else _atomic(value, target)
+    )
+
+
+def _entries(key: t.DataType, item: t.DataType) -> t.ArrayType:
+    return t.ArrayType(t.StructType((t.Field("key", key), t.Field("value", item))))
+
+
+def _struct(value: Scalar, wanted: t.Schema, lenient: bool) -> Scalar:
+    """Spark matches fields by position, where DuckDB would match them by name."""
+    members = [_cast(field_of(value, i), field.type, lenient) for i, field in enumerate(wanted)]
+    target = t.StructType(wanted)
+    template = "CASE WHEN {} IS NOT NULL THEN CAST(row({}) AS {}) END"
+    return build(target, template, value, members, target)
+
+
+def _atomic(value: Scalar, target: t.DataType) -> Scalar:
+    source = value.type
+    if is_numeric(source) and is_numeric(target):
+        return _number(value, target)
+    if is_numeric(source) and target == t.BOOLEAN:
+        return build(target, "{} <> 0", value)
+    if source == t.BOOLEAN and is_numeric(target):
+        return converted(target, "CAST({} AS TINYINT)", value)
+    if source in DATETIMES and target in DATETIMES:
+        local = zones.wall_clock(value)
+        return zones.instant(local) if target == t.TIMESTAMP else converted(target, "{}", local)
+    if source == t.TIMESTAMP and is_numeric(target):
+        seconds = decimals.scaled(build(t.BIGINT, "epoch_us({})", value), _MICROS)
+        whole = build(t.DecimalType(38, 0), "floor({})", seconds)
+        return cast(whole if target in t.INTEGRAL else seconds, target)
+    if is_numeric(source) and target == t.TIMESTAMP:
+        wide = cast(value, t.DOUBLE if source in t.FLOATING else t.DecimalType(30, 12))
+        return build(target, "make_timestamptz(CAST(trunc({} * 1000000) AS BIGINT))", wide)
+    if changed := _interval(value, target):
+        return changed
+    raise DefinitionError(f"{str(source).upper()} cannot be cast to {str(target).upper()}.")
+
+
+def _number(value: Scalar, target: t.DataType) -> Scalar:
+    source = value.type
+    if target in t.INTEGRAL and source not in t.INTEGRAL:
+        return converted(target, "trunc({})", value)
+    if source in t.FLOATING and isinstance(target, t.DecimalType):
+        # Spark rounds the digits that the number prints as, not its exact binary value.
+        template = "CASE WHEN isfinite({0}) THEN CAST(CAST({0} AS VARCHAR) AS {1}) END"
+        return build(target, template, cast(value, t.DOUBLE), target)
+    if source == t.DOUBLE and target == t.FLOAT:
+        template = "coalesce(TRY_CAST({0} AS FLOAT), CAST({0} * 'inf'::DOUBLE AS FLOAT))"
+        return build(target, template, value)
+    if isinstance(source, t.DecimalType) and target == t.FLOAT:
+        return converted(target, "CAST({} AS DOUBLE)", value)
+    return converted(target, "{}", value)
+
+
+def _interval(value: Scalar, target: t.DataType) -> Scalar | None:
+    source = value.type
+    if intervals.CALENDAR in (source, target):
+        return None
+    if isinstance(source, t.IntervalType):
+        length = intervals.length_of(value)
+        if isinstance(target, t.IntervalType):
+            if intervals.is_year_month(source) != intervals.is_year_month(target):
+                return None
+            size = intervals.SIZES[target.end] if target.end != "second" else 1
+            return intervals.of_length(build(t.BIGINT, "{0} // {1} * {1}", length, size), target)
+        if not is_exact(target):
+            return None
+        if source.end == "second":
+            return cast(decimals.scaled(length, _MICROS), target)
+        return cast(build(t.BIGINT, "{} // {}", length, intervals.SIZES[source.end]), target)
+    if isinstance(target, t.IntervalType) and is_exact(source):
+        length = converted(t.BIGINT, "{} * {}", cast(value, _MICROS), intervals.SIZES[target.end])
+        return intervals.of_length(length, target)
+    return None

@@ -1,0 +1,99 @@
+"""Spreadsheets: one sheet's cells as text, which is then read like a CSV file."""
+
+import re
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from freshness_assets.ingest.formats.tabular import clean_copy
+from freshness_assets.ingest.inference.headers import HEAD_ROWS, Row, is_blank, matches
+from freshness_assets.ingest.listing import LandedFile
+from freshness_assets.ingest.scans import Malformed, OpenedFile, ReadContext
+
+if TYPE_CHECKING:
+    from python_calamine import CalamineWorkbook
+
+_RANGE = re.compile(r"([A-Z]{1,3})(\d+)(?::([A-Z]{1,3})(\d+))?")
+
+
+def inspect(file: LandedFile, reading: ReadContext) -> OpenedFile | None:
+    from python_calamine import CalamineError, CalamineWorkbook, PasswordError
+
+    try:
+        with file.location.open() as content:
+            rows = _chosen_rows(CalamineWorkbook.from_filelike(content), reading)
+    except PasswordError as error:
+        raise Malformed("it is protected by a password.\nSave a copy without one.") from error
+    except CalamineError as error:
+        raise Malformed(f"it is not a whole Excel workbook ({error}).") from error
+    return clean_copy(file, rows, reading, None)
+
+
+mend = inspect
+
+
+def _chosen_rows(workbook: "CalamineWorkbook", reading: ReadContext) -> list[Row]:
+    """Those at `dataAddress`, or of the first visible sheet that holds a table, not notes."""
+    if reading.options.data_address:
+        return _addressed(workbook, reading.options.data_address)
+    fallback: list[Row] = []
+    for name in _visible_sheets(workbook):
+        rows = _cells(workbook, name)
+        if _holds_table(rows[:HEAD_ROWS], reading.expected):
+            return rows
+        fallback = fallback or rows
+    return fallback
+
+
+def _visible_sheets(workbook: "CalamineWorkbook") -> Iterator[str]:
+    from python_calamine import SheetTypeEnum, SheetVisibleEnum
+
+    for sheet in workbook.sheets_metadata:
+        if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible:
+            yield sheet.name
+
+
+def _holds_table(rows: Sequence[Row], expected: Sequence[str]) -> bool:
+    if expected:
+        return any(2 * matches(row, expected) > len(expected) for row in rows)
+    return any(sum(map(bool, row)) > 1 for row in rows)
+
+
+def _addressed(workbook: "CalamineWorkbook", address: str) -> list[Row]:
+    """`Sheet`, `Sheet!B2`, `'My sheet'!B2:D9`, or a range alone for the first sheet."""
+    names = workbook.sheet_names
+    sheet, mark, cells = address.rpartition("!")
+    if not mark and (address in names or not _RANGE.fullmatch(address)):
+        sheet, cells = address, "A1"
+    wanted = sheet.strip("'").lower()
+    name = next((name for name in names if name.lower() == wanted or not wanted), None)
+    corners = _RANGE.fullmatch(cells.upper().replace("$", ""))
+    if name is None or corners is None:
+        raise Malformed(
+            f'it has nothing at dataAddress "{address}".\n'
+            f"Write a sheet ({', '.join(names)}), a range or both, as in {names[0]}!A1:D20."
+        )
+    left, top, right, bottom = corners.groups()
+    rows = _cells(workbook, name)[max(int(top) - 1, 0) : int(bottom) if bottom else None]
+    return [row[_column(left) - 1 : _column(right) if right else None] for row in rows]
+
+
+def _column(letters: str) -> int:
+    return sum((ord(letter) - 64) * 26**power for power, letter in enumerate(reversed(letters)))
+
+
+def _cells(workbook: "CalamineWorkbook", name: str) -> list[Row]:
+    values = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
+    rows: list[Row] = [[_text(value) for value in row] for row in values]
+    return [] if all(map(is_blank, rows)) else rows
+
+
+def _text(value: object) -> str:
+    match value:
+        case bool():
+            return str(value).lower()
+        case float() if value.is_integer() and abs(value) < 2**63:
+            return str(int(value))
+        case datetime():
+            return value.isoformat(sep=" ")
+    return str(value)

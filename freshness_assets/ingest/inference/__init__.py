@@ -1,0 +1,1 @@
+"""Inferring a file's header, column types and locale from its values."""

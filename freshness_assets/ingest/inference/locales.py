@@ -1,0 +1,110 @@
+"""What 1,234 and 01/02/2026 mean in each file: settled by its other values, or refused."""
+
+from collections.abc import Mapping
+from functools import reduce
+from operator import or_
+
+from freshness_assets.compiler.scalars.kinds import DATETIMES, is_numeric
+from freshness_assets.definitions import types as t
+from freshness_assets.duck.text import Sql, literal, sql
+from freshness_assets.ingest.inference.sampling import Group
+from freshness_assets.ingest.inference.text_types import Spelt, spelling
+from freshness_assets.ingest.listing import LandedFile
+from freshness_assets.ingest.options import ReadOptions
+from freshness_assets.ingest.scans import FILE, ReadContext
+
+_POINTS = Spelt.POINT | Spelt.POINT_GROUPED
+_UNSURE_NUMBERS = Spelt.POINT_OR_THOUSANDS | Spelt.COMMA_OR_THOUSANDS
+
+
+class Ambiguous(Exception):
+    """Why each of some files cannot be read without a guess."""
+
+    def __init__(self, causes: Mapping[LandedFile, str]) -> None:
+        super().__init__(causes)
+        self.causes = causes
+
+
+def habits_of(
+    group: Group, targets: Mapping[int, t.DataType], reading: ReadContext
+) -> dict[int, Sql]:
+    """By column, the condition for its numbers to have decimal commas or its dates the month first.
+
+    Columns where it never holds are left out. `targets` are the types they are read as.
+    """
+    found, causes = {}, {}
+    typed = {c: target for c, target in targets.items() if _is_written(group, c, target)}
+    for column, target in typed.items():
+        numeric = is_numeric(target)
+        alike = [other for other in typed if is_numeric(typed[other]) == numeric]
+        chosen: set[int] = set()
+        for file, own in group.spelt[column].items():
+            if not own & (_UNSURE_NUMBERS if numeric else Spelt.EITHER_FIRST):
+                continue
+            whole = reduce(or_, (group.spelt[other].get(file, Spelt.NOTHING) for other in alike))
+            if numeric:
+                verdict = _decimal_comma(own, whole, group.scan.decimal_comma, reading.options)
+            else:
+                verdict = _month_first(own, whole, reading.options)
+            if verdict is None and group.files[file] not in causes:
+                causes[group.files[file]] = _cause(group, column, file, numeric, reading)
+            elif verdict:
+                chosen.add(file)
+        if chosen:
+            found[column] = sql("list_contains({}, {})", literal(sorted(chosen)), FILE)
+    if causes:
+        raise Ambiguous(causes)
+    return found
+
+
+def _is_written(group: Group, column: int, target: t.DataType) -> bool:
+    """A JSON or Parquet number has no spelling of its own."""
+    written = group.scan.columns[column].type in (None, t.STRING)
+    return written and (is_numeric(target) or target in DATETIMES)
+
+
+def _decimal_comma(
+    own: Spelt, whole: Spelt, by_separator: bool | None, options: ReadOptions
+) -> bool | None:
+    if options.decimal_comma is not None:
+        return options.decimal_comma
+    if by_separator is False and (Spelt.POINT_OR_THOUSANDS in own or Spelt.COMMA not in own):
+        return False
+    for seen in (own, whole) if by_separator else (own,):
+        if (Spelt.COMMA in seen) != bool(seen & _POINTS):
+            return Spelt.COMMA in seen
+    if Spelt.COMMA_OR_THOUSANDS not in own:
+        return None if Spelt.COMMA in own else False
+    if Spelt.POINT_OR_THOUSANDS in own or own & _POINTS:
+        return None
+    return True if Spelt.COMMA in whole and not whole & _POINTS else by_separator
+
+
+def _month_first(own: Spelt, whole: Spelt, options: ReadOptions) -> bool | None:
+    pattern = options.date_format or options.timestamp_format or ""
+    if "M" in pattern and "d" in pattern and not pattern.startswith("y"):
+        return pattern.index("M") < pattern.index("d")
+    for seen in (own, whole):
+        if (Spelt.MONTH_FIRST in seen) != (Spelt.DAY_FIRST in seen):
+            return Spelt.MONTH_FIRST in seen
+    return None
+
+
+def _cause(group: Group, column: int, file: int, numeric: bool, reading: ReadContext) -> str:
+    raw = group.scan.columns[column]
+    query = sql(
+        "SELECT cell FROM (SELECT {} AS cell FROM ({}) WHERE {} = {}) WHERE ({}) & {} > 0 LIMIT 1",
+        *(raw.text, group.scan.select, FILE, file, spelling(sql("cell"), reading.options)),
+        int(_UNSURE_NUMBERS if numeric else Spelt.EITHER_FIRST),
+    )
+    [(value,)] = reading.connection.execute(query).fetchall()
+    as_text = f"or keep it as text with schemaHints => '`{raw.name}` STRING'."
+    if numeric:
+        return (
+            f'the number "{value}" in column {raw.name} is ambiguous: it could have decimals or '
+            f"thousands.\nSay which with locale => 'de-DE' or 'en-US', {as_text}"
+        )
+    return (
+        f'the date "{value}" in column {raw.name} is ambiguous: the day or the month could be '
+        f"first.\nSay which with dateFormat => 'dd/MM/yyyy' or 'MM/dd/yyyy', {as_text}"
+    )

@@ -1,0 +1,314 @@
+"""The options of `read_files`, checked and typed. None is ever ignored."""
+
+import codecs
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import lru_cache
+from typing import Any
+
+from freshness_assets.definitions.queries import FileRead
+from freshness_assets.definitions.types import STRING, Schema
+from freshness_assets.duck.text import sql
+from freshness_assets.ingest.globs import compile_glob, split_glob
+from freshness_assets.problems import DefinitionError, Problem, did_you_mean
+
+FORMATS = ("csv", "json", "parquet", "text", "excel", "binaryFile")
+_EVOLUTION_MODES = (
+    "addNewColumns",
+    "addNewColumnsWithTypeWidening",
+    "rescue",
+    "failOnNewColumns",
+    "none",
+)
+_DECIMAL_COMMA_LOCALES = re.compile(
+    r"(?!..[-_](ch|mx|us|li)$)"
+    r"(bg|ca|cs|da|de|el|es|et|fi|fr|hr|hu|id|it|lt|lv|nb|nl|no|pl|pt|ro|ru|sk|sl|sr|sv|tr|uk|vi)"
+    r"([-_].*)?",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """None means that the files themselves decide."""
+
+    format: str | None = None
+    schema: Schema | None = None
+    hints: Schema = ()
+    infer_types: bool = True
+    evolution: str | None = None
+    rescue_column: str | None = None
+    case_sensitive: bool = False
+    partition_columns: tuple[str, ...] | None = None
+    name_pattern: re.Pattern[str] | None = None
+    recursive: bool = True
+    modified_after: float | None = None
+    modified_before: float | None = None
+    include_existing: bool = True
+    allow_overwrites: bool = False
+    ignore_corrupt: bool = False
+    ignore_missing: bool = False
+    mode: str | None = None
+    encoding: str | None = None
+    date_format: str | None = None
+    timestamp_format: str | None = None
+    decimal_comma: bool | None = None
+    header: bool | None = None
+    separator: str | None = None
+    quote: str = '"'
+    escape: str | None = None
+    comment: str | None = None
+    skip_rows: int | None = None
+    null_value: str | None = None
+    trim_left: bool = False
+    trim_right: bool = False
+    infer_timestamps: bool = False
+    primitives_as_string: bool = False
+    whole_text: bool = False
+    line_separator: str | None = None
+    data_address: str | None = None
+
+
+def _flag(text: str) -> bool:
+    return _one_of("true", "false")(text) == "true"
+
+
+def _one_of(*choices: str) -> Callable[[str], str]:
+    def choose(text: str) -> str:
+        for choice in choices:
+            if choice.lower() == text.strip().lower():
+                return choice
+        raise ValueError("one of " + ", ".join(choices))
+
+    return choose
+
+
+def _count(text: str) -> int:
+    if not text.strip().isdecimal():
+        raise ValueError("a whole number")
+    return int(text)
+
+
+def _text(text: str) -> str:
+    if not text:
+        raise ValueError("some text")
+    return text
+
+
+def _separator(text: str) -> str:
+    if not text or "\n" in text or "\r" in text:
+        raise ValueError("one or more characters other than line ends")
+    return text.replace("\\t", "\t")
+
+
+def _character(text: str) -> str:
+    if len(text) > 1:
+        raise ValueError("a single character")
+    return text.strip("\0")
+
+
+def _encoding(text: str) -> str:
+    try:
+        b"  ".decode(text, "ignore")
+    except LookupError:
+        raise ValueError("the name of an encoding, such as UTF-8 or windows-1252") from None
+    return codecs.lookup(text).name
+
+
+def _instant(text: str) -> float:
+    try:
+        moment = datetime.fromisoformat(re.sub(r"\s*UTC(\+0+)?$", "", text.strip()))
+    except ValueError:
+        raise ValueError("a time such as 2026-01-31T08:00:00Z") from None
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+
+
+def _glob(text: str) -> re.Pattern[str]:
+    try:
+        return compile_glob(text)
+    except re.error:
+        raise ValueError("a glob pattern whose brackets and braces are closed") from None
+
+
+def _schema(text: str) -> Schema:
+    from freshness_assets.compiler.parser import parse_schema
+
+    try:
+        return parse_schema(text)
+    except DefinitionError as error:
+        cause = error.problem.message.splitlines()[0]
+        raise ValueError(f"columns with types, such as 'id INT, day DATE' ({cause})") from None
+
+
+def _time_pattern(text: str) -> str:
+    from freshness_assets.compiler.plan import Scalar
+    from freshness_assets.compiler.scalars.literals import constant
+    from freshness_assets.compiler.scalars.registry import FunctionContext, call
+
+    try:
+        call(
+            "try_to_timestamp",
+            [Scalar(sql("cell"), STRING), constant(_text(text))],
+            FunctionContext(),
+        )
+    except DefinitionError as error:
+        cause = error.problem.message.splitlines()[0]
+        raise ValueError(f"a pattern such as dd/MM/yyyy ({cause})") from None
+    return text
+
+
+def _names(text: str) -> tuple[str, ...]:
+    return tuple(name.strip() for name in text.split(",") if name.strip())
+
+
+@dataclass(frozen=True)
+class _Option:
+    """Without a `field`, what the option asks for is always done here."""
+
+    name: str
+    field: str | None
+    parse: Callable[[str], Any]
+    formats: tuple[str, ...] = FORMATS
+
+
+_CSV, _JSON, _TABLES, _TEXTS = ("csv",), ("json",), ("csv", "excel"), ("csv", "json", "text")
+_OPTIONS = (
+    _Option("format", "format", _one_of(*FORMATS)),
+    _Option("schema", "schema", _schema),
+    _Option("schemaHints", "hints", _schema),
+    _Option("inferColumnTypes", "infer_types", _flag),
+    _Option("inferSchema", "infer_types", _flag),
+    _Option("schemaEvolutionMode", "evolution", _one_of(*_EVOLUTION_MODES)),
+    _Option("rescuedDataColumn", "rescue_column", _text),
+    _Option("readerCaseSensitive", "case_sensitive", _flag),
+    _Option("partitionColumns", "partition_columns", _names),
+    _Option("pathGlobFilter", "name_pattern", _glob),
+    _Option("fileNamePattern", "name_pattern", _glob),
+    _Option("recursiveFileLookup", "recursive", _flag),
+    _Option("modifiedAfter", "modified_after", _instant),
+    _Option("modifiedBefore", "modified_before", _instant),
+    _Option("includeExistingFiles", "include_existing", _flag),
+    _Option("allowOverwrites", "allow_overwrites", _flag),
+    _Option("ignoreCorruptFiles", "ignore_corrupt", _flag),
+    _Option("ignoreMissingFiles", "ignore_missing", _flag),
+    _Option("mode", "mode", _one_of("PERMISSIVE", "DROPMALFORMED", "FAILFAST")),
+    _Option("encoding", "encoding", _encoding, _TEXTS),
+    _Option("charset", "encoding", _encoding, _TEXTS),
+    _Option("dateFormat", "date_format", _time_pattern),
+    _Option("timestampFormat", "timestamp_format", _time_pattern),
+    _Option("locale", "decimal_comma", lambda tag: bool(_DECIMAL_COMMA_LOCALES.fullmatch(tag))),
+    _Option("header", "header", _flag, _TABLES),
+    _Option("headerRows", "header", lambda rows: _one_of("0", "1")(rows) == "1", ("excel",)),
+    _Option("sep", "separator", _separator, _CSV),
+    _Option("delimiter", "separator", _separator, _CSV),
+    _Option("quote", "quote", _character, _CSV),
+    _Option("escape", "escape", _character, _CSV),
+    _Option("comment", "comment", _character, _CSV),
+    _Option("skipRows", "skip_rows", _count, _TABLES),
+    _Option("nullValue", "null_value", str, _TABLES),
+    _Option("ignoreLeadingWhiteSpace", "trim_left", _flag, _TABLES),
+    _Option("ignoreTrailingWhiteSpace", "trim_right", _flag, _TABLES),
+    _Option("inferTimestamp", "infer_timestamps", _flag, _JSON),
+    _Option("primitivesAsString", "primitives_as_string", _flag, _JSON),
+    _Option("wholeText", "whole_text", _flag, ("text",)),
+    _Option("lineSep", "line_separator", _text, _TEXTS),
+    _Option("dataAddress", "data_address", _text, ("excel",)),
+    _Option("multiLine", None, _flag),
+    _Option("mergeSchema", None, _one_of("true")),
+    _Option("useStrictGlobber", None, _one_of("true")),
+)
+_BY_NAME = {option.name.lower(): option for option in _OPTIONS}
+
+_ONE_COMMIT = "a refresh takes in all waiting files in one commit, without holding them in memory"
+_LISTED = "the folder is listed"
+_WITHOUT_EFFECT = {
+    "maxFilesPerTrigger": _ONE_COMMIT,
+    "maxBytesPerTrigger": _ONE_COMMIT,
+    "schemaLocation": "the schema is kept with the table",
+    "useNotifications": _LISTED,
+    "useManagedFileEvents": _LISTED,
+    "useIncrementalListing": _LISTED,
+    "backfillInterval": _LISTED,
+}
+_UNSUPPORTED = {
+    "badRecordsPath": "Set ignoreCorruptFiles => true. Values that do not fit are rescued.",
+    "cleanSource": "Landed files are never moved or deleted.",
+    "columnNameOfCorruptRecord": "With mode => 'PERMISSIVE' it is named _corrupt_record.",
+    "timeZone": "Set time_zone in freshness.yml.",
+}
+
+
+@lru_cache(maxsize=1024)
+def read_options(read: FileRead) -> ReadOptions:
+    """Raises DefinitionError for the first option that is wrong."""
+    values, problems = _parse(read)
+    for problem in problems:
+        if problem.severity == "error":
+            raise DefinitionError(problem.message, problem.origin)
+    return ReadOptions(**values)
+
+
+def check_read(read: FileRead) -> list[Problem]:
+    """What is wrong with a read's path and options. Opens nothing."""
+    return _parse(read)[1]
+
+
+def _parse(read: FileRead) -> tuple[dict[str, Any], list[Problem]]:
+    values: dict[str, Any] = {}
+    problems = []
+    for name, text in sorted(read.options, key=lambda option: option[0] != "format"):
+        if name not in _BY_NAME:
+            problems.append(_unknown(name, read))
+        elif message := _accept(_BY_NAME[name], text, values):
+            problems.append(Problem(message, read.origin))
+    if values.get("format") in _TABLES and values.get("line_separator", "\n").strip("\r\n"):
+        problems.append(Problem("The lines of a CSV file must end in \\n or \\r.", read.origin))
+    if (quote := values.get("quote", '"')) and quote in values.get("separator", ",") + "\r\n":
+        problems.append(Problem("The quote cannot be a separator or a line end.", read.origin))
+    try:
+        compile_glob(split_glob(read.path)[1])
+    except re.error:
+        problems.append(Problem(f'The pattern "{read.path}" has an unclosed brace.', read.origin))
+    if not read.path.strip():
+        problems.append(Problem("read_files needs the path of a file or folder.", read.origin))
+    return values, problems
+
+
+def _accept(option: _Option, text: str, values: dict[str, Any]) -> str | None:
+    """Add the option to `values`, or say why not."""
+    try:
+        value = option.parse(text)
+    except ValueError as error:
+        return f'The read_files option {option.name} cannot be "{text}".\nIt takes {error}.'
+    if values.get("format", option.formats[0]) not in option.formats:
+        if option.name == "header":
+            # Real projects pass it to every format, and records name their own columns.
+            return None
+        return (
+            f"The read_files option {option.name} is for {' and '.join(option.formats)} files, "
+            f"not {values['format']}.\nRemove it."
+        )
+    if option.field and values.setdefault(option.field, value) != value:
+        twins = [other.name for other in _OPTIONS if other.field == option.field]
+        return f"The read_files options {' and '.join(twins)} disagree.\nKeep one of them."
+    return None
+
+
+def _unknown(name: str, read: FileRead) -> Problem:
+    for known, reason in _WITHOUT_EFFECT.items():
+        if known.lower() == name:
+            message = f"The read_files option {known} has no effect: {reason}."
+            return Problem(message, read.origin, "warning")
+    for known, advice in _UNSUPPORTED.items():
+        if known.lower() == name:
+            return Problem(
+                f"The read_files option {known} is not supported.\n{advice}", read.origin
+            )
+    hint = did_you_mean(name, (option.name for option in _OPTIONS))
+    return Problem(
+        f'The read_files option "{name}" is unknown or not supported.'
+        + (hint or "\ndocs/files.md lists the options."),
+        read.origin,
+    )

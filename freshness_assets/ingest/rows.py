@@ -1,0 +1,135 @@
+"""The SQL that gives a group of files' rows in a read's schema."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from freshness_assets.definitions import types as t
+from freshness_assets.duck.text import Sql, any_of, identifier, joined, literal, sql
+from freshness_assets.duck.types import cast
+from freshness_assets.ingest.conversion import Converted, convert, convert_unseen, is_regular
+from freshness_assets.ingest.inference.headers import name_key
+from freshness_assets.ingest.inference.locales import habits_of
+from freshness_assets.ingest.inference.sampling import Group
+from freshness_assets.ingest.options import ReadOptions
+from freshness_assets.ingest.scans import FILE, RawColumn, ReadContext, by_file
+from freshness_assets.ingest.schema import FileSchema, rescues_new_columns
+
+
+@dataclass(frozen=True)
+class GroupRows:
+    """`values` are by field name. `losses` say when each raw column's value has no place."""
+
+    group: Group
+    values: dict[str, Sql]
+    losses: tuple[tuple[RawColumn, Sql], ...]
+
+    def select(self, schema: FileSchema, names: Sequence[str], options: ReadOptions) -> Sql:
+        columns = [sql("{} AS {}", self._value(n, schema), identifier(n)) for n in names]
+        dropping = options.mode == "DROPMALFORMED" and not schema.rescue
+        return sql(
+            "SELECT {} FROM ({}) WHERE {}",
+            joined(columns) or sql("1"),
+            self.group.scan.select,
+            sql("({}) IS NOT TRUE", self._any_loss) if dropping else sql("TRUE"),
+        )
+
+    def first_loss(self) -> Sql:
+        """A SELECT of what would be rescued from one row, if any row has something."""
+        return sql(
+            "SELECT {}, {} FROM ({}) WHERE {} LIMIT 1",
+            *(FILE, self._rescued(), self.group.scan.select, self._any_loss),
+        )
+
+    @property
+    def _any_loss(self) -> Sql:
+        return any_of(lost for _, lost in self.losses)
+
+    def _value(self, name: str, schema: FileSchema) -> Sql:
+        if name == schema.rescue:
+            return self._rescued()
+        return self.values[name] if name in self.values else self._metadata()
+
+    def _rescued(self) -> Sql:
+        if not self.losses:
+            return sql("NULL::VARCHAR")
+        members = (
+            sql(
+                "CASE WHEN {} THEN {} || {}::VARCHAR END",
+                *(lost, literal(json.dumps(column.name, ensure_ascii=False) + ":"), column.json),
+            )
+            for column, lost in self.losses
+        )
+        return sql(
+            "CASE WHEN {} THEN '{{' || concat_ws(',', {}) || ',\"_file_path\":'"
+            " || to_json({})::VARCHAR || '}}' END",
+            *(self._any_loss, joined(members), by_file([file.path for file in self.group.files])),
+        )
+
+    def _metadata(self) -> Sql:
+        files = self.group.files
+        return sql(
+            "struct_pack(file_path := {path}, file_name := {name}, file_size := {size},"
+            " file_block_start := 0::BIGINT, file_block_length := {size},"
+            " file_modification_time := make_timestamptz({time}))",
+            path=by_file([file.path for file in files]),
+            name=by_file([file.name for file in files]),
+            size=_number_by_file([file.size for file in files]),
+            time=_number_by_file([file.modified_ns // 1000 for file in files]),
+        )
+
+
+def targets_of(group: Group, schema: FileSchema, options: ReadOptions) -> dict[int, t.Field]:
+    """The field that each raw column goes to, by its position."""
+    key = str if options.case_sensitive else name_key
+    fields = {key(field.name): field for field in schema.fields}
+    return {
+        index: fields[key(column.name)]
+        for index, column in enumerate(group.scan.columns)
+        if not column.stray and key(column.name) in fields
+    }
+
+
+def all_regular(group: Group, schema: FileSchema, options: ReadOptions) -> bool:
+    return not (options.decimal_comma or options.date_format or options.timestamp_format) and all(
+        is_regular(group.scan.columns[index], group.overall(index), field.type)
+        for index, field in targets_of(group, schema, options).items()
+    )
+
+
+def group_rows(group: Group, schema: FileSchema, reading: ReadContext, sampled: bool) -> GroupRows:
+    """Raises `Ambiguous`. Of several raw columns for one field, the first with a value wins."""
+    options = reading.options
+    targets = targets_of(group, schema, options)
+    habits = {} if sampled else habits_of(group, {i: f.type for i, f in targets.items()}, reading)
+    values: dict[str, Sql] = {}
+    losses = []
+    for index, column in enumerate(group.scan.columns):
+        field = targets.get(index)
+        if field is None:
+            if rescues_new_columns(options) or (column.stray and not options.evolution):
+                losses.append((column, sql("{} IS NOT NULL", column.text)))
+            continue
+        if sampled:
+            converted = convert_unseen(column, field.type, field.name in schema.undecided, options)
+        else:
+            habit = habits.get(index)
+            converted = convert(column, group.overall(index), field.type, habit, options)
+        if field.name in values:
+            converted = _after(values[field.name], converted)
+        values[field.name] = converted.value
+        losses += [(column, converted.misfit)] if converted.misfit else []
+    for field in schema.fields:
+        values[field.name] = cast(values.get(field.name, sql("NULL")), field.type)
+    return GroupRows(group, values, tuple(losses))
+
+
+def _after(earlier: Sql, later: Converted) -> Converted:
+    differs = sql("({}) <> ({})", earlier, later.value)
+    return Converted(
+        sql("coalesce({}, {})", earlier, later.value), any_of(filter(None, [differs, later.misfit]))
+    )
+
+
+def _number_by_file(numbers: list[int]) -> Sql:
+    return sql("CAST({} AS BIGINT[])[{} + 1]", literal(str(numbers)), FILE)

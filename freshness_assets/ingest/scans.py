@@ -1,0 +1,113 @@
+"""What every file format hands on: a scan, and the columns as the files themselves have them."""
+
+import json
+import secrets
+import shutil
+import tempfile
+import weakref
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
+
+from freshness_assets.definitions.types import DataType
+from freshness_assets.duck.text import Sql, literal, sql
+from freshness_assets.ingest.listing import LandedFile
+from freshness_assets.ingest.options import ReadOptions
+from freshness_assets.problems import FreshnessError
+from freshness_assets.storage.location import Location
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+FILE = sql("file_number")
+"""A scan's column that holds the position of each row's file in the scan."""
+
+
+class Malformed(Exception):
+    """Why the file at hand cannot be read. Lines after the first say what to do."""
+
+
+class NoFilesYet(FreshnessError):
+    """There is no file to take the columns from."""
+
+
+class Scratch:
+    """A temporary folder for clean copies. It is made at first use, and goes with this object."""
+
+    @cached_property
+    def _folder(self) -> Path:
+        folder = tempfile.mkdtemp(prefix="freshness-files-")
+        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        return Path(folder)
+
+    def new_file(self) -> Path:
+        return self._folder / secrets.token_hex(8)
+
+
+@dataclass(frozen=True)
+class ReadContext:
+    """`expected` are the names of the columns, if they are known before the files are opened."""
+
+    connection: "DuckDBPyConnection"
+    options: ReadOptions
+    expected: tuple[str, ...]
+    scratch: Scratch
+
+
+@dataclass(frozen=True)
+class RawColumn:
+    """A column of a scan. `text` and `json` are two views of the same value."""
+
+    name: str
+    text: Sql
+    json: Sql
+    type: DataType | None = None
+    """The type that the file itself gives it. None leaves it to be inferred from the text."""
+    native: Sql | None = None
+    """The value as that type, where the format stores types."""
+    stray: bool = False
+    """It has no name in the file, so it is never a column and its values are rescued."""
+
+    @classmethod
+    def of_text(cls, name: str, text: Sql, stray: bool = False) -> "RawColumn":
+        return cls(name, text, sql("to_json({})", text), stray=stray)
+
+
+@dataclass(frozen=True)
+class RawScan:
+    """`select` has the column `FILE` and whatever `columns` refer to."""
+
+    select: Sql
+    columns: tuple[RawColumn, ...]
+    decimal_comma: bool | None = False
+    """Whether 1,234 is a fraction when nothing else in the file tells. None is "unknown"."""
+
+
+class FileLayout(Protocol):
+    """How a file is laid out. Files with equal layouts are read by one scan."""
+
+    def __hash__(self) -> int: ...
+
+    def scan(self, paths: Sql, reading: ReadContext) -> RawScan: ...
+
+
+@dataclass(frozen=True)
+class OpenedFile:
+    """`content` is the file itself, or a clean copy if DuckDB cannot read it as it is."""
+
+    file: LandedFile
+    content: Location
+    layout: FileLayout
+
+
+def text_list(values: Sequence[str | None]) -> Sql:
+    """A constant list. As one JSON string it parses quickly however long it is."""
+    document = json.dumps(values, ensure_ascii=False).encode(errors="replace").decode()
+    return sql("from_json({}, '[\"VARCHAR\"]')", literal(document))
+
+
+def by_file(values: Sequence[str | None]) -> Sql:
+    """The one of `values` that belongs to the row's file."""
+    return sql("{}[{} + 1]", text_list(values), FILE)

@@ -1,0 +1,113 @@
+"""Splits any text into tokens, and loses none of it.
+
+The dialect's tokenizer is for one well-formed query. This one also takes unclosed quotes and
+`${name}`, so that a fault costs a single statement, and keeps comments, so that edits can.
+"""
+
+import re
+from collections.abc import Iterator
+from enum import StrEnum
+from typing import NamedTuple
+
+from freshness_assets.compiler.parsing.literals import spelled
+from freshness_assets.compiler.parsing.tokens import tokenize
+from freshness_assets.problems import SourceLocation
+
+
+class Lexeme(StrEnum):
+    SPACE = "space"
+    COMMENT = "comment"
+    WORD = "word"
+    QUOTED = "quoted"
+    STRING = "string"
+    PLACEHOLDER = "placeholder"
+    SYMBOL = "symbol"
+    UNCLOSED = "unclosed"
+    END = "end"
+
+
+class Token(NamedTuple):
+    kind: Lexeme
+    text: str
+    start: int
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.text)
+
+    @property
+    def key(self) -> str:
+        """What a keyword or a symbol is compared with. Quoted text matches none."""
+        return self.text.upper() if self.kind in (Lexeme.WORD, Lexeme.SYMBOL) else ""
+
+
+_SINGLE_CURLY = "\u2018\u2019"
+_DOUBLE_CURLY = "\u201c\u201d\u201e"
+_INVISIBLE = "\u200b\u200c\u200d\u2060\ufeff\x1a"
+_TOKEN = re.compile(
+    rf"""(?P<space>[\s{_INVISIBLE}]+)
+      | (?P<comment>--[^\r\n]*|/\*)
+      | (?P<string>[rR]'[^']*+'|[rR]"[^"]*+"|'(?:[^'\\]++|\\.|'')*+'|"(?:[^"\\]++|\\.|"")*+"
+          |\$\$.*?\$\$
+          |[{_SINGLE_CURLY}](?:[^{_SINGLE_CURLY}\n]|(?<=\w)\u2019(?=\w))*+[{_SINGLE_CURLY}]
+          |[{_DOUBLE_CURLY}][^{_DOUBLE_CURLY}\n]*+[{_DOUBLE_CURLY}])
+      | (?P<word>\w+)
+      | (?P<quoted>`(?:[^`]++|``)*+`)
+      | (?P<placeholder>\$\{{[^{{}}\n]{{1,255}}\}}|\{{\{{[^{{}}\n]{{1,255}}\}}\}})
+      | (?P<unclosed>['"`{_SINGLE_CURLY}{_DOUBLE_CURLY}].*)
+      | (?P<symbol>.)""",
+    re.VERBOSE | re.DOTALL,
+)
+_LEXEMES = {kind.value: kind for kind in Lexeme}
+_COMMENT_MARK = re.compile(r"/\*|\*/")
+_LINE_END = re.compile(r"\r\n?")
+
+
+def token_at(text: str, start: int, end: int) -> Token:
+    match = _TOKEN.match(text, start, end)
+    assert match and match.lastgroup, "the pattern's last branch takes any character"
+    if match[0] != "/*":
+        return Token(_LEXEMES[match.lastgroup], match[0], start)
+    depth = 0
+    for mark in _COMMENT_MARK.finditer(text, start, end):
+        depth += 1 if mark[0] == "/*" else -1
+        if depth == 0:
+            return Token(Lexeme.COMMENT, text[start : mark.end()], start)
+    return Token(Lexeme.UNCLOSED, text[start:end], start)
+
+
+def scan(text: str) -> Iterator[Token]:
+    """Every token, spaces and comments included: their texts add up to `text`."""
+    position = 0
+    while position < len(text):
+        token = token_at(text, position, len(text))
+        position += len(token.text)
+        yield token
+
+
+def is_code(token: Token) -> bool:
+    return token.kind is not Lexeme.SPACE and token.kind is not Lexeme.COMMENT
+
+
+def plain_text(token: Token) -> str:
+    """A token as it was meant, without what an editor or a word processor made of it."""
+    text = _LINE_END.sub("\n", token.text) if "\r" in token.text else token.text
+    if token.kind is Lexeme.SPACE:
+        return re.sub(r"[^\n\t ]", " ", text)
+    if token.kind is Lexeme.STRING and text[0] in _SINGLE_CURLY + _DOUBLE_CURLY:
+        mark = "'" if text[0] in _SINGLE_CURLY else '"'
+        return mark + text[1:-1].replace(mark, "\\" + mark) + mark
+    return text
+
+
+def string_value(token: Token, origin: SourceLocation) -> str:
+    return token.text[2:-2] if token.text[0] == "$" else next(tokenize(token.text, origin)).value
+
+
+def name_value(token: Token) -> str:
+    return token.text[1:-1].replace("``", "`") if token.kind is Lexeme.QUOTED else token.text
+
+
+def quote_string(value: str) -> str:
+    """A string literal of Databricks SQL, on one line, that no `${name}` is filled into."""
+    return spelled(value).replace("${", "$\\{").replace("{{", "\\{\\{").replace("\r", "\\r")

@@ -1,0 +1,1 @@
+"""Python files to definitions: Polars views and the SDK's job objects."""

@@ -1,0 +1,25 @@
+"""The project's jobs and pipelines as Dagster jobs, with a sensor for each trigger."""
+
+import dagster as dg
+
+from freshness_assets.definitions.jobs import runnable_jobs
+from freshness_assets.orchestration.job_definitions.ops import AssetKeys, dagster_job
+from freshness_assets.orchestration.job_definitions.sensors import trigger_sensor
+from freshness_assets.orchestration.live import LiveProject
+from freshness_assets.orchestration.names import distinct_identifiers
+
+_MANY_TRIGGERS = 8
+
+
+def job_definitions(project: LiveProject, asset_key: AssetKeys) -> dg.Definitions:
+    graph = project.loaded
+    jobs = [job for job in runnable_jobs(graph.jobs, graph.pipelines).values() if not job.fault]
+    interval = 2 if sum(len(job.triggers) for job in jobs) <= _MANY_TRIGGERS else 5
+    definitions, sensors = [], []
+    for name, job in zip(distinct_identifiers(job.key for job in jobs), jobs, strict=True):
+        definitions.append(definition := dagster_job(project, job, name, asset_key))
+        sensors += [
+            trigger_sensor(project, job, index, definition, interval)
+            for index in range(len(job.triggers))
+        ]
+    return dg.Definitions(jobs=definitions, sensors=sensors)

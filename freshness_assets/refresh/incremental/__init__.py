@@ -1,0 +1,1 @@
+"""Incremental maintenance, shared by views and streams: change rules, their state, and costs."""

@@ -1,0 +1,103 @@
+"""The cost model: whether patching a view is cheaper than recomputing it, and why.
+
+Costs are counted in rows scanned, from the logs' statistics.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from freshness_assets.refresh.incremental.lookup import table_rows
+from freshness_assets.refresh.incremental.operator import Operator
+from freshness_assets.refresh.incremental.rules.inner_join import InnerJoin
+from freshness_assets.refresh.incremental.rules.outer_join import OuterJoin
+from freshness_assets.refresh.incremental.rules.source import SourceTable
+from freshness_assets.tables.snapshot import Snapshot
+
+# Added and removed rows must be matched against each other before they are of use.
+_CHANGED_ROW = 2.5
+_WRITTEN_ROW = 3
+# Below this, either way is over in moments, and patching spares the views downstream.
+_NEGLIGIBLE = 100_000
+
+_MOST_REPLACED = 0.5
+_MOST_APPENDED = 0.8
+_FEW_REPLACED = 100
+_FEW_APPENDED = 1000
+
+
+@dataclass(frozen=True)
+class Choice:
+    patch: bool
+    reason: str
+
+
+def choose(sources: Sequence[SourceTable], roots: Iterable[Operator], target: Snapshot) -> Choice:
+    """It reads data only where a change is quick to find and may reach much of the view."""
+    scanned = sum(table_rows(source.changes.snapshot) for source in sources)
+    budget = scanned + table_rows(target) * _WRITTEN_ROW + _NEGLIGIBLE
+    mixed = [source for source in sources if not source.changes.only_inserts]
+    to_match = sum(source.changes.row_count for source in mixed)
+    if to_match * _CHANGED_ROW > budget:
+        return Choice(False, _too_much_to_read(mixed, to_match, scanned))
+    for source, reach in (found for root in roots for found in _reaches(root).items()):
+        if reason := _too_much_changed(source, reach, scanned, budget):
+            return Choice(False, f"{reason}, so a recompute is cheaper")
+    return Choice(True, f"{describe(sources)}, where a recompute reads {_rows(scanned)}")
+
+
+def describe(sources: Sequence[SourceTable]) -> str:
+    changes = {source.label: source.changes for source in sources if source.changes}
+    parts = [
+        f"{_rows(change.row_count)} added to {name}"
+        if change.only_inserts
+        else f"about {_rows(change.row_count)} of changes to read in {name}"
+        for name, change in changes.items()
+    ]
+    return " and ".join(parts) or "its sources' commits changed no row that it reads"
+
+
+def _too_much_to_read(mixed: Sequence[SourceTable], to_match: int, scanned: int) -> str:
+    largest = max(mixed, key=lambda source: source.changes.row_count)
+    reason = (
+        f"finding what changed in {largest.label} means comparing {_rows(to_match)}, "
+        f"which costs more than a recompute from {_rows(scanned)}"
+    )
+    if any(change.weight < 0 and not change.unless for change in largest.changes.logged.files):
+        return f"{reason}; its writer replaced whole files and left no change feed"
+    return reason
+
+
+def _reaches(operator: Operator) -> dict[SourceTable, int]:
+    """Each source, with the rows that its rows bear on: its own, or those of a join above it."""
+    if isinstance(operator, SourceTable):
+        return {operator: table_rows(operator.changes.snapshot)}
+    below = {source: rows for child in operator.inputs for source, rows in _reaches(child).items()}
+    if isinstance(operator, InnerJoin | OuterJoin):
+        joined = sum(table_rows(source.changes.snapshot) for source in below)
+        return dict.fromkeys(below, min(joined, operator.size))
+    return below
+
+
+def _too_much_changed(source: SourceTable, reach: int, scanned: int, budget: int) -> str | None:
+    changes, total = source.changes, table_rows(source.changes.snapshot)
+    if changes.only_inserts:
+        if changes.row_count <= max(scanned * _MOST_APPENDED, _FEW_APPENDED):
+            return None
+        return f"{changes.row_count:,} of the {_rows(total)} of {source.label} are new"
+
+    def is_too_many(removed: int, before: int) -> bool:
+        share = min(removed / max(before, 1), 1)
+        is_most = share * reach > scanned * _MOST_REPLACED and removed > _FEW_REPLACED
+        return is_most or 2 * share * reach * _CHANGED_ROW > budget
+
+    if not is_too_many(changes.row_count, total):
+        return None
+    net = source.settled
+    before = total - net.rows_added + net.rows_removed
+    if not is_too_many(net.rows_removed, before):
+        return None
+    return f"{net.rows_removed:,} of the {_rows(before)} of {source.label} changed"
+
+
+def _rows(count: int) -> str:
+    return f"{count:,} row" + "s" * (count != 1)
