@@ -18,7 +18,7 @@ from freshness_assets.storage.location import Location
 from freshness_assets.tables.snapshot import Snapshot
 from freshness_assets.tables.warehouse import PRIVATE_FOLDER
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 APP_ID = "freshness-assets"
 
 Clock = Literal["none", "date", "time"]
@@ -113,7 +113,7 @@ def _read(name: TableName, table: Location, token: int) -> Record:
         if (stored_format := stored.pop("format")) > FORMAT_VERSION:
             raise FreshnessError(
                 f"{name} has refresh state of format {stored_format}, and this release reads "
-                f"format {FORMAT_VERSION}.\nUpgrade freshness-assets."
+                f"formats up to {FORMAT_VERSION}.\nUpgrade freshness-assets."
             )
         return _decode(stored)
     except (FileNotFoundError, ValueError, KeyError, TypeError, AttributeError) as error:

@@ -129,7 +129,7 @@ def test_a_lost_record_leads_to_a_recompute(built, tmp_path):
 def test_a_newer_record_format_is_refused(built, tmp_path):
     moved = type(built)(shutil.copytree(built.root, tmp_path / "copy"), built.capsys)
     [record] = (moved.path("totals") / "_freshness").glob("*.json")
-    record.write_text(record.read_text().replace('"format": 1', '"format": 2'))
+    record.write_text(record.read_text().replace('"format": 2', '"format": 3'))
     assert "Upgrade" in moved.refresh(status=1)["totals"]["reason"]
 
 

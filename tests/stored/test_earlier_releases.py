@@ -1,9 +1,13 @@
 """What a release stored opens whole in this one. The archives are never written again."""
 
+import json
+import os
 import shutil
 from pathlib import Path
 
 import pytest
+
+from tests.stored.write_streams import rows_of
 
 
 @pytest.mark.parametrize("archive", ["format-1.zip"])
@@ -30,3 +34,17 @@ def test_a_stored_project_opens_and_goes_on_incrementally(project, archive):
     versions = project.sql("SELECT __START_AT, __END_AT FROM shops WHERE shop = 'a' ORDER BY 1")
     assert versions == [[1, 3], [3, 4], [4, None]]
     project.verify()
+
+
+@pytest.mark.parametrize("archive", ["format-1-streams.zip"])
+def test_stored_streams_go_on_with_no_reload_repeat_or_stop(project, archive):
+    shutil.unpack_archive(Path(__file__).with_name(archive), project.root)
+    later = project.root / "later"
+    for file in later.rglob("*"):
+        os.utime(file, (1e9, 1e9))
+    shutil.copytree(later, project.root, dirs_exist_ok=True)
+    done = project.refresh()
+    assert {entry["strategy"] for entry in done.values()} == {"incremental"}
+    expected = json.loads((project.root / "expected.json").read_text())
+    assert {table: rows_of(project.root, table) for table in done} == expected
+    assert {entry["strategy"] for entry in project.refresh().values()} == {"none"}
