@@ -31,7 +31,7 @@ _log = logging.getLogger("freshness_assets")
 
 
 class BatchFiles:
-    """Keep it for as long as its SQL is in use: it owns the clean copies of untidy files."""
+    """Opens each read of a query once. It owns temporary copies: keep it while its SQL runs."""
 
     def __init__(
         self,
@@ -58,7 +58,7 @@ class BatchFiles:
         return self._opened[read]
 
     def _checked(self, read: FileRead, files: Sequence[LandedFile]) -> OpenedFiles:
-        """A query cannot be asked to start again, so a sample is put to the test here."""
+        """Open the files. Types taken from a sample are first tried on all their rows."""
         may_sample = not read_options(read).ignore_corrupt
         opened = open_files(self._connection, read, files, may_sample=may_sample)
         if not opened.sampled:
@@ -72,14 +72,14 @@ class BatchFiles:
         return open_files(self._connection, read, files)
 
     def _require_folder(self, read: FileRead) -> None:
-        """With a `schema`, a mistyped path would otherwise give an empty table."""
+        """Refuse a local folder that does not exist, which would otherwise read as an empty table."""
         folder, _ = watched_folder(self._settings, read)
         path = resolve(self._settings, folder).local
         if path and not path.exists():
             raise NoFilesYet(f"{folder} does not exist.\nIt is looked for at {path}.", read.origin)
 
     def _finished_files(self, read: FileRead) -> list[LandedFile]:
-        """A file that changes while it settles makes its readers due again, so it can wait."""
+        """The files that are no longer being written. A growing one waits for a later refresh."""
         files = [file for file in list_files(self._settings, read) if file.size]
         if not files:
             self._require_folder(read)

@@ -8,45 +8,41 @@ from freshness_assets.definitions import types as t
 from freshness_assets.duck.text import Sql, any_of, identifier, joined, literal, sql
 from freshness_assets.duck.types import cast, type_sql
 from freshness_assets.ingest.inference.headers import name_key
-from freshness_assets.ingest.inference.text_types import (
-    Spelt,
-    plain_spellings,
-    read_any,
-    read_plain,
-    read_quickly,
-    surely_text,
-    trimmed,
-)
+from freshness_assets.ingest.inference.text_forms import TextForm, surely_text, trimmed
 from freshness_assets.ingest.inference.widening import pointer, widens_to
 from freshness_assets.ingest.options import ReadOptions
 from freshness_assets.ingest.scans import RawColumn
+from freshness_assets.ingest.text_values import plain_forms, read_any, read_plain, read_quickly
 
 # Leaving out the tests for these makes a wide file far quicker to plan.
-_SURE_TO_FIT: dict[t.DataType, Spelt] = {
-    t.INT: Spelt.INT,
-    t.BIGINT: Spelt.INT | Spelt.BIGINT,
-    **{kind: plain_spellings(kind) for kind in (t.DOUBLE, t.BOOLEAN, t.DATE, t.TIMESTAMP)},
+_SURE_TO_FIT: dict[t.DataType, TextForm] = {
+    t.INT: TextForm.INT,
+    t.BIGINT: TextForm.INT | TextForm.BIGINT,
+    **{kind: plain_forms(kind) for kind in (t.DOUBLE, t.BOOLEAN, t.DATE, t.TIMESTAMP)},
 }
 _SAMPLE_MISLED = sql("error('A value is unlike those at the start of its file.')")
 
 
 @dataclass(frozen=True)
 class Converted:
-    """`misfit` is true where the value is lost in whole or in part; None if it never is."""
+    """SQL for a converted value, and a test that is true where some of the original is lost.
+
+    `mismatch` is None where nothing can be lost.
+    """
 
     value: Sql
-    misfit: Sql | None = None
+    mismatch: Sql | None = None
 
 
-def is_regular(column: RawColumn, spelt: Spelt, target: t.DataType) -> bool:
-    """Whether every value seen is spelt the way that is quickest to read."""
-    return not _is_parsed(column, target) or spelt in plain_spellings(target)
+def is_regular(column: RawColumn, forms: TextForm, target: t.DataType) -> bool:
+    """Whether a column needs no parsing, or all its values are in a form that is quick to read."""
+    return not _is_parsed(column, target) or forms in plain_forms(target)
 
 
 def convert(
-    column: RawColumn, spelt: Spelt, target: t.DataType, habit: Sql | None, options: ReadOptions
+    column: RawColumn, forms: TextForm, target: t.DataType, locale: Sql | None, options: ReadOptions
 ) -> Converted:
-    """For a column all of whose values were surveyed."""
+    """Convert a column that was profiled in full, so that `forms` covers every value."""
     if column.native and column.type and target != t.STRING and widens_to(column.type, target):
         return Converted(cast(column.native, target))
     if target == t.VARIANT and column.type:
@@ -55,7 +51,7 @@ def convert(
         document = sql("TRY_CAST({} AS JSON)", column.text)
         nested = _Nested(options).convert(document, column.type, target)
         unparsed = sql("{} IS NOT NULL AND {} IS NULL", column.text, document)
-        return Converted(nested.value, any_of(filter(None, [unparsed, nested.misfit])))
+        return Converted(nested.value, any_of(filter(None, [unparsed, nested.mismatch])))
     if target in (t.STRING, t.BINARY):
         return Converted(column.text if target == t.STRING else sql("encode({})", column.text))
     if column.native and column.type and is_numeric(column.type) and is_numeric(target):
@@ -63,25 +59,25 @@ def convert(
         back = sql("TRY_CAST({}::VARCHAR AS {})", narrowed, type_sql(column.type))
         value = sql("CASE WHEN {} = {} THEN {} END", back, column.native, narrowed)
         return Converted(value, _lost(column.text, value))
-    if not habit and target in _SURE_TO_FIT and spelt in _SURE_TO_FIT[target]:
+    if not locale and target in _SURE_TO_FIT and forms in _SURE_TO_FIT[target]:
         return Converted(sql("TRY_CAST({} AS {})", column.text, type_sql(target)))
     value = read_plain(column.text, target)
-    if habit or not is_regular(column, spelt, target):
-        value = read_any(column.text, target, habit or sql("FALSE"), options)
+    if locale or not is_regular(column, forms, target):
+        value = read_any(column.text, target, locale or sql("FALSE"), options)
     return Converted(value, _lost(column.text, value))
 
 
 def convert_unseen(
-    column: RawColumn, target: t.DataType, undecided: bool, options: ReadOptions
+    column: RawColumn, target: t.DataType, all_null: bool, options: ReadOptions
 ) -> Converted:
-    """For a column of which a sample was surveyed. A value unlike the sample raises an error."""
+    """Convert a column of which only a sample was profiled. A value unlike the sample raises."""
     text = column.text
-    if undecided and not column.type:
+    if all_null and not column.type:
         cases = [(surely_text(text), text)]
     elif _is_parsed(column, target):
         cases = read_quickly(text, target)
     else:
-        return convert(column, Spelt.NOTHING, target, None, options)
+        return convert(column, TextForm.NOTHING, target, None, options)
     cases.append((sql("{} IS NOT NULL", text), _SAMPLE_MISLED))
     return Converted(sql("CASE {} END", joined((sql("WHEN {} THEN {}", *c) for c in cases), " ")))
 
@@ -101,7 +97,7 @@ def _lost(text: Sql, value: Sql) -> Sql:
 
 
 class _Nested:
-    """Converts JSON values. `shape` is what the files are known to hold there, if anything."""
+    """Converts JSON values to any type. `shape` is the type seen at that place in the files."""
 
     def __init__(self, options: ReadOptions) -> None:
         self._options = options
@@ -134,26 +130,26 @@ class _Nested:
             sql("CASE WHEN {} THEN {} END", matches, inner.value),
             sql(
                 "CASE WHEN {} THEN {} ELSE json_type({}) <> 'NULL' END",
-                *(matches, inner.misfit or sql("FALSE"), json),
+                *(matches, inner.mismatch or sql("FALSE"), json),
             ),
         )
 
     def _struct(self, json: Sql, shape: t.DataType | None, target: t.StructType) -> Converted:
         seen = shape.fields if isinstance(shape, t.StructType) else ()
-        members, misfits, used = [], [], []
+        members, mismatches, used = [], [], []
         for field in target.fields:
-            spellings = [f for f in seen if name_key(f.name) == name_key(field.name)]
-            names = [f.name for f in spellings] or [field.name]
+            alike = [f for f in seen if name_key(f.name) == name_key(field.name)]
+            names = [f.name for f in alike] or [field.name]
             found = [sql("json_extract({}, {})", json, literal(pointer(name))) for name in names]
-            member_shape = spellings[0].type if len(spellings) == 1 else None
+            member_shape = alike[0].type if len(alike) == 1 else None
             member = self.convert(sql("coalesce({})", joined(found)), member_shape, field.type)
             members.append(sql("{} := {}", identifier(field.name), member.value))
-            misfits += [member.misfit] if member.misfit else []
-            misfits += [sql("list_count([{}]) > 1", joined(found))] if len(found) > 1 else []
+            mismatches += [member.mismatch] if member.mismatch else []
+            mismatches += [sql("list_count([{}]) > 1", joined(found))] if len(found) > 1 else []
             used += names
         if not seen or not {field.name for field in seen} <= set(used):
-            misfits.append(sql("NOT list_has_all({}, json_keys({}))", literal(used), json))
-        return Converted(sql("struct_pack({})", joined(members)), any_of(misfits))
+            mismatches.append(sql("NOT list_has_all({}, json_keys({}))", literal(used), json))
+        return Converted(sql("struct_pack({})", joined(members)), any_of(mismatches))
 
     def _each(self, items: Sql, shape: t.DataType | None, target: t.DataType) -> Converted:
         item = sql("item{}", next(self._numbers))
@@ -161,7 +157,7 @@ class _Nested:
         template = "list_transform({}, lambda {}: {})"
         return Converted(
             sql(template, items, item, one.value),
-            one.misfit and sql("list_bool_or({})", sql(template, items, item, one.misfit)),
+            one.mismatch and sql("list_bool_or({})", sql(template, items, item, one.mismatch)),
         )
 
     def _map(self, json: Sql, target: t.MapType) -> Converted:
@@ -172,5 +168,5 @@ class _Nested:
         distinct = sql("list_unique({0}) = len({0})", key.value)
         return Converted(
             sql("CASE WHEN {} THEN map({}, {}) END", distinct, key.value, value.value),
-            any_of(filter(None, [sql("({}) IS NOT TRUE", distinct), value.misfit])),
+            any_of(filter(None, [sql("({}) IS NOT TRUE", distinct), value.mismatch])),
         )

@@ -32,7 +32,7 @@ _DECIMAL_COMMA_LOCALES = re.compile(
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """None means that the files themselves decide."""
+    """A read's options. Where one is None, it is inferred from the files."""
 
     format: str | None = None
     schema: Schema | None = None
@@ -165,7 +165,7 @@ def _names(text: str) -> tuple[str, ...]:
 
 @dataclass(frozen=True)
 class _Option:
-    """Without a `field`, what the option asks for is always done here."""
+    """An option and the field of `ReadOptions` that it sets; none if it is always in effect."""
 
     name: str
     field: str | None

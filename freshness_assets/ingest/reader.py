@@ -15,10 +15,10 @@ from freshness_assets.ingest.formats.detection import format_of
 from freshness_assets.ingest.formats.records import RECORD_LIMIT
 from freshness_assets.ingest.inference.headers import name_key
 from freshness_assets.ingest.inference.locales import Ambiguous
-from freshness_assets.ingest.inference.sampling import Group, partition_values, survey
+from freshness_assets.ingest.inference.profiling import ScanProfile, partition_values, profile
 from freshness_assets.ingest.listing import LandedFile
 from freshness_assets.ingest.options import read_options
-from freshness_assets.ingest.rows import GroupRows, all_regular, group_rows
+from freshness_assets.ingest.rows import TypedScan, all_regular, typed_scan
 from freshness_assets.ingest.scans import (
     FileLayout,
     Malformed,
@@ -42,25 +42,25 @@ _READER_ADVICE = re.compile(r"(Try |Possible [fF]ix|LINE \d|\n).*", re.DOTALL)
 
 @dataclass(frozen=True)
 class OpenedFiles:
-    """Keep it for as long as its SQL is in use: it owns the clean copies of untidy files."""
+    """Files ready to query. It owns their temporary copies, so keep it while its SQL is in use."""
 
     schema: FileSchema
-    groups: tuple[GroupRows, ...]
+    groups: tuple[TypedScan, ...]
     unreadable: Mapping[LandedFile, str]
     """Why each file was left out, which `ignoreCorruptFiles` allows."""
     sampled: bool
     """Its SQL raises a DuckDB error at a value that is unlike those at the start of the files."""
-    reading: ReadContext
+    context: ReadContext
 
     @property
     def has_values(self) -> bool:
-        return any(any(rows.group.spelt) for rows in self.groups)
+        return any(any(rows.group.forms) for rows in self.groups)
 
     def rows(self, names: Sequence[str] | None = None) -> Sql:
         """A SELECT of those columns of the schema, or of all."""
         types = {field.name: field.type for field in self.schema.columns}
         names = list(types) if names is None else names
-        selects = [rows.select(self.schema, names, self.reading.options) for rows in self.groups]
+        selects = [rows.select(self.schema, names, self.context.options) for rows in self.groups]
         nulls = (sql("{} AS {}", cast(sql("NULL"), types[n]), identifier(n)) for n in names)
         return _union(selects or [sql("SELECT {} WHERE FALSE", joined(nulls) or sql("1"))])
 
@@ -69,18 +69,19 @@ def open_files(
     connection: "DuckDBPyConnection",
     read: FileRead,
     files: Sequence[LandedFile],
-    remembered: FileSchema | None = None,
+    previous: FileSchema | None = None,
     may_sample: bool = False,
 ) -> OpenedFiles:
-    """With `may_sample`, large tidy files are judged by their first rows and so read only once.
+    """Infer the files' schema, starting from `previous`, and prepare the SQL for their rows.
 
-    The caller then opens them again without it if DuckDB raises an error.
+    With `may_sample`, large clean files are typed by their first rows and so read only once. If
+    that SQL then raises a DuckDB error, the caller opens them again without it.
     """
     options = read_options(read)
     in_folders = {name_key(name) for file in files for name in partition_values(file)}
-    known = [field.name for field in fixed_fields(options, remembered) if field.name != RESCUED]
+    known = [field.name for field in fixed_fields(options, previous) if field.name != RESCUED]
     expected = tuple(name for name in known if name_key(name) not in in_folders)
-    opener = _Opener(read, ReadContext(connection, options, expected, Scratch()), remembered)
+    opener = _Opener(read, ReadContext(connection, options, expected, Scratch()), previous)
     sources = opener.inspect(files)
     if may_sample and sum(file.size for file in files) > SAMPLE_ABOVE_BYTES:
         try:
@@ -88,53 +89,54 @@ def open_files(
                 return opened
         except (duckdb.Error, Malformed):
             pass
-    return opener.surveyed(sources)
+    return opener.profiled(sources)
 
 
 class _Opener:
-    def __init__(self, read: FileRead, reading: ReadContext, remembered: FileSchema | None) -> None:
-        self._read, self._reading, self._remembered = read, reading, remembered
-        self._options = reading.options
+    def __init__(self, read: FileRead, context: ReadContext, previous: FileSchema | None) -> None:
+        self._read, self._context, self._previous = read, context, previous
+        self._options = context.options
         self._unreadable: dict[LandedFile, str] = {}
 
     def inspect(self, files: Sequence[LandedFile]) -> list[OpenedFile]:
         found = (
-            self._source(file, mend=bool(_UNNAMEABLE.search(file.location.url))) for file in files
+            self._source(file, normalize=bool(_UNNAMEABLE.search(file.location.url)))
+            for file in files
         )
         return [source for source in found if source]
 
     def sampled(self, sources: Sequence[OpenedFile]) -> OpenedFiles | None:
-        groups = [survey(alike, self._reading, sample=True) for alike in _by_layout(sources)]
+        groups = [profile(alike, self._context, sample=True) for alike in _by_layout(sources)]
         schema = self._schema(groups)
         if not all(all_regular(group, schema, self._options) for group in groups):
             return None
         return self._opened(groups, schema, sampled=True)
 
-    def surveyed(self, sources: Sequence[OpenedFile]) -> OpenedFiles:
-        groups = [group for alike in _by_layout(sources) for group in self._survey(alike)]
+    def profiled(self, sources: Sequence[OpenedFile]) -> OpenedFiles:
+        groups = [group for alike in _by_layout(sources) for group in self._profile(alike)]
         try:
             return self._opened(groups, self._schema(groups), sampled=False)
         except Ambiguous as ambiguous:
             for file, cause in ambiguous.causes.items():
                 self._refuse(file, cause)
-        return self.surveyed([s for s in sources if s.file not in self._unreadable])
+        return self.profiled([s for s in sources if s.file not in self._unreadable])
 
-    def _survey(self, alike: Sequence[OpenedFile]) -> list[Group]:
-        """Files that DuckDB refuses are mended, and refused for good if that does not help."""
-        if isinstance(group := self._try(alike), Group):
+    def _profile(self, alike: Sequence[OpenedFile]) -> list[ScanProfile]:
+        """Files that DuckDB refuses are normalized, and refused for good if that does not help."""
+        if isinstance(group := self._try(alike), ScanProfile):
             return [group]
         refused = set(self._refused(alike))
         sources = [source for source in alike if source not in refused]
         for source in (source for source in alike if source in refused):
-            mended = self._source(source.file, mend=True)
-            if mended and isinstance(cause := self._try([mended]), str):
+            normalized = self._source(source.file, normalize=True)
+            if normalized and isinstance(cause := self._try([normalized]), str):
                 self._refuse(source.file, cause)
-            elif mended:
-                sources.append(mended)
+            elif normalized:
+                sources.append(normalized)
         groups = [self._try(again) for again in _by_layout(sources)]
         if fault := next((group for group in groups if isinstance(group, str)), None):
             raise FreshnessError(f"{self._read.path} cannot be read: {fault}", self._read.origin)
-        return [group for group in groups if isinstance(group, Group)]
+        return [group for group in groups if isinstance(group, ScanProfile)]
 
     def _refused(self, sources: Sequence[OpenedFile]) -> list[OpenedFile]:
         """The members at fault of a set of files that has failed."""
@@ -145,9 +147,9 @@ class _Opener:
             s for half in halves if isinstance(self._try(half), str) for s in self._refused(half)
         ]
 
-    def _try(self, sources: Sequence[OpenedFile]) -> Group | str:
+    def _try(self, sources: Sequence[OpenedFile]) -> ScanProfile | str:
         try:
-            return survey(sources, self._reading, sample=False)
+            return profile(sources, self._context, sample=False)
         except Malformed as error:
             return str(error)
         except (duckdb.InvalidInputException, duckdb.IOException, duckdb.DataError) as error:
@@ -157,10 +159,10 @@ class _Opener:
                 raise
             return _cause(error, sources[0])
 
-    def _source(self, file: LandedFile, mend: bool) -> OpenedFile | None:
+    def _source(self, file: LandedFile, normalize: bool) -> OpenedFile | None:
         try:
-            reader = format_of(file, self._reading)
-            return (reader.mend if mend else reader.inspect)(file, self._reading)
+            reader = format_of(file, self._context)
+            return (reader.normalize if normalize else reader.inspect)(file, self._context)
         except Malformed as error:
             self._refuse(file, str(error))
         except FileNotFoundError:
@@ -181,8 +183,8 @@ class _Opener:
             )
         self._unreadable[file] = cause.splitlines()[0]
 
-    def _schema(self, groups: Sequence[Group]) -> FileSchema:
-        schema = resolve_schema(groups, self._options, self._remembered)
+    def _schema(self, groups: Sequence[ScanProfile]) -> FileSchema:
+        schema = resolve_schema(groups, self._options, self._previous)
         if schema.fields:
             return schema
         causes = [f"\n{file.path} cannot be read: {why}" for file, why in self._unreadable.items()]
@@ -192,26 +194,28 @@ class _Opener:
             self._read.origin,
         )
 
-    def _opened(self, groups: Sequence[Group], schema: FileSchema, sampled: bool) -> OpenedFiles:
-        rows = tuple(group_rows(group, schema, self._reading, sampled) for group in groups)
+    def _opened(
+        self, groups: Sequence[ScanProfile], schema: FileSchema, sampled: bool
+    ) -> OpenedFiles:
+        rows = tuple(typed_scan(group, schema, self._context, sampled) for group in groups)
         options = self._options
         strict = options.mode == "FAILFAST"
         unguarded = options.schema and not (options.mode or options.evolution)
         if not schema.rescue and (strict or unguarded) and (loss := self._first_loss(rows)):
             if strict:
                 self._refuse(loss[0], f"a value does not fit, and mode is FAILFAST: {loss[1]}")
-                return self.surveyed(self.inspect(_files(groups, but=loss[0])))
+                return self.profiled(self.inspect(_files(groups, but=loss[0])))
             schema = replace(schema, rescue=RESCUED)
-        return OpenedFiles(schema, rows, self._unreadable, sampled, self._reading)
+        return OpenedFiles(schema, rows, self._unreadable, sampled, self._context)
 
-    def _first_loss(self, groups: Sequence[GroupRows]) -> tuple[LandedFile, str] | None:
+    def _first_loss(self, groups: Sequence[TypedScan]) -> tuple[LandedFile, str] | None:
         for rows in (rows for rows in groups if rows.losses):
-            for file, lost in self._reading.connection.execute(rows.first_loss()).fetchall():
+            for file, lost in self._context.connection.execute(rows.first_loss()).fetchall():
                 return rows.group.files[file], lost[:300]
         return None
 
 
-def _files(groups: Sequence[Group], but: LandedFile) -> list[LandedFile]:
+def _files(groups: Sequence[ScanProfile], but: LandedFile) -> list[LandedFile]:
     return [file for group in groups for file in group.files if file != but]
 
 

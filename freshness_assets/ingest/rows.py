@@ -9,18 +9,22 @@ from freshness_assets.duck.text import Sql, any_of, identifier, joined, literal,
 from freshness_assets.duck.types import cast
 from freshness_assets.ingest.conversion import Converted, convert, convert_unseen, is_regular
 from freshness_assets.ingest.inference.headers import name_key
-from freshness_assets.ingest.inference.locales import habits_of
-from freshness_assets.ingest.inference.sampling import Group
+from freshness_assets.ingest.inference.locales import infer_locales
+from freshness_assets.ingest.inference.profiling import ScanProfile
 from freshness_assets.ingest.options import ReadOptions
 from freshness_assets.ingest.scans import FILE, RawColumn, ReadContext, by_file
 from freshness_assets.ingest.schema import FileSchema, rescues_new_columns
 
 
 @dataclass(frozen=True)
-class GroupRows:
-    """`values` are by field name. `losses` say when each raw column's value has no place."""
+class TypedScan:
+    """A scan converted to a read's schema.
 
-    group: Group
+    `values` has the SQL of each field. `losses` pairs a raw column with the test for its value
+    having no place in the schema.
+    """
+
+    group: ScanProfile
     values: dict[str, Sql]
     losses: tuple[tuple[RawColumn, Sql], ...]
 
@@ -79,55 +83,60 @@ class GroupRows:
         )
 
 
-def targets_of(group: Group, schema: FileSchema, options: ReadOptions) -> dict[int, t.Field]:
+def targets_of(group: ScanProfile, schema: FileSchema, options: ReadOptions) -> dict[int, t.Field]:
     """The field that each raw column goes to, by its position."""
     key = str if options.case_sensitive else name_key
     fields = {key(field.name): field for field in schema.fields}
     return {
         index: fields[key(column.name)]
         for index, column in enumerate(group.scan.columns)
-        if not column.stray and key(column.name) in fields
+        if not column.unnamed and key(column.name) in fields
     }
 
 
-def all_regular(group: Group, schema: FileSchema, options: ReadOptions) -> bool:
+def all_regular(group: ScanProfile, schema: FileSchema, options: ReadOptions) -> bool:
     return not (options.decimal_comma or options.date_format or options.timestamp_format) and all(
         is_regular(group.scan.columns[index], group.overall(index), field.type)
         for index, field in targets_of(group, schema, options).items()
     )
 
 
-def group_rows(group: Group, schema: FileSchema, reading: ReadContext, sampled: bool) -> GroupRows:
-    """Raises `Ambiguous`. Of several raw columns for one field, the first with a value wins."""
-    options = reading.options
+def typed_scan(
+    group: ScanProfile, schema: FileSchema, context: ReadContext, sampled: bool
+) -> TypedScan:
+    """Match a scan's columns to the schema's fields, and convert them. Raises `Ambiguous`."""
+    options = context.options
     targets = targets_of(group, schema, options)
-    habits = {} if sampled else habits_of(group, {i: f.type for i, f in targets.items()}, reading)
+    locales = (
+        {} if sampled else infer_locales(group, {i: f.type for i, f in targets.items()}, context)
+    )
     values: dict[str, Sql] = {}
     losses = []
     for index, column in enumerate(group.scan.columns):
         field = targets.get(index)
         if field is None:
-            if rescues_new_columns(options) or (column.stray and not options.evolution):
+            if rescues_new_columns(options) or (column.unnamed and not options.evolution):
                 losses.append((column, sql("{} IS NOT NULL", column.text)))
             continue
         if sampled:
-            converted = convert_unseen(column, field.type, field.name in schema.undecided, options)
+            converted = convert_unseen(column, field.type, field.name in schema.all_null, options)
         else:
-            habit = habits.get(index)
-            converted = convert(column, group.overall(index), field.type, habit, options)
+            locale = locales.get(index)
+            converted = convert(column, group.overall(index), field.type, locale, options)
         if field.name in values:
             converted = _after(values[field.name], converted)
         values[field.name] = converted.value
-        losses += [(column, converted.misfit)] if converted.misfit else []
+        losses += [(column, converted.mismatch)] if converted.mismatch else []
     for field in schema.fields:
         values[field.name] = cast(values.get(field.name, sql("NULL")), field.type)
-    return GroupRows(group, values, tuple(losses))
+    return TypedScan(group, values, tuple(losses))
 
 
 def _after(earlier: Sql, later: Converted) -> Converted:
     differs = sql("({}) <> ({})", earlier, later.value)
     return Converted(
-        sql("coalesce({}, {})", earlier, later.value), any_of(filter(None, [differs, later.misfit]))
+        sql("coalesce({}, {})", earlier, later.value),
+        any_of(filter(None, [differs, later.mismatch])),
     )
 
 

@@ -48,7 +48,7 @@ class Scratch:
 
 @dataclass(frozen=True)
 class ReadContext:
-    """`expected` are the names of the columns, if they are known before the files are opened."""
+    """What a file format needs from a read. `expected` are the columns known beforehand."""
 
     connection: "DuckDBPyConnection"
     options: ReadOptions
@@ -67,17 +67,17 @@ class RawColumn:
     """The type that the file itself gives it. None leaves it to be inferred from the text."""
     native: Sql | None = None
     """The value as that type, where the format stores types."""
-    stray: bool = False
+    unnamed: bool = False
     """It has no name in the file, so it is never a column and its values are rescued."""
 
     @classmethod
-    def of_text(cls, name: str, text: Sql, stray: bool = False) -> "RawColumn":
-        return cls(name, text, sql("to_json({})", text), stray=stray)
+    def of_text(cls, name: str, text: Sql, unnamed: bool = False) -> "RawColumn":
+        return cls(name, text, sql("to_json({})", text), unnamed=unnamed)
 
 
 @dataclass(frozen=True)
 class RawScan:
-    """`select` has the column `FILE` and whatever `columns` refer to."""
+    """A SELECT over files. It gives the column `FILE` and whatever `columns` refer to."""
 
     select: Sql
     columns: tuple[RawColumn, ...]
@@ -90,12 +90,12 @@ class FileLayout(Protocol):
 
     def __hash__(self) -> int: ...
 
-    def scan(self, paths: Sql, reading: ReadContext) -> RawScan: ...
+    def scan(self, paths: Sql, context: ReadContext) -> RawScan: ...
 
 
 @dataclass(frozen=True)
 class OpenedFile:
-    """`content` is the file itself, or a clean copy if DuckDB cannot read it as it is."""
+    """A file and where DuckDB reads it: in place, or from a clean temporary copy."""
 
     file: LandedFile
     content: Location

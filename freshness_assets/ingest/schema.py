@@ -1,4 +1,4 @@
-"""The columns that a read gives: declared, hinted, remembered from earlier files or inferred."""
+"""The columns that a read gives: declared, hinted, kept from earlier batches or inferred."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from freshness_assets.definitions import types as t
 from freshness_assets.ingest.formats.unparsed import SCHEMAS
 from freshness_assets.ingest.inference.headers import name_key
-from freshness_assets.ingest.inference.sampling import Group
-from freshness_assets.ingest.inference.text_types import Spelt, inferred
+from freshness_assets.ingest.inference.profiling import ScanProfile
+from freshness_assets.ingest.inference.text_forms import TextForm
+from freshness_assets.ingest.inference.text_types import inferred
 from freshness_assets.ingest.inference.widening import evolved, merged_shapes, storable
 from freshness_assets.ingest.options import ReadOptions
 from freshness_assets.ingest.scans import RawColumn
@@ -34,7 +35,7 @@ class FileSchema:
     fields: t.Schema
     rescue: str | None
     """The name of the column for values that have no place in `fields`."""
-    undecided: frozenset[str] = frozenset()
+    all_null: frozenset[str] = frozenset()
     """The fields that are text only because no value was seen."""
 
     @property
@@ -52,10 +53,10 @@ def rescues_new_columns(options: ReadOptions) -> bool:
     return bool(options.rescue_column) or evolution_mode(options) != "none"
 
 
-def fixed_fields(options: ReadOptions, remembered: FileSchema | None) -> t.Schema:
+def fixed_fields(options: ReadOptions, previous: FileSchema | None) -> t.Schema:
     """The columns that are known before any new file is opened."""
     declared = options.schema or SCHEMAS.get(options.format or "", ())
-    earlier = remembered.fields if remembered else ()
+    earlier = previous.fields if previous else ()
     if declared and not evolution_mode(options).startswith("add"):
         in_folders = set(map(name_key, options.partition_columns or ()))
         earlier = tuple(field for field in earlier if name_key(field.name) in in_folders)
@@ -64,14 +65,14 @@ def fixed_fields(options: ReadOptions, remembered: FileSchema | None) -> t.Schem
 
 
 def resolve_schema(
-    groups: Sequence[Group], options: ReadOptions, remembered: FileSchema | None
+    groups: Sequence[ScanProfile], options: ReadOptions, previous: FileSchema | None
 ) -> FileSchema:
-    mode, rescue = evolution_mode(options), _rescue_column(options, remembered)
-    fields = {name_key(field.name): field for field in fixed_fields(options, remembered)}
+    mode, rescue = evolution_mode(options), _rescue_column(options, previous)
+    fields = {name_key(field.name): field for field in fixed_fields(options, previous)}
     hints = {name_key(field.name): field for field in options.hints}
     in_folders = set(map(name_key, options.partition_columns or ()))
-    grows = mode.startswith("add") or not (remembered or options.schema)
-    undecided = set()
+    grows = mode.startswith("add") or not (previous or options.schema)
+    all_null = set()
     for key, (name, seen, origin) in _observed(groups, options, rescue).items():
         if key in hints:
             fields[key] = t.Field(fields[key].name if key in fields else name, hints[key].type)
@@ -80,7 +81,7 @@ def resolve_schema(
             fields[key] = t.Field(fields[key].name, wider)
         elif key not in fields and (grows or key in in_folders):
             fields[key] = t.Field(name, storable(seen))
-            undecided |= {name} if seen == t.VOID and options.infer_types else set()
+            all_null |= {name} if seen == t.VOID and options.infer_types else set()
         elif mode == "failOnNewColumns" and (
             key not in fields or evolved(fields[key].type, seen, False) != fields[key].type
         ):
@@ -90,28 +91,28 @@ def resolve_schema(
     for name in options.partition_columns or ():
         fields.setdefault(name_key(name), t.Field(name, t.STRING))
     fields.pop(name_key(rescue or ""), None)
-    return FileSchema(tuple(fields.values()), rescue, frozenset(undecided))
+    return FileSchema(tuple(fields.values()), rescue, frozenset(all_null))
 
 
-def _rescue_column(options: ReadOptions, remembered: FileSchema | None) -> str | None:
+def _rescue_column(options: ReadOptions, previous: FileSchema | None) -> str | None:
     if options.rescue_column or options.evolution == "none":
         return options.rescue_column
     if options.schema and RESCUED in (field.name for field in options.schema):
         return RESCUED
     if options.format in SCHEMAS or (options.schema and options.evolution is None):
-        return RESCUED if remembered and remembered.rescue else None
+        return RESCUED if previous and previous.rescue else None
     return RESCUED
 
 
 def _observed(
-    groups: Sequence[Group], options: ReadOptions, rescue: str | None
-) -> dict[str, tuple[str, t.DataType, Group]]:
-    """Each column's first spelling, its type over all files, and the first group that has it."""
+    groups: Sequence[ScanProfile], options: ReadOptions, rescue: str | None
+) -> dict[str, tuple[str, t.DataType, ScanProfile]]:
+    """Each column's first name, its type over all files, and the first scan that has it."""
     reserved = {METADATA.name, name_key(rescue or "")}
-    alike: dict[str, list[tuple[Group, int]]] = {}
+    alike: dict[str, list[tuple[ScanProfile, int]]] = {}
     for group in groups:
         for index, column in enumerate(group.scan.columns):
-            if not column.stray and name_key(column.name) not in reserved:
+            if not column.unnamed and name_key(column.name) not in reserved:
                 alike.setdefault(name_key(column.name), []).append((group, index))
     observed = {}
     for key, places in alike.items():
@@ -121,28 +122,28 @@ def _observed(
     return observed
 
 
-def _types(places: Sequence[tuple[Group, int]], options: ReadOptions) -> Iterator[t.DataType]:
+def _types(places: Sequence[tuple[ScanProfile, int]], options: ReadOptions) -> Iterator[t.DataType]:
     for group, index in places:
-        column, spelt = group.scan.columns[index], group.overall(index)
+        column, forms = group.scan.columns[index], group.overall(index)
         if column.native and column.type:
             yield column.type
         elif not options.infer_types:
             yield t.STRING
         elif column.type:
-            yield _json_type(column, spelt, options)
+            yield _json_type(column, forms, options)
         else:
             commas = group.scan.decimal_comma is not False or options.decimal_comma is not None
-            yield from {inferred(seen, commas) for seen in set(group.spelt[index].values())}
+            yield from {inferred(seen, commas) for seen in set(group.forms[index].values())}
 
 
-def _json_type(column: RawColumn, spelt: Spelt, options: ReadOptions) -> t.DataType:
+def _json_type(column: RawColumn, forms: TextForm, options: ReadOptions) -> t.DataType:
     assert column.type is not None
     if options.primitives_as_string:
         return _as_strings(column.type)
-    if column.type in (t.BIGINT, t.DOUBLE) and inferred(spelt, False) == t.DecimalType(38, 0):
+    if column.type in (t.BIGINT, t.DOUBLE) and inferred(forms, False) == t.DecimalType(38, 0):
         return t.DecimalType(38, 0)
     if column.type == t.STRING and options.infer_timestamps:
-        return t.TIMESTAMP if inferred(spelt, False) in (t.DATE, t.TIMESTAMP) else t.STRING
+        return t.TIMESTAMP if inferred(forms, False) in (t.DATE, t.TIMESTAMP) else t.STRING
     return column.type
 
 
@@ -155,9 +156,9 @@ def _as_strings(shape: t.DataType) -> t.DataType:
     return t.STRING
 
 
-def _new_column(name: str, group: Group) -> FreshnessError:
+def _new_column(name: str, group: ScanProfile) -> FreshnessError:
     index = next(i for i, column in enumerate(group.scan.columns) if column.name.strip() == name)
-    file = group.files[min(group.spelt[index], default=0)]
+    file = group.files[min(group.forms[index], default=0)]
     return FreshnessError(
         f"{file.path} has a new column or field in {name}, and schemaEvolutionMode is "
         "failOnNewColumns.\nAdd it to schemaHints, choose another mode, or remove the file."

@@ -42,33 +42,33 @@ class _BadQuoting(Malformed):
     pass
 
 
-def inspect(file: LandedFile, reading: ReadContext) -> OpenedFile | None:
+def inspect(file: LandedFile, context: ReadContext) -> OpenedFile | None:
     """The file as it is, if its start and end are tidy; otherwise a clean copy."""
     head = read_head(file.location)
-    text = head.native_text(reading.options.encoding)
-    layout = _native_layout(file, head, text, reading) if text else None
-    return OpenedFile(file, file.location, layout) if layout else mend(file, reading)
+    text = head.native_text(context.options.encoding)
+    layout = _native_layout(file, head, text, context) if text else None
+    return OpenedFile(file, file.location, layout) if layout else normalize(file, context)
 
 
-def mend(file: LandedFile, reading: ReadContext) -> OpenedFile | None:
-    """Spreadsheets double a quote inside a value, and Spark puts a backslash before it."""
-    if reading.options.escape is not None:
-        return _copy(file, reading, reading.options.escape)
+def normalize(file: LandedFile, context: ReadContext) -> OpenedFile | None:
+    """A clean copy. Quotes in values are taken as doubled, or failing that, as backslashed."""
+    if context.options.escape is not None:
+        return _copy(file, context, context.options.escape)
     try:
-        return _copy(file, reading, "")
+        return _copy(file, context, "")
     except _BadQuoting as first:
         try:
-            return _copy(file, reading, "\\")
+            return _copy(file, context, "\\")
         except _BadQuoting:
             raise first from None
 
 
 def _native_layout(
-    file: LandedFile, head: Head, text: str, reading: ReadContext
+    file: LandedFile, head: Head, text: str, context: ReadContext
 ) -> TabularLayout | None:
-    options = reading.options
+    options = context.options
     lines = list(islice(io.StringIO(text, newline=""), HEAD_ROWS))
-    separator = options.separator or _separator(lines, reading)
+    separator = options.separator or _separator(lines, context)
     if (
         options.comment
         or options.skip_rows
@@ -79,7 +79,7 @@ def _native_layout(
     ):
         return None
     rows = list(csv.reader(lines, delimiter=separator, quotechar=options.quote))
-    table = find_table(rows, reading)
+    table = find_table(rows, context)
     if table is None or not _tidy(table, rows, lines, options.quote):
         return None
     tail = text if head.whole else _tail(file, head)
@@ -114,8 +114,8 @@ def _tail(file: LandedFile, head: Head) -> str:
     return file.location.read_range(file.size - _TAIL_BYTES, _TAIL_BYTES).decode(errors="replace")
 
 
-def _copy(file: LandedFile, reading: ReadContext, escape: str) -> OpenedFile | None:
-    options = reading.options
+def _copy(file: LandedFile, context: ReadContext, escape: str) -> OpenedFile | None:
+    options = context.options
     with open_text(file.location, options.encoding) as text:
         rest = bounded_lines(text, LINE_LIMIT)
         head = list(islice(rest, HEAD_ROWS))
@@ -124,13 +124,13 @@ def _copy(file: LandedFile, reading: ReadContext, escape: str) -> OpenedFile | N
         told = _SEPARATOR_LINE.fullmatch(head[0]) if head else None
         if told:
             head[0] = "\n"
-        separator = options.separator or (told[1] if told else _separator(head, reading))
+        separator = options.separator or (told[1] if told else _separator(head, context))
         lines: Iterable[str] = chain(head, rest)
         if head and _FENCE.fullmatch(head[0]):
             lines = ("\n" if _FENCE.fullmatch(line) else line for line in lines)
         spaced = _spaced(head, separator)
         rows = _Parser(separator, escape, spaced, options).rows(lines)
-        return clean_copy(file, rows, reading, _decimal_comma(separator), spaced)
+        return clean_copy(file, rows, context, _decimal_comma(separator), spaced)
 
 
 class _Parser:
@@ -190,10 +190,10 @@ class _Parser:
         return found[0] if found.string.count(quote, 0, found.start()) % 2 else ""
 
 
-def _separator(lines: Sequence[str], reading: ReadContext) -> str:
+def _separator(lines: Sequence[str], context: ReadContext) -> str:
     """The one that yields the expected names, or else a header and the most rows of its width."""
     lines = [line[:20_000] for line in lines[:40]]
-    text, quote = "".join(lines), reading.options.quote or '"'
+    text, quote = "".join(lines), context.options.quote or '"'
     present = [separator for separator in _SEPARATORS if separator in text and separator != quote]
     if present in ([], [","]):
         return ","
@@ -204,21 +204,21 @@ def _separator(lines: Sequence[str], reading: ReadContext) -> str:
         parsed = csv.reader(lines, delimiter=separator, quotechar=quote, skipinitialspace=True)
         rows = [row for row in parsed if not is_blank(row)] or [[""]]
         width, count = Counter(map(len, rows)).most_common(1)[0]
-        named = max(matches(row, reading.expected) for row in rows[:10])
+        named = max(matches(row, context.expected) for row in rows[:10])
         if width == 1:
             width, count = len(rows[0]), sum(len(row) == len(rows[0]) for row in rows)
         if width == 1:
             return named, False, int(separator == ",")
         header = next(row for row in rows if len(row) == width)
-        headless = reading.options.header is False or bool(reading.options.schema and not named)
-        fits = width == len(reading.expected) if headless else looks_like_header(header)
+        headless = context.options.header is False or bool(context.options.schema and not named)
+        fits = width == len(context.expected) if headless else looks_like_header(header)
         return named, fits, count + 1
 
     return max((s for s in _SEPARATORS if s in present or s == ","), key=score)
 
 
 def _spaced(lines: Sequence[str], separator: str) -> bool:
-    """Whether the separators are followed by a space as a habit, in header and data alike."""
+    """Whether every separator in the first lines is followed by a space."""
     rows = [re.sub(r'"[^"]*"', '""', line) for line in lines[:20] if separator in line]
     bare = re.compile(re.escape(separator) + r'(?![ \r\n"]|$)')
     return (

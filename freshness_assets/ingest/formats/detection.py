@@ -12,10 +12,10 @@ from freshness_assets.ingest.scans import Malformed, OpenedFile, ReadContext
 class FileFormat(Protocol):
     """Both functions raise `Malformed`, and return None for a file that holds nothing."""
 
-    def inspect(self, file: LandedFile, reading: ReadContext) -> OpenedFile | None:
+    def inspect(self, file: LandedFile, context: ReadContext) -> OpenedFile | None:
         """Look at as little of the file as will do."""
 
-    def mend(self, file: LandedFile, reading: ReadContext) -> OpenedFile | None:
+    def normalize(self, file: LandedFile, context: ReadContext) -> OpenedFile | None:
         """Go through all of a file that DuckDB refused."""
 
 
@@ -37,15 +37,15 @@ _EXTENSIONS = {
 _COMPRESSED = re.compile(r"\.(gz|gzip|zst|zstd|bz2|xz|zip)$")
 
 
-def format_of(file: LandedFile, reading: ReadContext) -> FileFormat:
-    return _FORMATS[reading.options.format or _detected(file, reading)]
+def format_of(file: LandedFile, context: ReadContext) -> FileFormat:
+    return _FORMATS[context.options.format or _detected(file, context)]
 
 
-def _detected(file: LandedFile, reading: ReadContext) -> str:
+def _detected(file: LandedFile, context: ReadContext) -> str:
     extension = _COMPRESSED.sub("", file.name.lower()).rpartition(".")[2]
     if extension in ("xml", "avro", "orc"):
         raise Malformed(f"{extension.upper()} files are not supported.")
-    named, options = _EXTENSIONS.get(extension), reading.options
+    named, options = _EXTENSIONS.get(extension), context.options
     if named == "text" and (options.separator or options.header is not None):
         return "csv"
     if named:

@@ -16,30 +16,30 @@ if TYPE_CHECKING:
 _RANGE = re.compile(r"([A-Z]{1,3})(\d+)(?::([A-Z]{1,3})(\d+))?")
 
 
-def inspect(file: LandedFile, reading: ReadContext) -> OpenedFile | None:
+def inspect(file: LandedFile, context: ReadContext) -> OpenedFile | None:
     from python_calamine import CalamineError, CalamineWorkbook, PasswordError
 
     try:
         with file.location.open() as content:
-            rows = _chosen_rows(CalamineWorkbook.from_filelike(content), reading)
+            rows = _chosen_rows(CalamineWorkbook.from_filelike(content), context)
     except PasswordError as error:
         raise Malformed("it is protected by a password.\nSave a copy without one.") from error
     except CalamineError as error:
         raise Malformed(f"it is not a whole Excel workbook ({error}).") from error
-    return clean_copy(file, rows, reading, None)
+    return clean_copy(file, rows, context, None)
 
 
-mend = inspect
+normalize = inspect
 
 
-def _chosen_rows(workbook: "CalamineWorkbook", reading: ReadContext) -> list[Row]:
+def _chosen_rows(workbook: "CalamineWorkbook", context: ReadContext) -> list[Row]:
     """Those at `dataAddress`, or of the first visible sheet that holds a table, not notes."""
-    if reading.options.data_address:
-        return _addressed(workbook, reading.options.data_address)
+    if context.options.data_address:
+        return _addressed(workbook, context.options.data_address)
     fallback: list[Row] = []
     for name in _visible_sheets(workbook):
         rows = _cells(workbook, name)
-        if _holds_table(rows[:HEAD_ROWS], reading.expected):
+        if _holds_table(rows[:HEAD_ROWS], context.expected):
             return rows
         fallback = fallback or rows
     return fallback

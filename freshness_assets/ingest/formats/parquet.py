@@ -46,7 +46,7 @@ class ParquetLayout:
     instants: frozenset[str] = frozenset()
     """The columns in Spark's old INT96 encoding, which is in UTC without saying so."""
 
-    def scan(self, paths: Sql, reading: ReadContext) -> RawScan:
+    def scan(self, paths: Sql, context: ReadContext) -> RawScan:
         values, columns = [], []
         for index, field in enumerate(self.fields):
             value, name = identifier(field.name), sql("v{}", index)
@@ -64,16 +64,16 @@ class ParquetLayout:
         return RawScan(select, tuple(columns))
 
 
-def inspect(file: LandedFile, reading: ReadContext) -> OpenedFile | None:
+def inspect(file: LandedFile, context: ReadContext) -> OpenedFile | None:
     plain = file.location.read_range(0, 4) == b"PAR1"
-    return source_of(file, file.location if plain else decompressed(file.location, reading.scratch))
+    return source_of(file, file.location if plain else decompressed(file.location, context.scratch))
 
 
-def mend(file: LandedFile, reading: ReadContext) -> OpenedFile | None:
+def normalize(file: LandedFile, context: ReadContext) -> OpenedFile | None:
     """Some writers' files that DuckDB refuses can be read by Arrow."""
     import pyarrow.parquet
 
-    content, copy = decompressed(file.location, reading.scratch), reading.scratch.new_file()
+    content, copy = decompressed(file.location, context.scratch), context.scratch.new_file()
     try:
         original = pyarrow.parquet.ParquetFile(content.url)
         with pyarrow.parquet.ParquetWriter(copy, original.schema_arrow) as writer:

@@ -39,15 +39,15 @@ class JsonLayout:
     framing: str
     compression: str = "none"
 
-    def scan(self, paths: Sql, reading: ReadContext) -> RawScan:
+    def scan(self, paths: Sql, context: ReadContext) -> RawScan:
         """Every record is looked at, so that no key can go unnoticed."""
         records = sql(
             "read_json_objects({}, format = {}, compression = {}, maximum_object_size = {},"
             " hive_partitioning = false)",
             *(paths, literal(self.framing), literal(self.compression), RECORD_LIMIT),
         )
-        fields = _shape(records, reading).fields
-        record = _with_exact_numbers() if _needs_exact_numbers(reading.options) else sql("json")
+        fields = _shape(records, context).fields
+        record = _with_exact_numbers() if _needs_exact_numbers(context.options) else sql("json")
         select = sql(
             "SELECT file_index::BIGINT AS {}, json, json_extract_string({}, {}) AS v FROM {}",
             *(FILE, record, text_list([pointer(f.name) for f in fields] or ["/"]), records),
@@ -58,24 +58,24 @@ class JsonLayout:
                 sql("v[{}]", position),
                 sql("nullif(json_extract(json, {}), 'null')", literal(pointer(field.name))),
                 field.type,
-                stray=not field.name.strip(),
+                unnamed=not field.name.strip(),
             )
             for position, field in enumerate(fields, 1)
         )
         return RawScan(select, tuple(columns), None)
 
 
-def inspect(file: LandedFile, reading: ReadContext) -> OpenedFile | None:
+def inspect(file: LandedFile, context: ReadContext) -> OpenedFile | None:
     head = read_head(file.location)
-    text = head.native_text(reading.options.encoding)
-    if not text or text.lstrip()[:1] not in ("{", "[") or reading.options.line_separator:
-        return mend(file, reading)
+    text = head.native_text(context.options.encoding)
+    if not text or text.lstrip()[:1] not in ("{", "[") or context.options.line_separator:
+        return normalize(file, context)
     return OpenedFile(file, file.location, JsonLayout(_framing(text), head.compression))
 
 
-def mend(file: LandedFile, reading: ReadContext) -> OpenedFile | None:
+def normalize(file: LandedFile, context: ReadContext) -> OpenedFile | None:
     """A copy in UTF-8. Records that have a line each are checked, so a fault's line is named."""
-    options, copy = reading.options, reading.scratch.new_file()
+    options, copy = context.options, context.scratch.new_file()
     with open_text(file.location, options.encoding) as text:
         start = text.read(1 << 16)
     lines = [line for line in start.splitlines(True) if not _DECORATION.fullmatch(line)]
@@ -150,9 +150,9 @@ def _objects(line: str) -> list[str]:
     raise ValueError("Expecting an object")
 
 
-def _shape(records: Sql, reading: ReadContext) -> t.StructType:
-    """The keys as they are spelt, with types wide enough for all records."""
-    result = reading.connection.execute(
+def _shape(records: Sql, context: ReadContext) -> t.StructType:
+    """A struct of every key in the records, with types wide enough for all their values."""
+    result = context.connection.execute(
         sql("SELECT DISTINCT json_structure(json) FROM {}", records)
     )
     shapes: list[t.DataType] = [t.StructType(())]
@@ -169,7 +169,7 @@ def _shape(records: Sql, reading: ReadContext) -> t.StructType:
 
 
 def _in_key_order(shape: t.DataType) -> t.DataType:
-    """As Spark has them."""
+    """The type with the fields of each struct in alphabetical order, as Spark infers them."""
     match shape:
         case t.StructType(fields):
             ordered = sorted(fields, key=lambda field: field.name)

@@ -41,7 +41,7 @@ class TabularLayout:
     line_limit: int = LINE_LIMIT
     """DuckDB sets aside a buffer of several times this for each file."""
 
-    def scan(self, paths: Sql, reading: ReadContext) -> RawScan:
+    def scan(self, paths: Sql, context: ReadContext) -> RawScan:
         cells = [sql("v{}", index) for index in range(len(self.names))]
         # Files that were joined end to end repeat their header.
         repeats_header = all_of(
@@ -66,7 +66,7 @@ class TabularLayout:
             header=repeats_header if len(self.header) > 1 else sql("FALSE"),
         )
         columns = (
-            RawColumn.of_text(name or f"_c{index}", _tidied(cell, reading.options), not name)
+            RawColumn.of_text(name or f"_c{index}", _tidied(cell, context.options), not name)
             for index, (name, cell) in enumerate(zip(self.names, cells, strict=True))
         )
         return RawScan(select, tuple(columns), self.decimal_comma)
@@ -75,21 +75,21 @@ class TabularLayout:
 def clean_copy(
     file: LandedFile,
     rows: Iterable[Row],
-    reading: ReadContext,
+    context: ReadContext,
     decimal_comma: bool | None,
     spaced: bool = False,
 ) -> OpenedFile | None:
     """Write the table among `rows` as plain CSV. None if there is no table."""
-    rest = islice(rows, reading.options.skip_rows, None)
+    rest = islice(rows, context.options.skip_rows, None)
     head = list(islice(_from_first_filled(rest), HEAD_ROWS))
-    table = find_table(head, reading, spaced)
+    table = find_table(head, context, spaced)
     if table is None:
         return None
     data = head[table.start :]
-    copy = reading.scratch.new_file()
+    copy = context.scratch.new_file()
     with copy.open("w", encoding="utf-8", newline="") as out:
         writer = csv.writer(out, lineterminator="\n", quoting=csv.QUOTE_ALL)
-        writer.writerows(_squared(_without_total(chain(data, rest), data), table, reading.options))
+        writer.writerows(_squared(_without_total(chain(data, rest), data), table, context.options))
     layout = TabularLayout((*table.names, ""), table.header, decimal_comma)
     return OpenedFile(file, LocalLocation(str(copy)), layout)
 

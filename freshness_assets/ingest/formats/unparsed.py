@@ -26,23 +26,23 @@ SCHEMAS = {
 _BATCH_ROWS = 50_000
 
 
-def inspect(file: LandedFile, reading: ReadContext) -> OpenedFile | None:
+def inspect(file: LandedFile, context: ReadContext) -> OpenedFile | None:
     import pyarrow as pa
 
-    if reading.options.format == "binaryFile":
+    if context.options.format == "binaryFile":
         types = pa.string(), pa.timestamp("us", "UTC"), pa.int64(), pa.binary()
         schema = pa.schema(zip((field.name for field in SCHEMAS["binaryFile"]), types, strict=True))
         modified = datetime.fromtimestamp(file.modified_ns / 1e9, UTC)
         row = [file.path], [modified], [file.size], [file.location.read()]
-        return _staged(file, schema, [row], reading)
-    name = reading.options.schema[0].name if reading.options.schema else "value"
-    with open_text(file.location, reading.options.encoding) as text:
-        lines = _lines(text, reading.options)
+        return _staged(file, schema, [row], context)
+    name = context.options.schema[0].name if context.options.schema else "value"
+    with open_text(file.location, context.options.encoding) as text:
+        lines = _lines(text, context.options)
         batches = ((batch,) for batch in iter(lambda: list(islice(lines, _BATCH_ROWS)), []))
-        return _staged(file, pa.schema([(name, pa.string())]), batches, reading)
+        return _staged(file, pa.schema([(name, pa.string())]), batches, context)
 
 
-mend = inspect
+normalize = inspect
 
 
 def _lines(text: IO[str], options: ReadOptions) -> Iterator[str]:
@@ -54,11 +54,11 @@ def _lines(text: IO[str], options: ReadOptions) -> Iterator[str]:
 
 
 def _staged(
-    file: LandedFile, schema: Any, batches: Iterable[tuple[list[Any], ...]], reading: ReadContext
+    file: LandedFile, schema: Any, batches: Iterable[tuple[list[Any], ...]], context: ReadContext
 ) -> OpenedFile:
     import pyarrow.parquet
 
-    copy = reading.scratch.new_file()
+    copy = context.scratch.new_file()
     with pyarrow.parquet.ParquetWriter(copy, schema) as writer:
         for columns in batches:
             writer.write_batch(pyarrow.record_batch(list(columns), schema=schema))

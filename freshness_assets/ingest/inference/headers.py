@@ -43,7 +43,7 @@ def is_blank(row: Row) -> bool:
 
 
 def find_table(
-    rows: Sequence[Row], reading: ReadContext, spaced: bool = False
+    rows: Sequence[Row], context: ReadContext, spaced: bool = False
 ) -> DetectedTable | None:
     """`rows` are the first of a file, after any that `skipRows` drops. None if all are blank.
 
@@ -52,18 +52,18 @@ def find_table(
     filled = [index for index, row in enumerate(rows) if not is_blank(row)]
     if not filled:
         return None
-    options = reading.options
-    named = None if options.header is False else _row_of_expected_names(rows, reading.expected)
+    options = context.options
+    named = None if options.header is False else _row_of_expected_names(rows, context.expected)
     if options.header is False or (options.header is None and options.schema and named is None):
         width = max(len(rows[index]) for index in filled)
-        declared = reading.expected if options.schema else [f"_c{i}" for i in range(width)]
+        declared = context.expected if options.schema else [f"_c{i}" for i in range(width)]
         return DetectedTable((*declared, *[""] * (width - len(declared))), (), 0)
     at = named
     if at is None:
         at = _first_header(rows, filled, spaced) if options.skip_rows is None else filled[0]
     below = [index for index in filled if index > at]
     has_units = len(below) > 1 and _is_units(rows[below[0]], [rows[i] for i in below[1:]])
-    names = _names(rows[at], [rows[index] for index in below], reading)
+    names = _names(rows[at], [rows[index] for index in below], context)
     return DetectedTable(names, tuple(rows[at]), (below[0] if has_units else at) + 1)
 
 
@@ -168,7 +168,7 @@ def _is_units(row: Row, data: Sequence[Row]) -> bool:
     return all(_UNIT.fullmatch(row[i]) and _holds_values(data, i) for i in _used(row))
 
 
-def _names(header: Row, data: Sequence[Row], reading: ReadContext) -> tuple[str, ...]:
+def _names(header: Row, data: Sequence[Row], context: ReadContext) -> tuple[str, ...]:
     names = [unicodedata.normalize("NFC", cell.strip().lstrip("\ufeff")) for cell in header]
     with_values = set() if all(names) else set().union(*map(_used, data))
     repeats = Counter(map(name_key, names))
@@ -177,20 +177,20 @@ def _names(header: Row, data: Sequence[Row], reading: ReadContext) -> tuple[str,
             names[index] = f"_c{index}" if index in with_values else ""
         elif repeats[name_key(name)] > 1:
             names[index] = f"{name}{index}"
-    if not reading.expected or reading.options.case_sensitive:
+    if not context.expected or context.options.case_sensitive:
         return tuple(names)
-    return _as_expected(names, reading)
+    return _as_expected(names, context)
 
 
-def _as_expected(names: list[str], reading: ReadContext) -> tuple[str, ...]:
+def _as_expected(names: list[str], context: ReadContext) -> tuple[str, ...]:
     """Match by name. A declared schema renames by position, unless a name says otherwise."""
-    expected, written = reading.expected, set(map(name_key, names))
+    expected, written = context.expected, set(map(name_key, names))
     exact = {name_key(name): name for name in expected}
     loose = {_loose_key(name): name for name in expected if name_key(name) not in written}
     found = [exact.get(name_key(name)) or loose.pop(_loose_key(name), None) for name in names]
     count = max((index + 1 for index, name in enumerate(names) if name), default=0)
     in_place = all(match in (None, name) for match, name in zip(found, expected, strict=False))
-    if reading.options.schema and in_place and count == len(expected):
+    if context.options.schema and in_place and count == len(expected):
         return (*expected, *names[count:])
     if not any(found):
         raise Malformed(

@@ -7,14 +7,14 @@ from operator import or_
 from freshness_assets.compiler.scalars.kinds import DATETIMES, is_numeric
 from freshness_assets.definitions import types as t
 from freshness_assets.duck.text import Sql, literal, sql
-from freshness_assets.ingest.inference.sampling import Group
-from freshness_assets.ingest.inference.text_types import Spelt, spelling
+from freshness_assets.ingest.inference.profiling import ScanProfile
+from freshness_assets.ingest.inference.text_forms import TextForm, classify
 from freshness_assets.ingest.listing import LandedFile
 from freshness_assets.ingest.options import ReadOptions
 from freshness_assets.ingest.scans import FILE, ReadContext
 
-_POINTS = Spelt.POINT | Spelt.POINT_GROUPED
-_UNSURE_NUMBERS = Spelt.POINT_OR_THOUSANDS | Spelt.COMMA_OR_THOUSANDS
+_POINTS = TextForm.POINT | TextForm.POINT_GROUPED
+_UNSURE_NUMBERS = TextForm.POINT_OR_THOUSANDS | TextForm.COMMA_OR_THOUSANDS
 
 
 class Ambiguous(Exception):
@@ -25,8 +25,8 @@ class Ambiguous(Exception):
         self.causes = causes
 
 
-def habits_of(
-    group: Group, targets: Mapping[int, t.DataType], reading: ReadContext
+def infer_locales(
+    group: ScanProfile, targets: Mapping[int, t.DataType], context: ReadContext
 ) -> dict[int, Sql]:
     """By column, the condition for its numbers to have decimal commas or its dates the month first.
 
@@ -38,16 +38,16 @@ def habits_of(
         numeric = is_numeric(target)
         alike = [other for other in typed if is_numeric(typed[other]) == numeric]
         chosen: set[int] = set()
-        for file, own in group.spelt[column].items():
-            if not own & (_UNSURE_NUMBERS if numeric else Spelt.EITHER_FIRST):
+        for file, own in group.forms[column].items():
+            if not own & (_UNSURE_NUMBERS if numeric else TextForm.EITHER_FIRST):
                 continue
-            whole = reduce(or_, (group.spelt[other].get(file, Spelt.NOTHING) for other in alike))
+            whole = reduce(or_, (group.forms[other].get(file, TextForm.NOTHING) for other in alike))
             if numeric:
-                verdict = _decimal_comma(own, whole, group.scan.decimal_comma, reading.options)
+                verdict = _decimal_comma(own, whole, group.scan.decimal_comma, context.options)
             else:
-                verdict = _month_first(own, whole, reading.options)
+                verdict = _month_first(own, whole, context.options)
             if verdict is None and group.files[file] not in causes:
-                causes[group.files[file]] = _cause(group, column, file, numeric, reading)
+                causes[group.files[file]] = _cause(group, column, file, numeric, context)
             elif verdict:
                 chosen.add(file)
         if chosen:
@@ -57,47 +57,47 @@ def habits_of(
     return found
 
 
-def _is_written(group: Group, column: int, target: t.DataType) -> bool:
-    """A JSON or Parquet number has no spelling of its own."""
+def _is_written(group: ScanProfile, column: int, target: t.DataType) -> bool:
+    """Whether a column is text that is read as numbers or dates, and so depends on a locale."""
     written = group.scan.columns[column].type in (None, t.STRING)
     return written and (is_numeric(target) or target in DATETIMES)
 
 
 def _decimal_comma(
-    own: Spelt, whole: Spelt, by_separator: bool | None, options: ReadOptions
+    own: TextForm, whole: TextForm, by_separator: bool | None, options: ReadOptions
 ) -> bool | None:
     if options.decimal_comma is not None:
         return options.decimal_comma
-    if by_separator is False and (Spelt.POINT_OR_THOUSANDS in own or Spelt.COMMA not in own):
+    if by_separator is False and (TextForm.POINT_OR_THOUSANDS in own or TextForm.COMMA not in own):
         return False
     for seen in (own, whole) if by_separator else (own,):
-        if (Spelt.COMMA in seen) != bool(seen & _POINTS):
-            return Spelt.COMMA in seen
-    if Spelt.COMMA_OR_THOUSANDS not in own:
-        return None if Spelt.COMMA in own else False
-    if Spelt.POINT_OR_THOUSANDS in own or own & _POINTS:
+        if (TextForm.COMMA in seen) != bool(seen & _POINTS):
+            return TextForm.COMMA in seen
+    if TextForm.COMMA_OR_THOUSANDS not in own:
+        return None if TextForm.COMMA in own else False
+    if TextForm.POINT_OR_THOUSANDS in own or own & _POINTS:
         return None
-    return True if Spelt.COMMA in whole and not whole & _POINTS else by_separator
+    return True if TextForm.COMMA in whole and not whole & _POINTS else by_separator
 
 
-def _month_first(own: Spelt, whole: Spelt, options: ReadOptions) -> bool | None:
+def _month_first(own: TextForm, whole: TextForm, options: ReadOptions) -> bool | None:
     pattern = options.date_format or options.timestamp_format or ""
     if "M" in pattern and "d" in pattern and not pattern.startswith("y"):
         return pattern.index("M") < pattern.index("d")
     for seen in (own, whole):
-        if (Spelt.MONTH_FIRST in seen) != (Spelt.DAY_FIRST in seen):
-            return Spelt.MONTH_FIRST in seen
+        if (TextForm.MONTH_FIRST in seen) != (TextForm.DAY_FIRST in seen):
+            return TextForm.MONTH_FIRST in seen
     return None
 
 
-def _cause(group: Group, column: int, file: int, numeric: bool, reading: ReadContext) -> str:
+def _cause(group: ScanProfile, column: int, file: int, numeric: bool, context: ReadContext) -> str:
     raw = group.scan.columns[column]
     query = sql(
         "SELECT cell FROM (SELECT {} AS cell FROM ({}) WHERE {} = {}) WHERE ({}) & {} > 0 LIMIT 1",
-        *(raw.text, group.scan.select, FILE, file, spelling(sql("cell"), reading.options)),
-        int(_UNSURE_NUMBERS if numeric else Spelt.EITHER_FIRST),
+        *(raw.text, group.scan.select, FILE, file, classify(sql("cell"), context.options)),
+        int(_UNSURE_NUMBERS if numeric else TextForm.EITHER_FIRST),
     )
-    [(value,)] = reading.connection.execute(query).fetchall()
+    [(value,)] = context.connection.execute(query).fetchall()
     as_text = f"or keep it as text with schemaHints => '`{raw.name}` STRING'."
     if numeric:
         return (

@@ -1,4 +1,4 @@
-"""Looking at the values of files that are laid out alike, to learn how each column is spelt."""
+"""Profiles files that are laid out alike: which text forms occur in each column of each."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -9,7 +9,7 @@ from urllib.parse import unquote
 from freshness_assets.definitions import types as t
 from freshness_assets.duck.text import Sql, joined, sql
 from freshness_assets.ingest.inference.headers import name_key
-from freshness_assets.ingest.inference.text_types import Spelt, spelling
+from freshness_assets.ingest.inference.text_forms import TextForm, classify
 from freshness_assets.ingest.listing import LandedFile
 from freshness_assets.ingest.options import ReadOptions
 from freshness_assets.ingest.scans import (
@@ -26,40 +26,43 @@ SAMPLE_ROWS = 4096
 
 
 @dataclass(frozen=True)
-class Group:
-    """`spelt[column][file]` goes by positions in `scan.columns` and `files`."""
+class ScanProfile:
+    """A scan of some files, and the text forms in it.
+
+    `forms[column][file]` is indexed by position in `scan.columns` and in `files`.
+    """
 
     files: tuple[LandedFile, ...]
     scan: RawScan
-    spelt: tuple[Mapping[int, Spelt], ...]
+    forms: tuple[Mapping[int, TextForm], ...]
 
-    def overall(self, column: int) -> Spelt:
-        return reduce(or_, set(self.spelt[column].values()), Spelt.NOTHING)
+    def overall(self, column: int) -> TextForm:
+        return reduce(or_, set(self.forms[column].values()), TextForm.NOTHING)
 
 
-def survey(sources: Sequence[OpenedFile], reading: ReadContext, sample: bool) -> Group:
-    """Unless it is a `sample`, every value is read, so DuckDB raises for any damaged file."""
+def profile(sources: Sequence[OpenedFile], context: ReadContext, sample: bool) -> ScanProfile:
+    """Classify every value, or the first rows for a `sample`. DuckDB raises for a damaged file."""
     files = tuple(source.file for source in sources)
     paths = [
         source.content.for_duckdb(
-            reading.connection, source.file.size if source.content is source.file.location else None
+            context.connection, source.file.size if source.content is source.file.location else None
         )
         for source in sources
     ]
-    scan = sources[0].layout.scan(text_list(paths), reading)
-    in_folders = _partition_columns(files, reading.options)
+    scan = sources[0].layout.scan(text_list(paths), context)
+    in_folders = _partition_columns(files, context.options)
     scan = replace(scan, columns=(*scan.columns, *in_folders))
-    spelt: list[dict[int, Spelt]] = [{} for _ in scan.columns]
+    forms: list[dict[int, TextForm]] = [{} for _ in scan.columns]
     if scan.columns:
-        query = _query(scan, reading.options, sample)
-        for file, column, seen in reading.connection.execute(query).fetchall():
-            spelt[column][file] = Spelt(seen)
-    for column, seen_in in zip(in_folders, spelt[len(spelt) - len(in_folders) :], strict=True):
-        for file in [file for file, seen in seen_in.items() if seen == Spelt.LEADING_ZERO]:
+        query = _query(scan, context.options, sample)
+        for file, column, seen in context.connection.execute(query).fetchall():
+            forms[column][file] = TextForm(seen)
+    for column, seen_in in zip(in_folders, forms[len(forms) - len(in_folders) :], strict=True):
+        for file in [file for file, seen in seen_in.items() if seen == TextForm.LEADING_ZERO]:
             # month=01 is a number, unlike the code 007 in a file.
             if len(partition_values(files[file])[column.name] or "") < 10:
-                seen_in[file] = Spelt.INT
-    return Group(files, scan, tuple(spelt))
+                seen_in[file] = TextForm.INT
+    return ScanProfile(files, scan, tuple(forms))
 
 
 def partition_values(file: LandedFile) -> dict[str, str | None]:
@@ -85,14 +88,14 @@ def _partition_columns(files: Sequence[LandedFile], options: ReadOptions) -> lis
 
 
 def _query(scan: RawScan, options: ReadOptions, sample: bool) -> Sql:
-    """One row to a cell, so that the long CASE is planned once however many columns there are."""
+    """A SELECT of file, column and forms. Cells are unnested, so one CASE serves all columns."""
     return sql(
-        "SELECT {file}, position, bit_or({spelling}) FROM "
+        "SELECT {file}, position, bit_or({classify}) FROM "
         "(SELECT {file}, unnest([{cells}]) AS cell,"
         " unnest(range({count})) AS position FROM (FROM ({select}) {limit}))"
         " WHERE cell IS NOT NULL GROUP BY ALL",
         file=FILE,
-        spelling=spelling(sql("cell"), options),
+        classify=classify(sql("cell"), options),
         cells=joined(map(_cell, scan.columns)),
         count=len(scan.columns),
         select=scan.select,
