@@ -72,7 +72,7 @@ class BatchFiles:
         return open_files(self._connection, read, files)
 
     def _require_folder(self, read: FileRead) -> None:
-        """Refuse a local folder that does not exist, which would otherwise read as an empty table."""
+        """Refuse a local folder that does not exist, which would read as an empty table."""
         folder, _ = watched_folder(self._settings, read)
         path = resolve(self._settings, folder).local
         if path and not path.exists():
