@@ -26,7 +26,7 @@ SECTIONS = {
     "Windows and grouping": "window_functions time_windows special",
     "Numbers": "arithmetic mathematics bits",
     "Conditions and casts": "conditionals comparisons conversions",
-    "Strings": "strings likeness regular_expressions urls",
+    "Strings": "strings like regular_expressions urls",
     "Formatting": "number_formats number_pictures templates",
     "Encodings and hashes": "encodings hashes",
     "Dates and times": "datetime_arithmetic datetime_fields datetime_making datetime_text",

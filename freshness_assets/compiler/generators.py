@@ -1,11 +1,10 @@
 """The functions that make rows. A body returns an array of structs, whose fields are columns."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
 from freshness_assets.compiler.plan import Scalar
-from freshness_assets.compiler.scalars.registry import functions
 from freshness_assets.compiler.scalars.signatures import Accepted
 
 Body = TypeVar("Body", bound=Callable[..., Scalar])
@@ -20,7 +19,7 @@ class Generator:
     """Whether an input row that makes no rows is kept, with NULLs."""
 
 
-_generators: dict[str, Generator] = {}
+GENERATORS: dict[str, Generator] = {}
 
 
 def generator(names: str, *accepted: Accepted) -> Callable[[Body], Body]:
@@ -29,12 +28,7 @@ def generator(names: str, *accepted: Accepted) -> Callable[[Body], Body]:
     def register(body: Body) -> Body:
         family = body.__module__.rpartition(".")[2]
         for name in names.split():
-            _generators[name] = Generator(accepted, body, family, name.endswith("_outer"))
+            GENERATORS[name] = Generator(accepted, body, family, name.endswith("_outer"))
         return body
 
     return register
-
-
-def generators() -> Mapping[str, Generator]:
-    functions()
-    return _generators

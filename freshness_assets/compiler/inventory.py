@@ -2,10 +2,8 @@
 
 from collections import defaultdict
 
-from freshness_assets.compiler.generators import generators
-from freshness_assets.compiler.reducers import aggregates
+from freshness_assets.compiler.library import aggregates, functions, generators
 from freshness_assets.compiler.resolution.calls import SPECIAL_FORMS, TABLE_FUNCTIONS
-from freshness_assets.compiler.scalars.registry import functions
 
 _SYNTAX = frozenset(("and", "between", "case", "in", "not", "or", "row"))
 

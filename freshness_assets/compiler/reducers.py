@@ -3,14 +3,14 @@
 A body gets a `ReducedRows` and its arguments, and is written once for GROUP BY and for OVER.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, LiteralString, TypeVar
 
 from freshness_assets.compiler.plan import Scalar, SortKey, Volatility
 from freshness_assets.compiler.render import sort_key
 from freshness_assets.compiler.scalars.expressions import build, derived, volatile
-from freshness_assets.compiler.scalars.registry import FunctionContext, functions
+from freshness_assets.compiler.scalars.registry import FunctionContext
 from freshness_assets.compiler.scalars.signatures import Accepted
 from freshness_assets.definitions import types as t
 from freshness_assets.duck.text import Sql, joined, sql
@@ -85,7 +85,7 @@ class Reducer:
     framed: bool
 
 
-_reducers: dict[str, Reducer] = {}
+REDUCERS: dict[str, Reducer] = {}
 
 
 def aggregate(
@@ -100,12 +100,6 @@ def window_function(
     return _registration(names, accepted, modifiers, window_only=True, framed=framed)
 
 
-def aggregates() -> Mapping[str, Reducer]:
-    """Every aggregate and window function, by name."""
-    functions()
-    return _reducers
-
-
 def _registration(
     names: str,
     accepted: tuple[Accepted, ...],
@@ -118,7 +112,7 @@ def _registration(
         family = body.__module__.rpartition(".")[2]
         spellings = names.split()
         found = Reducer(spellings[0], accepted, body, family, tuple(modifiers), window_only, framed)
-        _reducers.update(dict.fromkeys(spellings, found))
+        REDUCERS.update(dict.fromkeys(spellings, found))
         return body
 
     return register

@@ -143,9 +143,10 @@ def _schema(text: str) -> Schema:
 
 
 def _time_pattern(text: str) -> str:
+    from freshness_assets.compiler.library import call
     from freshness_assets.compiler.plan import Scalar
     from freshness_assets.compiler.scalars.literals import constant
-    from freshness_assets.compiler.scalars.registry import FunctionContext, call
+    from freshness_assets.compiler.scalars.registry import FunctionContext
 
     try:
         call(

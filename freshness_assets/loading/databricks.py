@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from freshness_assets.compiler.references import calls_in
-from freshness_assets.compiler.scalars.registry import DUCKDB_PREFIX
+from freshness_assets.compiler.scalars.native import DUCKDB_PREFIX
 from freshness_assets.definitions.datasets import Dataset
 from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.triggers import OnUpdate

@@ -17,7 +17,7 @@ def start_up(settings: Settings, kind: Kind) -> float:
     clock = time.perf_counter()
     for module in ("commit", "upkeep", f"{_COMPUTERS[kind]}.compute"):
         import_module(f"freshness_assets.refresh.{module}")
-    from freshness_assets.compiler.scalars.registry import functions
+    from freshness_assets.compiler.library import functions
     from freshness_assets.refresh.connection import open_engine
 
     functions()

@@ -62,7 +62,7 @@ def _insert(array: Scalar, position: Scalar, value: Scalar) -> Scalar:
 
 
 @function("array_contains", ARRAY, ANY)
-def _contains(array: Scalar, value: Scalar) -> Scalar:
+def contains(array: Scalar, value: Scalar) -> Scalar:
     template = (
         "CASE WHEN list_contains({0}, {1}) THEN TRUE"
         " WHEN {1} IS NOT NULL AND list_count({0}) = len({0}) THEN FALSE END"

@@ -33,13 +33,15 @@ def _from_unixtime(
 
 @function("unix_timestamp", optional(_TEXT_OR_TIME), _PATTERN)
 def _unix_timestamp(value: Scalar = NOW, pattern: str | None = _DEFAULT) -> Scalar:
-    return build(t.BIGINT, "epoch_us({}) // 1000000", _read(value, t.TIMESTAMP, False, pattern))
+    return build(
+        t.BIGINT, "epoch_us({}) // 1000000", read_datetime(value, t.TIMESTAMP, False, pattern)
+    )
 
 
 function("to_unix_timestamp", _TEXT_OR_TIME, _PATTERN)(_unix_timestamp)
 
 
-def _read(value: Scalar, target: t.DataType, lenient: bool, *pattern: str | None) -> Scalar:
+def read_datetime(value: Scalar, target: t.DataType, lenient: bool, *pattern: str | None) -> Scalar:
     if not pattern or value.type in DATETIMES:
         return (try_cast if lenient else cast)(value, target)
     if pattern[0] is None:
@@ -51,7 +53,7 @@ def _read(value: Scalar, target: t.DataType, lenient: bool, *pattern: str | None
 def _register(names: str, target: t.DataType, lenient: bool = False) -> None:
     @function(names, ANY if target == t.TIMESTAMP else _TEXT_OR_TIME, _PATTERN)
     def read(value: Scalar, *pattern: str | None) -> Scalar:
-        return _read(value, target, lenient, *pattern)
+        return read_datetime(value, target, lenient, *pattern)
 
 
 _register("to_date", t.DATE)

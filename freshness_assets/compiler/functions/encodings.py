@@ -1,5 +1,7 @@
 """Hexadecimal, Base64, number bases and character sets."""
 
+from collections.abc import Callable
+
 from freshness_assets.compiler.functions.conditionals import match_first
 from freshness_assets.compiler.plan import Scalar
 from freshness_assets.compiler.scalars.casts import cast
@@ -41,6 +43,14 @@ def base64(value: Scalar) -> Scalar:
         "ELSE rtrim(regexp_replace(to_base64({0}), '.{{76}}', '\\0' || {1}, 'g'), {1}) END"
     )
     return build(t.STRING, template, value, "\r\n")
+
+
+TO_TEXT: dict[str, Callable[[Scalar], Scalar]] = {
+    "base64": base64,
+    "hex": lambda value: build(t.STRING, "hex({})", value),
+    "utf-8": lambda value: build(t.STRING, "decode({})", value),
+}
+"""The formats in which `to_char` writes a BINARY."""
 
 
 @function("unbase64", t.STRING)

@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from freshness_assets.compiler.functions.datetime_text import date_format, read_datetime
 from freshness_assets.compiler.parser import parse_schema, parse_type
 from freshness_assets.compiler.plan import Scalar
-from freshness_assets.compiler.scalars.casts import try_cast
+from freshness_assets.compiler.scalars.casts import cast, try_cast
 from freshness_assets.compiler.scalars.expressions import attempt
-from freshness_assets.compiler.scalars.literals import constant
-from freshness_assets.compiler.scalars.registry import FunctionContext, call
+from freshness_assets.compiler.scalars.registry import FunctionContext
 from freshness_assets.compiler.scalars.signatures import known, optional
 from freshness_assets.compiler.scalars.to_string import as_java_prints
 from freshness_assets.definitions import types as t
@@ -16,10 +16,10 @@ from freshness_assets.problems import DefinitionError
 
 OPTIONS = optional(known(t.MapType(t.STRING, t.STRING)))
 
-_PATTERNS: dict[t.DataType, tuple[str, str, str]] = {
-    t.DATE: ("dateFormat", "yyyy-MM-dd", "to_date"),
-    t.TIMESTAMP: ("timestampFormat", "yyyy-MM-dd'T'HH:mm:ss.SSSXXX", "to_timestamp"),
-    t.TIMESTAMP_NTZ: ("timestampNTZFormat", "yyyy-MM-dd'T'HH:mm:ss.SSS", "to_timestamp_ntz"),
+_PATTERNS: dict[t.DataType, tuple[str, str]] = {
+    t.DATE: ("dateFormat", "yyyy-MM-dd"),
+    t.TIMESTAMP: ("timestampFormat", "yyyy-MM-dd'T'HH:mm:ss.SSSXXX"),
+    t.TIMESTAMP_NTZ: ("timestampNTZFormat", "yyyy-MM-dd'T'HH:mm:ss.SSS"),
 }
 
 
@@ -53,17 +53,15 @@ class FormatSpec:
         """NULL if the text is no such value."""
         if target not in _PATTERNS or _PATTERNS[target][0] not in self.options:
             return try_cast(text, target)
-        option, _, parser = _PATTERNS[target]
-        pattern = constant(self.options[option])
-        return attempt(lambda value: call(parser, [value, pattern], self.context), text)
+        pattern = self.options[_PATTERNS[target][0]]
+        return attempt(lambda value: read_datetime(value, target, False, pattern), text)
 
     def write(self, value: Scalar) -> Scalar:
         if value.type not in _PATTERNS:
             return as_java_prints(value)
-        option, default, _ = _PATTERNS[value.type]
-        return call(
-            "date_format", [value, constant(self.options.get(option, default))], self.context
-        )
+        option, default = _PATTERNS[value.type]
+        moment = value if value.type == t.DATE else cast(value, t.TIMESTAMP)
+        return date_format(moment, self.options.get(option, default), context=self.context)
 
 
 def written_type(schema: str | None) -> t.DataType:

@@ -1,5 +1,6 @@
 """Maps. As in Spark, a NULL or repeated key is an error."""
 
+from freshness_assets.compiler.functions import arrays
 from freshness_assets.compiler.functions.elements import (
     comparable,
     element_type,
@@ -7,12 +8,13 @@ from freshness_assets.compiler.functions.elements import (
     listed,
     map_type,
 )
+from freshness_assets.compiler.functions.regular_expressions import split
 from freshness_assets.compiler.plan import Scalar
 from freshness_assets.compiler.scalars.casts import cast
 from freshness_assets.compiler.scalars.coercion import common_type, unify
 from freshness_assets.compiler.scalars.expressions import build, each
 from freshness_assets.compiler.scalars.literals import constant
-from freshness_assets.compiler.scalars.registry import FunctionContext, call, function
+from freshness_assets.compiler.scalars.registry import function
 from freshness_assets.compiler.scalars.signatures import ANY, ARRAY, MAP, many, optional
 from freshness_assets.definitions import types as t
 from freshness_assets.problems import DefinitionError
@@ -60,8 +62,8 @@ def values_of(mapping: Scalar) -> Scalar:
 
 
 @function("map_contains_key", MAP, ANY)
-def _contains_key(mapping: Scalar, key: Scalar, *, context: FunctionContext) -> Scalar:
-    return call("array_contains", [keys_of(mapping), key], context)
+def _contains_key(mapping: Scalar, key: Scalar) -> Scalar:
+    return arrays.contains(keys_of(mapping), key)
 
 
 @function("map_concat", many(MAP))
@@ -77,16 +79,12 @@ def _concat(*maps: Scalar) -> Scalar:
 
 @function("str_to_map", t.STRING, optional(t.STRING), optional(t.STRING))
 def _str_to_map(
-    text: Scalar,
-    between: Scalar | None = None,
-    within: Scalar | None = None,
-    *,
-    context: FunctionContext,
+    text: Scalar, between: Scalar | None = None, within: Scalar | None = None
 ) -> Scalar:
     def pair(entry: Scalar) -> Scalar:
-        halves = call("split", [entry, within or constant(":"), constant(2)], context)
+        halves = split(entry, within or constant(":"), constant(2))
         kind = t.StructType((t.Field("key", t.STRING), t.Field("value", t.STRING)))
         return build(kind, "struct_pack(key := {0}[1], value := {0}[2])", halves)
 
-    pairs = each(call("split", [text, between or constant(",")], context), pair)
+    pairs = each(split(text, between or constant(",")), pair)
     return _from_entries(pairs)

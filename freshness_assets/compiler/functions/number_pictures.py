@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass
 
+from freshness_assets.compiler.functions import encodings
+from freshness_assets.compiler.functions.datetime_text import date_format
 from freshness_assets.compiler.functions.strings import concat
 from freshness_assets.compiler.plan import Scalar
 from freshness_assets.compiler.scalars import digits
@@ -10,7 +12,7 @@ from freshness_assets.compiler.scalars.casts import cast
 from freshness_assets.compiler.scalars.expressions import build, fail, share
 from freshness_assets.compiler.scalars.kinds import DATETIMES, as_decimal, is_numeric
 from freshness_assets.compiler.scalars.literals import MAX_PRECISION, constant
-from freshness_assets.compiler.scalars.registry import FunctionContext, call, function
+from freshness_assets.compiler.scalars.registry import FunctionContext, function
 from freshness_assets.compiler.scalars.signatures import ANY, known
 from freshness_assets.definitions import types as t
 from freshness_assets.problems import DefinitionError
@@ -51,11 +53,13 @@ def _to_char(value: Scalar, layout: str | None, *, context: FunctionContext) -> 
     if layout is None:
         return constant(None, t.STRING)
     if value.type in DATETIMES:
-        return call("date_format", [value, constant(layout)], context)
+        return date_format(
+            value if value.type == t.DATE else cast(value, t.TIMESTAMP), layout, context=context
+        )
     if value.type == t.BINARY:
-        if layout.lower() not in ("base64", "hex", "utf-8"):
+        if layout.lower() not in encodings.TO_TEXT:
             raise DefinitionError("The format for a BINARY must be 'base64', 'hex' or 'utf-8'.")
-        return call(layout.lower().replace("utf-8", "validate_utf8"), [value], context)
+        return encodings.TO_TEXT[layout.lower()](value)
     if value.type in (t.STRING, t.VOID):
         exact = t.DecimalType(MAX_PRECISION, 18)
     elif is_numeric(value.type):

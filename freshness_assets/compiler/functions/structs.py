@@ -1,17 +1,15 @@
-"""Structs and their fields."""
+"""Making structs."""
 
 from collections.abc import Sequence
 
-from freshness_assets.compiler.functions import subscripts
 from freshness_assets.compiler.plan import Scalar
 from freshness_assets.compiler.scalars.constants import fold
-from freshness_assets.compiler.scalars.expressions import build, derived, each
-from freshness_assets.compiler.scalars.literals import constant
+from freshness_assets.compiler.scalars.expressions import derived
 from freshness_assets.compiler.scalars.registry import function
 from freshness_assets.compiler.scalars.signatures import ANY, many
 from freshness_assets.definitions import types as t
 from freshness_assets.duck.text import identifier, joined, sql
-from freshness_assets.problems import DefinitionError, did_you_mean
+from freshness_assets.problems import DefinitionError
 
 
 def struct_of(names: Sequence[str], values: Sequence[Scalar]) -> Scalar:
@@ -24,24 +22,6 @@ def struct_of(names: Sequence[str], values: Sequence[Scalar]) -> Scalar:
     text = joined(sql("{} := {}", identifier(name), value.sql) for name, value in pairs)
     data_type = t.StructType(tuple(t.Field(name, value.type) for name, value in pairs))
     return derived(sql("struct_pack({})", text), data_type, values)
-
-
-def member(value: Scalar, name: str) -> Scalar:
-    """`value.name`: a struct's field, that field of each struct in an array, or a map's value."""
-    match value.type:
-        case t.StructType(members):
-            for field in members:
-                if field.name.lower() == name.lower():
-                    return build(field.type, "struct_extract({}, {})", value, field.name)
-            names = [field.name for field in members]
-            hint = did_you_mean(name, names) or f"\nIts fields are {', '.join(names)}."
-            raise DefinitionError(f'The struct has no field "{name}".{hint}')
-        case t.ArrayType(t.StructType()):
-            return each(value, lambda element: member(element, name))
-        case t.MapType():
-            return subscripts.subscript(value, constant(name))
-    advice = f"\nFor a key of JSON, write :{name}." if value.type in (t.STRING, t.VARIANT) else ""
-    raise DefinitionError(f'{str(value.type).upper()} has no field "{name}".{advice}')
 
 
 @function("named_struct", many(ANY))

@@ -1,15 +1,15 @@
-"""One element of an array or map, and their sizes."""
+"""One member of an array, map or struct, and the sizes of collections."""
 
-from freshness_assets.compiler.functions import structs
 from freshness_assets.compiler.functions.elements import element_type, map_type
 from freshness_assets.compiler.plan import Scalar
 from freshness_assets.compiler.scalars.casts import cast
 from freshness_assets.compiler.scalars.coercion import common_type, converts_implicitly
-from freshness_assets.compiler.scalars.expressions import build, converted, fail, share
+from freshness_assets.compiler.scalars.expressions import build, converted, each, fail, share
+from freshness_assets.compiler.scalars.literals import constant
 from freshness_assets.compiler.scalars.registry import define, function
 from freshness_assets.compiler.scalars.signatures import ANY, ARRAY, kind
 from freshness_assets.definitions import types as t
-from freshness_assets.problems import DefinitionError
+from freshness_assets.problems import DefinitionError, did_you_mean
 
 COLLECTION = kind(
     "an ARRAY or a MAP",
@@ -27,7 +27,7 @@ def subscript(value: Scalar, index: Scalar) -> Scalar:
     is_name = index.constant and isinstance(index.constant.value, str)
     inner = value.type.element if isinstance(value.type, t.ArrayType) else value.type
     if index.constant and is_name and isinstance(inner, t.StructType):
-        return structs.member(value, str(index.constant.value))
+        return member(value, str(index.constant.value))
     if not isinstance(value.type, t.ArrayType):
         raise DefinitionError(f"[…] needs an ARRAY or a MAP, not {str(value.type).upper()}.")
 
@@ -40,6 +40,24 @@ def subscript(value: Scalar, index: Scalar) -> Scalar:
         )
 
     return share(element, value, _position(index))
+
+
+def member(value: Scalar, name: str) -> Scalar:
+    """`value.name`: a struct's field, that field of each struct in an array, or a map's value."""
+    match value.type:
+        case t.StructType(members):
+            for field in members:
+                if field.name.lower() == name.lower():
+                    return build(field.type, "struct_extract({}, {})", value, field.name)
+            names = [field.name for field in members]
+            hint = did_you_mean(name, names) or f"\nIts fields are {', '.join(names)}."
+            raise DefinitionError(f'The struct has no field "{name}".{hint}')
+        case t.ArrayType(t.StructType()):
+            return each(value, lambda element: member(element, name))
+        case t.MapType():
+            return subscript(value, constant(name))
+    advice = f"\nFor a key of JSON, write :{name}." if value.type in (t.STRING, t.VARIANT) else ""
+    raise DefinitionError(f'{str(value.type).upper()} has no field "{name}".{advice}')
 
 
 @function("size cardinality", COLLECTION)

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from freshness_assets.compiler.functions.structs import member, struct_of
+from freshness_assets.compiler.functions.structs import struct_of
+from freshness_assets.compiler.functions.subscripts import member
 from freshness_assets.compiler.plan import Scalar
 from freshness_assets.compiler.scalars.expressions import build, each, share
 from freshness_assets.compiler.scalars.intervals import MICROS, parse_amounts

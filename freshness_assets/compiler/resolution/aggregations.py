@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 
 from freshness_assets.compiler import tree
 from freshness_assets.compiler.functions.comparisons import in_spark_order
+from freshness_assets.compiler.library import aggregates
 from freshness_assets.compiler.plan import Aggregation, Scalar, SortKey
-from freshness_assets.compiler.reducers import ReducedRows, aggregates
+from freshness_assets.compiler.reducers import ReducedRows
 from freshness_assets.compiler.resolution import stars
 from freshness_assets.compiler.scalars import registry
 from freshness_assets.compiler.scalars.kinds import is_atomic, is_orderable

@@ -6,14 +6,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from freshness_assets.compiler import tree
+from freshness_assets.compiler import library, tree
 from freshness_assets.compiler.functions import arrays, structs
 from freshness_assets.compiler.functions.elements import WrittenLambda
-from freshness_assets.compiler.generators import generators
+from freshness_assets.compiler.library import aggregates, generators
 from freshness_assets.compiler.plan import Scalar
-from freshness_assets.compiler.reducers import aggregates
 from freshness_assets.compiler.resolution import aggregations, naming, sql_functions, stars, windows
-from freshness_assets.compiler.scalars import registry
+from freshness_assets.compiler.scalars.native import DUCKDB_PREFIX
 from freshness_assets.compiler.scalars.signatures import LambdaArgument
 from freshness_assets.definitions.queries import Query
 from freshness_assets.duck.text import sql
@@ -49,18 +48,18 @@ def bind_call(call: tree.Call, binder: Binder) -> Scalar:
     if name == "arrays_zip":
         names = [naming.own_name(node) or str(n) for n, node in enumerate(written)]
         return arrays.named_zip(names, given, binder.env.context)
-    return registry.call(name, given, binder.env.context)
+    return library.call(name, given, binder.env.context)
 
 
 def is_built_in(name: str) -> bool:
-    tables = (registry.functions(), aggregates(), generators(), TABLE_FUNCTIONS, SPECIAL_FORMS)
-    return any(name in table for table in tables) or name.startswith(registry.DUCKDB_PREFIX)
+    tables = (library.functions(), aggregates(), generators(), TABLE_FUNCTIONS, SPECIAL_FORMS)
+    return any(name in table for table in tables) or name.startswith(DUCKDB_PREFIX)
 
 
 def unknown(call: tree.Call, query: Query) -> DefinitionError:
     own = (".".join(parts) for parts in query.functions)
     others = [*aggregates(), *generators(), *TABLE_FUNCTIONS, *SPECIAL_FORMS, *own]
-    return registry.unknown_function(call.name, others)
+    return library.unknown_function(call.name, others)
 
 
 def refuse_modifiers(call: tree.Call) -> None:

@@ -6,14 +6,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
-from freshness_assets.compiler import tree
-from freshness_assets.compiler.functions import json_paths, structs, subscripts, variants
+from freshness_assets.compiler import library, tree
+from freshness_assets.compiler.functions import json_paths, subscripts, variants
 from freshness_assets.compiler.plan import Scalar
 from freshness_assets.compiler.resolution import calls, subqueries
 from freshness_assets.compiler.resolution.environment import Environment, located
 from freshness_assets.compiler.resolution.pending import Pending
 from freshness_assets.compiler.resolution.scopes import Resolved, Scope
-from freshness_assets.compiler.scalars import registry
 from freshness_assets.compiler.scalars.casts import cast, written_cast
 from freshness_assets.compiler.scalars.constants import fold
 from freshness_assets.compiler.scalars.intervals import interval
@@ -73,7 +72,7 @@ class Binder:
         return known.value
 
     def call(self, name: str, *arguments: Scalar) -> Scalar:
-        return registry.call(name, arguments, self.env.context)
+        return library.call(name, arguments, self.env.context)
 
     def lookup(self, name: tree.Name) -> Scalar | None:
         first, fields = name.parts[0].lower(), name.parts[1:]
@@ -118,7 +117,7 @@ class Binder:
             case tree.Interval():
                 return _interval(node)
             case tree.Member():
-                return structs.member(self.bind(node.value), node.name)
+                return subscripts.member(self.bind(node.value), node.name)
             case tree.Subscript():
                 return subscripts.subscript(self.bind(node.value), self.bind(node.index))
             case tree.JsonPath():
@@ -155,7 +154,7 @@ class Binder:
             return _members(value, fields)
         if key := self.grouping.key_of(value):
             return _members(key, fields)
-        return self._grouped(structs.member(value, fields[0]), fields[1:]) if fields else None
+        return self._grouped(subscripts.member(value, fields[0]), fields[1:]) if fields else None
 
     def _unknown(self, name: tree.Name) -> Scalar:
         written, entries = ".".join(name.parts), self.scope.entries
@@ -176,7 +175,7 @@ class Binder:
 
 def _members(value: Scalar, fields: Sequence[str]) -> Scalar:
     for name in fields:
-        value = structs.member(value, name)
+        value = subscripts.member(value, name)
     return value
 
 

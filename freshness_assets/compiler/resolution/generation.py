@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from freshness_assets.compiler import tree
-from freshness_assets.compiler.generators import generators
+from freshness_assets.compiler.library import generators
 from freshness_assets.compiler.plan import Column, Generate, Node, Scalar, reference, row_fields
 from freshness_assets.compiler.resolution import calls, stars
 from freshness_assets.compiler.resolution.environment import Environment, located

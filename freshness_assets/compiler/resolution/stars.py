@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from freshness_assets.compiler import tree
-from freshness_assets.compiler.functions import structs
+from freshness_assets.compiler.functions import structs, subscripts
 from freshness_assets.compiler.plan import Scalar
 from freshness_assets.compiler.resolution.scopes import Resolved, Scope, ScopeColumn
 from freshness_assets.compiler.scalars.expressions import build
@@ -51,7 +51,7 @@ def _columns(star: tree.Star, binder: Binder) -> list[tree.Expression]:
 def _fields(value: Scalar) -> list[ScopeColumn]:
     assert isinstance(value.type, t.StructType)
     return [
-        ScopeColumn(field.name, structs.member(value, field.name)) for field in value.type.fields
+        ScopeColumn(field.name, subscripts.member(value, field.name)) for field in value.type.fields
     ]
 
 

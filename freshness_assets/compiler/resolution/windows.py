@@ -6,9 +6,10 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from freshness_assets.compiler import tree
+from freshness_assets.compiler.library import aggregates
 from freshness_assets.compiler.parsing.calls import ROW_ID
 from freshness_assets.compiler.plan import Scalar, SortKey, Volatility
-from freshness_assets.compiler.reducers import ReducedRows, aggregates
+from freshness_assets.compiler.reducers import ReducedRows
 from freshness_assets.compiler.render import sort_key
 from freshness_assets.compiler.resolution import aggregations
 from freshness_assets.compiler.scalars.casts import cast

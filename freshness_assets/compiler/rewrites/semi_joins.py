@@ -1,5 +1,6 @@
 """Turns `WHERE x IN (…)` and `WHERE [NOT] EXISTS (…)` into joins, which DuckDB can reorder."""
 
+from freshness_assets.compiler.library import call
 from freshness_assets.compiler.plan import (
     Apply,
     Filter,
@@ -12,7 +13,7 @@ from freshness_assets.compiler.plan import (
     reference,
 )
 from freshness_assets.compiler.scalars.literals import constant
-from freshness_assets.compiler.scalars.registry import FunctionContext, call
+from freshness_assets.compiler.scalars.registry import FunctionContext
 from freshness_assets.compiler.traversal import outer_reads, reads_of
 
 

@@ -16,6 +16,7 @@ from freshness_assets.problems import DefinitionError
 if TYPE_CHECKING:
     from duckdb.sqltypes import DuckDBPyType
 
+DUCKDB_PREFIX = "duckdb_"
 _TYPES: dict[str, t.DataType] = {
     **{str(each): each for each in (t.BOOLEAN, *t.INTEGRAL, *t.FLOATING, t.DATE)},
     "integer": t.INT,

@@ -1,4 +1,4 @@
-"""The functions and operators that may be called, by name or symbol.
+"""How a scalar function or an operator is declared, and how its arguments are bound.
 
     define("upper ucase", [t.STRING], t.STRING, "upper({})")
 
@@ -8,18 +8,14 @@
 A body gets arguments already cast, and the `FunctionContext` if it has a keyword `context`.
 """
 
-import pkgutil
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
-from importlib import import_module
 from typing import LiteralString, TypeVar
 
 from freshness_assets.compiler.plan import Scalar
 from freshness_assets.compiler.scalars.casts import cast
 from freshness_assets.compiler.scalars.constants import fold
 from freshness_assets.compiler.scalars.expressions import build, converted
-from freshness_assets.compiler.scalars.native import native_functions
 from freshness_assets.compiler.scalars.signatures import (
     LAMBDA,
     Accepted,
@@ -28,11 +24,7 @@ from freshness_assets.compiler.scalars.signatures import (
     as_parameter,
 )
 from freshness_assets.definitions import types as t
-from freshness_assets.problems import DefinitionError, did_you_mean
-
-DUCKDB_PREFIX = "duckdb_"
-_INSTEAD = {"input_file_name": "\nSelect _metadata.file_path."}
-_FAMILIES = "freshness_assets.compiler.functions"
+from freshness_assets.problems import DefinitionError
 
 Body = TypeVar("Body", bound=Callable[..., Scalar])
 
@@ -54,8 +46,16 @@ class Function:
     family: str
     """The name of the module that declares it."""
 
+    def apply(
+        self, arguments: Sequence[Scalar | LambdaArgument], context: FunctionContext
+    ) -> Scalar:
+        values = bind(self.name, self.parameters, arguments, context)
+        code = self.body.__code__
+        wants_context = "context" in code.co_varnames[code.co_argcount :][: code.co_kwonlyargcount]
+        return self.body(*values, context=context) if wants_context else self.body(*values)
 
-_functions: dict[str, Function] = {}
+
+FUNCTIONS: dict[str, Function] = {}
 
 
 def function(names: str, *accepted: Accepted) -> Callable[[Body], Body]:
@@ -64,9 +64,9 @@ def function(names: str, *accepted: Accepted) -> Callable[[Body], Body]:
     def register(body: Body) -> Body:
         family = _declaring_module()
         for name in names.split():
-            if name in _functions:
-                raise ValueError(f"{name} is already declared in {_functions[name].family}")
-            _functions[name] = Function(name, tuple(map(as_parameter, accepted)), body, family)
+            if name in FUNCTIONS:
+                raise ValueError(f"{name} is already declared in {FUNCTIONS[name].family}")
+            FUNCTIONS[name] = Function(name, tuple(map(as_parameter, accepted)), body, family)
         return body
 
     return register
@@ -91,33 +91,6 @@ def define(
         return make(returns or arguments[0].type, template, *arguments)
 
 
-def call(
-    name: str, arguments: Sequence[Scalar | LambdaArgument], context: FunctionContext
-) -> Scalar:
-    """Apply a function or operator. A `DefinitionError` from here has no origin yet."""
-    name = name.lower()
-    if name.startswith(DUCKDB_PREFIX):
-        from freshness_assets.compiler.scalars.native import call_native
-
-        return call_native(name.removeprefix(DUCKDB_PREFIX), arguments)
-    found = functions().get(name)
-    if found is None:
-        raise unknown_function(name)
-    values = bind(name, found.parameters, arguments, context)
-    code = found.body.__code__
-    wants_context = "context" in code.co_varnames[code.co_argcount :][: code.co_kwonlyargcount]
-    return found.body(*values, context=context) if wants_context else found.body(*values)
-
-
-def unknown_function(name: str, others: Sequence[str] = ()) -> DefinitionError:
-    """The refusal of a name that is neither registered here nor among `others`."""
-    advice = _INSTEAD.get(name) or did_you_mean(name, [*functions(), *others])
-    if not advice and name in native_functions():
-        advice = f"\nFor DuckDB's function of that name, write {DUCKDB_PREFIX}{name}(…)."
-    advice = advice or "\nSHOW FUNCTIONS lists those that are, and CREATE FUNCTION adds your own."
-    return DefinitionError(f"The function {name} is not supported.{advice}")
-
-
 def bind(
     name: str,
     accepted: Sequence[Accepted],
@@ -136,14 +109,6 @@ def bind(
         _convert(f"Argument {i + 1} of {name}", parameters[min(i, len(parameters) - 1)], a, context)
         for i, a in enumerate(arguments)
     ]
-
-
-@cache
-def functions() -> Mapping[str, Function]:
-    """Every registered function, by name."""
-    for module in pkgutil.iter_modules(import_module(_FAMILIES).__path__):
-        import_module(f"{_FAMILIES}.{module.name}")
-    return _functions
 
 
 def _convert(

@@ -2,9 +2,10 @@
 
 from enum import IntFlag, auto
 
+from freshness_assets.compiler.library import call
 from freshness_assets.compiler.plan import Scalar
 from freshness_assets.compiler.scalars.literals import constant
-from freshness_assets.compiler.scalars.registry import FunctionContext, call
+from freshness_assets.compiler.scalars.registry import FunctionContext
 from freshness_assets.definitions import types as t
 from freshness_assets.duck.text import Sql, joined, literal, sql
 from freshness_assets.duck.types import type_sql
