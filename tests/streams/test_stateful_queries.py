@@ -2,6 +2,8 @@
 
 import pytest
 
+from freshness_assets.refresh.streams import state_signature
+
 COUNTS = "CREATE STREAMING TABLE t {} AS SELECT id, count(*) AS n FROM STREAM(src) GROUP BY id"
 DROPPING = "(CONSTRAINT known EXPECT (id < 9) ON VIOLATION DROP ROW)"
 
@@ -135,3 +137,46 @@ def test_a_restored_table_stops_until_it_is_restored_back(project, define, refus
     project.delta("t").restore(1)
     project.refresh()
     assert project.rows("t") == [(1, 3)]
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("id, k FROM STREAM(src)", "id, sum(k) AS k FROM STREAM(src) GROUP BY id"),
+        ("id, sum(k) AS k FROM STREAM(src) GROUP BY id", "id, k FROM STREAM(src)"),
+        ("id FROM STREAM(src)", "DISTINCT id FROM STREAM(src)"),
+        ("DISTINCT id FROM STREAM(src)", "id FROM STREAM(src)"),
+        ("DISTINCT id FROM STREAM(src)", "DISTINCT k AS id FROM STREAM(src)"),
+        (
+            "id, count(*) n FROM (SELECT id FROM STREAM(src)) GROUP BY id",
+            "id, count(*) n FROM (SELECT k + 1 AS id FROM STREAM(src)) GROUP BY id",
+        ),
+    ],
+)
+def test_an_edit_that_would_mix_two_meanings_waits_for_a_full_refresh(
+    project, define, refused, old, new
+):
+    project.append("src", [{"id": 1, "k": 5}, {"id": 1, "k": 6}])
+    define(f"CREATE STREAMING TABLE t AS SELECT {old}")
+    project.refresh()
+    before = project.rows("t")
+    define(f"CREATE STREAMING TABLE t AS SELECT {new}")
+    assert "--full" in refused()
+    assert project.rows("t") == before
+    project.refresh("--full")
+    assert project.rows("t") != before
+
+
+def test_another_translation_of_the_same_query_is_no_edit(project, define, refused, monkeypatch):
+    def release(number):
+        monkeypatch.setattr(state_signature, "stored_kind", lambda _: f"release {number}")
+        project.append("src", [{"id": 1, "ok": True}, {"id": 2, "ok": False}])
+
+    for number, where in enumerate(["", "", "WHERE ok", "WHERE id > 1"]):
+        release(number)
+        define(COUNTS.format("").replace("GROUP", f"{where} GROUP"))
+        project.refresh()
+    assert project.rows("t") == [(1, 3), (2, 3)]
+    release(9)
+    define(COUNTS.format("").replace("count(*)", "count_if(ok)"))
+    assert "--full" in refused()

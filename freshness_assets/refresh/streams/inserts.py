@@ -1,17 +1,19 @@
 """Flows that insert: their rows are appended, or folded into the groups that they belong to."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import replace
+from typing import Any
 
+from freshness_assets.compiler.analysis import analyze
 from freshness_assets.compiler.plan import Node, Volatility
 from freshness_assets.compiler.render import render
 from freshness_assets.compiler.traversal import volatility_of
 from freshness_assets.definitions.types import Schema
 from freshness_assets.duck.text import Sql, joined, sql
-from freshness_assets.problems import DefinitionError
+from freshness_assets.problems import DefinitionError, FreshnessError
 from freshness_assets.refresh.attempt import RefreshAttempt
 from freshness_assets.refresh.expectations import Checks
-from freshness_assets.refresh.hashes import definition_hash
 from freshness_assets.refresh.incremental import bags
 from freshness_assets.refresh.incremental.errors import CannotPatch
 from freshness_assets.refresh.incremental.retraction import retract
@@ -26,7 +28,8 @@ from freshness_assets.refresh.streams.identity import (
 )
 from freshness_assets.refresh.streams.staging import fetch, staged
 from freshness_assets.refresh.streams.state import FlowState, StreamState
-from freshness_assets.refresh.streams.stateful import apply_batch, needs_state
+from freshness_assets.refresh.streams.state_signature import as_written, written_form
+from freshness_assets.refresh.streams.stateful import apply_batch, needs_state, signature_of
 from freshness_assets.refresh.streams.target import (
     Edit,
     columns_of,
@@ -58,24 +61,62 @@ def _changes(
     attempt: RefreshAttempt, batch: FlowBatch, node: Node
 ) -> tuple[Sql | None, Sql | None, FlowState]:
     """The rows to add and to take out, by column id."""
-    state = batch.state
-    if batch.flow.once or not needs_state(node):
+    state, stateful = batch.state, needs_state(node) and not batch.flow.once
+    table = kept_table(attempt)
+    if table and table.files and not batch.is_first and stateful != bool(state.folded):
+        now, then = ("now", "were not") if stateful else ("no longer", "were")
+        raise _cannot_carry_over(
+            attempt,
+            f"it {now} combines rows over batches (as GROUP BY, DISTINCT, a window, LIMIT or a "
+            f"join of streams does), and the stored rows {then} combined",
+        )
+    if not stateful:
         rows = render(node, batch.scan) if batch.has_input else None
-        return rows, None, replace(state, folded=None, folded_under="", folded_files=[])
-    under = definition_hash(attempt.graph, attempt.dataset.name)
-    edited = state.folded_under != under
+        return rows, None, replace(state, folded=None, folded_files=[])
+    written, signature = (
+        written_form(attempt.graph, attempt.dataset, batch.flow),
+        signature_of(node),
+    )
+    if state.folded and not _goes_on(attempt, batch, written, signature):
+        raise _cannot_carry_over(
+            attempt, "its grouping, or what it computes from earlier batches, has changed"
+        )
     try:
-        folded = apply_batch(attempt, node, batch.scan, state.folded, edited)
+        folded = apply_batch(attempt, node, batch.scan, state.folded)
     except CannotPatch as error:
-        name, what = attempt.dataset.name, "the edited query" if edited else "the new columns"
-        raise DefinitionError(
-            f"{name} cannot carry its earlier rows over to {what}: {error.problem.message}.\n"
-            f"Undo the change, or start again with `freshness refresh --full {name}`.",
-            attempt.dataset.origin,
-        ) from error
-    files = list(folded.state_files)
-    state = replace(state, folded=folded.state, folded_under=under, folded_files=files)
+        raise _cannot_carry_over(attempt, error.problem.message) from error
+    document = {**folded.state, "written": written, "outline": signature}
+    state = replace(state, folded=document, folded_files=list(folded.state_files))
     return folded.added, folded.removed, state
+
+
+def _goes_on(
+    attempt: RefreshAttempt, batch: FlowBatch, written: Mapping[str, Any], signature: str
+) -> bool:
+    """Whether the flow's query was left alone, or edited only in what applies to new rows."""
+    stored = batch.state.folded
+    earlier = stored.get("written", written)
+    if earlier == written or stored["outline"] == signature:
+        return True
+    if earlier["declared"] != written["declared"]:
+        return False
+    graph, query = as_written(attempt.graph, batch.flow, earlier)
+    catalog = copy(batch.catalog)
+    catalog.graph = graph
+    try:
+        return signature_of(shaped(analyze(query, catalog), attempt.dataset, catalog)) == signature
+    except (FreshnessError, KeyError):
+        # The earlier text names something that the query no longer reads.
+        return False
+
+
+def _cannot_carry_over(attempt: RefreshAttempt, cause: str) -> DefinitionError:
+    name = attempt.dataset.name
+    return DefinitionError(
+        f"{name} cannot carry its earlier rows over to the query as it is now: {cause}.\n"
+        f"Undo the change, or start again with `freshness refresh --full {name}`.",
+        attempt.dataset.origin,
+    )
 
 
 def _retracted(attempt: RefreshAttempt, edit: Edit, removed: Sequence[tuple[Node, Sql]]) -> Edit:

@@ -23,9 +23,13 @@ class FlowState:
     unreadable: Mapping[str, list[str]] = field(default_factory=dict)
     """The stamp of each file that was left out, and why it was."""
     folded: Any = None
-    folded_under: str = ""
-    """The definition's hash when the last batch was folded."""
+    """The state of its aggregates, windows and joins, with the query that it was made by."""
     folded_files: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, stored: Mapping[str, Any]) -> "FlowState":
+        """Format 1 also stored a hash of the definition."""
+        return cls(**{name: value for name, value in stored.items() if name != "folded_under"})
 
     def loaded(self, private: Location) -> Ledger:
         return Ledger(private, tuple((name, count) for name, count in self.ledger))
@@ -48,7 +52,7 @@ class StreamState:
     def of(cls, record: Record | None) -> "StreamState":
         if record is None or "flows" not in record.state:
             return cls()
-        flows = {name: FlowState(**flow) for name, flow in record.state["flows"].items()}
+        flows = {name: FlowState.of(flow) for name, flow in record.state["flows"].items()}
         return cls(**{**record.state, "flows": flows})
 
     def to_json(self) -> dict[str, Any]:

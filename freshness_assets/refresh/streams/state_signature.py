@@ -1,23 +1,81 @@
-"""Tells an edit that applies to a stream's new rows from one that would change earlier results."""
+"""Tells an edit that applies to a stream's new rows from one that would change earlier results.
+
+A signature is made from translated SQL, which any release may change. So the user's own text is
+stored beside it, and two signatures that differ count only if this release gives both.
+"""
 
 import hashlib
-from collections.abc import Collection, Iterator, Sequence
+import json
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
 
-from freshness_assets.compiler.plan import Aggregate, Join, Node, Sort
+from freshness_assets.compiler.plan import (
+    Aggregate,
+    Column,
+    Join,
+    Node,
+    Projection,
+    Scalar,
+    Sort,
+    UnionAll,
+    Window,
+)
 from freshness_assets.compiler.render import sort_key, without_ids
-from freshness_assets.compiler.traversal import reads_of, scalars_of, stored_kind
+from freshness_assets.compiler.traversal import reads_of, scalars_of, stored_kind, walk
+from freshness_assets.definitions.datasets import Dataset, Flow
+from freshness_assets.definitions.graph import Graph
+from freshness_assets.definitions.queries import Query
 from freshness_assets.duck.text import Sql, identifier, joined, literal, sql
 
 
 def state_signature(plan: Node, parts: Sequence[Node], batches: Collection[Node]) -> str:
-    """A hash of what `parts` do with the `batches` below them, and of the plan's column names."""
+    """A hash of what `parts` do with the `batches` below them, and of the plan's column names.
+
+    Of the batches themselves it covers only how the keys that rows are matched by are computed.
+    """
     above = [node for part in parts for node in _above(part, batches)]
     read = reads_of(scalar for node in above for scalar in scalars_of(node))
     inputs = [column for batch in batches for column in batch.columns if column in read]
     named = (*plan.columns, *sorted(inputs, key=lambda column: column.name.lower()))
     names = (sql("{} AS {}", column.id, identifier(column.name.lower())) for column in named)
-    text = joined([*map(_step, above), *names])
-    return hashlib.sha256(without_ids(text).encode()).hexdigest()[:16]
+    makers = {column: node for node in walk(plan) for column in node.columns}
+    keys = (_derivation(key, makers) for node in above for key in _keys(node))
+    return _hashed(without_ids(joined([*map(_step, above), *names, *keys])))
+
+
+def written_form(graph: Graph, dataset: Dataset, flow: Flow) -> dict[str, Any]:
+    """All that a flow's plan is made from, as the user wrote it. It is plain JSON."""
+    inputs = graph.inputs(dataset.name)
+    declared = [
+        [c.name, str(c.type), *(query and query.text for query in (c.default, c.generated))]
+        for holder in (dataset, *inputs.views)
+        for c in holder.columns
+    ]
+    return {
+        "query": flow.query.text,
+        "views": {str(view.name): view.query.text for view in inputs.views if view.query},
+        "functions": {str(function.name): function.body.text for function in inputs.functions},
+        "declared": _hashed(json.dumps([graph.settings.time_zone, declared])),
+    }
+
+
+def as_written(graph: Graph, flow: Flow, form: Mapping[str, Any]) -> tuple[Graph, Query]:
+    """The project and the flow's query with the texts of an earlier `written_form`."""
+    views = {
+        name: replace(view, query=replace(view.query, text=text))
+        for name, view in graph.datasets.items()
+        if view.query and (text := form["views"].get(str(name)))
+    }
+    functions = {
+        name: replace(function, body=replace(function.body, text=text))
+        for name, function in graph.functions.items()
+        if (text := form["functions"].get(str(name)))
+    }
+    earlier = replace(
+        graph, datasets={**graph.datasets, **views}, functions={**graph.functions, **functions}
+    )
+    return earlier, replace(flow.query, text=form["query"])
 
 
 def _above(node: Node, batches: Collection[Node]) -> Iterator[Node]:
@@ -38,3 +96,41 @@ def _step(node: Node) -> Sql:
         case Sort():
             settings, values = (node.limit, node.offset), list(map(sort_key, node.keys))
     return sql("{}({})", literal(f"{stored_kind(node)} {settings}"), joined(values))
+
+
+def _keys(node: Node) -> Sequence[Scalar]:
+    match node:
+        case Aggregate():
+            return node.keys
+        case Window():
+            return node.partition
+        case Join():
+            return node.conditions
+    return ()
+
+
+def _derivation(value: Scalar, makers: Mapping[Column, Node]) -> Sql:
+    """How a value follows from its source's columns. A mere change of name leaves no trace."""
+    if value.column:
+        return _origin(value.column, makers)
+    reads = sorted(value.reads, key=lambda column: column.name.lower())
+    text = joined([value.sql, *(_origin(column, makers) for column in reads)])
+    return literal(_hashed(without_ids(text)))
+
+
+def _origin(column: Column, makers: Mapping[Column, Node]) -> Sql:
+    match maker := makers.get(column):
+        case Projection():
+            value = maker.values[maker.columns.index(column)]
+            if value.column != column:
+                return _derivation(value, makers)
+        case UnionAll():
+            # The first branch stands for all, so that another stream can be added.
+            first = maker.branches[0].columns[maker.columns.index(column)]
+            if first != column:
+                return _origin(first, makers)
+    return literal(column.name.lower())
+
+
+def _hashed(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]

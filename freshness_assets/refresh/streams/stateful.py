@@ -1,6 +1,6 @@
 """Keeps an aggregate, DISTINCT, window or join over streams up to date, batch by batch."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,7 +19,7 @@ from freshness_assets.compiler.traversal import walk
 from freshness_assets.duck.text import Sql
 from freshness_assets.refresh.attempt import RefreshAttempt
 from freshness_assets.refresh.incremental.change import Change, Side
-from freshness_assets.refresh.incremental.circuit import Circuit
+from freshness_assets.refresh.incremental.circuit import Circuit, Saved
 from freshness_assets.refresh.incremental.determinism import own_nondeterminism
 from freshness_assets.refresh.incremental.errors import CannotPatch
 from freshness_assets.refresh.incremental.keys import Keys
@@ -57,30 +57,34 @@ def needs_state(plan: Node) -> bool:
     return any(map(_combines_batches, walk(plan)))
 
 
+def signature_of(plan: Node) -> str:
+    """Equal for two plans if one can go on from the other's state. See `state_signature`."""
+    return state_signature(plan, *_parts_and_batches(plan))
+
+
 def apply_batch(
-    attempt: RefreshAttempt, plan: Node, scan: Reader, state: Mapping[str, Any] | None, edited: bool
+    attempt: RefreshAttempt, plan: Node, scan: Reader, state: Mapping[str, Any] | None
 ) -> StatefulBatch:
     """`scan` gives the batch's rows for a stream, and all of them for a static table.
 
-    `state` is the last `Folded.state`. Raises `CannotPatch` if it is of another kind of query.
-    Unless the definition was `edited`, a plan that differs is one whose `*` has more columns.
+    `state` is that of the last batch. Raises `CannotPatch` if it does not fit the plan.
     """
     check_format(state or {}, attempt.dataset.name)
     work = Workspace(attempt.connection, attempt.private)
-    parts = frontier(plan, _follows_from_batches)
-    batches = [batch for part in parts for batch in frontier(part, _is_batch)]
+    parts, batches = _parts_and_batches(plan)
     absorbed = {node.inputs[0] for part in parts for node in walk(part) if _never_looks_back(node)}
-    shape = state_signature(plan, parts, batches)
-    if edited and state and state.get("outline", shape) != shape:
-        raise CannotPatch("its grouping, or what it computes from earlier batches, has changed")
+    saved = list(state["stores"]) if state else None
 
     def leaf(node: Node) -> Operator | None:
         if node not in batches:
             return None
+        if saved and node in absorbed and (position := len(circuit.stored)) < len(saved):
+            # It keeps no rows, so it may have other columns than it had.
+            saved[position] = Store(work, node.columns, (), whole=False).to_json()
         store = circuit.next_store(node.columns)
         return _Batch(work, node, render(node, scan), store, retained=node not in absorbed)
 
-    circuit = Circuit(work, leaf, state["stores"] if state else None, columns_may_grow=True)
+    circuit = Circuit(work, leaf, saved, columns_may_grow=True)
     operators = {part: circuit.operator(part) for part in parts}
     if plan not in operators:
         store = circuit.next_store(plan.columns)
@@ -90,8 +94,24 @@ def apply_batch(
     root = operators[plan]
     change = root.settled if state else work.settle(Change(root.rows(Side.NEW)), plan.columns)
     stores, files = circuit.save()
-    state = {"format": STATE_FORMAT, "outline": shape, "stores": stores}
+    if state and saved and "written" not in state:
+        _require_same_names(saved, stores)
+    state = {"format": STATE_FORMAT, "stores": stores}
     return StatefulBatch(change.added, change.removed, state, files)
+
+
+def _parts_and_batches(plan: Node) -> tuple[Sequence[Node], list[Node]]:
+    """The subtrees that change only when a batch comes, and the stateless ones inside those."""
+    parts = frontier(plan, _follows_from_batches)
+    return parts, [batch for part in parts for batch in frontier(part, _is_batch)]
+
+
+def _require_same_names(before: Saved, after: Saved) -> None:
+    """Format 1 did not store the query's text, so only its stored columns can show an edit."""
+    for old, new in zip(before, after, strict=False):
+        names = {name.lower() for name in old.get("names", ()) if name.isidentifier()}
+        if gone := sorted(names.difference(map(str.lower, new["names"]))):
+            raise CannotPatch(f'its stored rows have "{gone[0]}", which the query no longer has')
 
 
 class _Batch(Stored):
