@@ -12,7 +12,7 @@ from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.settings import Settings
 from freshness_assets.definitions.types import BIGINT, Field
 from freshness_assets.tables.changes import changes_since
-from freshness_assets.tables.delta.checkpoint_writer import write_checkpoint
+from freshness_assets.tables.delta.delegated import write_checkpoint
 from freshness_assets.tables.snapshot import DataFile
 from freshness_assets.tables.transaction import Transaction
 from freshness_assets.tables.warehouse import Warehouse

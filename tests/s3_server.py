@@ -1,6 +1,7 @@
 """An S3 server on loopback that counts its requests and can be made to misbehave."""
 
 import logging
+import re
 import socket
 import threading
 from contextlib import contextmanager
@@ -16,6 +17,7 @@ class S3Server:
 
     def __init__(self):
         self.requests = []
+        self.signers = set()
         self.faults = []
         self.page_size = 1000
         self._moto = DomainDispatcherApplication(create_backend_app)
@@ -39,6 +41,8 @@ class S3Server:
         with self._lock:
             method = environ["REQUEST_METHOD"]
             self.requests.append((method, environ["PATH_INFO"]))
+            signature = environ.get("HTTP_AUTHORIZATION", "")
+            self.signers.update(re.findall(r"Credential=([^/]+)", signature))
             fault = self.faults.pop(0)[1] if self.faults and self.faults[0][0] == method else None
             if "list-type" in environ["QUERY_STRING"]:
                 environ["QUERY_STRING"] += f"&max-keys={self.page_size}"

@@ -16,11 +16,12 @@ from freshness_assets.definitions.graph import Graph
 from freshness_assets.refresh.incremental.clustering import CLUSTER_KEY
 from freshness_assets.refresh.incremental.compaction import FILE_SIZE, files_to_compact
 from freshness_assets.refresh.record import Record, RecordLost, read_record
-from freshness_assets.tables.delta.retention import FILE_RETENTION, LOG_RETENTION, retention_of
+from freshness_assets.tables.delta.delegated import clean_log
+from freshness_assets.tables.delta.retention import FILE_RETENTION, retention_of
 from freshness_assets.tables.errors import CommitConflict, HistoryLost
 from freshness_assets.tables.pruning import bounds
 from freshness_assets.tables.snapshot import DataFile, Snapshot
-from freshness_assets.tables.upkeep import clean_log, rewrite, vacuum
+from freshness_assets.tables.upkeep import rewrite, vacuum, writable
 from freshness_assets.tables.warehouse import PRIVATE_FOLDER, Warehouse
 
 if TYPE_CHECKING:
@@ -98,7 +99,7 @@ def _is_time_to_sweep(table: Snapshot, retention: timedelta) -> bool:
 
 def _sweep(table: Snapshot, record: Record, retention: timedelta) -> None:
     vacuum(table, retention)
-    clean_log(table, max(retention, retention_of(table.properties, LOG_RETENTION)))
+    clean_log(writable(table), retention)
     private = table.location / PRIVATE_FOLDER
     entries = list(private.entries(recursive=True))
     needed = {*record.private_files, _SWEPT}

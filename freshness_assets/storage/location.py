@@ -1,6 +1,5 @@
 """What every kind of store offers: reads, atomic writes, listing and deletion."""
 
-import io
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -53,26 +52,21 @@ class Location(ABC):
     def read(self) -> bytes:
         return self.read_with_entry()[0]
 
-    def open(self) -> IO[bytes]:
-        """A seekable binary file, which fetches only the parts that are read."""
-        from freshness_assets.storage.ranges import RangeReader
-
-        return io.BufferedReader(RangeReader(self), buffer_size=1 << 20)
-
-    def for_duckdb(self, connection: "DuckDBPyConnection", size: int | None = None) -> str:
-        """The path by which `connection` reads exactly this file. A known size saves a request."""
-        from freshness_assets.storage.bridge import bridged_path
-
-        return bridged_path(connection, self, size)
+    def storage_options(self) -> dict[str, str]:
+        """What deltalake needs to reach the store."""
+        return {}
 
     def upload(self, source: Path) -> None:
         """Copy a local file here, without holding it in memory where the store allows."""
         self.write(source.read_bytes())
 
-    def delete_tree(self) -> None:
-        """Delete the folder and all that is in it."""
-        for entry in list(self.entries(recursive=True)):
-            (self / entry.path).delete()
+    @abstractmethod
+    def open(self) -> IO[bytes]:
+        """A seekable binary file, which fetches only the parts that are read."""
+
+    @abstractmethod
+    def for_duckdb(self, connection: "DuckDBPyConnection", size: int | None = None) -> str:
+        """The path by which `connection` reads exactly this file. A known size saves a request."""
 
     @abstractmethod
     def read_with_entry(self) -> tuple[bytes, ListedFile]:
@@ -87,7 +81,10 @@ class Location(ABC):
 
     @abstractmethod
     def create(self, content: bytes) -> ListedFile:
-        """Like `write`, but of several racers exactly one wins. The rest get FileExistsError."""
+        """Like `write`, but of racers with different contents exactly one wins.
+
+        The rest get FileExistsError.
+        """
 
     @abstractmethod
     def stat(self) -> ListedFile | None:
@@ -104,3 +101,7 @@ class Location(ABC):
     @abstractmethod
     def delete(self) -> None:
         """Delete the file, if it is there."""
+
+    @abstractmethod
+    def delete_tree(self) -> None:
+        """Delete the folder and all that is in it."""

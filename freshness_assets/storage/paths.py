@@ -11,6 +11,7 @@ from freshness_assets.storage.location import Location
 
 _URL = re.compile(r"([A-Za-z][\w+.-]+)://(.*)", re.DOTALL)
 _VOLUME = re.compile(r"(?:dbfs:)?/Volumes(?:/(.*))?", re.DOTALL)
+_SYNONYMS = {"s3a": "s3", "s3n": "s3", "gcs": "gs"}
 _SECRET = re.compile(
     r"^[^/:@]+:(?!\d+(/|$))[^@]*@|[?&](sig|signature|token|x-amz-[\w-]+)=", re.IGNORECASE
 )
@@ -53,13 +54,10 @@ def locate(url: str) -> Location:
             f"A {scheme}:// location holds credentials, which would end up in logs.\n"
             "Take them out, and set the store's usual environment variables."
         )
-    if scheme in ("s3", "s3a", "s3n"):
-        from freshness_assets.storage.s3 import S3Location
+    # Imported late, so that a project on local disks never loads obstore or fsspec.
+    from freshness_assets.storage.remote import RemoteLocation
 
-        return S3Location(f"s3://{rest}")
-    from freshness_assets.storage.other_stores import FsspecLocation
-
-    return FsspecLocation(f"{scheme}://{rest}")
+    return RemoteLocation(f"{_SYNONYMS.get(scheme, scheme)}://{rest}")
 
 
 def _redirected(settings: Settings, path: str) -> str:

@@ -9,7 +9,6 @@ from urllib.parse import unquote
 from freshness_assets.duck.text import identifier, joined, sql
 from freshness_assets.storage.location import ListedFile
 from freshness_assets.tables.deletion_vectors import vector_path
-from freshness_assets.tables.delta import protocol
 from freshness_assets.tables.delta.actions import data_file
 from freshness_assets.tables.delta.checkpoint_reader import Checkpoint
 from freshness_assets.tables.delta.listing import list_log
@@ -67,28 +66,11 @@ def vacuum(snapshot: Snapshot, retention: timedelta, dry_run: bool = False) -> l
     return sorted(doomed)
 
 
-def clean_log(snapshot: Snapshot, retention: timedelta) -> int:
-    """Delete the log before the newest checkpoint older than `retention`; count the files."""
-    folder = writable(snapshot).log.folder
-    listing = list_log(folder)
-    expiry = (time.time() - retention.total_seconds()) * 1e9
-    young = min((v for v, e in listing.commits.items() if e.modified_ns > expiry), default=None)
-    old = [v for v in listing.checkpoints if young is None or v < young]
-    if not old:
-        return 0
-    # The log before a checkpoint is all that could stand in for it, so it must prove readable.
-    Checkpoint(folder, listing.checkpoints[max(old)]).files()
-    doomed = [e.path for e in folder.entries() if e.path[0] == "0" and e.path < f"{max(old):020d}"]
-    for path in sorted(doomed):
-        (folder / path).delete()
-    return len(doomed)
-
-
 def writable(snapshot: Snapshot) -> DeltaSnapshot:
     """The snapshot, if it is of a table that we may write."""
     if not isinstance(snapshot, DeltaSnapshot):
         raise UnsupportedFeature(f"{snapshot.name} is an Iceberg table, which is read-only here.")
-    protocol.check_writable(snapshot.state.protocol or {}, snapshot.name)
+    snapshot.protocol.check_writable(snapshot.name)
     return snapshot
 
 

@@ -1,8 +1,10 @@
 import uuid
+from datetime import timedelta
 
 import boto3
 import pytest
 
+from freshness_assets.storage import clients
 from freshness_assets.storage.paths import locate
 from tests.s3_server import running_s3
 
@@ -17,7 +19,8 @@ def s3_process():
 def s3(s3_process, monkeypatch):
     for name, value in s3_process.environment.items():
         monkeypatch.setenv(name, value)
-    monkeypatch.setattr("freshness_assets.storage.s3._FIRST_PAUSE", 0)
+    quick = {"init_backoff": timedelta(milliseconds=1)}
+    monkeypatch.setitem(clients._RETRIES, "backoff", quick)
     s3_process.faults.clear()
     s3_process.page_size = 1000
     return s3_process

@@ -1,6 +1,5 @@
 import errno
 import os
-import uuid
 from pathlib import Path
 
 import duckdb
@@ -17,13 +16,11 @@ SETTINGS = Settings(
 )
 
 
-@pytest.fixture(params=["local", "s3", "memory"])
+@pytest.fixture(params=["local", "s3"])
 def folder(request, tmp_path):
     if request.param == "s3":
         return request.getfixturevalue("bucket") / "it's [a] 100%"
-    return locate(
-        f"{tmp_path}/it's [a] 100%" if request.param == "local" else f"memory://{uuid.uuid4()}"
-    )
+    return locate(f"{tmp_path}/it's [a] 100%")
 
 
 @pytest.mark.parametrize(
@@ -62,7 +59,7 @@ def test_every_store_behaves_alike(folder):
         file.read()
     created = file.create(b"first")
     with pytest.raises(FileExistsError):
-        file.create(b"first")
+        file.create(b"other")
     assert created.tag == file.stat().tag == file.read_with_entry()[1].tag
     file.write(b"second")
     assert (file.read(), file.read_range(1, 3), file.open().read()) == (

@@ -1,3 +1,4 @@
+import json
 import os
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,6 +11,7 @@ from freshness_assets.definitions.settings import Settings
 from freshness_assets.definitions.types import INT, Field
 from freshness_assets.storage.location import StorageError
 from freshness_assets.storage.paths import locate
+from freshness_assets.tables.delta.delegated import write_checkpoint
 from freshness_assets.tables.errors import CommitConflict
 from freshness_assets.tables.transaction import Transaction
 from freshness_assets.tables.warehouse import Warehouse
@@ -136,11 +138,42 @@ def test_a_project_lives_on_s3_beside_other_delta_tools(s3, bucket, project):
     assert not (project.root / "warehouse").exists()
 
 
-@pytest.mark.parametrize("store", ["s3", "memory"])
-def test_a_dropped_remote_table_can_be_made_again(bucket, project, store):
-    project.write("freshness.yml", f"warehouse: {bucket.url.replace('s3:', f'{store}:')}\n")
+def test_a_dropped_remote_table_can_be_made_again(bucket, project):
+    project.write("freshness.yml", f"warehouse: {bucket}\n")
     for value in (1, 2):
         project.sql(f"CREATE TABLE t AS SELECT {value} AS id")
         assert project.sql("SELECT * FROM t") == [[value]]
         project.sql("DROP TABLE t")
     assert list(Warehouse.of(project.graph().settings).location(NAME).entries(True)) == []
+
+
+@pytest.mark.parametrize("source", ["keys", "process"])
+def test_a_profile_gives_credentials_and_endpoint(s3, bucket, tmp_path, monkeypatch, source):
+    """A credential process is renewed by the same code as an SSO session or an assumed role."""
+    keys = {"Version": 1, "AccessKeyId": "from-profile", "SecretAccessKey": SECRET}
+    (tmp_path / "keys.json").write_text(json.dumps(keys | {"Expiration": "2999-01-01T00:00:00Z"}))
+    credentials = {
+        "keys": f"aws_access_key_id = from-profile\naws_secret_access_key = {SECRET}",
+        "process": f"credential_process = cat {tmp_path}/keys.json",
+    }
+    endpoint = s3.environment["AWS_ENDPOINT_URL"]
+    (tmp_path / "config").write_text(
+        f"[profile team]\nregion = us-east-1\nendpoint_url = {endpoint}\n{credentials[source]}\n"
+    )
+    for name in ("ENDPOINT_URL", "ACCESS_KEY_ID", "SECRET_ACCESS_KEY", "REGION", "ALLOW_HTTP"):
+        monkeypatch.delenv(f"AWS_{name}")
+    monkeypatch.setenv("AWS_CONFIG_FILE", str(tmp_path / "config"))
+    monkeypatch.setenv("AWS_PROFILE", "team")
+    s3.signers.clear()
+    warehouse = Warehouse(Settings(tmp_path, f"{bucket}/a b"))
+    write_checkpoint(warehouse.commit(NAME, None, CREATE))
+    assert (warehouse.location(NAME) / "_delta_log/_last_checkpoint").stat()
+    assert s3.signers == {"from-profile"}
+
+
+def test_an_empty_object_that_stands_for_a_folder_is_no_file(bucket, s3_client):
+    for key in ("in/", "in/day/", "in/day/a", "in/empty/", "in/blank"):
+        s3_client.put_object(Bucket=bucket.name, Key=key)
+    found = [entry.path for entry in (bucket / "in").entries(recursive=True)]
+    assert "day/a" in found and "blank" in found and "day" not in found and "" not in found
+    assert [entry.path for entry in (bucket / "in").entries()] == ["blank"]

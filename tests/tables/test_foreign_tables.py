@@ -17,7 +17,7 @@ from freshness_assets.problems import FreshnessError
 from freshness_assets.tables import scan
 from freshness_assets.tables.changes import changes_since
 from freshness_assets.tables.deletion_vectors import vector_of
-from freshness_assets.tables.delta.checkpoint_writer import write_checkpoint
+from freshness_assets.tables.delta.delegated import write_checkpoint
 from freshness_assets.tables.errors import HistoryLost, UnsupportedFeature
 from freshness_assets.tables.transaction import Transaction
 from freshness_assets.tables.upkeep import rewrite

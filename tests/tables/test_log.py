@@ -7,7 +7,7 @@ import pytest
 from deltalake import CommitProperties
 from deltalake import Transaction as AppTransaction
 
-from freshness_assets.tables.delta.checkpoint_writer import write_checkpoint
+from freshness_assets.tables.delta.delegated import write_checkpoint
 from freshness_assets.tables.errors import CommitConflict, DamagedLog, HistoryLost, NoSuchTable
 from freshness_assets.tables.transaction import Transaction
 
@@ -161,3 +161,11 @@ print(len(latest.commits_after(-1)), {"deltalake", "duckdb", "pyarrow", "boto3"}
 """
     output = subprocess.check_output([sys.executable, "-c", script, project.root], text=True)
     assert output.strip() == "1 set()"
+
+
+def test_a_table_that_deltalake_cannot_open_goes_without_checkpoints(table):
+    table = table.reopened(warehouse="./100%20")
+    for value in (1, 2):
+        table.write(f"SELECT {value} AS id", properties={"delta.checkpointInterval": "1"})
+    assert not list(table.path.glob("_delta_log/*.parquet"))
+    assert table.reopened().rows() == [(1,), (2,)]

@@ -1,7 +1,8 @@
 import os
 from datetime import timedelta
 
-from freshness_assets.tables.upkeep import clean_log, rewrite, vacuum
+from freshness_assets.tables.delta.delegated import clean_log
+from freshness_assets.tables.upkeep import rewrite, vacuum
 
 NOW, WEEK = timedelta(0), timedelta(days=7)
 
@@ -45,9 +46,11 @@ def test_vacuum_spares_what_is_not_its_own(project, table):
 def test_the_log_is_cleaned_only_up_to_an_old_checkpoint(project, table):
     for value in range(8):
         table.write(f"SELECT {value} AS id", properties={"delta.checkpointInterval": "3"})
-    assert clean_log(table.latest(), WEEK) == 0
-    age(*map(table.entry, range(5)))
-    assert clean_log(table.latest(), WEEK) == 3
+    age(*table.path.glob("_delta_log/*0[0-4].*"))
+    clean_log(table.latest(), needed_for=10 * WEEK)
+    assert table.entry(0).exists()
+    clean_log(table.latest(), needed_for=WEEK)
+    assert [table.entry(version).exists() for version in range(5)] == [False] * 3 + [True] * 2
     assert table.reopened().latest().at(3).row_count == 4
     assert len(project.rows("t")) == 8
     assert vacuum(table.reopened().latest(), NOW) == []

@@ -39,11 +39,6 @@ class Checkpoint:
     def files(self) -> dict[DataFile, DataFile]:
         return {file: file for file in map(data_file, self.actions("add", _FILE_FIELDS))}
 
-    def as_table(self) -> "pyarrow.Table | None":
-        """The whole checkpoint, if it is one Parquet file."""
-        (source, content), *others = self._parts
-        return None if others or source.name.endswith(".json") else _decoded(source, content, None)
-
 
 def _fetched(source: Location) -> tuple[Location, bytes]:
     try:
@@ -52,7 +47,7 @@ def _fetched(source: Location) -> tuple[Location, bytes]:
         raise DamagedLog.at(source, "is missing") from None
 
 
-def _decoded(source: Location, content: bytes, columns: list[str] | None) -> "pyarrow.Table":
+def _decoded(source: Location, content: bytes, columns: list[str]) -> "pyarrow.Table":
     import pyarrow
     import pyarrow.parquet
 

@@ -3,7 +3,8 @@
 import json
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from freshness_assets.definitions.types import Schema
@@ -11,6 +12,7 @@ from freshness_assets.problems import DefinitionError
 from freshness_assets.tables.delta import protocol
 from freshness_assets.tables.delta.actions import Action, file_action
 from freshness_assets.tables.delta.log import DeltaSnapshot
+from freshness_assets.tables.delta.metadata import TableMetadata
 from freshness_assets.tables.delta.retention import FILE_RETENTION, LOG_RETENTION, retention_of
 from freshness_assets.tables.delta.schema import plain_layout, schema_document
 from freshness_assets.tables.errors import UnsupportedFeature
@@ -34,10 +36,10 @@ def entry_content(base: DeltaSnapshot | None, transaction: Transaction) -> bytes
 
 
 def _check_allowed(base: DeltaSnapshot, transaction: Transaction) -> None:
-    protocol.check_writable(base.state.protocol or {}, base.name)
+    base.protocol.check_writable(base.name)
     properties = base.properties if transaction.properties is None else transaction.properties
     deletes = transaction.changes_data and not transaction.moved >= set(transaction.removed)
-    if deletes and protocol.is_on(properties, "delta.appendOnly"):
+    if deletes and protocol.is_on(properties, protocol.APPEND_ONLY):
         raise DefinitionError(
             f"{base.name} is append-only, so its rows cannot be changed or deleted.\n"
             "Set its property delta.appendOnly to false."
@@ -56,7 +58,7 @@ def _check_allowed(base: DeltaSnapshot, transaction: Transaction) -> None:
         )
 
 
-def _lower(names: Any) -> list[str]:
+def _lower(names: Sequence[str]) -> list[str]:
     return [name.lower() for name in names]
 
 
@@ -91,18 +93,17 @@ def _definition_actions(
     base: DeltaSnapshot | None, transaction: Transaction, now: int
 ) -> Iterator[Action]:
     """The protocol and the metadata, each only if it changes."""
-    old_protocol = base.state.protocol if base else None
-    old = base.state.metadata if base else None
+    old = base.metadata if base else TableMetadata(str(uuid.uuid4()), now)
     if isinstance(transaction.restores, DeltaSnapshot):
-        if transaction.restores.state.metadata != old:
-            yield {"metaData": transaction.restores.state.metadata}
+        if transaction.restores.metadata != old:
+            yield {"metaData": transaction.restores.metadata.action()}
         return
     schema = transaction.schema or (base.schema if base else ())
-    metadata = _metadata(base, transaction, schema, now)
+    metadata = _metadata(base, old, transaction, schema)
     if metadata == old:
         return
-    properties = metadata["configuration"]
-    protocol.check_properties(properties, base.properties if base else {})
+    properties = metadata.properties
+    protocol.check_properties(properties, old.properties)
     for name in (FILE_RETENTION, LOG_RETENTION):
         retention_of(properties, name)
     reserved = [column.name for column in schema if column.name.lower() in _FEED_COLUMNS]
@@ -110,54 +111,41 @@ def _definition_actions(
         raise DefinitionError(
             f'A table with a change feed cannot have a column called "{reserved[0]}".\nRename it.'
         )
-    notes = {key for noted in transaction.field_metadata.values() for key in noted}
-    new_protocol = protocol.upgraded(old_protocol or protocol.BASELINE, schema, properties, notes)
-    if new_protocol != old_protocol:
-        yield {"protocol": new_protocol}
-    yield {"metaData": metadata}
+    keys = {key for noted in transaction.field_metadata.values() for key in noted}
+    lowest = base.protocol if base else protocol.DeltaProtocol()
+    needed = lowest.supporting(protocol.features_used(schema, properties, keys))
+    if not base or needed != lowest:
+        yield {"protocol": needed.action()}
+    yield {"metaData": metadata.action()}
 
 
 def _metadata(
-    base: DeltaSnapshot | None, transaction: Transaction, schema: Schema, now: int
-) -> dict[str, Any]:
-    metadata = dict(base.state.metadata or {}) if base else _first_metadata(now)
-    metadata["configuration"] = dict(metadata.get("configuration") or {})
+    base: DeltaSnapshot | None, metadata: TableMetadata, transaction: Transaction, schema: Schema
+) -> TableMetadata:
     if transaction.properties is not None:
-        metadata["configuration"] = {
-            protocol.canonical(name): value for name, value in transaction.properties.items()
-        }
-    if transaction.comment:
-        metadata["description"] = transaction.comment
-    elif transaction.comment == "" and metadata.get("description"):
-        del metadata["description"]
+        named = {protocol.canonical(name): v for name, v in transaction.properties.items()}
+        metadata = replace(metadata, properties=named)
+    if transaction.comment is not None:
+        metadata = replace(metadata, comment=transaction.comment or None)
     partitioning = transaction.partition_columns
-    if partitioning is None:
-        partitioning = base.partition_columns if base else ()
-    if base and (transaction.schema, transaction.partition_columns) == (None, None):
+    if base and (transaction.schema, partitioning) == (None, None):
         return metadata
-    metadata["partitionColumns"] = list(plain_layout(schema, partitioning).partition_columns)
+    if partitioning is None:
+        partitioning = metadata.partition_columns
     document = schema_document(schema)
     if base and not transaction.replaces_table:
         document = _evolved(base, document)
     for member in document["fields"]:
         notes = transaction.field_metadata.get(member["name"], {})
         member["metadata"] |= {key: value for key, value in notes.items() if key != "comment"}
-    if not base or document != json.loads(metadata["schemaString"]):
-        metadata["schemaString"] = json.dumps(document, separators=(",", ":"))
-    return metadata
-
-
-def _first_metadata(now: int) -> dict[str, Any]:
-    return {
-        "id": str(uuid.uuid4()),
-        "format": {"provider": "parquet", "options": {}},
-        "createdTime": now,
-    }
+    if document != metadata.schema_document():
+        metadata = replace(metadata, schema_json=json.dumps(document, separators=(",", ":")))
+    return replace(metadata, partition_columns=plain_layout(schema, partitioning).partition_columns)
 
 
 def _evolved(base: DeltaSnapshot, document: dict[str, Any]) -> dict[str, Any]:
     """Keep what other engines noted on the columns that stay, such as generation rules."""
-    old = json.loads((base.state.metadata or {})["schemaString"])["fields"]
+    old = base.metadata.schema_document()["fields"]
     mapped = base.layout.stored[0].id is not None
     current = schema_document(base.schema)["fields"]
     kept = {

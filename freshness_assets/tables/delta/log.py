@@ -11,10 +11,11 @@ from typing import TypeVar
 
 from freshness_assets.definitions.names import TableName
 from freshness_assets.storage.location import Location
-from freshness_assets.tables.delta import protocol
 from freshness_assets.tables.delta.actions import LogEntry, entry_name, parse_entry
 from freshness_assets.tables.delta.checkpoint_reader import Checkpoint
 from freshness_assets.tables.delta.listing import Listing, list_log, list_recent
+from freshness_assets.tables.delta.metadata import TableMetadata
+from freshness_assets.tables.delta.protocol import DeltaProtocol, setting
 from freshness_assets.tables.delta.schema import read_layout
 from freshness_assets.tables.delta.state import State
 from freshness_assets.tables.errors import DamagedLog, HistoryLost, UnsupportedFeature
@@ -30,6 +31,8 @@ _Value = TypeVar("_Value")
 
 @dataclass(frozen=True, eq=False, repr=False)
 class DeltaSnapshot(Snapshot):
+    metadata: TableMetadata
+    protocol: DeltaProtocol
     state: State
     log: "DeltaLog"
 
@@ -40,7 +43,7 @@ class DeltaSnapshot(Snapshot):
     @property
     def field_metadata(self) -> dict[str, Mapping[str, object]]:
         """Each column's Delta metadata, by its name."""
-        members = json.loads((self.state.metadata or {})["schemaString"])["fields"]
+        members = self.metadata.schema_document()["fields"]
         return {member["name"]: member.get("metadata") or {} for member in members}
 
     def at(self, version: int) -> "DeltaSnapshot":
@@ -215,22 +218,23 @@ class DeltaLog:
 
 
 def _describe(log: DeltaLog, state: State) -> DeltaSnapshot:
-    metadata, versions = state.metadata or {}, state.protocol or {}
-    protocol.check_readable(versions)
-    properties = metadata.get("configuration") or {}
-    mapped = "columnMapping" in protocol.reader_features(versions)
-    mode = protocol.setting(properties, "delta.columnMapping.mode") if mapped else ""
-    partition_columns = tuple(metadata.get("partitionColumns") or ())
+    protocol = DeltaProtocol.of(state.protocol or {})
+    protocol.check_readable()
+    metadata = TableMetadata.of(state.metadata or {})
+    mapped = "columnMapping" in protocol.reader_features
+    mode = setting(metadata.properties, "delta.columnMapping.mode") if mapped else ""
     return DeltaSnapshot(
         log.name,
         log.location,
-        metadata["id"],
+        metadata.id,
         state.version,
         state.timestamp,
-        _layout(metadata["schemaString"], partition_columns, mode or "none"),
-        properties,
-        metadata.get("description"),
+        _layout(metadata.schema_json, metadata.partition_columns, mode or "none"),
+        metadata.properties,
+        metadata.comment,
         state.transactions,
+        metadata,
+        protocol,
         state,
         log,
     )

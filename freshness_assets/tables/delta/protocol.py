@@ -1,15 +1,14 @@
 """Which of Delta's table features we read and write, and which a table needs."""
 
 from collections.abc import Mapping
-from typing import Any
+from dataclasses import dataclass, replace
 
 from freshness_assets.definitions import types as t
 from freshness_assets.problems import DefinitionError
+from freshness_assets.tables.delta.actions import Action
 from freshness_assets.tables.errors import UnsupportedFeature
 
-Protocol = Mapping[str, Any]
-
-BASELINE: Protocol = {"minReaderVersion": 1, "minWriterVersion": 2}
+APPEND_ONLY = "delta.appendOnly"
 CHANGE_FEED = "delta.enableChangeDataFeed"
 CONSTRAINT_PREFIX = "delta.constraints."
 GENERATION = "delta.generationExpression"
@@ -56,7 +55,7 @@ _HONOURED = {
     name.lower(): name
     for name in (
         CHANGE_FEED,
-        "delta.appendOnly",
+        APPEND_ONLY,
         "delta.checkpointInterval",
         "delta.deletedFileRetentionDuration",
         "delta.logRetentionDuration",
@@ -84,42 +83,6 @@ def is_on(properties: Mapping[str, str], name: str) -> bool:
     return setting(properties, name) == "true"
 
 
-def reader_features(protocol: Protocol) -> set[str]:
-    if protocol["minReaderVersion"] == 2:
-        return {"columnMapping"}
-    return set(protocol.get("readerFeatures") or ())
-
-
-def writer_features(protocol: Protocol) -> set[str]:
-    version = protocol["minWriterVersion"]
-    if version >= 7:
-        return set(protocol.get("writerFeatures") or ())
-    return {feature for feature, since in _LEGACY_WRITERS.items() if since <= version}
-
-
-def check_readable(protocol: Protocol) -> None:
-    if protocol["minReaderVersion"] > 3:
-        raise UnsupportedFeature(
-            f"needs Delta reader version {protocol['minReaderVersion']}, and we read up to 3."
-        )
-    if unknown := sorted(reader_features(protocol) - READABLE):
-        raise UnsupportedFeature(
-            f"uses the Delta reader feature {', '.join(unknown)}, which is not supported.\n"
-            "Drop the feature with the engine that writes the table, or read a copy without it."
-        )
-
-
-def check_writable(protocol: Protocol, table: object) -> None:
-    version = protocol["minWriterVersion"]
-    if version > 7:
-        raise UnsupportedFeature(f"{table} needs Delta writer version {version}; we write up to 7.")
-    if unknown := sorted(writer_features(protocol) - _WRITABLE):
-        raise UnsupportedFeature(
-            f"{table} uses the Delta writer feature {', '.join(unknown)}, so it is read-only here."
-            "\nChange it with the engine that made it."
-        )
-
-
 def check_properties(properties: Mapping[str, str], before: Mapping[str, str]) -> None:
     """Refuse a newly set property of Delta's that would promise what we do not do."""
     for name, value in properties.items():
@@ -127,38 +90,85 @@ def check_properties(properties: Mapping[str, str], before: Mapping[str, str]) -
             continue
         if not is_honoured(name):
             raise DefinitionError(f"The table property {name} is not supported.\nRemove it.")
-        flag = name.lower() in (CHANGE_FEED.lower(), "delta.appendonly")
+        flag = name.lower() in (CHANGE_FEED.lower(), APPEND_ONLY.lower())
         if flag and value.lower() not in ("true", "false"):
             raise DefinitionError(f'The table property {name} is true or false, not "{value}".')
 
 
-def upgraded(
-    protocol: Protocol, schema: t.Schema, properties: Mapping[str, str], notes: set[str]
-) -> Protocol:
-    """The lowest protocol, no lower than `protocol`, for a schema and its columns' notes."""
-    columns = t.StructType(schema)
+def features_used(schema: t.Schema, properties: Mapping[str, str], keys: set[str]) -> set[str]:
+    """The table features that a definition needs. `keys` are those of its field metadata."""
+    types = set(t.nested_types(t.StructType(schema)))
     uses = {
-        "timestampNtz": t.TIMESTAMP_NTZ in t.nested_types(columns),
-        "variantType": t.VARIANT in t.nested_types(columns),
+        "timestampNtz": t.TIMESTAMP_NTZ in types,
+        "variantType": t.VARIANT in types,
         "changeDataFeed": is_on(properties, CHANGE_FEED),
-        "appendOnly": is_on(properties, "delta.appendOnly"),
+        "appendOnly": is_on(properties, APPEND_ONLY),
         "invariants": any(not column.nullable for column in schema),
-        "generatedColumns": GENERATION in notes,
-        "allowColumnDefaults": DEFAULT in notes,
+        "generatedColumns": GENERATION in keys,
+        "allowColumnDefaults": DEFAULT in keys,
         "checkConstraints": any(name.startswith(CONSTRAINT_PREFIX) for name in properties),
     }
-    present = writer_features(protocol)
-    missing = {
-        feature
-        for feature, used in uses.items()
-        if used and present.isdisjoint((feature, f"{feature}-preview"))
-    }
-    if not missing:
-        return protocol
-    if protocol["minWriterVersion"] < 7 and missing <= _LEGACY_WRITERS.keys():
-        return {**protocol, "minWriterVersion": max(_LEGACY_WRITERS[name] for name in missing)}
-    result = {**protocol, "minWriterVersion": 7, "writerFeatures": sorted(present | missing)}
-    if missing & READABLE:
-        readers = sorted(reader_features(protocol) | (missing & READABLE))
-        result |= {"minReaderVersion": 3, "readerFeatures": readers}
-    return result
+    return {feature for feature, used in uses.items() if used}
+
+
+@dataclass(frozen=True)
+class DeltaProtocol:
+    """`features` are all that writers must support, whether listed or implied by the versions."""
+
+    reader_version: int = 1
+    writer_version: int = 2
+    reader_features: frozenset[str] = frozenset()
+    features: frozenset[str] = frozenset({"appendOnly", "invariants"})
+
+    @classmethod
+    def of(cls, action: Action) -> "DeltaProtocol":
+        reader, writer = action["minReaderVersion"], action["minWriterVersion"]
+        readers = ["columnMapping"] if reader == 2 else action.get("readerFeatures")
+        implied = [name for name, since in _LEGACY_WRITERS.items() if since <= writer]
+        writers = action.get("writerFeatures") if writer >= 7 else implied
+        return cls(reader, writer, frozenset(readers or ()), frozenset(writers or ()))
+
+    def action(self) -> Action:
+        readers, writers = sorted(self.reader_features), sorted(self.features)
+        return {
+            "minReaderVersion": self.reader_version,
+            "minWriterVersion": self.writer_version,
+            **({"readerFeatures": readers} if self.reader_version >= 3 else {}),
+            **({"writerFeatures": writers} if self.writer_version >= 7 else {}),
+        }
+
+    def check_readable(self) -> None:
+        if self.reader_version > 3:
+            raise UnsupportedFeature(
+                f"needs Delta reader version {self.reader_version}, and we read up to 3."
+            )
+        if unknown := ", ".join(sorted(self.reader_features - READABLE)):
+            raise UnsupportedFeature(
+                f"uses the Delta reader feature {unknown}, which is not supported.\n"
+                "Drop the feature with the engine that writes the table, or read a copy without it."
+            )
+
+    def check_writable(self, table: object) -> None:
+        if self.writer_version > 7:
+            raise UnsupportedFeature(
+                f"{table} needs Delta writer version {self.writer_version}; we write up to 7."
+            )
+        if unknown := ", ".join(sorted(self.features - _WRITABLE)):
+            raise UnsupportedFeature(
+                f"{table} uses the Delta writer feature {unknown}, so it is read-only here.\n"
+                "Change it with the engine that made it."
+            )
+
+    def supporting(self, used: set[str]) -> "DeltaProtocol":
+        """The lowest protocol, no lower than this one, that has the features."""
+        # A writer version of 5 or 6 implies column mapping only where readers must support it too.
+        present = (self.features - READABLE) | self.reader_features
+        missing = {name for name in used if present.isdisjoint((name, f"{name}-preview"))}
+        if not missing:
+            return self
+        readers = self.reader_features | (missing & READABLE)
+        reader = max(self.reader_version, 3 if readers - {"columnMapping"} else 2 if readers else 1)
+        if self.writer_version < 7 and missing <= _LEGACY_WRITERS.keys():
+            writer = max(self.writer_version, *(_LEGACY_WRITERS[name] for name in missing))
+            return self.of(replace(self, reader_version=reader, writer_version=writer).action())
+        return DeltaProtocol(reader, 7, readers, present | missing)

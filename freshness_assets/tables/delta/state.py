@@ -56,14 +56,13 @@ class State:
 
     @classmethod
     def of(cls, checkpoint: Checkpoint, version: int, timestamp: datetime) -> "State":
-        metadata = next(checkpoint.actions("metaData"), None)
         # Decoded once, however many versions are replayed from this state.
         decoded = LiveFiles(checkpoint.files)
         return cls(
             version,
             timestamp,
-            metadata and _with_maps(metadata),
-            _without_nulls(next(checkpoint.actions("protocol"), {})),
+            next(checkpoint.actions("metaData"), None),
+            next(checkpoint.actions("protocol"), None),
             {txn["appId"]: txn["version"] for txn in checkpoint.actions("txn")},
             LiveFiles(lambda: decoded.get().copy()),
         )
@@ -79,16 +78,3 @@ class State:
         last = entries[-1].commit
         files = self.files.after([entry.commit for entry in entries])
         return State(last.version, last.timestamp, metadata, protocol, transactions, files)
-
-
-def _with_maps(metadata: Action) -> Action:
-    """A checkpoint's metadata as JSON would give it."""
-    return {
-        **_without_nulls(metadata),
-        "format": {"provider": "parquet", "options": {}},
-        "configuration": dict(metadata.get("configuration") or ()),
-    }
-
-
-def _without_nulls(action: Action) -> Action:
-    return {key: value for key, value in action.items() if value is not None}

@@ -1,20 +1,16 @@
 """The Delta table in one folder, through any number of drops and re-creations."""
 
-import logging
 from threading import RLock
 
 from freshness_assets.definitions.names import TableName
-from freshness_assets.problems import FreshnessError
 from freshness_assets.storage.location import Location, StorageError
 from freshness_assets.tables.delta.actions import entry_name, parse_entry
-from freshness_assets.tables.delta.checkpoint_writer import checkpoint_if_due
 from freshness_assets.tables.delta.committing import entry_content
+from freshness_assets.tables.delta.delegated import checkpoint_if_due
 from freshness_assets.tables.delta.log import LOG_FOLDER, DeltaLog, DeltaSnapshot
 from freshness_assets.tables.errors import CommitConflict, DamagedLog
 from freshness_assets.tables.snapshot import Snapshot
 from freshness_assets.tables.transaction import Transaction
-
-_logger = logging.getLogger(__name__)
 
 _LOAD_ATTEMPTS = 3
 
@@ -59,10 +55,7 @@ class DeltaTable:
                 raise self._conflict() from None
             self._log = head.log if head else DeltaLog(self.name, self.location)
             snapshot = self._log.accept(head, [parse_entry(version, content, written, target)])
-        try:
-            checkpoint_if_due(snapshot)
-        except FreshnessError as error:
-            _logger.warning("%s was committed, but not checkpointed: %s", self.name, error)
+        checkpoint_if_due(snapshot)
         return snapshot
 
     def drop(self) -> None:

@@ -1,0 +1,74 @@
+"""The work on a Delta log that the deltalake package does: checkpoints and cleaning.
+
+A table is correct without either, so one that deltalake cannot open just goes without.
+"""
+
+import logging
+import time
+from collections.abc import Callable
+from datetime import timedelta
+from typing import TYPE_CHECKING
+from urllib.parse import quote
+
+from freshness_assets.tables.delta.checkpoint_reader import Checkpoint
+from freshness_assets.tables.delta.listing import list_log
+from freshness_assets.tables.delta.log import DeltaSnapshot
+from freshness_assets.tables.delta.protocol import setting
+from freshness_assets.tables.delta.retention import LOG_RETENTION, retention_of
+
+if TYPE_CHECKING:
+    import deltalake
+
+_logger = logging.getLogger(__name__)
+
+# Each entry after the checkpoint costs a new process one read, which is slow on an object store.
+_LOCAL_INTERVAL = 100
+_REMOTE_INTERVAL = 10
+_CLEANUP = "delta.enableExpiredLogCleanup"
+
+
+def checkpoint_if_due(snapshot: DeltaSnapshot) -> None:
+    chosen = setting(snapshot.properties, "delta.checkpointInterval")
+    usual = _LOCAL_INTERVAL if snapshot.location.local else _REMOTE_INTERVAL
+    interval = int(chosen) if chosen.isdecimal() and int(chosen) else usual
+    if snapshot.version and snapshot.version % interval == 0:
+        write_checkpoint(snapshot)
+
+
+def write_checkpoint(snapshot: DeltaSnapshot) -> None:
+    _attempt(snapshot, "write a checkpoint of", lambda table: table.create_checkpoint())
+
+
+def clean_log(snapshot: DeltaSnapshot, needed_for: timedelta = timedelta(0)) -> None:
+    """Delete the entries older than the table's log retention, up to a checkpoint.
+
+    Nothing is deleted while a reader needs the log for longer than that.
+    """
+    retention = retention_of(snapshot.properties, LOG_RETENTION)
+    if needed_for > retention or setting(snapshot.properties, _CLEANUP) == "false":
+        return
+    listing = list_log(snapshot.log.folder)
+    expiry = (time.time() - retention.total_seconds()) * 1e9
+    if listing.checkpoints and any(e.modified_ns < expiry for e in listing.commits.values()):
+        # The log before a checkpoint is all that could stand in for it, so it must prove readable.
+        Checkpoint(snapshot.log.folder, listing.checkpoints[max(listing.checkpoints)]).files()
+        _attempt(snapshot, "clean the log of", lambda table: table.cleanup_metadata())
+
+
+def _attempt(
+    snapshot: DeltaSnapshot, action: str, work: Callable[["deltalake.DeltaTable"], None]
+) -> None:
+    import deltalake
+
+    location = snapshot.location
+    url = location.local.as_uri() if location.local else quote(location.url, safe="/:@")
+    try:
+        table = deltalake.DeltaTable(url, snapshot.version, location.storage_options())
+        if table.metadata().id == snapshot.id and snapshot.log.is_anchored():
+            work(table)
+    except (KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException as error:
+        # A panic in its Rust code is no Exception. Its words can quote credentials.
+        cause = error if location.local else type(error).__name__
+        _logger.info("deltalake could not %s %s: %s", action, snapshot.name, cause)
