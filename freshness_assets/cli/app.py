@@ -9,7 +9,7 @@ from itertools import pairwise
 
 import typer
 
-from freshness_assets.cli.output import print_json, tell
+from freshness_assets.cli.output import print_json, reserved_stdout, tell
 from freshness_assets.problems import DefinitionError, FreshnessError
 
 # The summaries are here so that `--help` imports no command, and a command imports no other.
@@ -41,7 +41,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if arguments is None else arguments)
     _survive_any_terminal()
     try:
-        _application(words)(args=words, prog_name="freshness")
+        with reserved_stdout():
+            _application(words)(args=words, prog_name="freshness")
     except SystemExit as ending:
         if usage_error := getattr(ending.__context__, "format_message", None):
             _report_as_json(usage_error(), words)

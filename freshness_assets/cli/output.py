@@ -1,10 +1,11 @@
 """Results go to standard output; progress and problems go to standard error."""
 
 import json
+import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout, suppress
 from datetime import UTC, datetime
 
 from freshness_assets.problems import Problem
@@ -56,6 +57,26 @@ def progress(text: str) -> Iterator[Callable[[str], None]]:
 
     with Console(stderr=True).status(Text(_harmless(text))) as spinner:
         yield lambda update: spinner.update(Text(_harmless(update)))
+
+
+@contextmanager
+def reserved_stdout() -> Iterator[None]:
+    """Leave standard output to `sys.stdout` alone: subprocesses and native code get stderr."""
+    if (original := sys.stdout) is None or original is not sys.__stdout__:
+        yield
+        return
+    original.flush()
+    buffering = 1 if original.isatty() or os.environ.get("PYTHONUNBUFFERED") else -1
+    private = os.fdopen(os.dup(1), "w", buffering, original.encoding, original.errors)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(private):
+            yield
+    finally:
+        original.flush()
+        os.dup2(private.fileno(), 1)
+        with suppress(BrokenPipeError):
+            private.close()
 
 
 def _harmless(text: str) -> str:

@@ -1,6 +1,5 @@
 """`freshness sql`"""
 
-import csv
 import sys
 from enum import StrEnum
 from typing import Annotated
@@ -33,6 +32,9 @@ def command(
         typer.Option("--format", help="json and csv print the last statement's result."),
     ] = ResultFormat.TABLE,
     as_json: Annotated[bool, typer.Option("--json", help="The same as --format json.")] = False,
+    raw: Annotated[
+        bool, typer.Option("--raw", help="In CSV, leave text that looks like a formula as it is.")
+    ] = False,
     parameters: Annotated[
         list[str] | None,
         typer.Option("--param", metavar="NAME=VALUE", help="A value for :NAME. Repeat for more."),
@@ -51,6 +53,8 @@ def command(
              event_log(TABLE(name))
     """
     output = ResultFormat.JSON if as_json else output
+    if raw and output is not ResultFormat.CSV:
+        raise DefinitionError("--raw applies to CSV only.\nAdd --format csv.")
     graph = load_graph(project, target)
     executor = Executor(graph, _named_values(parameters or []), Cause(detail="freshness sql"))
     results = executor.run_each(_script(text))
@@ -70,9 +74,10 @@ def command(
         tell_problems(executor.warnings)
     if last is None:
         raise DefinitionError('There is no statement to run.\nTry: freshness sql "SHOW TABLES"')
-    if output is not ResultFormat.TABLE:
-        write = _print_json if output is ResultFormat.JSON else _print_csv
-        write(last, formats.utc_clock(graph.settings.time_zone))
+    if output is ResultFormat.JSON:
+        _print_json(last)
+    elif output is ResultFormat.CSV and last.schema:
+        sys.stdout.writelines(f"{line}\n" for line in formats.csv_lines(last, raw))
 
 
 def _script(text: str) -> str:
@@ -103,13 +108,6 @@ def _print_table(result: Result, time_zone: str) -> None:
     show(f"({result.rows.num_rows:,} row{'s' * (result.rows.num_rows != 1)})")
 
 
-def _print_json(result: Result, clock: formats.Clock) -> None:
+def _print_json(result: Result) -> None:
     columns = [{"name": column.name, "type": str(column.type)} for column in result.schema]
-    print_json({"columns": columns, "rows": list(formats.json_rows(result, clock))})
-
-
-def _print_csv(result: Result, clock: formats.Clock) -> None:
-    if result.schema:
-        writer = csv.writer(sys.stdout, lineterminator="\n")
-        writer.writerow(column.name for column in result.schema)
-        writer.writerows(formats.text_rows(result, clock))
+    print_json({"columns": columns, "rows": list(formats.json_rows(result, formats.utc_clock))})

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import struct
 from base64 import b64encode
 from collections.abc import Callable, Iterator
@@ -16,11 +17,13 @@ from freshness_assets.definitions import types as t
 
 Clock = Callable[[datetime], str]
 
+# What a spreadsheet runs as a formula, in ASCII and in full-width forms.
+_FORMULA = re.compile(r"[\t\r\n]|[\s\ufeff]*[=+@\uff1d\uff0b\uff0d\uff20-]")
+_NEEDS_QUOTES = re.compile(r'^$|[",;\t\r\n]')
 
-def utc_clock(time_zone: str) -> Clock:
-    """ISO 8601 in UTC. A "Z" says so where the project's own zone might be assumed."""
-    mark = "" if time_zone == "UTC" else "Z"
-    return lambda moment: moment.astimezone(UTC).replace(tzinfo=None).isoformat() + mark
+
+def utc_clock(moment: datetime) -> str:
+    return moment.astimezone(UTC).replace(tzinfo=None).isoformat() + "Z"
 
 
 def local_clock(time_zone: str) -> Clock:
@@ -43,6 +46,24 @@ def text_rows(result: Result, clock: Clock) -> Iterator[list[str | None]]:
     floats = [column.type == t.FLOAT for column in result.schema]
     for row in json_rows(result, clock):
         yield [_text(value, is_float) for value, is_float in zip(row, floats, strict=True)]
+
+
+def csv_lines(result: Result, raw: bool) -> Iterator[str]:
+    """Unless `raw`, text that a spreadsheet would run gets an apostrophe before it."""
+
+    def field(text: str | None, exact: bool) -> str:
+        if text is None:
+            return ""
+        if not exact and _FORMULA.match(text):
+            text = "'" + text
+        return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
+
+    numbers = (*t.INTEGRAL, *t.FLOATING)
+    exact = [raw or c.type in numbers or isinstance(c.type, t.DecimalType) for c in result.schema]
+    yield ",".join(field(column.name, raw) for column in result.schema)
+    for row in text_rows(result, utc_clock):
+        # Readers skip a blank line, which is what a row of one NULL would be.
+        yield ",".join(map(field, row, exact)) or '""'
 
 
 def _text(value: Any, is_float: bool) -> str | None:

@@ -7,7 +7,8 @@ from functools import singledispatch
 from freshness_assets.compiler import plan
 from freshness_assets.compiler.parser import bounded_depth
 from freshness_assets.compiler.plan import Column, Node, Scalar, SortKey
-from freshness_assets.compiler.scalars.expressions import build, fail
+from freshness_assets.compiler.recursion import bounded_recursion
+from freshness_assets.compiler.scalars.expressions import build
 from freshness_assets.compiler.traversal import outer_reads
 from freshness_assets.duck.text import Sql, all_of, identifier, joined, sql
 
@@ -167,21 +168,7 @@ def _(node: plan.Sort, inputs: Sequence[Sql]) -> Sql:
 
 @render_over.register
 def _(node: plan.Recursion, inputs: Sequence[Sql]) -> Sql:
-    too_deep = fail(
-        f"A recursive CTE went more than {node.max_depth} levels deep. "
-        "End it with a condition, or raise the limit with MAX RECURSION LEVEL."
-    )
-    return sql(
-        "SELECT {ids} FROM (WITH RECURSIVE {name}({ids}, depth) AS (SELECT *, 1 FROM ({anchor})"
-        " UNION ALL SELECT * FROM ({step}), (SELECT max(depth) + 1 AS depth FROM {name})"
-        " WHERE CASE WHEN depth > {limit} THEN {too_deep} ELSE TRUE END) FROM {name})",
-        ids=_ids(node.columns),
-        name=node.name,
-        anchor=inputs[0],
-        step=inputs[1],
-        limit=node.max_depth,
-        too_deep=too_deep.sql,
-    )
+    return bounded_recursion(node, *inputs)
 
 
 @render_over.register

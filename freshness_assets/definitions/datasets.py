@@ -118,9 +118,12 @@ class Dataset:
     properties: Mapping[str, str] = field(default_factory=dict)
     partitioned_by: tuple[str, ...] = ()
     cluster_by: tuple[str, ...] = ()
+    key_columns: tuple[str, ...] = ()
+    """The columns that its informational PRIMARY KEY, FOREIGN KEY and UNIQUE constraints list."""
     policy: RefreshPolicy = RefreshPolicy.AUTO
     trigger: DatasetTrigger | None = None
     """With the project's default applied. None is manual."""
+    trigger_is_default: bool = False
     target_lag: timedelta | None = None
     max_age: timedelta | None = None
     keep_dropped_rows: bool = False

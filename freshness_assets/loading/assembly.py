@@ -136,7 +136,7 @@ def _apply_default_trigger(assembly: Assembly, settings: Settings) -> None:
     for name, dataset in assembly.datasets.items():
         if dataset.stored and dataset.trigger is None and dataset.target_lag is None:
             trigger = OnUpdate(settings.default_at_most_every, dataset.origin)
-            assembly.datasets[name] = replace(dataset, trigger=trigger)
+            assembly.datasets[name] = replace(dataset, trigger=trigger, trigger_is_default=True)
 
 
 def _needs(queries: Iterable[Query]) -> list[tuple[str, TableName]]:

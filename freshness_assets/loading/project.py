@@ -45,6 +45,7 @@ def load_project(
     libraries = read_libraries(settings, bundle, drafts or {})
     entries = [item.entry for item in link(libraries)]
     assembly = assemble(entries, bundle.views, settings)
+    _review_configurations(settings, bundle, assembly)
     graph = _graph(settings, bundle, assembly)
     failures = len(assembly.broken)
     for name, dataset in graph.datasets.items():
@@ -55,7 +56,7 @@ def load_project(
                 assembly.problems.append(problem)
     if len(assembly.broken) > failures:
         graph = _graph(settings, bundle, assembly)
-    problems = (*bundle.problems, *_loose_problems(settings, bundle, libraries), *assembly.problems)
+    problems = (*bundle.problems, *_loose_problems(libraries), *assembly.problems)
     extensions = (*bundle.extensions, *(p for each in libraries for p in each.content.extensions))
     texts = {library.file: library.text for library in libraries}
     graph = replace(graph, problems=in_order(problems))
@@ -90,13 +91,23 @@ def _graph(settings: Settings, bundle: Bundle, assembly: Assembly) -> Graph:
     )
 
 
-def _loose_problems(settings: Settings, bundle: Bundle, libraries: list[Library]) -> list[Problem]:
-    """Those that belong to no dataset."""
+def _review_configurations(settings: Settings, bundle: Bundle, assembly: Assembly) -> None:
+    """A Spark setting that is refused fails each dataset of its pipeline."""
     session = SqlSession.start(settings)
     for pipeline in bundle.pipelines.values():
-        for key, value in pipeline.configuration.items():
-            session.review_setting(key, value, pipeline.origin)
-    problems = session.problems
+        try:
+            for key, value in pipeline.configuration.items():
+                session.review_setting(key, value, pipeline.origin)
+        except DefinitionError as error:
+            for dataset in assembly.datasets.values():
+                if dataset.pipeline == pipeline.key:
+                    assembly.fail(dataset.name, error.problem)
+    assembly.problems += session.problems
+
+
+def _loose_problems(libraries: list[Library]) -> list[Problem]:
+    """Those that belong to no dataset."""
+    problems: list[Problem] = []
     for library in libraries:
         problems += library.content.problems
         problems += [e.problem for e in library.content.entries if e.problem and not e.name]

@@ -46,9 +46,10 @@ def schema_of(node: Node, dataset: Dataset) -> Schema:
 
 
 def partition_columns(schema: Schema, dataset: Dataset) -> tuple[str, ...]:
-    """PARTITIONED BY as the schema spells it. CLUSTER BY is checked on the way."""
+    """PARTITIONED BY as the schema spells it. CLUSTER BY and keys are checked on the way."""
     names = {field.name.lower(): field.name for field in schema}
     clauses = {"PARTITIONED BY": dataset.partitioned_by, "CLUSTER BY": dataset.cluster_by}
+    clauses["A key constraint"] = dataset.key_columns
     for clause, listed in clauses.items():
         for name in listed:
             if name.lower() not in names:

@@ -1,4 +1,10 @@
+import json
+import subprocess
+import sys
+
 import pytest
+
+from freshness_assets.compiler import recursion
 
 VALUES = """SELECT 1.50 AS d, DATE'2024-01-31' AS day, TIMESTAMP'2024-01-31 10:00:00.25' AS at,
     map(1, array(0.5)) AS m, named_struct('a', X'00FF') AS s, double('NaN') AS nan, NULL AS d"""
@@ -14,7 +20,7 @@ def test_json_has_sparks_types_and_exact_values(project):
         [
             "1.50",
             "2024-01-31",
-            "2024-01-31T10:00:00.250000",
+            "2024-01-31T10:00:00.250000Z",
             {"1": ["0.5"]},
             {"a": "AP8="},
             "NaN",
@@ -27,6 +33,47 @@ def test_csv_and_table(project):
     query = "SELECT 'a,\"b\"' AS s, NULL AS n, true AS b, 0.1F AS f"
     assert project.run("sql", "--format", "csv", query).out == 's,n,b,f\n"a,""b""",,true,0.1\n'
     assert project.run("sql", query).out.splitlines()[2].split() == ['a,"b"', "NULL", "true", "0.1"]
+
+
+def test_csv_text_is_not_run_by_a_spreadsheet_unless_it_is_asked_for_raw(project):
+    query = "SELECT '=1+1' AS `@a`, ' +x' AS b, '-2+3' AS c, -2 AS d, -1.5 AS e, '' AS f, NULL AS g"
+    safe, raw = (project.run("sql", "--format", "csv", query, *more) for more in ([], ["--raw"]))
+    assert safe.out == "'@a,b,c,d,e,f,g\n'=1+1,' +x,'-2+3,-2,-1.5,\"\",\n"
+    assert raw.out == '@a,b,c,d,e,f,g\n=1+1, +x,-2+3,-2,-1.5,"",\n'
+
+
+def test_what_a_definitions_subprocess_prints_stays_out_of_the_json(project):
+    project.write("freshness.yml", "python: [noisy.py]")
+    project.write("noisy.py", "import os\nos.system('echo noise')\nos.write(1, b'more')")
+    command = [sys.executable, "-m", "freshness_assets", "check", "--json"]
+    done = subprocess.run([*command, "--project", project.root], capture_output=True, text=True)
+    assert (json.loads(done.stdout)["datasets"], done.stderr) == ([], "noise\nmore")
+
+
+@pytest.mark.parametrize(
+    ("anchor", "step", "words"),
+    [
+        ("1", "n FROM r, range(2)", "1,000 rows"),
+        ("1", "n FROM r, range(100000000000)", "1,000 rows"),
+        ("'ab'", "n || n FROM r", "1 MB"),
+        ("array(named_struct('m', map('k', X'00')))", "concat(n, n) FROM r", "1 MB"),
+    ],
+)
+def test_a_runaway_recursion_is_refused(project, monkeypatch, anchor, step, words):
+    monkeypatch.setattr(recursion, "MAX_ROWS", 1000)
+    monkeypatch.setattr(recursion, "MAX_BYTES", 1 << 20)
+    query = (
+        f"WITH RECURSIVE r(n) AS (SELECT {anchor} UNION ALL SELECT {step}) SELECT count(*) FROM r"
+    )
+    output = project.run("sql", query)
+    assert (output.status, f"recursive CTE made more than {words}" in output.err) == (1, True)
+
+
+def test_a_recursion_may_reach_its_limit(project, monkeypatch):
+    monkeypatch.setattr(recursion, "MAX_ROWS", 1023)
+    query = """WITH RECURSIVE r(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM r, range(2)
+        WHERE n < 10) SELECT count(*) FROM r"""
+    assert project.sql(query) == [[1023]]
 
 
 def test_times_are_utc_for_programs_and_local_for_people(project):

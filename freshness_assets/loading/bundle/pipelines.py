@@ -21,8 +21,8 @@ _DEFINES_DATASETS = re.compile(r"\b(import|from)\b.*\b(dlt|pipelines)\b|@(dlt|dp
 
 def read_pipeline(reading: BundleReader, node: ConfigNode, presets: Presets) -> Pipeline:
     """The node's name is the pipeline's key."""
-    listed = {library.origin: _files(reading, library) for library in node["libraries"].sequence()}
-    files = list(dict.fromkeys(file for found in listed.values() for file in found))
+    paths = _library_paths(reading, node)
+    files = list(dict.fromkeys(file for path in paths for file in matching_files(reading, path)))
     try:
         return _pipeline(reading, node, presets, files)
     except DefinitionError:
@@ -60,17 +60,13 @@ def _pipeline(
     )
 
 
-def _path_of(reading: BundleReader, library: ConfigNode) -> ConfigNode | None:
-    reading.keys(library, _PATH_KEYS, ("jar", "maven", "whl"))
-    for kind, key in _PATH_KEYS.items():
-        if library[kind]:
-            return library[kind].only((key,)).required(key)
-    return None
-
-
-def _files(reading: BundleReader, library: ConfigNode) -> list[str]:
-    path = _path_of(reading, library)
-    return [] if path is None else matching_files(reading, path)
+def _library_paths(reading: BundleReader, pipeline: ConfigNode) -> list[ConfigNode]:
+    paths = []
+    for library in pipeline["libraries"].sequence():
+        reading.keys(library, _PATH_KEYS, ("jar", "maven", "whl"))
+        given = ((library[kind], key) for kind, key in _PATH_KEYS.items() if library[kind])
+        paths += [entry.only((key,)).required(key) for entry, key in given]
+    return paths
 
 
 def matching_files(reading: BundleReader, path: ConfigNode) -> list[str]:
@@ -100,8 +96,8 @@ def _unrunnable(reading: BundleReader, node: ConfigNode, files: list[str]) -> li
         for key in ("ingestion_definition", "gateway_definition", "filters")
         if node[key]
     ]
-    for library in node["libraries"].sequence():
-        if (path := _path_of(reading, library)) and not _files(reading, library):
+    for path in _library_paths(reading, node):
+        if not matching_files(reading, path):
             message = f'The pipeline "{node.name}" lists "{path.text()}", which matches no file.'
             found.append(
                 reading.warn(f"{message}\nPaths start from this file's folder.", path.origin)

@@ -16,7 +16,7 @@ from freshness_assets.loading.ddl.properties import (
     with_properties,
 )
 from freshness_assets.loading.ddl.session import SqlSession
-from freshness_assets.loading.ddl.triggers import read_trigger
+from freshness_assets.loading.ddl.triggers import describe_trigger, read_trigger
 from freshness_assets.problems import DefinitionError, SourceLocation
 
 _ACTIONS = (
@@ -34,6 +34,8 @@ class Alteration:
     trigger: DatasetTrigger | None = None
     clause: str = ""
     """The new trigger or schedule, as written."""
+    adds: bool = False
+    """ADD, which unlike ALTER may not replace another trigger or schedule."""
     properties: Mapping[str, str | None] = field(default_factory=dict)
     """None unsets a property."""
 
@@ -45,6 +47,13 @@ class Alteration:
         if not dataset.stored:
             raise DefinitionError(
                 f"{dataset.name} is a plain view: nothing refreshes it.", self.origin
+            )
+        old, new = describe_trigger(dataset.trigger), describe_trigger(self.trigger)
+        if self.adds and dataset.trigger and not dataset.trigger_is_default and old != new:
+            raise DefinitionError(
+                f"{dataset.name} already has a schedule or trigger ({old}), and takes only one.\n"
+                "To replace it, write ALTER in place of ADD.",
+                self.origin,
             )
         return replace(dataset, trigger=self.trigger)
 
@@ -83,10 +92,11 @@ def read_alteration(cursor: Cursor, session: SqlSession, head: Alteration) -> Al
             cursor.accept("IF EXISTS")
             keys = cursor.bracketed(lambda: read_property_key(cursor))
             alteration = replace(head, subject="properties", properties=dict.fromkeys(keys))
-        case _:
+        case [verb, _]:
             cursor.position = start + 1
             clause = cursor.text[cursor.peek().start :]
-            alteration = replace(head, trigger=read_trigger(cursor, session), clause=clause)
+            trigger = read_trigger(cursor, session)
+            alteration = replace(head, trigger=trigger, clause=clause, adds=verb == "ADD")
     cursor.finish()
     return alteration
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Literal
 
 from freshness_assets.compiler.parser import parse_type
-from freshness_assets.definitions.datasets import DeclaredColumn, Expectation, Identity
+from freshness_assets.definitions.datasets import Dataset, DeclaredColumn, Expectation, Identity
 from freshness_assets.definitions.types import DataType
 from freshness_assets.loading.ddl.cursor import Cursor
 from freshness_assets.loading.ddl.session import SqlSession
@@ -23,15 +23,14 @@ _KEY_OPTIONS = (
 _CONSTRAINTS = ("EXPECT", "PRIMARY KEY", "FOREIGN KEY", "UNIQUE", "CHECK")
 
 
-def read_column_list(
-    cursor: Cursor, session: SqlSession
-) -> tuple[tuple[DeclaredColumn, ...], tuple[Expectation, ...]]:
+def with_column_list(dataset: Dataset, cursor: Cursor, session: SqlSession) -> Dataset:
     items = cursor.bracketed(lambda: _read_item(cursor, session))
     columns = tuple(item for item in items if isinstance(item, DeclaredColumn))
     expectations = tuple(item for item in items if isinstance(item, Expectation))
     _require_distinct(columns, "column")
     _require_distinct(expectations, "expectation")
-    return columns, expectations
+    keys = tuple(name for item in items if isinstance(item, list) for name in item)
+    return replace(dataset, columns=columns, expectations=expectations, key_columns=keys)
 
 
 def read_type(cursor: Cursor, *stops: str) -> DataType:
@@ -63,7 +62,8 @@ def _require_distinct(items: Iterable[DeclaredColumn | Expectation], what: str) 
         seen.add(item.name.lower())
 
 
-def _read_item(cursor: Cursor, session: SqlSession) -> DeclaredColumn | Expectation | None:
+def _read_item(cursor: Cursor, session: SqlSession) -> DeclaredColumn | Expectation | list[str]:
+    """A key gives the names of its columns."""
     origin = cursor.origin
     if cursor.at("EXPECT (", "CONSTRAINT EXPECT ("):
         raise cursor.error("An expectation needs a name.\nWrite CONSTRAINT name EXPECT (…).")
@@ -86,9 +86,11 @@ def _read_item(cursor: Cursor, session: SqlSession) -> DeclaredColumn | Expectat
         if cursor.at("CONSTRAINT"):
             raise cursor.error("A comma is missing before this CONSTRAINT.")
         return expectation
-    cursor.bracketed(lambda: (cursor.identifier("a column's name"), cursor.accept("TIMESERIES")))
+    parts = cursor.bracketed(
+        lambda: (cursor.identifier("a column's name"), cursor.accept("TIMESERIES"))
+    )
     _skip_key(cursor, references=kind == "FOREIGN KEY")
-    return None
+    return [column for column, _ in parts]
 
 
 def _read_action(cursor: Cursor) -> Literal["warn", "drop", "fail"]:

@@ -6,8 +6,8 @@ from freshness_assets.definitions.datasets import Dataset, Flow, Kind, RefreshPo
 from freshness_assets.definitions.names import TableName
 from freshness_assets.loading.ddl.columns import (
     read_collation,
-    read_column_list,
     refuse_access_rule,
+    with_column_list,
 )
 from freshness_assets.loading.ddl.cursor import Cursor
 from freshness_assets.loading.ddl.flows import read_inline_flow
@@ -76,8 +76,7 @@ def read_dataset(cursor: Cursor, session: SqlSession, head: DatasetHead, written
     """The rest of the statement, which was `written` before its parameters were filled in."""
     dataset = Dataset(head.name, head.kind, head.origin, written, private=head.private)
     if cursor.at("("):
-        columns, expectations = read_column_list(cursor, session)
-        dataset = replace(dataset, columns=columns, expectations=expectations)
+        dataset = with_column_list(dataset, cursor, session)
     seen: list[str] = []
     while clause := cursor.at(*CLAUSES):
         _require_allowed(clause, seen, dataset, cursor)

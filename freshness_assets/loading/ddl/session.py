@@ -119,13 +119,13 @@ class SqlSession:
             self.parameters[key] = value
 
     def review_setting(self, key: str, value: str, origin: SourceLocation) -> None:
-        """Say so when a setting of Spark's would have changed something there."""
+        """Warn of a setting of Spark that has no effect, and refuse another time zone."""
         setting, value = key.lower(), value.strip("'\"").lower()
         if setting in ("spark.sql.session.timezone", "timezone"):
             if value.removeprefix("etc/") != self.time_zone.lower().removeprefix("etc/"):
-                self.warn(
-                    f"The time zone stays {self.time_zone}: a project has only one.\n"
-                    "Set time_zone in freshness.yml.",
+                raise DefinitionError(
+                    f"A project has one time zone, and this one's is {self.time_zone}.\n"
+                    "Set time_zone in freshness.yml to this zone, or remove the setting.",
                     origin,
                 )
         elif setting in ("spark.sql.ansi.enabled", "ansi_mode"):
