@@ -1,4 +1,4 @@
-"""Rows that an operator keeps between refreshes, in immutable Parquet files sorted by its key."""
+"""Rows that are kept between refreshes, in immutable Parquet files sorted by their key."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -59,7 +59,7 @@ class Store:
         return keys.matching(rows) if keys else rows
 
     def replaced(self, keys: Keys | None, fresh: Sql | None) -> "Store":
-        """With `fresh` in place of the rows that have `keys` (some must), or else of all rows."""
+        """With `fresh` in place of the rows that have `keys`, or else of all rows."""
         if keys is None:
             return replace(self, files=self._write(fresh))
         return self._rewritten(self._holding(keys), keys, fresh)

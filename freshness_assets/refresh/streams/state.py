@@ -67,7 +67,8 @@ class StreamState:
         names = [name for flow in self.flows.values() for name, _ in flow.ledger]
         names += [name for flow in self.flows.values() for name in flow.folded_files]
         if self.cdc:
-            names += [name for name, _ in self.cdc["segments"]]
+            names += self.cdc.get("files", ())
+            names += [name for name, _ in self.cdc.get("segments", ())]  # Format 1.
             names += filter(None, [self.cdc["truncation"]])
         return tuple(names)
 

@@ -22,8 +22,7 @@ def deciding_events(events: Sql, layout: EventLayout) -> Sql:
 
 
 def rows_of(events: Sql, layout: EventLayout) -> Sql:
-    """`v0`, `v1`, …, and for SCD type 2 `start_at` and `end_at`."""
-    events = deciding_events(events, layout)
+    """From deciding events: `v0`, `v1`, …, and for SCD type 2 `start_at` and `end_at`."""
     if layout.ignore_nulls:
         events = _filled(events, layout)
     if layout.scd_type == 2:
