@@ -6,7 +6,8 @@ import os
 import shutil
 import stat
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
@@ -25,6 +26,7 @@ _ADVICE = {
     errno.EACCES: _GRANT_ACCESS,
     errno.EPERM: _GRANT_ACCESS,
 }
+_FLUSHED_AT_ONCE = 4
 _ABSENT = (FileNotFoundError, NotADirectoryError)
 
 
@@ -60,14 +62,58 @@ class LocalLocation(Location):
             return file.read(length)
 
     def write(self, content: bytes) -> None:
-        self._publish(content, os.replace)
+        self._publish(lambda draft: draft.write_bytes(content), os.replace)
 
     def create(self, content: bytes) -> ListedFile:
-        return self._publish(content, os.link)
+        return self._publish(lambda draft: draft.write_bytes(content), os.link)
 
     def make_folder(self) -> None:
-        with self._explained("create"):
-            os.makedirs(self.url, exist_ok=True)
+        if not os.path.isdir(self.url):
+            parent = LocalLocation(os.path.dirname(self.url.rstrip("/")))
+            parent.make_folder()
+            with self._explained("create"):
+                os.makedirs(self.url, exist_ok=True)
+                _sync(parent.url)
+
+    def flush(self, paths: Sequence[str]) -> None:
+        folders = {str(folder) for path in paths for folder in Path(path).parents}
+        with self._explained("write"):
+            for stage in (paths, folders):
+                targets = [os.path.join(self.url, path) for path in stage]
+                if len(targets) < _FLUSHED_AT_ONCE:
+                    for target in targets:
+                        _sync(target)
+                else:
+                    # A file system serves the requests that wait together with one write.
+                    with ThreadPoolExecutor(16) as pool:
+                        list(pool.map(_sync, targets))
+
+    def upload(self, source: Path) -> None:
+        self._publish(lambda draft: shutil.copyfile(source, draft), os.replace)
+
+    def copy_to(self, target: Location, share: bool = False) -> None:
+        if self.stat() is None:
+            raise FileNotFoundError(self.url)
+        if share and isinstance(target, LocalLocation):
+            # A hard link cannot cross file systems, and some have none.
+            with suppress(StorageError):
+                target._publish(lambda draft: os.link(self.url, draft), os.replace)
+                return
+        target.upload(self.local)
+
+    def move_tree(self, target: Location) -> None:
+        if isinstance(target, LocalLocation):
+            LocalLocation(str(target.local.parent)).make_folder()
+            try:
+                os.rename(self.url, target.url)
+                _sync(target.local.parent)
+                _sync(self.local.parent)
+                return
+            except OSError as error:
+                if error.errno != errno.EXDEV:
+                    raise failure("move", self, error.errno) from error
+        super().move_tree(target)
+        self.delete_tree()
 
     def stat(self) -> ListedFile | None:
         try:
@@ -117,13 +163,17 @@ class LocalLocation(Location):
     def _hidden_sibling(self) -> Path:
         return self.local.with_name(f".{uuid.uuid4().hex}.tmp")
 
-    def _publish(self, content: bytes, move: Callable[[Path, str], None]) -> ListedFile:
+    def _publish(
+        self, fill: Callable[[Path], object], move: Callable[[Path, str], None]
+    ) -> ListedFile:
         draft = self._hidden_sibling()
         LocalLocation(str(draft.parent)).make_folder()
         try:
-            draft.write_bytes(content)
+            fill(draft)
+            _sync(draft)
             entry = _entry(self.name, draft.stat())
             move(draft, self.url)
+            _sync(draft.parent)
             return entry
         except FileExistsError:
             raise
@@ -139,6 +189,20 @@ class LocalLocation(Location):
             yield
         except OSError as error:
             raise failure(action, self, error.errno) from error
+
+
+def _sync(path: str | Path) -> None:
+    """Flush a file or a folder to the disk, where the system and the file system can."""
+    if os.name == "nt" and os.path.isdir(path):
+        return
+    descriptor = os.open(path, os.O_RDWR if os.name == "nt" else os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        if error.errno not in (errno.EINVAL, errno.ENOTSUP):
+            raise
+    finally:
+        os.close(descriptor)
 
 
 def _entry(path: str, status: os.stat_result) -> ListedFile:

@@ -1,7 +1,9 @@
 """What every kind of store offers: reads, atomic writes, listing and deletion."""
 
+import shutil
+import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, NamedTuple, Self
@@ -60,6 +62,30 @@ class Location(ABC):
         """Copy a local file here, without holding it in memory where the store allows."""
         self.write(source.read_bytes())
 
+    def flush(self, paths: Sequence[str]) -> None:  # noqa: B027 (an object store needs nothing)
+        """Make files that another library wrote in this folder outlast a power cut."""
+
+    def copy_to(self, target: "Location", share: bool = False) -> None:
+        """Copy the file to any store. With `share`, both may use the same bytes on a disk."""
+        with tempfile.TemporaryDirectory() as folder, self.open() as content:
+            staged = Path(folder, "file")
+            with staged.open("wb") as copy:
+                shutil.copyfileobj(content, copy)
+            target.upload(staged)
+
+    def move_tree(self, target: "Location") -> None:
+        """Move the folder. What is in a subfolder named with `_` arrives last and goes first.
+
+        That is where a table has its log, so half a table never reads as a whole one.
+        """
+        moved: list[str] = []
+        while fresh := {entry.path for entry in self.entries(recursive=True)}.difference(moved):
+            for path in sorted(fresh, key=lambda path: (path[0] != "_", path), reverse=True):
+                (self / path).copy_to(target / path)
+                moved.append(path)
+        for path in reversed(moved):
+            (self / path).delete()
+
     @abstractmethod
     def open(self) -> IO[bytes]:
         """A seekable binary file, which fetches only the parts that are read."""
@@ -77,7 +103,7 @@ class Location(ABC):
 
     @abstractmethod
     def write(self, content: bytes) -> None:
-        """Create or replace the file. A reader sees all of it or none."""
+        """Create or replace the file. A reader sees all of it or none, even after a power cut."""
 
     @abstractmethod
     def create(self, content: bytes) -> ListedFile:

@@ -66,6 +66,12 @@ class RemoteLocation(Location):
     def upload(self, source: Path) -> None:
         self._ask("write", lambda store: store.put(self._key, source))
 
+    def copy_to(self, target: Location, share: bool = False) -> None:
+        if isinstance(target, RemoteLocation) and target._root == self._root:
+            self._ask("copy", lambda store: store.copy(self._key, target._key))
+        else:
+            super().copy_to(target)
+
     def stat(self) -> ListedFile | None:
         if self._key:
             with suppress(FileNotFoundError):
@@ -99,6 +105,10 @@ class RemoteLocation(Location):
             (self / entry.path).delete()
 
     @property
+    def _root(self) -> str:
+        return "/".join(self.url.split("/")[:3])
+
+    @property
     def _key(self) -> str:
         return self.url.partition("://")[2].partition("/")[2].rstrip("/")
 
@@ -106,7 +116,7 @@ class RemoteLocation(Location):
         return self._ask("list", lambda store: store.list_with_delimiter(self._key))
 
     def _ask(self, action: str, send: Callable[[Any], _Answer], again: int = 4) -> _Answer:
-        store = clients.store_at("/".join(self.url.split("/")[:3]))
+        store = clients.store_at(self._root)
         try:
             return send(store)
         except (exceptions.AlreadyExistsError, exceptions.PreconditionError):

@@ -34,6 +34,7 @@ def adopt(
                 files.append(DataFile(path, entry.size, {}, _statistics(footer, schema)))
     if files:
         _require_types(connection, adopted_rows(connection, table, files, schema), schema)
+    table.flush([file.path for file in files])
     return tuple(files)
 
 

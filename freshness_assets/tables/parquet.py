@@ -7,10 +7,16 @@ from typing import TYPE_CHECKING, NamedTuple
 from freshness_assets.definitions import types as t
 from freshness_assets.duck.text import Sql, identifier, joined, literal, sql
 from freshness_assets.duck.types import type_sql
+from freshness_assets.tables.calendars import (
+    Calendar,
+    calendars_of,
+    rebased_date,
+    rebased_timestamp,
+)
 from freshness_assets.tables.errors import UnsupportedFeature
 from freshness_assets.tables.footers import footers_of
 from freshness_assets.tables.snapshot import DataFile, Snapshot, StoredField, parts_of
-from freshness_assets.tables.stored_values import Conversion, Leaf
+from freshness_assets.tables.stored_values import Conversion, Leaf, verbatim_variant
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -24,6 +30,8 @@ class _Style(NamedTuple):
     stored: tuple[StoredField, ...]
     zoneless: bool = False
     marks_variants: bool = False
+    calendar: Calendar = Calendar()
+    verbatim: bool = False
 
     def file_type(self, data_type: t.DataType, stored: StoredField) -> Sql:
         pairs = zip(parts_of(data_type), stored.children, strict=True)
@@ -46,12 +54,22 @@ class _Style(NamedTuple):
 
     def value(self, column: Sql, data_type: t.DataType, stored: StoredField) -> Sql:
         leaves: dict[t.DataType, Leaf] = {t.VARIANT: self._json}
-        if self.zoneless:
-            # A cast would take the timestamp to be in the connection's zone.
-            leaves[t.TIMESTAMP] = lambda value: sql("make_timestamptz(epoch_us({}))", value)
+        if self.calendar.legacy_dates:
+            leaves[t.DATE] = rebased_date
+        if self.zoneless or self.calendar.legacy_timestamps:
+            leaves[t.TIMESTAMP] = self._timestamp
         return Conversion(leaves, storing=False).of(column, data_type, stored)
 
+    def _timestamp(self, value: Sql) -> Sql:
+        # A cast would take a zoneless timestamp to be in the connection's zone.
+        value = sql("make_timestamptz(epoch_us({}))", value)
+        legacy = self.calendar.legacy_timestamps
+        return rebased_timestamp(value, self.calendar.zone) if legacy else value
+
     def _json(self, value: Sql) -> Sql:
+        if self.verbatim:
+            encoded = sql("variant_to_parquet_variant({})", value) if self.marks_variants else value
+            return verbatim_variant(encoded)
         if not self.marks_variants:
             value = sql("variant_bytes_to_variant(({0}).metadata || ({0}).value)", value)
         return sql("CAST({} AS JSON)", value)
@@ -63,6 +81,7 @@ def parquet_source(
     files: Sequence[DataFile],
     positions: Sequence[int],
     change_type: bool = False,
+    verbatim: bool = False,
 ) -> Sql:
     """A relation of the columns at `positions`, with `file_index` and `file_row_number`.
 
@@ -71,7 +90,9 @@ def parquet_source(
     groups: dict[_Style, dict[int, str]] = defaultdict(dict)
     styles = _styles(connection, snapshot, files, positions)
     for index, (file, style) in enumerate(zip(files, styles, strict=True)):
-        groups[style][index] = snapshot.locate(file.path).for_duckdb(connection, file.size)
+        groups[style._replace(verbatim=verbatim)][index] = snapshot.locate(file.path).for_duckdb(
+            connection, file.size
+        )
     columns = [(source_column(p), snapshot.schema[p].type) for p in positions]
     selects = (_select(columns, style, paths, change_type) for style, paths in groups.items())
     return sql("({})", joined(selects, " UNION ALL "))
@@ -93,8 +114,14 @@ def _styles(
     read = t.StructType(tuple(layout.schema[position] for position in positions))
     zoned = t.TIMESTAMP in t.nested_types(read) and _time_zone(connection) != "UTC"
     variants = t.VARIANT in t.nested_types(read)
+    dated = [
+        place
+        for column, place in zip(read.fields, stored, strict=True)
+        if not {t.DATE, t.TIMESTAMP}.isdisjoint(t.nested_types(column.type))
+    ]
+    calendars = calendars_of(connection, snapshot, files, dated)
     if not (layout.by_id or zoned or variants):
-        return [_Style(stored)] * len(files)
+        return [_Style(stored, calendar=calendar) for calendar in calendars]
     footers = footers_of(connection, snapshot, files)
     if variants and any(footer.shredded and not footer.marks_variants for footer in footers):
         raise UnsupportedFeature(
@@ -106,8 +133,9 @@ def _styles(
             tuple(map(footer.resolve, stored)) if layout.by_id else stored,
             zoned and footer.zoneless,
             variants and footer.marks_variants,
+            calendar,
         )
-        for footer in footers
+        for footer, calendar in zip(footers, calendars, strict=True)
     ]
 
 

@@ -9,6 +9,7 @@ from freshness_assets.definitions import types as t
 from freshness_assets.duck.text import Sql, identifier, joined, literal, sql
 from freshness_assets.duck.types import cast
 from freshness_assets.tables.deletion_vectors import deleted_rows
+from freshness_assets.tables.errors import UnsupportedFeature
 from freshness_assets.tables.parquet import parquet_source, source_column
 from freshness_assets.tables.snapshot import DataFile, Snapshot
 
@@ -28,17 +29,19 @@ def rows(
     columns: Sequence[str] | None = None,
     files: Sequence[DataFile] | None = None,
     positions: bool = False,
+    verbatim: bool = False,
 ) -> Sql:
     """A SELECT, for `connection` only, of `columns` (default: all) from `files` (default: all).
 
     With `positions`, it also has FILE, an index into `files`, and ROW, the row's number there.
+    With `verbatim`, the rows are only fit to be written again, which loses nothing of a VARIANT.
     """
     files = snapshot.files if files is None else files
     extras = {FILE: sql("file_index::INTEGER"), ROW: sql("file_row_number")} if positions else {}
     if not files:
         return no_rows(snapshot, columns, {FILE: t.INT, ROW: t.BIGINT} if positions else {})
     deleted = {i: deleted_rows(snapshot, f) for i, f in enumerate(files) if f.deletion_vector}
-    query = select_from(connection, snapshot, columns, files, extras)
+    query = select_from(connection, snapshot, columns, files, extras, verbatim=verbatim)
     return sql("{} ANTI {}", query, join_rows(connection, deleted)) if deleted else query
 
 
@@ -49,6 +52,7 @@ def select_from(
     files: Sequence[DataFile],
     extras: Mapping[str, Sql],
     change_type: bool = False,
+    verbatim: bool = False,
 ) -> Sql:
     """Every row that the files hold, deleted or not. `extras` may use `file_index`."""
     layout = snapshot.layout
@@ -56,12 +60,17 @@ def select_from(
     for name in _names(snapshot, columns):
         position = layout.position(name)
         column = layout.schema[position]
+        if collation := layout.collations.get(column.name):
+            raise UnsupportedFeature(
+                f'The column "{column.name}" of {snapshot.name} has the collation {collation}, '
+                "which is not supported.\nLeave it out of the query, or read a copy without one."
+            )
         if column.name in layout.partition_columns:
             outputs[name] = _partition_value(files, layout.stored[position].name, column.type)
         else:
             outputs[name] = source_column(position)
             stored.append(position)
-    source = parquet_source(connection, snapshot, files, stored, change_type)
+    source = parquet_source(connection, snapshot, files, stored, change_type, verbatim)
     return sql("SELECT {} FROM {}", _select_list({**outputs, **extras}), source)
 
 

@@ -119,6 +119,10 @@ class PhysicalLayout:
     stored: tuple[StoredField, ...]
     partition_columns: tuple[str, ...] = ()
     by_id: bool = False
+    required: frozenset[tuple[str, ...]] = frozenset()
+    """The paths, by the names of `parts_of`, of the columns and their parts that are NOT NULL."""
+    collations: Mapping[str, str] = field(default_factory=dict, compare=False)
+    """For each column with strings that are not compared by their bytes, the collation."""
 
     @cached_property
     def fingerprint(self) -> str:

@@ -28,8 +28,10 @@ class Transaction:
     """Those of `added` and `removed` that hold the same rows, written again."""
     change_files: Sequence[DataFile] = ()
     field_metadata: Mapping[str, Mapping[str, object]] = field(default_factory=dict)
-    """Delta metadata to add to the columns of `schema`, such as a default."""
+    """Delta metadata to add to columns, such as a default. None takes a key away."""
+    renamed: Mapping[tuple[str, ...], str] = field(default_factory=dict)
+    """The old name of each renamed field, by its path in `schema`."""
     restores: Snapshot | None = None
-    """An earlier version, whose schema, partitioning and properties come back."""
+    """An earlier version, or the source of a clone, whose whole definition the table takes."""
     replaces_table: bool = False
     """The schema owes nothing to the old one: its constraints and generated columns go."""

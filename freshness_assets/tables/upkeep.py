@@ -36,7 +36,7 @@ def rewrite(
     file_size: int = FILE_SIZE,
 ) -> Transaction:
     """Write the rows of `files` again, compacted and perhaps sorted. The caller commits."""
-    query = rows(connection, writable(snapshot), files=files)
+    query = rows(connection, writable(snapshot), files=files, verbatim=True)
     if order_by:
         query = sql("SELECT * FROM ({}) ORDER BY {}", query, joined(map(identifier, order_by)))
     added = write_layout(connection, snapshot.location, query, snapshot.layout, file_size)

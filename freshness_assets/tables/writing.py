@@ -18,7 +18,13 @@ from freshness_assets.tables.delta.schema import plain_layout
 from freshness_assets.tables.errors import reading_files
 from freshness_assets.tables.snapshot import DataFile, PhysicalLayout
 from freshness_assets.tables.statistics import stats_json
-from freshness_assets.tables.stored_values import STORING, field_ids, partition_string
+from freshness_assets.tables.stored_values import (
+    STORING,
+    field_ids,
+    file_columns,
+    is_null_at,
+    partition_string,
+)
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -68,7 +74,9 @@ def write_layout(
                 (root / file.path).delete()
             elif root != location:
                 (location / file.path).upload(root.local / file.path)
-    return tuple(file for file in files if file.row_count)
+    files = tuple(file for file in files if file.row_count)
+    location.flush([file.path for file in files])
+    return files
 
 
 def write_parquet(connection: "DuckDBPyConnection", location: Location, query: Sql) -> int:
@@ -85,6 +93,8 @@ def write_parquet(connection: "DuckDBPyConnection", location: Location, query: S
             raise
         if location.local is None:
             location.upload(target)
+        else:
+            LocalLocation(folder).flush([location.name])
     return int(count)
 
 
@@ -107,16 +117,16 @@ def _staged(location: Location) -> Iterator[LocalLocation]:
 
 def _copy(query: Sql, layout: PhysicalLayout, target: Location, prefix: str, file_size: int) -> Sql:
     outputs, partitions = [], {}
+    written = {column.name for column, _ in file_columns(layout)}
     for column, stored in zip(layout.schema, layout.stored, strict=True):
-        value = cast(identifier(column.name), column.type)
-        if not column.nullable:
-            complaint = f'The column "{column.name}" is NOT NULL, but a row has NULL in it.'
-            value = sql("coalesce({}, error({}))", value, literal(complaint))
+        value = _not_null(layout, column, cast(identifier(column.name), column.type))
         if column.name in layout.partition_columns:
             value = partition_string(value, column.type)
             partitions[column.name] = identifier(stored.name)
-        else:
+        elif column.name in written:
             value = STORING.of(value, column.type, stored)
+        else:
+            continue
         outputs.append(sql("{} AS {}", value, identifier(stored.name)))
     options = [
         sql("FORMAT parquet, RETURN_STATS, OVERWRITE_OR_IGNORE"),
@@ -136,13 +146,19 @@ def _copy(query: Sql, layout: PhysicalLayout, target: Location, prefix: str, fil
     )
 
 
+def _not_null(layout: PhysicalLayout, column: t.Field, value: Sql) -> Sql:
+    """The value, or an error if it is NULL, or has a part that is, where the schema forbids it."""
+    refusals = []
+    for path in sorted(path for path in layout.required if path[0] == column.name):
+        complaint = f'The column "{".".join(path)}" is NOT NULL, but a row has NULL in it.'
+        missing = is_null_at(value, column.type, path[1:])
+        refusals.append(sql("WHEN {} THEN error({})", missing, literal(complaint)))
+    return sql("CASE {} ELSE {} END", joined(refusals, " "), value) if refusals else value
+
+
 def _data_file(root: LocalLocation, layout: PhysicalLayout, report: Sequence[Any]) -> DataFile:
     path, row_count, size, _, reported, partition_values = report[:6]
-    columns = [
-        (stored.name, column.type)
-        for column, stored in zip(layout.schema, layout.stored, strict=True)
-        if column.name not in layout.partition_columns
-    ]
+    columns = [(stored.name, column.type) for column, stored in file_columns(layout)]
     relative = Path(path).relative_to(root.local).as_posix()
     stats = stats_json(row_count, reported, columns)
     return DataFile(relative, size, partition_values or {}, stats)

@@ -1,7 +1,7 @@
 """The entries of a Delta log, and the actions in them."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
@@ -22,6 +22,8 @@ class LogEntry:
     metadata: Action | None
     protocol: Action | None
     tag: str
+    domains: Mapping[str, str]
+    """The configuration of each metadata domain that the entry sets or removes."""
 
 
 def entry_name(version: int) -> str:
@@ -48,11 +50,16 @@ def parse_entry(version: int, content: bytes, file: ListedFile, source: Location
         raise DamagedLog.at(source, "holds no actions")
     try:
         commit = _commit(version, found, file)
+        domains = domains_of(found.get("domainMetadata", ()))
     except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
         raise DamagedLog.at(source, f"has a malformed action ({error})") from None
     metadata = found["metaData"][-1] if "metaData" in found else None
     protocol = found["protocol"][-1] if "protocol" in found else None
-    return LogEntry(commit, metadata, protocol, file.tag)
+    return LogEntry(commit, metadata, protocol, file.tag, domains)
+
+
+def domains_of(actions: Iterable[Action]) -> dict[str, str]:
+    return {a["domain"]: "{}" if a.get("removed") else a["configuration"] for a in actions}
 
 
 def _commit(version: int, found: Mapping[str, list[Action]], file: ListedFile) -> Commit:

@@ -3,22 +3,23 @@
 import json
 import time
 import uuid
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
 
 from freshness_assets.definitions.types import Schema
 from freshness_assets.problems import DefinitionError
 from freshness_assets.tables.delta import protocol
 from freshness_assets.tables.delta.actions import Action, file_action
+from freshness_assets.tables.delta.field_metadata import PHYSICAL_NAME, fields
 from freshness_assets.tables.delta.log import DeltaSnapshot
 from freshness_assets.tables.delta.metadata import TableMetadata
+from freshness_assets.tables.delta.redefinition import metadata_after
 from freshness_assets.tables.delta.retention import FILE_RETENTION, LOG_RETENTION, retention_of
-from freshness_assets.tables.delta.schema import plain_layout, schema_document
-from freshness_assets.tables.errors import UnsupportedFeature
+from freshness_assets.tables.delta.schema import read_layout
 from freshness_assets.tables.transaction import Transaction
 
 _FEED_COLUMNS = ("_change_type", "_commit_version", "_commit_timestamp")
+_CLUSTERING = "delta.clustering"
+_ABOUT_THE_LOG = {"v2Checkpoint", "vacuumProtocolCheck"}
 
 
 def entry_content(base: DeltaSnapshot | None, transaction: Transaction) -> bytes:
@@ -27,7 +28,7 @@ def entry_content(base: DeltaSnapshot | None, transaction: Transaction) -> bytes
     now = time.time_ns() // 1_000_000
     actions = [
         {"commitInfo": _commit_info(base, transaction, now)},
-        *_definition_actions(base, transaction, now),
+        *_definition_actions(base, transaction),
         *_file_actions(transaction, now),
         # Without lastUpdated, no engine lets a transaction expire.
         *({"txn": {"appId": a, "version": v}} for a, v in transaction.transactions.items()),
@@ -37,7 +38,11 @@ def entry_content(base: DeltaSnapshot | None, transaction: Transaction) -> bytes
 
 def _check_allowed(base: DeltaSnapshot, transaction: Transaction) -> None:
     base.protocol.check_writable(base.name)
-    properties = base.properties if transaction.properties is None else transaction.properties
+    # A dataset's definition may lift the rule in the commit that rewrites it. REPLACE may not.
+    replaced = transaction.replaces_table or transaction.restores
+    properties = base.properties
+    if transaction.properties is not None and not replaced:
+        properties = transaction.properties
     deletes = transaction.changes_data and not transaction.moved >= set(transaction.removed)
     if deletes and protocol.is_on(properties, protocol.APPEND_ONLY):
         raise DefinitionError(
@@ -51,7 +56,11 @@ def _check_allowed(base: DeltaSnapshot, transaction: Transaction) -> None:
     repartitions = partitioning is not None and _lower(partitioning) != _lower(
         base.partition_columns
     )
-    if repartitions and len(set(transaction.removed)) < len(base.live_files):
+    if (
+        repartitions
+        and not transaction.renamed
+        and len(set(transaction.removed)) < len(base.live_files)
+    ):
         raise DefinitionError(
             f"The partition columns of {base.name} can change only when all of it is rewritten.\n"
             "Run a full refresh."
@@ -89,21 +98,31 @@ def _file_actions(transaction: Transaction, now: int) -> Iterator[Action]:
         yield {"cdc": file_action(file, changes_data=False)}
 
 
-def _definition_actions(
-    base: DeltaSnapshot | None, transaction: Transaction, now: int
-) -> Iterator[Action]:
-    """The protocol and the metadata, each only if it changes."""
-    old = base.metadata if base else TableMetadata(str(uuid.uuid4()), now)
+def _definition_actions(base: DeltaSnapshot | None, transaction: Transaction) -> Iterator[Action]:
+    """The protocol, the metadata and the clustering columns, each only if it changes."""
+    metadata = metadata_after(base, transaction)
+    lowest = base.protocol if base else protocol.DeltaProtocol()
+    used: set[str] = set()
     if isinstance(transaction.restores, DeltaSnapshot):
-        if transaction.restores.metadata != old:
-            yield {"metaData": transaction.restores.metadata.action()}
-        return
-    schema = transaction.schema or (base.schema if base else ())
-    metadata = _metadata(base, old, transaction, schema)
-    if metadata == old:
-        return
-    properties = metadata.properties
-    protocol.check_properties(properties, old.properties)
+        used |= transaction.restores.protocol.reader_features - _ABOUT_THE_LOG
+    if changed := not base or metadata != base.metadata:
+        document = metadata.schema_document()
+        schema = read_layout(document, (), "none").schema
+        if not transaction.restores:
+            protocol.check_properties(metadata.properties, base.properties if base else {})
+        _check_definition(schema, metadata.properties)
+        keys = {key for _, noted in fields(document) for key in noted}
+        used |= protocol.features_used(schema, metadata.properties, keys)
+    needed = lowest.supporting(used)
+    if not base or needed != lowest:
+        yield {"protocol": needed.action()}
+    if changed:
+        yield {"metaData": metadata.action()}
+    if base and "clustering" in lowest.features:
+        yield from _clustering_actions(base, transaction, metadata)
+
+
+def _check_definition(schema: Schema, properties: Mapping[str, str]) -> None:
     for name in (FILE_RETENTION, LOG_RETENTION):
         retention_of(properties, name)
     reserved = [column.name for column in schema if column.name.lower() in _FEED_COLUMNS]
@@ -111,54 +130,29 @@ def _definition_actions(
         raise DefinitionError(
             f'A table with a change feed cannot have a column called "{reserved[0]}".\nRename it.'
         )
-    keys = {key for noted in transaction.field_metadata.values() for key in noted}
-    lowest = base.protocol if base else protocol.DeltaProtocol()
-    needed = lowest.supporting(protocol.features_used(schema, properties, keys))
-    if not base or needed != lowest:
-        yield {"protocol": needed.action()}
-    yield {"metaData": metadata.action()}
 
 
-def _metadata(
-    base: DeltaSnapshot | None, metadata: TableMetadata, transaction: Transaction, schema: Schema
-) -> TableMetadata:
-    if transaction.properties is not None:
-        named = {protocol.canonical(name): v for name, v in transaction.properties.items()}
-        metadata = replace(metadata, properties=named)
-    if transaction.comment is not None:
-        metadata = replace(metadata, comment=transaction.comment or None)
-    partitioning = transaction.partition_columns
-    if base and (transaction.schema, partitioning) == (None, None):
-        return metadata
-    if partitioning is None:
-        partitioning = metadata.partition_columns
-    document = schema_document(schema)
-    if base and not transaction.replaces_table:
-        document = _evolved(base, document)
-    for member in document["fields"]:
-        notes = transaction.field_metadata.get(member["name"], {})
-        member["metadata"] |= {key: value for key, value in notes.items() if key != "comment"}
-    if document != metadata.schema_document():
-        metadata = replace(metadata, schema_json=json.dumps(document, separators=(",", ":")))
-    return replace(metadata, partition_columns=plain_layout(schema, partitioning).partition_columns)
+def _clustering_actions(
+    base: DeltaSnapshot, transaction: Transaction, metadata: TableMetadata
+) -> Iterator[Action]:
+    """Liquid clustering may name only columns that exist. It knows them by physical name."""
+    if metadata.partition_columns:
+        raise DefinitionError(
+            f"{base.name} uses liquid clustering, so it cannot be partitioned.\nDrop it first."
+        )
 
+    def columns(snapshot: DeltaSnapshot) -> list[list[str]]:
+        return json.loads(snapshot.state.domains.get(_CLUSTERING, "{}")).get(
+            "clusteringColumns", []
+        )
 
-def _evolved(base: DeltaSnapshot, document: dict[str, Any]) -> dict[str, Any]:
-    """Keep what other engines noted on the columns that stay, such as generation rules."""
-    old = base.metadata.schema_document()["fields"]
-    mapped = base.layout.stored[0].id is not None
-    current = schema_document(base.schema)["fields"]
-    kept = {
-        member["name"]: (member, plain["type"]) for member, plain in zip(old, current, strict=True)
-    }
-    for member in document["fields"]:
-        before, plain_type = kept.get(member["name"], ({}, None))
-        if plain_type == member["type"]:
-            notes = {k: v for k, v in (before.get("metadata") or {}).items() if k != "comment"}
-            member.update(type=before["type"], metadata=notes | member["metadata"])
-        elif mapped:
-            raise UnsupportedFeature(
-                f"{base.name} uses columnMapping, so its columns cannot be changed here.\n"
-                "Change them with the engine that made it, or drop the table first."
-            )
-    return document
+    physical: dict[tuple[str, ...], list[str]] = {(): []}
+    for path, noted in fields(metadata.schema_document()):
+        physical[path] = [*physical.get(path[:-1], ()), noted.get(PHYSICAL_NAME, path[-1])]
+    model = transaction.restores if isinstance(transaction.restores, DeltaSnapshot) else base
+    wanted = [] if transaction.replaces_table else columns(model)
+    kept = [path for path in wanted if path in physical.values()]
+    if kept != columns(base):
+        configuration = json.dumps({"clusteringColumns": kept, "domainName": _CLUSTERING})
+        domain = {"domain": _CLUSTERING, "configuration": configuration, "removed": False}
+        yield {"domainMetadata": domain}

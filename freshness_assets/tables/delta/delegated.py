@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from freshness_assets.tables.delta.checkpoint_reader import Checkpoint
-from freshness_assets.tables.delta.listing import list_log
+from freshness_assets.tables.delta.listing import POINTER, list_log
 from freshness_assets.tables.delta.log import DeltaSnapshot
 from freshness_assets.tables.delta.protocol import setting
 from freshness_assets.tables.delta.retention import LOG_RETENTION, retention_of
@@ -36,7 +36,11 @@ def checkpoint_if_due(snapshot: DeltaSnapshot) -> None:
 
 
 def write_checkpoint(snapshot: DeltaSnapshot) -> None:
-    _attempt(snapshot, "write a checkpoint of", lambda table: table.create_checkpoint())
+    def write(table: "deltalake.DeltaTable") -> None:
+        table.create_checkpoint()
+        snapshot.log.folder.flush([f"{snapshot.version:020d}.checkpoint.parquet", POINTER])
+
+    _attempt(snapshot, "write a checkpoint of", write)
 
 
 def clean_log(snapshot: DeltaSnapshot, needed_for: timedelta = timedelta(0)) -> None:

@@ -15,7 +15,7 @@ from freshness_assets.tables.delta.actions import LogEntry, entry_name, parse_en
 from freshness_assets.tables.delta.checkpoint_reader import Checkpoint
 from freshness_assets.tables.delta.listing import Listing, list_log, list_recent
 from freshness_assets.tables.delta.metadata import TableMetadata
-from freshness_assets.tables.delta.protocol import DeltaProtocol, setting
+from freshness_assets.tables.delta.protocol import DeltaProtocol, mapping_mode
 from freshness_assets.tables.delta.schema import read_layout
 from freshness_assets.tables.delta.state import State
 from freshness_assets.tables.errors import DamagedLog, HistoryLost, UnsupportedFeature
@@ -222,14 +222,14 @@ def _describe(log: DeltaLog, state: State) -> DeltaSnapshot:
     protocol.check_readable()
     metadata = TableMetadata.of(state.metadata or {})
     mapped = "columnMapping" in protocol.reader_features
-    mode = setting(metadata.properties, "delta.columnMapping.mode") if mapped else ""
+    mode = mapping_mode(metadata.properties) if mapped else "none"
     return DeltaSnapshot(
         log.name,
         log.location,
         metadata.id,
         state.version,
         state.timestamp,
-        _layout(metadata.schema_json, metadata.partition_columns, mode or "none"),
+        _layout(metadata.schema_json, metadata.partition_columns, mode),
         metadata.properties,
         metadata.comment,
         state.transactions,

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from freshness_assets.definitions import types as t
 from freshness_assets.problems import DefinitionError
 from freshness_assets.tables.delta.actions import Action
+from freshness_assets.tables.delta.field_metadata import IDENTITY_STEP
 from freshness_assets.tables.errors import UnsupportedFeature
 
 APPEND_ONLY = "delta.appendOnly"
@@ -13,6 +14,9 @@ CHANGE_FEED = "delta.enableChangeDataFeed"
 CONSTRAINT_PREFIX = "delta.constraints."
 GENERATION = "delta.generationExpression"
 DEFAULT = "CURRENT_DEFAULT"
+INVARIANT = "delta.invariants"
+MAPPING_MODE = "delta.columnMapping.mode"
+LAST_COLUMN_ID = "delta.columnMapping.maxColumnId"
 
 READABLE = frozenset(
     {
@@ -65,7 +69,9 @@ _HONOURED = {
 
 def canonical(name: str) -> str:
     """A property's name in the letter case that other engines look for."""
-    return _HONOURED.get(name.lower(), name)
+    return (
+        MAPPING_MODE if name.lower() == MAPPING_MODE.lower() else _HONOURED.get(name.lower(), name)
+    )
 
 
 def is_honoured(name: str) -> bool:
@@ -83,12 +89,18 @@ def is_on(properties: Mapping[str, str], name: str) -> bool:
     return setting(properties, name) == "true"
 
 
+def mapping_mode(properties: Mapping[str, str]) -> str:
+    return setting(properties, MAPPING_MODE) or "none"
+
+
 def check_properties(properties: Mapping[str, str], before: Mapping[str, str]) -> None:
     """Refuse a newly set property of Delta's that would promise what we do not do."""
     for name, value in properties.items():
         if before.get(name) == value or name.startswith(CONSTRAINT_PREFIX):
             continue
-        if not is_honoured(name):
+        if name == MAPPING_MODE and value.lower() not in ("none", "name", "id"):
+            raise DefinitionError(f'The table property {name} is none, name or id, not "{value}".')
+        if not is_honoured(name) and name not in (MAPPING_MODE, LAST_COLUMN_ID):
             raise DefinitionError(f"The table property {name} is not supported.\nRemove it.")
         flag = name.lower() in (CHANGE_FEED.lower(), APPEND_ONLY.lower())
         if flag and value.lower() not in ("true", "false"):
@@ -103,7 +115,9 @@ def features_used(schema: t.Schema, properties: Mapping[str, str], keys: set[str
         "variantType": t.VARIANT in types,
         "changeDataFeed": is_on(properties, CHANGE_FEED),
         "appendOnly": is_on(properties, APPEND_ONLY),
-        "invariants": any(not column.nullable for column in schema),
+        "invariants": INVARIANT in keys or any(not column.nullable for column in schema),
+        "columnMapping": mapping_mode(properties) != "none",
+        "identityColumns": IDENTITY_STEP in keys,
         "generatedColumns": GENERATION in keys,
         "allowColumnDefaults": DEFAULT in keys,
         "checkConstraints": any(name.startswith(CONSTRAINT_PREFIX) for name in properties),

@@ -6,6 +6,7 @@ from typing import Any
 
 from freshness_assets.definitions import types as t
 from freshness_assets.problems import DefinitionError
+from freshness_assets.tables.delta.field_metadata import COLUMN_ID, PHYSICAL_NAME, parts
 from freshness_assets.tables.errors import UnsupportedFeature
 from freshness_assets.tables.snapshot import PhysicalLayout, StoredField
 
@@ -41,6 +42,13 @@ def read_layout(
         _stored_parts(document, mapped=mapping_mode != "none"),
         tuple(spelling[column.lower()] for column in partition_columns),
         by_id=mapping_mode == "id",
+        required=frozenset(p for p, part in parts(document) if not part.get("nullable", True)),
+        collations={
+            path[0]: collation
+            for path, part in parts(document)
+            for collation in ((part.get("metadata") or {}).get("__COLLATIONS") or {}).values()
+            if collation.upper() != "SPARK.UTF8_BINARY"
+        },
     )
 
 
@@ -83,8 +91,8 @@ def _stored_parts(document: Any, mapped: bool) -> tuple[StoredField, ...]:
 def _stored_field(member: Any, mapped: bool) -> StoredField:
     metadata = (member.get("metadata") or {}) if mapped else {}
     return StoredField(
-        metadata.get("delta.columnMapping.physicalName", member["name"]),
-        metadata.get("delta.columnMapping.id"),
+        metadata.get(PHYSICAL_NAME, member["name"]),
+        metadata.get(COLUMN_ID),
         _stored_parts(member["type"], mapped),
     )
 

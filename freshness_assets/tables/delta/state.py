@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
-from freshness_assets.tables.delta.actions import Action, LogEntry
+from freshness_assets.tables.delta.actions import Action, LogEntry, domains_of
 from freshness_assets.tables.delta.checkpoint_reader import Checkpoint
 from freshness_assets.tables.snapshot import Commit, DataFile
 
@@ -53,6 +53,7 @@ class State:
     protocol: Action | None = None
     transactions: Mapping[str, int] = field(default_factory=dict)
     files: LiveFiles = field(default_factory=LiveFiles)
+    domains: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(cls, checkpoint: Checkpoint, version: int, timestamp: datetime) -> "State":
@@ -65,16 +66,19 @@ class State:
             next(checkpoint.actions("protocol"), None),
             {txn["appId"]: txn["version"] for txn in checkpoint.actions("txn")},
             LiveFiles(lambda: decoded.get().copy()),
+            domains_of(checkpoint.actions("domainMetadata")),
         )
 
     def after(self, entries: Sequence[LogEntry]) -> "State":
         if not entries:
             return self
         metadata, protocol, transactions = self.metadata, self.protocol, dict(self.transactions)
+        domains = dict(self.domains)
         for entry in entries:
+            domains.update(entry.domains)
             metadata = entry.metadata or metadata
             protocol = entry.protocol or protocol
             transactions.update(entry.commit.transactions)
         last = entries[-1].commit
         files = self.files.after([entry.commit for entry in entries])
-        return State(last.version, last.timestamp, metadata, protocol, transactions, files)
+        return State(last.version, last.timestamp, metadata, protocol, transactions, files, domains)
