@@ -25,6 +25,7 @@ COMMANDS = {
     "lineage": "Show everything upstream and downstream of a table or column.",
     "verify": "Recompute datasets and compare them with what is stored.",
     "jobs": "List jobs, their triggers and next fire times.",
+    "take-over": "Make a target the owner of tables that another one built.",
     "run": "Run a job once and wait for it.",
 }
 
@@ -67,7 +68,8 @@ def _application(words: Sequence[str]) -> typer.Typer:
     application.callback(help=_ABOUT)(_root)
     for name, summary in COMMANDS.items():
         chosen = bool(words) and words[0] == name
-        function = import_module(f"{__package__}.{name}").command if chosen else lambda: None
+        module = f"{__package__}.{name.replace('-', '_')}"
+        function = import_module(module).command if chosen else lambda: None
         # SQL may well start with a `-- comment`, which is no option.
         settings = {"ignore_unknown_options": name == "sql"}
         application.command(name, short_help=summary, context_settings=settings)(function)

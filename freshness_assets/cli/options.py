@@ -19,7 +19,7 @@ ProjectOption = Annotated[
 TargetOption = Annotated[
     str | None,
     typer.Option(
-        "--target", metavar="NAME", help="A target of databricks.yml. Default: its default one."
+        "--target", metavar="NAME", help="A target of the project. Default: its default one."
     ),
 ]
 JsonOption = Annotated[

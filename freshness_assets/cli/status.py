@@ -44,7 +44,7 @@ def command(
         statuses = [survey.status(name) for name in survey.graph.select(())]
         jobs = [{"key": key, "why": explain_job(survey.graph, key)} for key in survey.graph.jobs]
         tell_problems(survey.graph.stray_errors)
-        print_json({"datasets": [_document(status) for status in statuses], "jobs": jobs})
+        print_json({"datasets": [_document(survey, status) for status in statuses], "jobs": jobs})
     else:
         show(_report(survey))
 
@@ -86,6 +86,8 @@ def _tree(survey: Overview) -> list[str]:
         name, branch, indent = pending.pop()
         known = name in survey.facts or name in graph.broken
         state, *waiting = _describe(survey.status(name)) if known else ["source"]
+        if target := survey.deferred_to(name):
+            state += f", read from {target}"
         waiting += files_left_out(graph, name)
         children = below.get(name, [])
         lines.append(f"{branch}{name}  {state}")
@@ -106,7 +108,7 @@ def _describe(status: Status) -> list[str]:
     return [state, *([status.waiting_for] if status.waiting_for else [])]
 
 
-def _document(status: Status) -> dict[str, object]:
+def _document(survey: Overview, status: Status) -> dict[str, object]:
     return {
         "name": status.name,
         "state": status.state,
@@ -114,4 +116,5 @@ def _document(status: Status) -> dict[str, object]:
         "waiting_for": status.waiting_for,
         "next_run": status.next_run,
         "target_lag_breached": status.breached,
+        "deferred_to": survey.deferred_to(status.name),
     }

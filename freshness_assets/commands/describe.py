@@ -22,6 +22,7 @@ from freshness_assets.loading.ddl.triggers import describe_trigger
 from freshness_assets.loading.schemas import InferredCatalog, Unknown
 from freshness_assets.problems import DefinitionError, SourceLocation
 from freshness_assets.scheduling.decision import iso
+from freshness_assets.tables.ownership import owner_of
 from freshness_assets.tables.snapshot import Commit, Snapshot
 
 _COLUMNS = "col_name STRING, data_type STRING, comment STRING"
@@ -120,6 +121,7 @@ def _facts(subject: Subject) -> dict[str, object]:
         "Comment": dataset.comment if dataset else table and table.comment,
         "View Text": dataset and dataset.query and dataset.query.text,
         "Location": table and str(table.location),
+        "Target": table and owner_of(table),
         "Provider": table and "delta",
         "Table Properties": subject.properties,
         "Defined At": dataset and str(dataset.origin),

@@ -36,6 +36,10 @@ class Graph:
     pipelines: Mapping[str, Pipeline] = field(default_factory=dict)
     problems: tuple[Problem, ...] = ()
     target: str | None = None
+    targets: tuple[str, ...] = ()
+    """All that the project declares."""
+    deferred: "Graph | None" = None
+    """The project under the target that this one defers to."""
 
     @cached_property
     def order(self) -> tuple[TableName, ...]:

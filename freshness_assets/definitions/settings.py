@@ -8,6 +8,8 @@ from typing import Literal
 
 from freshness_assets.definitions.names import TableName
 
+STATE_FOLDER = ".freshness"
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -34,8 +36,29 @@ class Settings:
     notify: tuple[str, ...] = field(default=(), repr=False)
     webhooks: Mapping[str, str] = field(default_factory=dict, repr=False)
     smtp_url: str | None = field(default=None, repr=False)
+    target: str | None = None
+    """What the tables built here record as their owner. None in a project without targets."""
+    declared_targets: tuple[str, ...] = ()
+    """The targets that `freshness.yml` names."""
+    data_folders: tuple[str, ...] = ()
+    """Every target's warehouse and volumes, which hold no definitions."""
+    state: str = STATE_FOLDER
+    deferred: "Settings | None" = None
+    """Those of the target whose tables are read wherever this one has none."""
+    deferred_names: Mapping[TableName, TableName] = field(default_factory=dict)
+    """What that target calls the tables that it puts in another catalog or schema."""
 
     @property
     def state_folder(self) -> Path:
         """Run history and caches: nothing that a table's rows depend on."""
-        return self.root / ".freshness"
+        return self.root / self.state
+
+    @property
+    def deferred_chain(self) -> tuple["Settings", ...]:
+        return (self.deferred, *self.deferred.deferred_chain) if self.deferred else ()
+
+    @property
+    def uses_object_store(self) -> bool:
+        places = (self.warehouse, self.volumes, *self.tables.values())
+        remote = any("://" in place for place in places)
+        return remote or bool(self.deferred and self.deferred.uses_object_store)

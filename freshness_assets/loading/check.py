@@ -5,14 +5,16 @@ from dataclasses import replace
 
 from freshness_assets.compiler.analysis import unknown_functions
 from freshness_assets.definitions.datasets import Dataset
+from freshness_assets.definitions.graph import Graph
 from freshness_assets.ingest.options import check_read
+from freshness_assets.loading.bundle.reading import CLOUD_ONLY
 from freshness_assets.loading.databricks import unportable
 from freshness_assets.loading.job_warnings import check_jobs
-from freshness_assets.loading.project import Loaded, in_order
+from freshness_assets.loading.project import Loaded, in_order, load_graph
 from freshness_assets.loading.schemas import InferredCatalog
 from freshness_assets.loading.settings import SETTINGS_FILES
 from freshness_assets.loading.source_warnings import check_sources
-from freshness_assets.problems import FreshnessError, Problem, SourceLocation
+from freshness_assets.problems import DefinitionError, FreshnessError, Problem, SourceLocation
 from freshness_assets.scheduling.target_lag import impossible_targets
 from freshness_assets.tables.delta.protocol import is_honoured
 
@@ -21,7 +23,7 @@ def check_project(loaded: Loaded, databricks: bool = False) -> tuple[Problem, ..
     graph = loaded.graph
     catalog = InferredCatalog(graph)
     problems = [*graph.problems, *impossible_targets(graph), *check_sources(catalog)]
-    problems += check_jobs(catalog)
+    problems += [*check_jobs(catalog), *_check_other_targets(graph)]
     for dataset in graph.datasets.values():
         problems += check_dataset(catalog, dataset)
         problems += unportable(graph, dataset) if databricks else ()
@@ -34,6 +36,22 @@ def check_project(loaded: Loaded, databricks: bool = False) -> tuple[Problem, ..
         message = "The folder holds no definitions.\nAdd a .sql file, or try `freshness init DIR`."
         problems.append(Problem(message, severity="warning"))
     return in_order((*problems, *(loaded.extensions if databricks else ())))
+
+
+def _check_other_targets(graph: Graph) -> Iterator[Problem]:
+    """A variable without a value is only a warning there, as a deployment may set it."""
+    known = set(graph.problems)
+    for target in (target for target in graph.targets if target != graph.target):
+        try:
+            problems = load_graph(graph.settings.root, target).problems
+        except DefinitionError as error:
+            problems = (error.problem,)
+        for problem in (problem for problem in problems if problem not in known):
+            known.add(problem)
+            if "set BUNDLE_VAR_" in problem.message:
+                problem = replace(problem, severity="warning")
+            if not problem.message.startswith(CLOUD_ONLY):
+                yield replace(problem, message=f'Under the target "{target}": {problem.message}')
 
 
 def check_dataset(catalog: InferredCatalog, dataset: Dataset) -> Iterator[Problem]:

@@ -12,10 +12,11 @@ from freshness_assets.loading.assembly import Assembly, assemble
 from freshness_assets.loading.bundle import Bundle, load_bundle
 from freshness_assets.loading.ddl.files import ParsedStatement
 from freshness_assets.loading.ddl.session import SqlSession
+from freshness_assets.loading.deferral import deferring
 from freshness_assets.loading.discovery import Library, read_libraries
 from freshness_assets.loading.rules import review
 from freshness_assets.loading.scopes import link
-from freshness_assets.loading.settings import read_settings
+from freshness_assets.loading.targets import choose_target, is_read_under, owner_name
 from freshness_assets.problems import DefinitionError, Problem, SourceLocation
 
 
@@ -40,9 +41,12 @@ def load_project(
     folder: Path | str, target: str | None = None, drafts: Mapping[str, str] | None = None
 ) -> Loaded:
     """`drafts` stand in for the SQL files of those names, to try an edit before it is saved."""
-    settings = read_settings(_root(Path(folder)))
-    bundle = load_bundle(settings, target)
+    chosen = choose_target(_root(Path(folder)), target)
+    bundle = load_bundle(chosen.settings, chosen.name)
+    targets = bundle.targets or chosen.settings.declared_targets
+    settings = replace(chosen.settings, target=owner_name(bundle.target, targets))
     libraries = read_libraries(settings, bundle, drafts or {})
+    libraries = [library for library in libraries if is_read_under(bundle.target, library.file)]
     entries = [item.entry for item in link(libraries)]
     assembly = assemble(entries, bundle.views, settings)
     _review_configurations(settings, bundle, assembly)
@@ -59,7 +63,9 @@ def load_project(
     problems = (*bundle.problems, *_loose_problems(libraries), *assembly.problems)
     extensions = (*bundle.extensions, *(p for each in libraries for p in each.content.extensions))
     texts = {library.file: library.text for library in libraries}
-    graph = replace(graph, problems=in_order(problems))
+    graph = replace(graph, problems=in_order(problems), targets=targets)
+    if chosen.defer:
+        graph = deferring(graph, load_graph(folder, chosen.defer.text()), chosen.defer)
     return Loaded(graph, assembly.datasets, tuple(entries), texts, extensions)
 
 

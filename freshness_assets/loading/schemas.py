@@ -61,7 +61,10 @@ class InferredCatalog(ProjectCatalog):
         settings = self.graph.settings
         if settings.tables.get(str(name), "").startswith(ICEBERG_SCHEME):
             return True
-        return table_location(settings, name).local is None
+        if table_location(settings, name).local is None:
+            return True
+        remote = settings.deferred and settings.deferred.uses_object_store
+        return bool(remote) and not Warehouse.of(settings).exists(name)
 
     def stored(self, name: TableName) -> Snapshot | None:
         if not self._reads_data and self.is_remote(name):

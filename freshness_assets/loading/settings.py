@@ -23,13 +23,36 @@ _MEMORY = re.compile(r"(\d{1,15}(?:\.\d+)?)\s*([KMGT])(i?)B?", re.IGNORECASE)
 
 
 def read_settings(root: Path) -> Settings:
-    settings = Settings(root, history_url=os.environ.get("FRESHNESS_HISTORY_URL") or None)
+    """As much as is needed to find the project's files, before its target is known."""
+    document = read_settings_file(root)
+    targets = document["targets"].mapping()
+    scopes = (document, *targets.values())
+    folders = [scope[key].text().strip() for scope in scopes for key in ("warehouse", "volumes")]
+    settings = Settings(
+        root,
+        locations=document["locations"].text_mapping(),
+        declared_targets=tuple(targets),
+        data_folders=tuple(filter(None, folders)),
+    )
+    return replace(settings, python=_python_files(document["python"]))
+
+
+def read_settings_file(root: Path) -> ConfigNode:
+    """With the keys of every target checked, and no value read yet."""
     files = [file for file in SETTINGS_FILES if (root / file).exists()]
     if len(files) > 1:
         raise DefinitionError(f"{files[0]} exists too.\nKeep one.", SourceLocation(files[1]))
     if not files:
-        return settings
-    document = replace(read_document(root, files[0]), name=files[0]).only(_READERS)
+        return ConfigNode(None, SourceLocation(SETTINGS_FILES[0]))
+    document = replace(read_document(root, files[0]), name=files[0])
+    for target in document.only((*_READERS, "python", "targets"))["targets"].mapping().values():
+        target.only((*_READERS, "default", "defer"))
+    return document
+
+
+def with_values(settings: Settings, document: ConfigNode) -> Settings:
+    """`document` has one target's overrides merged in, and its references filled."""
+    settings = replace(settings, history_url=os.environ.get("FRESHNESS_HISTORY_URL") or None)
     for key, read in _READERS.items():
         if document[key]:
             settings = replace(settings, **{key: read(document[key], settings)})
@@ -75,8 +98,10 @@ def _duration(node: ConfigNode, _: Settings) -> timedelta:
     return parse_positive_duration(node.text(), node.origin)
 
 
-def _python_files(node: ConfigNode, settings: Settings) -> tuple[str, ...]:
+def _python_files(node: ConfigNode) -> tuple[str, ...]:
     for item in node.sequence():
+        if "${" in item.text():
+            raise item.error('"python" is the same for every target.\nRemove the ${…}.')
         if not item.text().endswith(".py"):
             raise item.error(f'"{item.text()}" is not a .py file.\nList files, not modules.')
     return node.texts()
@@ -115,7 +140,6 @@ _READERS: dict[str, Callable[[ConfigNode, Settings], Any]] = {
     "default_trigger": lambda node, _: node.choice(("manual", "on_update")),
     "default_at_most_every": _throttle,
     "memory_limit": _memory_limit,
-    "python": _python_files,
     "parameters": lambda node, _: node.text_mapping(),
     "max_age": _max_age,
     "file_retention": _duration,

@@ -93,9 +93,7 @@ class LiveProject:
         started = time.thread_time()
         if monitor.has_news():
             return True
-        settings = self._graph.settings
-        places = (settings.warehouse, settings.volumes, *settings.tables.values())
-        remote = any("://" in place for place in places)
+        remote = self._graph.settings.uses_object_store
         pause = min((time.thread_time() - started) / _PROBE_SHARE, _LONGEST_PAUSE_SECONDS)
         shortest = _REMOTE_PAUSE_SECONDS if remote else _SHORTEST_PAUSE_SECONDS
         self._next_probe = time.monotonic() + max(pause, shortest)

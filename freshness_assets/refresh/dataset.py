@@ -15,6 +15,7 @@ from freshness_assets.refresh.due import Standing, find_standing
 from freshness_assets.refresh.record import Record, new_token
 from freshness_assets.refresh.startup import start_up
 from freshness_assets.scheduling.staleness import earliest
+from freshness_assets.tables.ownership import owner_of
 from freshness_assets.tables.snapshot import Snapshot
 from freshness_assets.tables.warehouse import Warehouse
 
@@ -58,6 +59,8 @@ def refresh_once(
     _protect_rows(dataset, standing, full, named)
     recompute = _recompute_reason(standing, full, asked)
     if target and record and not staleness and not recompute:
+        if graph.settings.target and not owner_of(target):
+            target = Warehouse.of(graph.settings).take_over(target)
         return Refreshed(target, record)
 
     # Imported late, so that an idle refresh loads neither DuckDB nor the dialect.

@@ -104,7 +104,8 @@ class Run:
         asked = result.cause.trigger_type not in _SENSED or result.cause.job is not None
         named = dataset.name in self._named
         for lost in range(_MOST_RACES):
-            target = self._warehouse.latest(dataset.name)
+            self._warehouse.require_own(dataset.name, may_be_deferred=True)
+            target = self._warehouse.own(dataset.name)
             sources.update(self._pin(dataset, target))
             try:
                 done = refresh_once(
@@ -114,10 +115,7 @@ class Run:
                 time.sleep(random.uniform(0, 0.005 * lost))
             except HistoryLost:
                 # Files of a pinned version may have been removed since by someone else's upkeep.
-                if (
-                    not self._unpin_moved(sources)
-                    and self._warehouse.latest(dataset.name) is target
-                ):
+                if not self._unpin_moved(sources) and self._warehouse.own(dataset.name) is target:
                     raise
             else:
                 with self._lock:

@@ -52,7 +52,7 @@ def verify(graph: Graph, name: TableName) -> Verdict:
 
 def _verify(graph: Graph, dataset: Dataset) -> Verdict:
     name, warehouse = str(dataset.name), Warehouse.of(graph.settings)
-    table = warehouse.latest(dataset.name)
+    table = warehouse.own(dataset.name)
     record = read_record(table)
     if table is None or record is None:
         raise _CannotJudge("it has not been built yet")

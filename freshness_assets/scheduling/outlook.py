@@ -64,6 +64,9 @@ def _held(
     oldest: float,
 ) -> Outlook | None:
     facts = known[name]
+    if facts.deferred_to:
+        reason = facts.staleness.reason if facts.staleness else "an upstream is stale"
+        return Outlook(Wait(f"{reason}, and it is {facts.deferred_to}'s to refresh"), oldest)
     if facts.staleness and facts.staleness.blocked:
         return Outlook(Wait(facts.staleness.reason), oldest, held_by=name)
     for parent in graph.parents(name):

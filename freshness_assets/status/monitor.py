@@ -1,5 +1,6 @@
 """Gathers the facts that the triggers decide on. It reads logs and listings, never rows."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -56,6 +57,8 @@ class Monitor:
         self._file_readers = [name for name in graph.order if graph.inputs(name).files]
         promised = [name for name in graph.order if graph.datasets[name].target_lag is not None]
         self._timed = {*promised, *graph.upstream(promised)}
+        self._deferred = Monitor(graph.deferred) if graph.deferred else None
+        self._stand_ins: set[TableName] = set()
         self._lock = RLock()
         self._seen: dict[TableName, _Seen] = {}
         self._probes: dict[TableName, Probe] = {}
@@ -72,7 +75,7 @@ class Monitor:
                 return True
             if (last.next_time and last.next_time <= now) or self._log_position() != self._position:
                 return True
-            sources = self.graph.sources
+            sources = (*self.graph.sources, *self._stand_ins)
             if not all(_same(self._probe(name), self._probes.get(name)) for name in sources):
                 return True
             return any(
@@ -122,6 +125,8 @@ class Monitor:
             last_start=standing.record.started_at if standing.record else None,
             scheduled_since=self._schedule_start(dataset, now),
         )
+        if self._deferred and name in self._stand_ins:
+            return replace(facts, deferred_to=self._deferred.graph.target)
         if name in self._timed:
             computed = (r.seconds for r in self._results(name) if r.succeeded)
             facts = replace(facts, seconds=max(computed, default=0))
@@ -131,6 +136,10 @@ class Monitor:
         return replace(facts, missing=missing, failure=self._failure(name))
 
     def _standing(self, name: TableName, now: datetime) -> Standing:
+        if self._deferred and (deferred := self._deferred_standing(self._deferred, name, now)):
+            self._stand_ins.add(name)
+            return deferred
+        self._stand_ins.discard(name)
         parents = self.graph.parents(name)
         probes = tuple(self._probes.get(table) for table in (name, *parents))
         seen = self._seen.get(name)
@@ -148,6 +157,8 @@ class Monitor:
             tables = zip((name, *parents), probes, strict=True)
             snapshots = {table: probe for table, probe in tables if isinstance(probe, Snapshot)}
             target = snapshots.pop(name, None)
+            if target and target.location != self._warehouse.location(name):
+                target = None
             standing = find_standing(self.graph, self.graph.datasets[name], target, snapshots, now)
         except FreshnessError as error:
             self._seen.pop(name, None)
@@ -159,6 +170,21 @@ class Monitor:
             standing = replace(standing, staleness=Staleness("source", f"{gone[0]} is gone"))
         self._seen[name] = _Seen(probes, standing, stale_at)
         return standing
+
+    def _deferred_standing(
+        self, other: "Monitor", name: TableName, now: datetime
+    ) -> Standing | None:
+        """That of the other target's table, while nothing here makes the dataset differ from it."""
+        there = self.graph.settings.deferred_names.get(name, name)
+        if there not in other._feeders or not isinstance(self._probes.get(name), Snapshot):
+            return None
+        theirs = {table: other._probe(table) for table in (there, *other.graph.parents(there))}
+        ours = (self._probes.get(table) for table in (name, *self.graph.parents(name)))
+        if _folders(ours) != _folders(theirs.values()):
+            return None
+        other._probes.update(theirs)
+        standing = other._standing(there, now)
+        return None if standing.staleness and standing.staleness.from_definition else standing
 
     def _results(self, name: TableName) -> list[RefreshResult]:
         if name not in self._recent:
@@ -196,6 +222,10 @@ class Monitor:
                 self._history.set_state(key, state)
             self._scheduled_since[dataset.name] = state["since"]  # type: ignore[assignment]
         return self._scheduled_since[dataset.name]
+
+
+def _folders(probes: Iterable[Probe]) -> set[str]:
+    return {probe.location.url for probe in probes if isinstance(probe, Snapshot)}
 
 
 def _same(one: Probe, other: Probe) -> bool:

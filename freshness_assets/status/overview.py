@@ -57,6 +57,10 @@ class Overview:
         fire = self.outlooks[name].fire if name in self.outlooks else None
         return Cause(fire.trigger_type, fire.reason, run_id) if fire else None
 
+    def deferred_to(self, name: TableName) -> str | None:
+        """The target whose table stands in for the dataset."""
+        return self.facts[name].deferred_to if name in self.facts else None
+
     def status(self, name: TableName) -> Status:
         decision = self.decide(name)
         if name in self.graph.broken:

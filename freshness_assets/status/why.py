@@ -31,6 +31,8 @@ def explain_dataset(graph: Graph, name: TableName) -> list[str]:
         return [f"{name} is {what}, so it never runs.", *(_brief(survey, n) for n in readers)]
     status = survey.status(name)
     headline = _state(name, status.state)
+    if target := survey.deferred_to(name):
+        headline += f", and read from {target} until it is built here"
     if status.lag_seconds:
         waited = format_duration(timedelta(seconds=status.lag_seconds))
         headline += f": a change made {waited} ago has not reached it"
@@ -56,7 +58,7 @@ def files_left_out(graph: Graph, name: TableName) -> list[str]:
     if dataset is None or dataset.kind is not Kind.STREAMING_TABLE or not graph.inputs(name).files:
         return []
     try:
-        notes = passed_over(graph, dataset, read_record(Warehouse.of(graph.settings).latest(name)))
+        notes = passed_over(graph, dataset, read_record(Warehouse.of(graph.settings).own(name)))
     except FreshnessError:
         # The dataset's own status gives this fault.
         return []

@@ -1,6 +1,8 @@
 """A project's tables by name, cached for the life of the process."""
 
 import os
+from contextlib import suppress
+from dataclasses import replace
 from importlib.util import find_spec
 from threading import Lock
 from typing import TYPE_CHECKING
@@ -9,10 +11,17 @@ from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.settings import Settings
 from freshness_assets.problems import DefinitionError, did_you_mean
 from freshness_assets.storage.location import Location
-from freshness_assets.storage.paths import table_location, warehouse_location
+from freshness_assets.storage.paths import resolve, table_location, warehouse_location
 from freshness_assets.tables.delta.log import LOG_FOLDER
 from freshness_assets.tables.delta.table import DeltaTable
-from freshness_assets.tables.errors import NoSuchTable, UnsupportedFeature
+from freshness_assets.tables.errors import DamagedLog, NoSuchTable, UnsupportedFeature
+from freshness_assets.tables.ownership import (
+    OtherTarget,
+    is_within,
+    owned_by,
+    owner_of,
+    require_owner,
+)
 from freshness_assets.tables.snapshot import Snapshot
 from freshness_assets.tables.transaction import Transaction
 
@@ -33,17 +42,12 @@ class Warehouse:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self._tables: dict[TableName, DeltaTable | IcebergTable] = {}
+        self._deferred: dict[TableName, list[DeltaTable | IcebergTable]] = {}
 
     @classmethod
     def of(cls, settings: Settings) -> "Warehouse":
         """The process's one warehouse for these settings."""
-        key = (
-            settings.root,
-            settings.warehouse,
-            settings.volumes,
-            tuple(settings.tables.items()),
-            tuple(settings.locations.items()),
-        )
+        key = tuple(map(_places, (settings, *settings.deferred_chain)))
         with _opening:
             warehouse = _warehouses.pop(key) if key in _warehouses else cls(settings)
             _warehouses[key] = warehouse
@@ -52,8 +56,32 @@ class Warehouse:
             return warehouse
 
     def latest(self, name: TableName) -> Snapshot | None:
-        """None if there is no such table. While it is unchanged, this costs two `stat` calls."""
+        """The table that a query reads: this target's, or else that of the one it defers to."""
+        if (table := self.own(name)) or not self.settings.deferred:
+            return table
+        return next(filter(None, (other.latest() for other in self._deferred_tables(name))), None)
+
+    def own(self, name: TableName) -> Snapshot | None:
+        """The table that a write would change. While it is unchanged, this costs two `stat`s."""
         return self._table(name).latest()
+
+    def require_own(self, name: TableName, may_be_deferred: bool = False) -> None:
+        """Raise `OtherTarget` unless this target may change the table. Call it before writing."""
+        self._require_apart(name)
+        require_owner(table := self.own(name), self.settings.target)
+        if table is None and not may_be_deferred and (deferred := self.latest(name)):
+            raise OtherTarget(
+                f'{name} is read from {deferred.location}, which "{self.settings.target}" cannot '
+                f"change.\nBuild it here first: refresh a dataset, or copy a source with "
+                f"CREATE TABLE {name} AS SELECT * FROM {name}."
+            )
+
+    def take_over(self, table: Snapshot) -> Snapshot:
+        """Make this target the owner of one of the `own` tables. No row changes."""
+        self._require_apart(table.name)
+        owner = owned_by(self.settings.target, table)
+        transaction = Transaction("SET OWNER", transactions=owner, changes_data=False)
+        return self._writable(table.name).commit(table, transaction)
 
     def exists(self, name: TableName) -> bool:
         """Whether a Delta log is in the table's folder, readable or not."""
@@ -79,9 +107,17 @@ class Warehouse:
 
     def commit(self, name: TableName, base: Snapshot | None, transaction: Transaction) -> Snapshot:
         """Commit directly after `base` (None: create the table), or raise `CommitConflict`."""
+        self._require_apart(name)
+        require_owner(base, target := self.settings.target)
+        builds = base is None or transaction.replaces_table or transaction.transactions
+        if target and builds and not (base and owner_of(base)):
+            apps = {**transaction.transactions, **owned_by(target, base)}
+            transaction = replace(transaction, transactions=apps)
         return self._writable(name).commit(base, transaction)
 
     def drop(self, name: TableName) -> None:
+        with suppress(DamagedLog, UnsupportedFeature):
+            self.require_own(name)
         self._writable(name).drop()
 
     def names(self) -> list[TableName]:
@@ -95,13 +131,43 @@ class Warehouse:
             if not table.startswith(".")
             and any((root / catalog / schema / table / LOG_FOLDER).entries())
         }
+        if self.settings.deferred:
+            here = {there: name for name, there in self.settings.deferred_names.items()}
+            found.update(here.get(n, n) for n in Warehouse.of(self.settings.deferred).names())
         return sorted(found.union(map(TableName.parse, self.settings.tables)))
 
     def _table(self, name: TableName) -> "DeltaTable | IcebergTable":
-        return self._tables.get(name) or self._tables.setdefault(name, self._open(name))
+        return self._tables.get(name) or self._tables.setdefault(
+            name, self._open(name, self.settings, name)
+        )
 
-    def _open(self, name: TableName) -> "DeltaTable | IcebergTable":
-        address = self.settings.tables.get(str(name), "")
+    def _deferred_tables(self, name: TableName) -> "list[DeltaTable | IcebergTable]":
+        if name not in self._deferred:
+            settings, there, tables = self.settings, name, []
+            while settings.deferred:
+                there, settings = settings.deferred_names.get(there, there), settings.deferred
+                tables.append(self._open(name, settings, there))
+            self._deferred[name] = tables
+        return self._deferred[name]
+
+    def _require_apart(self, name: TableName) -> None:
+        """A path, or an entry of `tables`, may lead to the tables of a target deferred to."""
+        for other in self.settings.deferred_chain:
+            location = self._writable(name).location
+            placed = (
+                resolve(other, at) for at in other.tables.values() if ICEBERG_SCHEME not in at
+            )
+            if any(is_within(location, theirs) for theirs in (warehouse_location(other), *placed)):
+                raise OtherTarget(
+                    f'{name} is at {location}, among the tables of "{other.target}".\n'
+                    f'To change a copy, give "{self.settings.target}" its own place for it under '
+                    "`tables` in freshness.yml."
+                )
+
+    @staticmethod
+    def _open(name: TableName, settings: Settings, there: TableName) -> "DeltaTable | IcebergTable":
+        """The table that `settings` call `there`, under the name `name`."""
+        address = settings.tables.get(str(there), "")
         if address.startswith(ICEBERG_SCHEME):
             if find_spec("pyiceberg") is None:
                 raise DefinitionError(
@@ -111,7 +177,7 @@ class Warehouse:
             from freshness_assets.tables.iceberg.table import IcebergTable
 
             return IcebergTable(name, address.removeprefix(ICEBERG_SCHEME))
-        return DeltaTable(name, table_location(self.settings, name))
+        return DeltaTable(name, table_location(settings, there))
 
     def _writable(self, name: TableName) -> DeltaTable:
         table = self._table(name)
@@ -120,12 +186,19 @@ class Warehouse:
         return table
 
 
+def _places(settings: Settings) -> tuple[object, ...]:
+    mappings = (settings.tables, settings.locations, settings.deferred_names)
+    folders = (settings.root, settings.warehouse, settings.volumes)
+    return settings.target, *folders, *(tuple(mapping.items()) for mapping in mappings)
+
+
 def _start_afresh() -> None:
     """A forked child may have inherited a lock that another thread held."""
     global _opening
     _opening = Lock()
     for warehouse in _warehouses.values():
         warehouse._tables.clear()
+        warehouse._deferred.clear()
 
 
 if hasattr(os, "register_at_fork"):

@@ -160,9 +160,9 @@ def _refresh(
 def _follow(graph: Graph, key: str, cause: Cause, stop: Stop, emit: Emit) -> None:
     """A dataset that fails backs off by itself, and the others stay fresh meanwhile."""
     settings = graph.settings
-    places = (settings.warehouse, settings.volumes, *settings.tables.values())
-    places += tuple(read.path for name in _members(graph, key) for read in graph.inputs(name).files)
-    poll = _REMOTE_POLL_SECONDS if any("://" in p for p in places) else _LOCAL_POLL_SECONDS
+    reads = (read for name in _members(graph, key) for read in graph.inputs(name).files)
+    remote = settings.uses_object_store or any("://" in read.path for read in reads)
+    poll = _REMOTE_POLL_SECONDS if remote else _LOCAL_POLL_SECONDS
     monitor, stamp, checked = Monitor(_on_update(graph, key)), None, time.monotonic()
     while not stop.state:
         if time.monotonic() - checked > _EDIT_POLL_SECONDS:

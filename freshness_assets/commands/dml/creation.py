@@ -40,13 +40,14 @@ def create(
     at = cursor.at
     query = grammar.text_of(cursor, queries.query) if queries.sees_query(cursor) else None
     grammar.finish(cursor)
-    base = work.target(name) if existing else work.warehouse.latest(name)
+    base = work.target(name) if existing else work.warehouse.own(name)
     if base and if_absent:
         return Outcome(f"{name} exists already.")
     if base and not replacing:
         raise DefinitionError(
             f"The table {name} exists already.\nWrite CREATE OR REPLACE TABLE, or IF NOT EXISTS."
         )
+    work.warehouse.require_own(name, may_be_deferred=True)
     removed = writable(base).files if base else ()
     added = _fill(work, name, table, work.plan(query, at) if query else None)
     transaction = Transaction(

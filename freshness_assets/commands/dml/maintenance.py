@@ -126,4 +126,5 @@ def _stored(cursor: Cursor, work: StatementAttempt) -> DeltaSnapshot:
     name = work.table_name(cursor)
     if work.view(name):
         raise DefinitionError(f"{name} is a plain view, which has no files.")
+    work.warehouse.require_own(name)
     return upkeep.writable(work.catalog.snapshot(name, work.origin))

@@ -80,6 +80,7 @@ class StatementAttempt:
 
     def target(self, name: TableName, streaming_too: bool = False) -> DeltaSnapshot:
         self.require_source(name, streaming_too)
+        self.warehouse.require_own(name)
         return writable(self.catalog.snapshot(name, self.origin))
 
     def offer(self, label: str, schema: Schema, rows: Sql) -> str:

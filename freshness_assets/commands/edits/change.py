@@ -31,6 +31,7 @@ def alter_dataset(cursor: Cursor, context: ScriptContext) -> Result:
         if change.name not in draft.before.parsed:
             problem = draft.before.graph.broken[change.name]
             raise DefinitionError(f"The definition of {change.name} is broken.\n{problem}")
+        draft.require_own_table(change.name)
         expected = change.apply(draft.before.parsed[change.name])
         text = statement.text
         if change.subject == "trigger":
@@ -69,6 +70,7 @@ def drop_definition(cursor: Cursor, context: ScriptContext) -> Result:
         if spelling in KINDS and name in draft.before.parsed:
             require_kind(draft.before.parsed[name], KINDS[spelling], origin)
         if role == "dataset":
+            context.warehouse.require_own(name)
             entries = [*draft.entries(name, "flow", "alteration"), *entries]
         splices = _removing(draft, entries)
         files = draft.save(splices, draft.attempt(splices))
@@ -109,7 +111,7 @@ def _superseded(draft: Draft, change: Alteration) -> list[Splice]:
 
 
 def _drop_rows(context: ScriptContext, name: TableName, origin: SourceLocation) -> None:
-    table = context.warehouse.latest(name)
+    table = context.warehouse.own(name)
     if table and APP_ID in table.transactions:
         context.warehouse.drop(name)
     readers = sorted(str(n) for n, found in context.project.datasets.items() if name in found.reads)

@@ -21,8 +21,6 @@ from freshness_assets.loading.schemas import InferredCatalog
 from freshness_assets.problems import DefinitionError, FreshnessError, SourceLocation
 from freshness_assets.refresh.record import APP_ID
 
-_NEW_FILES = "datasets"
-
 
 def edited(action: str, name: TableName, files: list[str]) -> Result:
     rows = [(action, str(name), file) for file in files]
@@ -40,6 +38,7 @@ def create_dataset(cursor: Cursor, context: ScriptContext) -> Result:
         if existing and head.if_not_exists:
             return edited("kept", head.name, [existing[0].statement.origin.file])
         _require_replaceable(head, draft)
+        draft.require_own_table(head.name)
         splices = _placed(draft, head.name, "dataset", cursor.text)
         for entry in draft.entries(head.name, "alteration"):
             splices += removing(entry.statement, draft.text(entry.statement.origin.file))
@@ -58,6 +57,7 @@ def create_flow(cursor: Cursor, context: ScriptContext) -> Result:
         if not entries:
             message = f"{head.target} is not defined.\nDeclare it with CREATE STREAMING TABLE."
             raise DefinitionError(message, head.origin)
+        draft.require_own_table(head.target)
         same = [
             e
             for e in entries
@@ -122,7 +122,7 @@ def _require_replaceable(head: datasets.DatasetHead, draft: Draft) -> None:
     if old and old.kind is not head.kind:
         message = f"{head.name} is a {kind_in_words(old.kind)}.\nDROP it first."
         raise DefinitionError(message, head.origin)
-    table = None if entries else draft.context.warehouse.latest(head.name)
+    table = None if entries else draft.context.warehouse.own(head.name)
     if table and APP_ID not in table.transactions:
         raise DefinitionError(
             f"{head.name} is a table that something else writes.\n"
@@ -139,7 +139,7 @@ def _placed(draft: Draft, name: TableName, role: str, text: str) -> list[Splice]
     if (session.catalog, session.schema) != (settings.catalog, settings.schema):
         catalog, schema = quote_name(session.catalog), quote_name(session.schema)
         text = f"USE CATALOG {catalog};\nUSE SCHEMA {schema};\n\n{text}"
-    files = (f"{_NEW_FILES}/{str(name)[:200]}{f'-{n}' * (n > 1)}.sql" for n in count(1))
+    files = (f"{draft.new_files_folder}/{str(name)[:200]}{f'-{n}' * (n > 1)}.sql" for n in count(1))
     file = next(file for file in files if not (settings.root / file).exists())
     return [Splice(file, 0, 0, text + ";\n")]
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from filelock import FileLock
@@ -10,9 +10,12 @@ from filelock import FileLock
 from freshness_assets.commands.context import ScriptContext
 from freshness_assets.commands.edits.splices import Splice, encoded, save, spliced
 from freshness_assets.definitions.names import TableName
+from freshness_assets.definitions.settings import STATE_FOLDER
 from freshness_assets.loading.ddl.files import ParsedStatement
 from freshness_assets.loading.project import Loaded, load_project
+from freshness_assets.loading.targets import created_folder
 from freshness_assets.problems import DefinitionError, Problem
+from freshness_assets.tables.errors import DamagedLog
 
 
 @dataclass
@@ -62,6 +65,7 @@ class Draft:
             for file in files
             if after.texts[file] != self.text(file)
         }
+        self._require_own_files(list(contents))
         listed = {file for pipeline in graph.pipelines.values() for file in pipeline.files}
         for file, content in contents.items():
             if after.texts[file].strip() or file in listed or paths[file].is_symlink():
@@ -71,13 +75,32 @@ class Draft:
         self.context.project = graph
         return files
 
+    @property
+    def new_files_folder(self) -> str:
+        """What a job's task defines is its target's alone."""
+        return created_folder(self.before.graph.target if self.context.cause.job else None)
+
+    def require_own_table(self, name: TableName) -> None:
+        """Editing the definition of another target's table would change its rows too."""
+        with suppress(DamagedLog):
+            self.context.warehouse.require_own(name, may_be_deferred=True)
+
+    def _require_own_files(self, files: list[str]) -> None:
+        graph, folder = self.before.graph, self.new_files_folder
+        shared = [file for file in files if not file.startswith(f"{folder}/")]
+        if shared and self.context.cause.job and len(graph.targets) > 1:
+            raise DefinitionError(
+                f'A task under the target "{graph.target}" cannot edit {shared[0]}, which every '
+                f"target reads.\nEdit it yourself, or move it into {folder}/. No file was changed."
+            )
+
 
 @contextmanager
 def editing(context: ScriptContext) -> Iterator[Draft]:
     """One edit at a time, over the files as they are once its turn has come."""
     graph = context.project
-    graph.settings.state_folder.mkdir(exist_ok=True)
-    with FileLock(graph.settings.state_folder / "edit.lock"):
+    (folder := graph.settings.root / STATE_FOLDER).mkdir(exist_ok=True)
+    with FileLock(folder / "edit.lock"):
         draft = Draft(context, load_project(graph.settings.root, graph.target))
         context.project = draft.before.graph
         yield draft

@@ -27,6 +27,7 @@ class Configuration:
     tree: ConfigNode
     target: str | None
     has_root_file: bool
+    targets: tuple[str, ...] = ()
 
 
 def assemble(reading: BundleReader, target: str | None) -> Configuration:
@@ -38,9 +39,10 @@ def assemble(reading: BundleReader, target: str | None) -> Configuration:
             tree = merge(tree, _without_repeats(reading, tree, document))
     targets = {**tree["environments"].mapping(), **tree["targets"].mapping()}
     if not targets:
-        if target and not tree.mapping() and not reading.problems:
+        known = tree.mapping() or reading.problems or reading.settings.declared_targets
+        if target and not known:
             raise DefinitionError(
-                f'The project has no target "{target}".\nDeclare `targets` in databricks.yml.'
+                f'The project has no target "{target}".\nDeclare `targets` in freshness.yml.'
             )
         target = target or ("default" if root else "dev" if tree.mapping() else None)
         return Configuration(tree, target, bool(root))
@@ -51,7 +53,7 @@ def assemble(reading: BundleReader, target: str | None) -> Configuration:
     overridden = tree.holding({})
     with reading.isolated():
         overridden = _apply_target(reading, tree, targets[target])
-    return Configuration(overridden, target, bool(root))
+    return Configuration(overridden, target, bool(root), tuple(targets))
 
 
 def api_jobs(reading: BundleReader) -> list[ConfigNode]:

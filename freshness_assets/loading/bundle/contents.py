@@ -24,3 +24,4 @@ class Bundle:
     problems: tuple[Problem, ...] = ()
     extensions: tuple[Problem, ...] = ()
     """What works here and Databricks would refuse, for `check --databricks`."""
+    targets: tuple[str, ...] = ()

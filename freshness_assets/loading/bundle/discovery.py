@@ -5,13 +5,16 @@ from pathlib import Path
 
 from freshness_assets.definitions.settings import Settings
 
-_NEVER_SEARCHED = frozenset({"__pycache__", "node_modules", "site-packages", "_delta_log"})
+_NEVER_SEARCHED = frozenset(
+    {"__pycache__", "node_modules", "site-packages", "_delta_log", "_freshness"}
+)
 
 
 def project_files(settings: Settings, suffixes: tuple[str, ...]) -> list[str]:
     """Relative and sorted. Hidden files, virtual environments and data folders are left out."""
     buckets = (folder for prefix, folder in settings.locations.items() if "://" in prefix)
     data = ("warehouse", "volumes", settings.warehouse, settings.volumes, *buckets)
+    data += settings.data_folders
     skipped = {os.path.normpath(settings.root / folder) for folder in data}
     found = []
     for folder, folders, files in os.walk(settings.root):

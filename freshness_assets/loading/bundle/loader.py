@@ -59,6 +59,7 @@ def load_bundle(settings: Settings, target: str | None = None) -> Bundle:
         tuple(python.views),
         tuple(dict.fromkeys([*reading.problems, *reading.notice()])),
         tuple(dict.fromkeys(reading.extensions)),
+        configuration.targets,
     )
 
 

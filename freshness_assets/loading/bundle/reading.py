@@ -10,6 +10,7 @@ from freshness_assets.definitions.settings import Settings
 from freshness_assets.loading.bundle.nodes import ConfigNode
 from freshness_assets.problems import FreshnessError, Problem, SourceLocation, did_you_mean
 
+CLOUD_ONLY = "These keys only matter on Databricks, and have no effect here"
 _NOTEBOOK_SUFFIXES = ("", ".py", ".sql", ".ipynb")
 
 
@@ -59,7 +60,7 @@ class BundleReader:
         if not self._cloud_only:
             return []
         keys = ", ".join(sorted(self._cloud_only))
-        message = f"These keys only matter on Databricks, and have no effect here: {keys}."
+        message = f"{CLOUD_ONLY}: {keys}."
         return [Problem(message, min(self._cloud_only.values()), "warning")]
 
     def candidates(self, node: ConfigNode) -> list[Path]:

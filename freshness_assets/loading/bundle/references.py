@@ -28,7 +28,12 @@ class DeclaredElsewhere(DefinitionError):
 
 
 class References:
-    def __init__(self, reading: BundleReader, configuration: Configuration) -> None:
+    """If `strict`, what only a workspace or Git could tell is refused, and not left empty."""
+
+    def __init__(
+        self, reading: BundleReader, configuration: Configuration, strict: bool = False
+    ) -> None:
+        self._strict = strict
         self._reading = reading
         self._tree = configuration.tree
         self._has_root_file = configuration.has_root_file
@@ -45,7 +50,10 @@ class References:
     def fill(self, node: ConfigNode) -> ConfigNode:
         """A value that cannot be filled in keeps its text, and raises when it is read."""
         if isinstance(node.value, Mapping):
-            return node.holding({key: self.fill(child) for key, child in node.value.items()})
+            children = node.value.items()
+            return node.holding(
+                {self._key(key, child): self.fill(child) for key, child in children}
+            )
         if isinstance(node.value, list):
             return node.holding([self.fill(child) for child in node.value])
         if not isinstance(node.value, str) or "${" not in node.value:
@@ -56,6 +64,9 @@ class References:
             return replace(node, fault=error)
         except RecursionError:
             return replace(node, fault=node.error("References nest too deeply.\nFlatten them."))
+
+    def _key(self, key: str, child: ConfigNode) -> str:
+        return self.fill(child.holding(key)).text() if self._strict else key
 
     def _fill_text(self, node: ConfigNode, parts: list[Expression]) -> ConfigNode:
         if any(isinstance(part, ConditionalExpression) for part in parts):
@@ -118,6 +129,9 @@ class References:
             return self._descend(self._tree, list(reference.path), reference, at)
         except DefinitionError:
             dotted = ".".join(reference.path)
+            if self._strict and self._built_in.get(dotted) == "":
+                advice = "Write the value out, or set it for each target under `targets`."
+                raise at.error(f"{reference} has no value in this project.\n{advice}") from None
             if dotted in self._built_in:
                 return at.holding(self._built_in[dotted])
             if hint := did_you_mean(dotted, self._built_in):

@@ -80,7 +80,7 @@ def forecast(graph: Graph, dataset: Dataset) -> Forecast:
     with explaining_errors(dataset.origin), open_engine(graph.settings, now) as connection:
         catalog = ProjectCatalog(graph, None, connection)
         sources = {n: catalog.snapshot(n, dataset.origin) for n in graph.parents(dataset.name)}
-        target = warehouse.latest(dataset.name)
+        target = warehouse.own(dataset.name)
         standing = find_standing(graph, dataset, target, sources, now)
         staleness, record = standing.staleness, standing.record
         if record and record.clock == "time":
