@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 CHANGE_TYPE = "_change_type"
 
+_ENCODED_VARIANT = sql("STRUCT(metadata BLOB, value BLOB)")
+
 
 class _Style(NamedTuple):
     """How some files hold the columns that are read."""
@@ -45,9 +47,7 @@ class _Style(NamedTuple):
             case t.MapType():
                 return sql("MAP({}, {})", parts[0][1], parts[1][1])
             case t.VARIANT:
-                return sql(
-                    "VARIANT" if self.marks_variants else "STRUCT(metadata BLOB, value BLOB)"
-                )
+                return sql("VARIANT") if self.marks_variants else _ENCODED_VARIANT
         return (
             sql("TIMESTAMP") if data_type == t.TIMESTAMP and self.zoneless else type_sql(data_type)
         )
@@ -68,8 +68,9 @@ class _Style(NamedTuple):
 
     def _json(self, value: Sql) -> Sql:
         if self.verbatim:
-            encoded = sql("variant_to_parquet_variant({})", value) if self.marks_variants else value
-            return verbatim_variant(encoded)
+            if self.marks_variants:
+                value = sql("CAST(variant_to_parquet_variant({}) AS {})", value, _ENCODED_VARIANT)
+            return verbatim_variant(value)
         if not self.marks_variants:
             value = sql("variant_bytes_to_variant(({0}).metadata || ({0}).value)", value)
         return sql("CAST({} AS JSON)", value)

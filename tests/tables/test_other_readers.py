@@ -211,3 +211,16 @@ def test_files_then_folders_then_the_commit_reach_the_disk(project, monkeypatch)
     for file in (*root.glob("k=a/*.parquet"), *root.glob("_freshness/*.json")):
         assert last_flush(file) < flushed.index(file.parent.stat().st_ino) + 1 < commit
     assert max(map(last_flush, (root, root.parent))) < commit < last_flush(root / "_delta_log")
+
+
+def test_a_variant_with_parquets_annotation_is_written_again_with_its_types(
+    project, table, foreign
+):
+    query = "SELECT {'d': DATE '2020-01-01'}::VARIANT AS v"
+    table.connection.sql(query).to_parquet(str(table.path / "a.parquet"))
+    file = {"path": "a.parquet", "size": 1, "partitionValues": {}, "dataChange": True}
+    fields = foreign.field("id", "long"), foreign.field("v", "variant")
+    foreign.commit(foreign.protocol("variantType"), foreign.metadata(*fields), {"add": file})
+    project.sql("OPTIMIZE t ZORDER BY (id)")
+    written = pyarrow.parquet.read_table(table.path / table.latest().files[0].path)
+    assert written["v"][0]["value"].as_py().endswith(VARIANTS[1])
