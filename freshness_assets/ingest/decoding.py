@@ -1,7 +1,6 @@
 """A landed file's bytes without their compression, and its text whatever the encoding."""
 
 import bz2
-import codecs
 import gzip
 import io
 import lzma
@@ -9,14 +8,16 @@ import re
 import shutil
 import zipfile
 import zlib
+from collections import deque
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from typing import IO, cast
 
 from freshness_assets.ingest.scans import Malformed, Scratch
 from freshness_assets.storage.local import LocalLocation
 from freshness_assets.storage.location import Location
+from freshness_assets.storage.text import encoding_of
 
 HEAD_BYTES = 1 << 16
 _BLOCK_BYTES = 1 << 20
@@ -28,15 +29,12 @@ _COMPRESSIONS = {
     "xz": re.compile(rb"\xfd7zXZ\x00"),
     "zip": re.compile(rb"PK\x03\x04"),
 }
-_BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8-sig",
+_WITH_MARK = {
+    "utf-8": "utf-8-sig",
+    **{f"utf-{bits}-{order}": f"utf-{bits}" for bits in (16, 32) for order in ("le", "be")},
 }
-_CONTROLS = re.compile(rb"[\x02-\x08\x0e-\x19]")
-_NOT_WESTERN = re.compile(rb"[\xc0-\xff]{4}|[\x80-\xff]{6}|[\x81\x8d\x8f\x90\x9d]")
+UNDECODED = re.compile("[\udc80-\udcff]")
+"""Stands for each byte that is not text, where `open_text` is told to be lenient."""
 _GIVE_ENCODING = "\nName its encoding, as in encoding => 'windows-1251', or save it as UTF-8."
 
 
@@ -60,27 +58,46 @@ class Head:
 
 
 def read_head(location: Location) -> Head:
-    with _opened(location) as (content, compression):
+    with open_bytes(location) as (content, compression):
         data = content.read(HEAD_BYTES + 1)
     return Head(data[:HEAD_BYTES], len(data) <= HEAD_BYTES, compression)
 
 
 def decompressed(location: Location, scratch: Scratch) -> LocalLocation:
     copy = scratch.new_file()
-    with _opened(location) as (content, _), copy.open("wb") as out:
+    with open_bytes(location) as (content, _), copy.open("wb") as out:
         shutil.copyfileobj(content, out)
     return LocalLocation(str(copy))
 
 
+def blocks(location: Location) -> Iterator[bytes]:
+    """The content in pieces of 1 MiB. Reading it to the end checks any checksum."""
+    with open_bytes(location) as (content, _):
+        yield from iter(lambda: content.read(_BLOCK_BYTES), b"")
+
+
+def verify_checksum(location: Location, head: Head) -> None:
+    """DuckDB unpacks gzip without looking at its checksum."""
+    if head.compression != "none" and not head.whole:
+        deque(blocks(location), maxlen=0)
+
+
 @contextmanager
-def open_text(location: Location, encoding: str | None) -> Iterator[IO[str]]:
+def open_text(location: Location, encoding: str | None, lenient: bool = False) -> Iterator[IO[str]]:
     """The text with its own line ends and without a byte-order mark."""
-    encoding = _encoding_of(location, encoding)
-    with _opened(location) as (content, _):
-        try:
-            yield io.TextIOWrapper(content, encoding, newline="")
-        except UnicodeError as error:
-            raise Malformed(f"it is not {encoding.upper()} text.{_GIVE_ENCODING}") from error
+    encoding = _codec(location, encoding)
+    errors = "surrogateescape" if lenient else "strict"
+    try:
+        with open_bytes(location) as (content, _):
+            yield io.TextIOWrapper(content, encoding, errors, newline="")
+    except UnicodeError as error:
+        line, name = _first_undecodable_line(location, encoding), encoding.removesuffix("-sig")
+        raise Malformed(f"line {line:,} is not {name.upper()} text.{_GIVE_ENCODING}") from error
+
+
+def escaped(line: str) -> str:
+    """A line that was read leniently, with each byte that is not text written as \\xNN."""
+    return UNDECODED.sub(lambda byte: f"\\x{ord(byte[0]) & 0xFF:02x}", line)
 
 
 def bounded_lines(text: IO[str], limit: int) -> Iterator[str]:
@@ -98,7 +115,8 @@ def too_long(line: int, limit: int) -> Malformed:
 
 
 @contextmanager
-def _opened(location: Location) -> Iterator[tuple[IO[bytes], str]]:
+def open_bytes(location: Location) -> Iterator[tuple[IO[bytes], str]]:
+    """The unpacked content, and the name of its compression."""
     with ExitStack() as stack:
         raw = stack.enter_context(location.open())
         magic = raw.read(10)
@@ -141,38 +159,36 @@ def _only_member(archive: zipfile.ZipFile) -> IO[bytes]:
         raise Malformed("it is encrypted, or zipped in an unusual way.\nUnpack it.") from error
 
 
-def _encoding_of(location: Location, given: str | None) -> str:
-    head = read_head(location).data
-    for mark, encoding in _BYTE_ORDER_MARKS.items():
-        if head.startswith(mark):
-            return encoding
+def _codec(location: Location, given: str | None) -> str:
+    if given in _WITH_MARK and read_head(location).data.startswith("\ufeff".encode(given)):
+        return _WITH_MARK[given]
     if given:
         return given
-    if head.startswith(b"PAR1"):
+    sample = _sample(location)
+    if sample.startswith(b"PAR1"):
         raise Malformed("it is a Parquet file.\nUse format => 'parquet'.")
-    even, odd = head[:200:2].count(0), head[1:200:2].count(0)
-    if max(even, odd) > len(head[:200]) / 8 and min(even, odd) * 8 < max(even, odd):
-        return "utf-16-be" if even > odd else "utf-16-le"
-    if (len(_CONTROLS.findall(head)) + head.count(0) / 5) > len(head) / 25:
-        raise Malformed("it holds binary data, not text.")
-    return _utf8_or_western(location)
+    if codec := encoding_of(sample):
+        return codec
+    raise Malformed("it holds binary data, not text.")
 
 
-def _utf8_or_western(location: Location) -> str:
-    """Windows-1252 decodes nearly anything, so it is taken only if the text could be Western."""
-    decoder = codecs.getincrementaldecoder("utf-8")()
-    line, accented = 1, False
-    with _opened(location) as (content, _):
-        while block := content.read(_BLOCK_BYTES):
-            try:
-                accented |= not decoder.decode(block).isascii()
-            except UnicodeDecodeError as error:
-                before = error.object[: error.start]
-                if accented or not before.isascii() or _NOT_WESTERN.search(block):
-                    line += before.count(b"\n")
-                    raise Malformed(
-                        f"line {line:,} is neither UTF-8 nor Windows-1252 text.{_GIVE_ENCODING}"
-                    ) from error
-                return "cp1252"
-            line += block.count(b"\n")
-    return "cp1252" if decoder.getstate()[0] and not accented else "utf-8"
+def _sample(location: Location) -> bytes:
+    """The first block that is not plain ASCII, which alone can show the encoding."""
+    with open_bytes(location) as (content, _):
+        while block := content.read(HEAD_BYTES):
+            if not block.isascii() or b"\0" in block:
+                return block + content.read(HEAD_BYTES)
+    return b""
+
+
+def _first_undecodable_line(location: Location, encoding: str) -> int:
+    with open_bytes(location) as (content, _):
+        text = io.TextIOWrapper(content, encoding, "replace")
+        line = 1
+        with suppress(UnicodeError):
+            while block := text.read(_BLOCK_BYTES):
+                before, found, _ = block.partition("\ufffd")
+                line += before.count("\n")
+                if found:
+                    break
+    return line

@@ -18,10 +18,10 @@ from freshness_assets.loading.ddl.limits import require_modest_file
 from freshness_assets.loading.ddl.session import SqlSession
 from freshness_assets.loading.settings import read_settings
 from freshness_assets.problems import DefinitionError, Problem, SourceLocation
-from freshness_assets.storage.text import MAX_FILE_SIZE, read_text
+from freshness_assets.storage.text import WESTERN, read_with_encoding
 
 # Western accents come one or two at a time. Longer runs of high bytes are another script.
-_NOT_WESTERN = re.compile(rb"[\x80-\x9f\xa1-\xff]{4}|[\x00\x81\x8d\x8f\x90\x9d]|\xc3[\x80-\xbf]")
+
 _DBT = re.compile(r"\{\{-?\s*\w+\(|\{%")
 
 
@@ -120,19 +120,13 @@ def _in_dbt_project(root: Path, file: str) -> bool:
 
 
 def _read_sql_text(path: Path, file: str) -> tuple[str, list[Problem]]:
-    try:
-        return read_text(path, file), []
-    except DefinitionError as error:
-        content = b"\0"
-        with suppress(OSError):
-            if path.is_file() and path.stat().st_size <= MAX_FILE_SIZE:
-                content = path.read_bytes()
-        if _NOT_WESTERN.search(content):
-            raise
-        doubt = Problem(
-            "The file's encoding is not UTF-8, so it is read as Windows-1252.\n"
-            "Save it as UTF-8 to be sure of its accented letters.",
-            error.problem.origin or SourceLocation(file),
-            "warning",
-        )
-        return re.sub(r"\r\n?", "\n", content.decode("cp1252")), [doubt]
+    text, encoding = read_with_encoding(path, file)
+    if encoding != WESTERN:
+        return text, []
+    doubt = Problem(
+        "The file's encoding is not UTF-8, so it is read as Windows-1252.\n"
+        "Save it as UTF-8 to be sure of its accented letters.",
+        SourceLocation(file, next(n for n, s in enumerate(text.split("\n"), 1) if not s.isascii())),
+        "warning",
+    )
+    return text, [doubt]

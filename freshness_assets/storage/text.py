@@ -1,23 +1,44 @@
-"""Reads definition files in whatever encoding an editor saved them."""
+"""Turns the bytes of users' files into text, in whatever encoding an editor saved them."""
 
 import codecs
+import re
 from pathlib import Path
 
 from freshness_assets.problems import DefinitionError, SourceLocation
 
 MAX_FILE_SIZE = 16 << 20
+WESTERN = "cp1252"
+ENCODINGS = ("utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be", WESTERN)
 
-# UTF-32's little-endian mark starts with UTF-16's, so it is tried first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+# Windows-1252 decodes nearly any bytes, so another alphabet or damaged UTF-8 would load garbled.
+_GARBLED = re.compile(rb"[\xc0-\xff]{4}|[\xc2\xc3][\x80-\xbf]|\xe2\x80")
+
+
+def encoding_of(content: bytes) -> str | None:
+    """The codec for one of `ENCODINGS`; UTF-8 if none fits, and None for binary data."""
+    if content.isascii() and b"\0" not in content:
+        return "utf-8"  # Spares most commands the import.
+    import chardet
+
+    found = chardet.detect(
+        content,
+        max_bytes=len(content),
+        include_encodings=(*ENCODINGS, "utf-8-sig", "utf-16", "utf-32"),
+        no_match_encoding="utf-8",
+    )["encoding"]
+    if found is None:
+        return None if b"\0" in content else "utf-8"
+    codec = codecs.lookup(found).name
+    return "utf-8" if codec == WESTERN and _GARBLED.search(content) else codec
 
 
 def read_text(path: Path, shown: str | None = None) -> str:
     """The file's text with "\\n" line ends and no byte order mark. Errors call it `shown`."""
+    return read_with_encoding(path, shown)[0]
+
+
+def read_with_encoding(path: Path, shown: str | None = None) -> tuple[str, str]:
+    """What `read_text` gives, and the codec that it took."""
     origin = SourceLocation(shown or path.name)
     try:
         if path.exists() and not path.is_file():
@@ -32,16 +53,14 @@ def read_text(path: Path, shown: str | None = None) -> str:
             "Split it, or move it to a hidden folder if it is not a definition.",
             origin,
         )
-    return _decode(content, origin)
+    encoding = encoding_of(content) or "utf-8"
+    return _decode(content, encoding, origin), encoding
 
 
-def _decode(content: bytes, origin: SourceLocation) -> str:
-    encoding = _encoding(content)
+def _decode(content: bytes, encoding: str, origin: SourceLocation) -> str:
     try:
         text = _plain(content.decode(encoding))
     except UnicodeDecodeError as error:
-        # A legacy code page cannot be told from its neighbours, and a wrong guess would
-        # silently change the string literals of a query.
         before = _plain(content[: error.start].decode(encoding, "replace"))
         raise DefinitionError(
             f"The file's encoding is not {encoding.upper()}: this line has the byte "
@@ -55,18 +74,6 @@ def _decode(content: bytes, origin: SourceLocation) -> str:
             origin.down(text[: text.index("\0")].count("\n")),
         )
     return text
-
-
-def _encoding(content: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if content.startswith(mark):
-            return encoding
-    # Without a mark, UTF-16 shows by the zero byte that each ASCII character has.
-    sample = content[:4096]
-    even, odd = sample[0::2].count(0), sample[1::2].count(0)
-    if max(even, odd) > len(sample) / 4 and min(even, odd) < len(sample) / 16:
-        return "utf-16-be" if even > odd else "utf-16-le"
-    return "utf-8"
 
 
 def _plain(text: str) -> str:

@@ -198,7 +198,7 @@ def test_options_and_quoting(read, content, options, row):
     ("content", "cause"),
     [
         ('a,b\n1,2\n3,"x\n4,5\n', "quoted value that starts on line 3"),
-        ("a,b\nФилипп,1\n".encode("cp1251"), "line 2 is neither UTF-8 nor Windows-1252"),
+        ("a,b\nФилипп,1\n".encode("cp1251"), "line 2 is not UTF-8 text"),
         (gzip.compress(b"a,b\n" + b"1,2\n" * 50_000)[:-20], "gzip data is damaged"),
         (bytes(range(256)) * 4, "binary data"),
         ("a,b\n1," + "x" * 3_000_000, "line 2 is longer than the limit of 2 MB"),

@@ -11,8 +11,8 @@ from pathlib import Path
 from freshness_assets.loading.ddl.scripts import Statement
 from freshness_assets.loading.ddl.tokens import Lexeme, is_code, scan
 from freshness_assets.problems import DefinitionError, FreshnessError, SourceLocation
+from freshness_assets.storage.text import ENCODINGS
 
-_ENCODINGS = ("utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be", "cp1252")
 _LINE_END = re.compile(r"\r\n?|\n")
 
 
@@ -117,7 +117,7 @@ def save(path: Path, content: bytes) -> None:
 
 def _decode(content: bytes, parsed: str, origin: SourceLocation) -> tuple[str, str]:
     """The encoding is the one that gives the text that was parsed."""
-    for encoding in _ENCODINGS:
+    for encoding in ENCODINGS:
         stored = content.decode(encoding, "replace")
         if _LINE_END.sub("\n", stored).lstrip("\ufeff").removesuffix("\x1a") == parsed:
             return stored, encoding

@@ -10,7 +10,7 @@ from typing import Any
 
 from freshness_assets.loading.bundle.nodes import ConfigNode
 from freshness_assets.problems import DefinitionError, SourceLocation
-from freshness_assets.storage.text import read_text
+from freshness_assets.storage.text import encoding_of, read_text
 
 MAX_BYTES = 2**20
 MAX_DEPTH = 64
@@ -32,12 +32,13 @@ class _Token:
 
 
 def file_head(root: Path, file: str) -> str:
-    """Enough to spot an ASCII key in any encoding, without parsing files of data."""
+    """The start of a file as text, in which to spot a key without parsing files of data."""
     path = root / file
     if not os.path.isfile(path) or not os.access(path, os.R_OK):
         return ""
     with path.open("rb") as stream:
-        return stream.read(MAX_BYTES).replace(b"\0", b"").decode("utf-8", "ignore")
+        content = stream.read(MAX_BYTES)
+    return content.decode(encoding_of(content) or "utf-8", "ignore")
 
 
 def read_document(root: Path, file: str) -> ConfigNode:
