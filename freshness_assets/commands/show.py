@@ -8,6 +8,7 @@ from freshness_assets.commands.context import TEMPORARY, ScriptContext
 from freshness_assets.commands.describe import find_subject
 from freshness_assets.commands.results import Result, tabulate
 from freshness_assets.commands.system_tables import SYSTEM_TABLES
+from freshness_assets.commands.undrop import show_dropped
 from freshness_assets.compiler.parsing.literals import quote_name
 from freshness_assets.definitions.names import TableName
 from freshness_assets.loading.ddl.cursor import Cursor
@@ -23,6 +24,8 @@ _OF_A_TABLE = ("COLUMNS", "TBLPROPERTIES", "CREATE TABLE", "CREATE MATERIALIZED 
 
 def run_show(cursor: Cursor, context: ScriptContext) -> Result:
     cursor.expect("SHOW")
+    if cursor.accept("TABLES DROPPED"):
+        return show_dropped(cursor, context)
     what = cursor.expect(*_LISTS, *_OF_A_TABLE)
     if what in _OF_A_TABLE:
         return _show_table(what, cursor, context)
@@ -85,7 +88,8 @@ def _schemas(context: ScriptContext) -> set[tuple[str, str]]:
     names = (*_tables(context), *context.project.datasets, *context.project.functions)
     found = {(name.catalog, name.schema) for name in names}
     for root in (warehouse_location(settings), resolve(settings, "/Volumes")):
-        found |= {(c, schema) for c in root.folders() for schema in (root / c).folders()}
+        catalogs = (name for name in root.folders() if not name.startswith("."))
+        found |= {(c, schema) for c in catalogs for schema in (root / c).folders()}
     defaults = {(settings.catalog, settings.schema), (session.catalog, session.schema)}
     return (found | defaults) - {TEMPORARY}
 

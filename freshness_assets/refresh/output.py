@@ -5,9 +5,10 @@ from dataclasses import replace
 from freshness_assets.compiler.analysis import Catalog, analyze_expression
 from freshness_assets.compiler.plan import Column, Node, Projection, Scalar
 from freshness_assets.compiler.scalars.casts import cast
+from freshness_assets.compiler.scalars.expressions import derived
 from freshness_assets.definitions.datasets import Dataset, DeclaredColumn, Kind
 from freshness_assets.definitions.types import BIGINT, Field, Schema
-from freshness_assets.duck.text import sql
+from freshness_assets.duck.text import literal, sql
 from freshness_assets.duck.types import cast as typed
 from freshness_assets.problems import DefinitionError, did_you_mean
 
@@ -19,16 +20,10 @@ def shape(node: Node, dataset: Dataset, catalog: Catalog) -> Node:
     """
     if dataset.columns:
         given = _match(node, dataset)
-        plain = [c for c in dataset.columns if not c.generated]
+        plain = [c for c in dataset.columns if not c.generated or c.name in given]
         node = _project(node, plain, [_value(c, given.get(c.name), catalog) for c in plain], "o")
-        if len(plain) < len(dataset.columns):
-            filled = {column.name: _reference(column) for column in node.columns}
-            values = [
-                analyze_expression(c.generated, node.columns, catalog)
-                if c.generated
-                else filled[c.name]
-                for c in dataset.columns
-            ]
+        if any(column.generated for column in dataset.columns):
+            values = [_completed(column, node, catalog) for column in dataset.columns]
             node = _project(node, list(dataset.columns), values, "g")
     _require_distinct_names(node, dataset)
     return node
@@ -70,15 +65,10 @@ def _match(node: Node, dataset: Dataset) -> dict[str, Column]:
     unfilled = [c for key, c in declared.items() if key not in by_name and not _fills_itself(c)]
     named = by_name.keys() <= declared.keys() and len(by_name) == len(node.columns)
     if is_schema and named and (stream or not unfilled):
-        for key in by_name:
-            if declared[key].generated:
-                raise DefinitionError(
-                    f'The column "{declared[key].name}" is generated, and the query gives it too.\n'
-                    "Leave it out of the query.",
-                    declared[key].origin,
-                )
         return {declared[key].name: column for key, column in by_name.items()}
     slots = [c for c in dataset.columns if not (c.generated or c.identity)]
+    if len(slots) < len(node.columns) == sum(not c.identity for c in dataset.columns):
+        slots = [column for column in dataset.columns if not column.identity]
     if len(slots) != len(node.columns):
         raise DefinitionError(
             f"{dataset.name} lists {len(slots)} columns ({', '.join(c.name for c in slots)}), and "
@@ -109,6 +99,25 @@ def _value(declared: DeclaredColumn, given: Column | None, catalog: Catalog) -> 
         return analyze_expression(declared.default, (), catalog)
     data_type = declared.type or BIGINT
     return Scalar(typed(sql("NULL"), data_type), data_type)
+
+
+def _completed(declared: DeclaredColumn, node: Node, catalog: Catalog) -> Scalar:
+    """A generated column that the query gives too must equal its expression, as in Delta."""
+    given = next((_reference(c) for c in node.columns if c.name == declared.name), None)
+    if not declared.generated:
+        assert given
+        return given
+    generated = analyze_expression(declared.generated, node.columns, catalog)
+    if given is None:
+        return generated
+    generated = cast(generated, given.type)
+    complaint = (
+        f'A row breaks the generated column "{declared.name}" ({declared.generated.text.strip()}): '
+        "the query gives another value.\nLeave the column out of the query."
+    )
+    template = "CASE WHEN {0} IS NOT DISTINCT FROM {1} THEN {0} ELSE error({2}) END"
+    checked = sql(template, given.sql, generated.sql, literal(complaint))
+    return derived(checked, given.type, (given, generated))
 
 
 def _reference(column: Column) -> Scalar:

@@ -51,6 +51,7 @@ def after_commit(
     retention = retention_of(table.properties, FILE_RETENTION, graph.settings.file_retention)
     if _is_time_to_sweep(table, retention):
         _sweep(table, record, max(retention, _longest_backlog(graph, table)))
+        Warehouse.of(graph.settings).delete_expired()
 
 
 def _cluster_names(dataset: Dataset, table: Snapshot, record: Record) -> list[str]:

@@ -5,6 +5,12 @@ from collections.abc import Sequence
 from freshness_assets.definitions import types as t
 from freshness_assets.tables.snapshot import PhysicalLayout, StoredField, parts_of
 
+RESHAPED = "freshnessReshapedColumns"
+"""The key, in a commit's information, of the columns for which it rewrote every file, unchanged
+but for a column or field that was renamed or dropped."""
+
+_DIGITS = {t.TINYINT: 10, t.SMALLINT: 10, t.INT: 10, t.BIGINT: 20}
+
 
 def extends(new: PhysicalLayout, old: PhysicalLayout) -> bool:
     """Whether files written in the old layout mean the same when read in the new one."""
@@ -25,12 +31,20 @@ def _fits(
             if parts_of(kind) and type(kind) is type(column.type):
                 if not _fits(parts_of(column.type), was.children, parts_of(kind), place.children):
                     return False
-            elif not _widens(column.type, kind):
+            elif not widens(column.type, kind):
                 return False
     return True
 
 
-def _widens(old: t.DataType, new: t.DataType) -> bool:
+def widens(old: t.DataType, new: t.DataType) -> bool:
+    """Delta's type widening: every value of the old type is one of the new."""
+    if old == t.VOID or (old, new) == (t.DATE, t.TIMESTAMP_NTZ):
+        return True
+    if isinstance(old, t.Primitive) and old in _DIGITS:
+        if isinstance(new, t.DecimalType):
+            return new.precision - new.scale >= _DIGITS[old]
+        if new == t.DOUBLE:
+            return old != t.BIGINT
     if isinstance(old, t.DecimalType) and isinstance(new, t.DecimalType):
         return new.scale >= old.scale and new.precision - new.scale >= old.precision - old.scale
     ladders = (ladder for ladder in (t.INTEGRAL, t.FLOATING) if old in ladder and new in ladder)

@@ -12,8 +12,10 @@ from freshness_assets.definitions.settings import Settings
 from freshness_assets.problems import DefinitionError, did_you_mean
 from freshness_assets.storage.location import Location
 from freshness_assets.storage.paths import resolve, table_location, warehouse_location
+from freshness_assets.tables import dropped
 from freshness_assets.tables.delta.log import LOG_FOLDER
 from freshness_assets.tables.delta.table import DeltaTable
+from freshness_assets.tables.dropped import DroppedTable
 from freshness_assets.tables.errors import DamagedLog, NoSuchTable, UnsupportedFeature
 from freshness_assets.tables.ownership import (
     OtherTarget,
@@ -115,10 +117,29 @@ class Warehouse:
             transaction = replace(transaction, transactions=apps)
         return self._writable(name).commit(base, transaction)
 
-    def drop(self, name: TableName) -> None:
+    def drop(self, name: TableName, purge: bool = False) -> None:
+        """Set the table aside for a week, or with `purge` delete it now."""
         with suppress(DamagedLog, UnsupportedFeature):
             self.require_own(name)
-        self._writable(name).drop()
+        if purge:
+            self._writable(name).delete()
+        else:
+            self._set_aside(name)
+        self.delete_expired()
+
+    def dropped(self) -> list[DroppedTable]:
+        return dropped.dropped_tables(warehouse_location(self.settings))
+
+    def delete_expired(self) -> None:
+        """Delete the tables that were dropped over a week ago."""
+        dropped.delete_expired(warehouse_location(self.settings))
+
+    def undrop(self, table: DroppedTable) -> None:
+        table.location.move_tree(self._vacant(table.name))
+
+    def rename(self, name: TableName, new_name: TableName) -> None:
+        self.require_own(name)
+        self._writable(name).move(self._vacant(new_name))
 
     def names(self) -> list[TableName]:
         """The tables in the warehouse's folder, and those that the settings place elsewhere."""
@@ -128,13 +149,26 @@ class Warehouse:
             for catalog in root.folders()
             for schema in (root / catalog).folders()
             for table in (root / catalog / schema).folders()
-            if not table.startswith(".")
+            if not (catalog.startswith(".") or table.startswith("."))
             and any((root / catalog / schema / table / LOG_FOLDER).entries())
         }
         if self.settings.deferred:
             here = {there: name for name, there in self.settings.deferred_names.items()}
             found.update(here.get(n, n) for n in Warehouse.of(self.settings.deferred).names())
         return sorted(found.union(map(TableName.parse, self.settings.tables)))
+
+    def _set_aside(self, name: TableName) -> None:
+        self._writable(name).move(dropped.place_for(warehouse_location(self.settings), name))
+
+    def _vacant(self, name: TableName) -> Location:
+        """The folder for a table that is to be moved in. What a failed write left is set aside."""
+        self._require_apart(name)
+        if self.exists(name):
+            raise DefinitionError(f"The table {name} exists already.\nRename it or drop it first.")
+        folder = self._writable(name).location
+        if any(folder.entries()) or folder.folders():
+            self._set_aside(name)
+        return folder
 
     def _table(self, name: TableName) -> "DeltaTable | IcebergTable":
         return self._tables.get(name) or self._tables.setdefault(

@@ -47,3 +47,16 @@ def test_a_list_that_does_not_fit_is_refused(project, columns, clauses, query, m
     reason = build(project, columns, query, 2, clauses)["reason"]
     assert reason.startswith("v.sql:1: ") and message in reason
     assert not (project.path("v") / "_delta_log").exists()
+
+
+@pytest.mark.parametrize("kind", ["MATERIALIZED VIEW", "STREAMING TABLE"])
+@pytest.mark.parametrize("name", ["AS big", ""])
+def test_a_generated_column_that_the_query_gives_must_agree(project, kind, name):
+    columns = "n INT, big BOOLEAN GENERATED ALWAYS AS (n > 5)"
+    source = "STREAM t" if kind == "STREAMING TABLE" else "t"
+    project.write("v.sql", f"CREATE {kind} v ({columns}) AS SELECT n, n > 6 {name} FROM {source}")
+    project.sql("CREATE TABLE t AS FROM VALUES (1), (7), (NULL) v(n)")
+    project.refresh()
+    project.sql("INSERT INTO t VALUES (6)")
+    assert 'generated column "big"' in project.refresh(status=1)["v"]["reason"]
+    assert project.rows("v") == [(None, None), (1, False), (7, True)]

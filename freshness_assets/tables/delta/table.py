@@ -58,7 +58,12 @@ class DeltaTable:
         checkpoint_if_due(snapshot)
         return snapshot
 
-    def drop(self) -> None:
+    def move(self, target: Location) -> None:
+        with self._lock:
+            self._log = None
+            self.location.move_tree(target)
+
+    def delete(self) -> None:
         with self._lock:
             self._log = None
             if self.location.local is None:
