@@ -2,13 +2,17 @@
 
 import sqlite3
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 from threading import RLock
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from freshness_assets.problems import FreshnessError
+
+if TYPE_CHECKING:
+    from sqlalchemy import Connection, Engine
 
 FORMAT_VERSION = 1
 _PATIENCE_SECONDS = 60
@@ -23,6 +27,7 @@ _TABLES = (
     " ON freshness_entries (kind, subject, position)",
     "CREATE INDEX IF NOT EXISTS freshness_by_position ON freshness_entries (position)",
     "CREATE INDEX IF NOT EXISTS freshness_by_end ON freshness_entries (ended_at)",
+    f"INSERT INTO freshness_state VALUES ('format', '{FORMAT_VERSION}') ON CONFLICT DO NOTHING",
 )
 
 
@@ -31,110 +36,99 @@ class HistoryUnavailable(FreshnessError):
 
 
 class Database:
-    """One connection, shared by threads and opened again when it is lost. Parameters are `?`."""
+    """At a file's path or a PostgreSQL URL. Threads take turns, and parameters are `:name`."""
 
-    def __init__(self) -> None:
+    def __init__(self, place: Path | str) -> None:
+        self._place = place
         self._lock = RLock()
-        self._connection: Any = None
-        self._depth = 0
+        self._transaction: Connection | None = None
+        self._inode = 0
 
-    def execute(self, statement: str, parameters: Sequence[object] = ()) -> list[tuple[Any, ...]]:
-        with self._lock:
-            try:
-                if not self._depth and (self._connection is None or self._is_lost()):
-                    self._reopen()
-                return self._run(statement, parameters)
-            except self._errors() as error:
-                self._close()
-                raise HistoryUnavailable(self._explain(error)) from error
+    def execute(self, statement: str, **parameters: object) -> list[Any]:
+        from sqlalchemy import text
+
+        with self._connected() as connection:
+            result = connection.execute(text(statement), parameters)
+            return list(result) if result.returns_rows else []
 
     @contextmanager
     def exclusive(self) -> Iterator[None]:
         """A transaction that no other process's overlaps. It may be nested."""
-        with self._lock:
-            outermost = not self._depth
-            if outermost:
-                self._begin()
-            self._depth += 1
-            try:
+        with self._connected() as connection:
+            if self._transaction:
                 yield
-                if outermost:
-                    self.execute("COMMIT")
-            except BaseException:
-                if outermost:
-                    self._close()
-                raise
-            finally:
-                self._depth -= 1
+                return
+            with self._locked(connection):
+                yield
 
-    def _reopen(self) -> None:
-        self._close()
-        self._connection = self._open()
-        if self._stored_format() is None:
-            self._begin()
-            for statement in _TABLES:
-                self._run(statement, ())
-            self._run(
-                "INSERT INTO freshness_state VALUES ('format', ?) ON CONFLICT DO NOTHING",
-                (str(FORMAT_VERSION),),
-            )
-            self._run("COMMIT", ())
-        if (stored := self._stored_format()) != FORMAT_VERSION:
-            self._close()
+    @contextmanager
+    def _connected(self) -> Iterator["Connection"]:
+        from sqlalchemy.exc import SQLAlchemyError
+
+        with self._lock:
+            try:
+                if self._transaction:
+                    yield self._transaction
+                    return
+                if self._file_was_replaced():
+                    self._engine.dispose()
+                with self._engine.connect() as connection:
+                    if not connection.info.get("prepared"):
+                        self._prepare(connection)
+                    yield connection
+            except SQLAlchemyError as error:
+                self._engine.dispose()
+                raise self._unavailable(getattr(error, "orig", error)) from error
+
+    @contextmanager
+    def _locked(self, connection: "Connection") -> Iterator[None]:
+        postgres = f"BEGIN; SELECT pg_advisory_xact_lock({_ADVISORY_LOCK})"
+        connection.exec_driver_sql("BEGIN IMMEDIATE" if isinstance(self._place, Path) else postgres)
+        self._transaction = connection
+        try:
+            yield
+            connection.exec_driver_sql("COMMIT")
+        except BaseException:
+            connection.invalidate()
+            raise
+        finally:
+            self._transaction = None
+
+    def _prepare(self, connection: "Connection") -> None:
+        from sqlalchemy import inspect
+
+        if not inspect(connection).has_table("freshness_state"):
+            with self._locked(connection):
+                for statement in _TABLES:
+                    connection.exec_driver_sql(statement)
+        query = "SELECT value FROM freshness_state WHERE key = 'format'"
+        if (stored := int(connection.exec_driver_sql(query).scalar_one())) != FORMAT_VERSION:
             raise HistoryUnavailable(
                 f"The run history has format {stored}, and this release reads {FORMAT_VERSION}.\n"
                 "Upgrade freshness-assets."
             )
+        connection.info["prepared"] = True
 
-    def _stored_format(self) -> int | None:
+    @cached_property
+    def _engine(self) -> "Engine":
+        from sqlalchemy import QueuePool, create_engine
+
+        url = "sqlite://" if isinstance(self._place, Path) else "postgresql+psycopg2://"
         try:
-            rows = self._run("SELECT value FROM freshness_state WHERE key = 'format'", ())
-        except self._errors():
-            return None
-        return int(rows[0][0]) if rows else None
-
-    def _close(self) -> None:
-        if self._connection is not None:
-            self._connection.close()
-        self._connection = None
-
-    def _run(self, statement: str, parameters: Sequence[object]) -> list[tuple[Any, ...]]:
-        if self._connection is None:
-            raise HistoryUnavailable("The run history's connection was lost.\nTry again.")
-        cursor = self._connection.cursor()
-        cursor.execute(self._spell(statement), tuple(parameters))
-        return cursor.fetchall() if cursor.description else []
-
-    def _spell(self, statement: str) -> str:
-        return statement
+            return create_engine(
+                url, creator=self._open, poolclass=QueuePool, isolation_level="AUTOCOMMIT"
+            )
+        except ImportError:
+            raise HistoryUnavailable(
+                "`history_url` needs a PostgreSQL driver.\nInstall freshness-assets[cluster]."
+            ) from None
 
     def _open(self) -> Any:
-        raise NotImplementedError
-
-    def _is_lost(self) -> bool:
-        raise NotImplementedError
-
-    def _begin(self) -> None:
-        raise NotImplementedError
-
-    def _errors(self) -> tuple[type[Exception], ...]:
-        raise NotImplementedError
-
-    def _explain(self, error: Exception) -> str:
-        raise NotImplementedError
-
-
-class Sqlite(Database):
-    def __init__(self, path: Path) -> None:
-        super().__init__()
-        self._path = path
-        self._inode = 0
-
-    def _open(self) -> sqlite3.Connection:
-        self._path.parent.mkdir(parents=True, exist_ok=True)
-        connection = sqlite3.connect(
-            self._path, _PATIENCE_SECONDS, isolation_level=None, check_same_thread=False
-        )
+        if not isinstance(path := self._place, Path):
+            return self._engine.dialect.loaded_dbapi.connect(self._place, connect_timeout=10)
+        with suppress(OSError):  # Opening the file reports it.
+            path.parent.mkdir(parents=True, exist_ok=True)
+        connection = sqlite3.connect(path, _PATIENCE_SECONDS, check_same_thread=False)
         # Switching a new file to WAL ignores the time-out when another process is doing so too.
         for remaining in reversed(range(100)):
             try:
@@ -145,66 +139,29 @@ class Sqlite(Database):
                     raise
                 time.sleep(0.05)
         connection.execute("PRAGMA synchronous = NORMAL")
-        self._inode = self._path.stat().st_ino
+        self._inode = _inode(path)
         return connection
 
-    def _is_lost(self) -> bool:
+    def _file_was_replaced(self) -> bool:
         """Users may delete `.freshness/` at any time."""
-        try:
-            return self._path.stat().st_ino != self._inode
-        except FileNotFoundError:
-            return True
+        return isinstance(self._place, Path) and _inode(self._place) != self._inode
 
-    def _begin(self) -> None:
-        self.execute("BEGIN IMMEDIATE")
-
-    def _errors(self) -> tuple[type[Exception], ...]:
-        return sqlite3.Error, OSError
-
-    def _explain(self, error: Exception) -> str:
-        return (
-            f"The run history in {self._path} cannot be used: {error}.\n"
-            "Free some space, make its folder writable, or delete the file: no table depends on it."
-        )
-
-
-class Postgres(Database):
-    def __init__(self, url: str) -> None:
-        super().__init__()
-        self._url = url
-
-    def _open(self) -> Any:
-        connection = _psycopg().connect(self._url, connect_timeout=10)
-        connection.autocommit = True
-        return connection
-
-    def _is_lost(self) -> bool:
-        return bool(self._connection.closed)
-
-    def _begin(self) -> None:
-        self.execute("BEGIN; SELECT pg_advisory_xact_lock(?)", (_ADVISORY_LOCK,))
-
-    def _spell(self, statement: str) -> str:
-        return statement.replace("?", "%s")
-
-    def _errors(self) -> tuple[type[Exception], ...]:
-        return (_psycopg().Error,)
-
-    def _explain(self, error: Exception) -> str:
+    def _unavailable(self, error: object) -> HistoryUnavailable:
+        if isinstance(self._place, Path):
+            return HistoryUnavailable(
+                f"The run history in {self._place} cannot be used: {error}.\nFree some space, "
+                "make its folder writable, or delete the file: no table depends on it."
+            )
         # The driver quotes a URL that it cannot parse, password and all.
         malformed = "invalid dsn" in str(error)
         cause = "its URL is malformed" if malformed else str(error).strip().partition("\n")[0]
-        return (
+        return HistoryUnavailable(
             f"The run history in PostgreSQL cannot be used: {cause}.\n"
             "Check `history_url` in freshness.yml, and that the server is up."
         )
 
 
-def _psycopg() -> Any:
-    try:
-        import psycopg2
-    except ImportError:
-        raise HistoryUnavailable(
-            "`history_url` needs a PostgreSQL driver.\nInstall freshness-assets[cluster]."
-        ) from None
-    return psycopg2
+def _inode(path: Path) -> int:
+    with suppress(OSError):
+        return path.stat().st_ino
+    return 0

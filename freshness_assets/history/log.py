@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from freshness_assets.definitions.settings import Settings
-from freshness_assets.history.database import Database, Postgres, Sqlite
+from freshness_assets.history.database import Database
 from freshness_assets.history.entries import Cause, ExpectationCount, HistoryEntry
 
 E = TypeVar("E", bound=HistoryEntry)
@@ -44,18 +44,13 @@ class History:
             # microseconds, so that they still rise after the log was emptied.
             position = max(self.position() + 1, time.time_ns() // 1000)
             self._database.execute(
-                "INSERT INTO freshness_entries VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO"
-                " UPDATE SET started_at = excluded.started_at, ended_at = excluded.ended_at,"
-                " position = excluded.position, body = excluded.body",
-                (
-                    entry.id,
-                    entry.kind,
-                    entry.subject,
-                    entry.started_at,
-                    entry.ended_at,
-                    position,
-                    body,
-                ),
+                "INSERT INTO freshness_entries VALUES (:id, :kind, :subject, :started_at,"
+                " :ended_at, :position, :body) ON CONFLICT (id) DO UPDATE SET started_at ="
+                " :started_at, ended_at = :ended_at, position = :position, body = :body",
+                **vars(entry),
+                kind=entry.kind,
+                position=position,
+                body=body,
             )
             self._prune()
 
@@ -69,18 +64,23 @@ class History:
         after: int | None = None,
     ) -> list[E]:
         """Entries, the most recently put first. `after` is an earlier `position()`."""
-        conditions = {"kind = ?": kind.kind, "subject = ?": subject, "position > ?": after}
-        given = {condition: value for condition, value in conditions.items() if value is not None}
-        where = " AND ".join([*given, *(["ended_at IS NULL"] if unfinished else [])])
+        where = "kind = :kind" + " AND ended_at IS NULL" * unfinished
+        where += "" if after is None else " AND position > :after"
+        where += "" if subject is None else " AND subject = :subject"
         rows = self._database.execute(
-            f"SELECT body FROM freshness_entries WHERE {where} ORDER BY position DESC LIMIT ?",
-            (*given.values(), 2**62 if limit is None else limit),
+            f"SELECT body FROM freshness_entries WHERE {where} ORDER BY position DESC LIMIT :limit",
+            kind=kind.kind,
+            subject=subject,
+            after=after,
+            limit=2**62 if limit is None else limit,
         )
         return [_decode(kind, body) for (body,) in rows]
 
     def get(self, kind: type[E], entry_id: str) -> E | None:
         rows = self._database.execute(
-            "SELECT body FROM freshness_entries WHERE id = ? AND kind = ?", (entry_id, kind.kind)
+            "SELECT body FROM freshness_entries WHERE id = :id AND kind = :kind",
+            id=entry_id,
+            kind=kind.kind,
         )
         return _decode(kind, rows[0][0]) if rows else None
 
@@ -90,18 +90,19 @@ class History:
 
     def state(self, key: str) -> Any:
         """The JSON value kept under `key`, or None."""
-        rows = self._database.execute("SELECT value FROM freshness_state WHERE key = ?", (key,))
+        rows = self._database.execute("SELECT value FROM freshness_state WHERE key = :key", key=key)
         return json.loads(rows[0][0]) if rows else None
 
     def set_state(self, key: str, value: Any) -> None:
         """Keep a JSON value, or with None forget it."""
         if value is None:
-            self._database.execute("DELETE FROM freshness_state WHERE key = ?", (key,))
+            self._database.execute("DELETE FROM freshness_state WHERE key = :key", key=key)
             return
         self._database.execute(
-            "INSERT INTO freshness_state VALUES (?, ?)"
+            "INSERT INTO freshness_state VALUES (:key, :value)"
             " ON CONFLICT (key) DO UPDATE SET value = excluded.value",
-            (key, json.dumps(value)),
+            key=key,
+            value=json.dumps(value),
         )
 
     def exclusive(self) -> AbstractContextManager[None]:
@@ -113,8 +114,8 @@ class History:
         if abs(now - self._pruned_at) > min(_PRUNE_EVERY_SECONDS, self._retention.total_seconds()):
             self._pruned_at = now
             self._database.execute(
-                "DELETE FROM freshness_entries WHERE ended_at < ?",
-                (now - self._retention.total_seconds(),),
+                "DELETE FROM freshness_entries WHERE ended_at < :expiry",
+                expiry=now - self._retention.total_seconds(),
             )
 
 
@@ -125,7 +126,7 @@ def this_worker() -> str:
 @cache
 def _shared(place: str | Path, retention: timedelta, process: int) -> History:
     """One to a process: a connection does not survive a fork."""
-    return History(Sqlite(place) if isinstance(place, Path) else Postgres(place), retention)
+    return History(Database(place), retention)
 
 
 def _decode(kind: type[E], body: str) -> E:

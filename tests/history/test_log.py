@@ -8,7 +8,7 @@ import pytest
 
 from examples.cluster import services
 from freshness_assets.definitions.settings import Settings
-from freshness_assets.history.database import HistoryUnavailable, Sqlite
+from freshness_assets.history.database import Database, HistoryUnavailable
 from freshness_assets.history.entries import Cause, ExpectationCount, JobRun, RefreshResult
 from freshness_assets.history.log import History
 
@@ -69,14 +69,14 @@ def test_it_starts_again_when_its_folder_is_deleted(local, tmp_path):
     local.put(refresh("before"))
     shutil.rmtree(tmp_path / ".freshness")
     local.put(refresh("after"))
-    reopened = History(Sqlite(tmp_path / ".freshness" / "history.db"), timedelta(days=1))
+    reopened = History(Database(tmp_path / ".freshness" / "history.db"), timedelta(days=1))
     assert [entry.subject for entry in reopened.entries(RefreshResult)] == ["after"]
 
 
 def test_a_newer_format_is_refused(local, tmp_path):
     local.set_state("format", 2)
     with pytest.raises(HistoryUnavailable, match="Upgrade"):
-        History(Sqlite(tmp_path / ".freshness" / "history.db"), timedelta(days=1)).position()
+        History(Database(tmp_path / ".freshness" / "history.db"), timedelta(days=1)).position()
 
 
 def test_a_damaged_log_does_not_stop_a_refresh(project, caplog):
