@@ -11,7 +11,7 @@ import typer
 from freshness_assets.cli.options import HERE, ProjectOption, TargetOption
 from freshness_assets.cli.output import tell, tell_problems
 from freshness_assets.definitions.graph import Graph
-from freshness_assets.devserver.server import DevServer, reserved
+from freshness_assets.devserver.server import DevServer, reserved, why_no_warm_workers
 from freshness_assets.history.database import HistoryUnavailable
 from freshness_assets.history.entries import RefreshResult
 from freshness_assets.history.log import History
@@ -35,6 +35,9 @@ def command(
     if unpause:
         os.environ[UNPAUSE_VARIABLE] = "1"
     graph = load_graph(project, target)
+    if not standard_launcher and (reason := why_no_warm_workers()):
+        tell(reason)
+        standard_launcher = True
     stop = threading.Event()
     with reserved(graph, port, warm=not standard_launcher) as environment:
         _introduce(graph)

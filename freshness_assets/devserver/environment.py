@@ -2,12 +2,14 @@
 
 import json
 import os
+import sys
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 _VARIABLE = "FRESHNESS_DEV"
 LOCATION_MODULE = "freshness_assets.devserver.code_location"
 LOCATION_NAME = "freshness"
+HAS_SOCKETS = sys.platform != "win32"
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,11 @@ class DevEnvironment:
     @property
     def pool_socket(self) -> Path:
         return Path(self.scratch, "pool")
+
+    @property
+    def ready_file(self) -> Path:
+        """It appears once the daemon has created Dagster's databases."""
+        return Path(self.scratch, "ready")
 
     @property
     def workspace_file(self) -> Path:

@@ -9,7 +9,7 @@ from freshness_assets.problems import DefinitionError, SourceLocation
 from freshness_assets.storage.text import read_text
 
 CONFIG_FILE = "dagster.yaml"
-_INTERNALS = "freshness_assets.devserver.internals"
+_PRIVATE = "freshness_assets.devserver.private"
 _STORAGES = {
     "run_storage": "PooledRunStorage",
     "event_log_storage": "PooledEventLogStorage",
@@ -47,15 +47,16 @@ def write_yaml(path: Path, content: dict[str, Any]) -> None:
 
 
 def _warm_settings(home: Path) -> dict[str, Any]:
-    def configured(name: str, folder: str) -> dict[str, Any]:
-        return {"module": _INTERNALS, "class": name, "config": {"base_dir": str(home / folder)}}
+    def configured(module: str, name: str, folder: str) -> dict[str, Any]:
+        config = {"base_dir": str(home / folder)}
+        return {"module": f"{_PRIVATE}.{module}", "class": name, "config": config}
 
     return {
-        **{key: configured(name, "storage") for key, name in _STORAGES.items()},
-        "compute_logs": configured("RunLogFiles", "logs"),
-        "run_launcher": {"module": _INTERNALS, "class": "WarmRunLauncher"},
+        **{key: configured("storage", name, "storage") for key, name in _STORAGES.items()},
+        "compute_logs": configured("run_logs", "RunLogFiles", "logs"),
+        "run_launcher": {"module": f"{_PRIVATE}.launcher", "class": "WarmRunLauncher"},
         # The pool of workers is the queue. Dagster's own is polled once a second at best.
-        "run_coordinator": {"module": _INTERNALS, "class": "DefaultRunCoordinator"},
+        "run_coordinator": {"module": f"{_PRIVATE}.launcher", "class": "DefaultRunCoordinator"},
         "sensors": {"use_threads": True, "num_workers": 32},
     }
 

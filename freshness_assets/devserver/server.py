@@ -4,14 +4,13 @@ import json
 import os
 import socket
 import subprocess
-import sys
 import tempfile
 import threading
 import time
 import urllib.request
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
+from importlib.metadata import version
 from pathlib import Path
 
 import psutil
@@ -20,12 +19,14 @@ from filelock import FileLock, Timeout
 from freshness_assets.definitions.graph import Graph
 from freshness_assets.devserver import home, messages
 from freshness_assets.devserver.environment import (
+    HAS_SOCKETS,
     LOCATION_MODULE,
     LOCATION_NAME,
     DevEnvironment,
 )
+from freshness_assets.devserver.private import TESTED_VERSIONS
 from freshness_assets.devserver.processes import end_tethered, start_tethered
-from freshness_assets.devserver.services import UNSUPPORTED_DAGSTER, WRONG_SETTINGS
+from freshness_assets.devserver.services import WRONG_SETTINGS
 from freshness_assets.loading.discovery import definition_stamp
 from freshness_assets.loading.project import load_graph
 from freshness_assets.problems import DefinitionError, FreshnessError, SourceLocation
@@ -73,12 +74,12 @@ class DevServer:
         home.write_config(Path(dev.home), Path(dev.project), warm=dev.warm)
         location = (
             {"grpc_server": {"socket": str(dev.code_socket), "location_name": LOCATION_NAME}}
-            if dev.warm
+            if HAS_SOCKETS
             else {"python_module": {"module_name": LOCATION_MODULE, "location_name": LOCATION_NAME}}
         )
         home.write_yaml(dev.workspace_file, {"load_from": [location]})
-        dev.pool_socket.unlink(missing_ok=True)
-        for name in ("code", "daemon", "web") if dev.warm else ("standard",):
+        dev.ready_file.unlink(missing_ok=True)
+        for name in ("code", "daemon", "web") if HAS_SOCKETS else ("daemon", "web"):
             self._start(name)
 
     def _start(self, name: str) -> None:
@@ -99,18 +100,13 @@ class DevServer:
             end_tethered(self._services.popitem()[1])
 
     def _revive(self) -> None:
-        status = self._services["daemon"].poll() if self._dev.warm else None
-        if status == WRONG_SETTINGS:
+        if self._services["daemon"].poll() == WRONG_SETTINGS:
             raise DefinitionError(
                 "Dagster refuses these settings, for the reason above.",
                 SourceLocation(home.CONFIG_FILE),
             )
-        unsupported = status == UNSUPPORTED_DAGSTER
-        if unsupported:
-            self._say("This version of Dagster has no warm workers. Using its standard launcher.")
-        if unsupported or not Path(self._dev.home, home.CONFIG_FILE).exists():
+        if not Path(self._dev.home, home.CONFIG_FILE).exists():
             self._stop_all()
-            self._dev = replace(self._dev, warm=self._dev.warm and not unsupported)
             self._start_all()
         for name in [name for name in self._services if self._is_dead(name)]:
             now = time.monotonic()
@@ -175,11 +171,21 @@ class DevServer:
             return False
 
 
+def why_no_warm_workers() -> str | None:
+    if (installed := version("dagster")) not in TESTED_VERSIONS:
+        return (
+            f"Dagster {installed} has not been tested with warm workers, so its standard launcher "
+            f"is used, and runs start seconds later.\n  Install dagster=={TESTED_VERSIONS[-1]} "
+            "to have them."
+        )
+    return None if HAS_SOCKETS else "Windows has no warm workers, so runs start seconds later."
+
+
 @contextmanager
 def reserved(graph: Graph, port: int, *, warm: bool) -> Iterator[DevEnvironment]:
     """Check that the port is free and that no other server has the project."""
     root = graph.settings.root.resolve()
-    folder = root / graph.settings.state_folder.name / "dagster"
+    folder = graph.settings.state_folder / "dagster"
     try:
         folder.mkdir(parents=True, exist_ok=True)
         lock = FileLock(folder / "server.lock").acquire(timeout=0)
@@ -193,7 +199,6 @@ def reserved(graph: Graph, port: int, *, warm: bool) -> Iterator[DevEnvironment]
         ) from None
     with lock, tempfile.TemporaryDirectory(prefix="freshness-") as scratch:
         _require_free(port)
-        warm = warm and sys.platform != "win32"
         yield DevEnvironment(str(root), str(folder), scratch, port, graph.target, warm)
 
 

@@ -14,13 +14,13 @@ def main(channel: socket.socket) -> None:
     exit_with_parent()
     import dagster as dg
 
-    from freshness_assets.devserver import internals
+    from freshness_assets.devserver.private.execution import execute_run
 
     with dg.DagsterInstance.get() as instance, channel.makefile() as run_ids:
         _warm_up()
         channel.sendall(READY)
         for run_id in run_ids:
-            internals.execute_run(instance, run_id.strip())
+            execute_run(instance, run_id.strip())
             channel.sendall(READY)
 
 

@@ -1,14 +1,18 @@
 """The Dagster instance that `freshness dev` configures, without its processes."""
 
+import re
 import sqlite3
 import threading
 from contextlib import closing
+from pathlib import Path
 
 import dagster as dg
 import pytest
 
-from freshness_assets.devserver import home, internals, retention, services
+from examples.cluster.services import free_ports
+from freshness_assets.devserver import home, server, services
 from freshness_assets.devserver.environment import DevEnvironment
+from freshness_assets.devserver.private import launcher, retention
 from freshness_assets.problems import DefinitionError
 
 
@@ -28,7 +32,7 @@ def count(project, database, table):
 def test_telemetry_is_off_with_either_launcher(project, warm):
     with open_instance(project, warm) as instance:
         assert not instance.telemetry_enabled
-        assert isinstance(instance.run_launcher, internals.WarmRunLauncher) == warm
+        assert isinstance(instance.run_launcher, launcher.WarmRunLauncher) == warm
         assert instance.run_coordinator
 
 
@@ -38,7 +42,7 @@ def test_the_projects_own_settings_win(project, encoding):
     project.write("dagster.yaml", settings.encode(encoding))
     with open_instance(project) as instance:
         assert instance.get_concurrency_config().run_queue_config.max_concurrent_runs == 3
-        assert isinstance(instance.run_launcher, internals.WarmRunLauncher)
+        assert isinstance(instance.run_launcher, launcher.WarmRunLauncher)
 
 
 @pytest.mark.parametrize("text", ["a: 1\n  b: [", "- a list"])
@@ -49,7 +53,7 @@ def test_wrong_settings_name_their_file(project, text):
 
 
 def test_pruning_bounds_storage_and_keeps_each_assets_last_run(project, monkeypatch):
-    monkeypatch.setattr(internals, "_NEWEST_SNAPSHOTS", 1)
+    monkeypatch.setattr(retention, "_NEWEST_SNAPSHOTS", 1)
 
     def run(name, step):
         @dg.multi_asset(name=step, specs=[dg.AssetSpec(name)])
@@ -79,10 +83,28 @@ def test_pruning_bounds_storage_and_keeps_each_assets_last_run(project, monkeypa
 @pytest.mark.parametrize("service", [services.code, services.web])
 def test_no_other_service_opens_the_databases_before_the_daemon(service, tmp_path, monkeypatch):
     dev, started = DevEnvironment("", "", str(tmp_path), 0), threading.Event()
-    monkeypatch.setattr(services, "_run_module", lambda *_: started.set())
+    monkeypatch.setattr(services, "_run_script", lambda *_: started.set())
     dev.code_socket.touch()
     thread = threading.Thread(target=service, args=[dev], daemon=True)
     thread.start()
     assert not started.wait(0.5)
-    dev.pool_socket.touch()
+    dev.ready_file.touch()
     assert started.wait(60)
+
+
+def test_only_one_package_uses_dagsters_private_api():
+    package = Path(services.__file__).parents[1]
+    private = re.compile(r"\b(dagster\w*|dg)(\.\w+)*\._[a-z]|from dagster\S* import .*\b_[a-z]")
+    users = {file.parent for file in package.rglob("*.py") if private.search(file.read_text())}
+    assert users == {package / "devserver" / "private"}
+
+
+def test_an_untested_dagster_gets_the_standard_launcher_and_a_notice(project, monkeypatch):
+    assert server.why_no_warm_workers() is None
+    served = []
+    monkeypatch.setattr(server, "version", lambda _: "1.13.99")
+    monkeypatch.setattr(server.DevServer, "serve", lambda self, *_, **__: served.append(self._dev))
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+    output = project.run("dev", "--port", str(free_ports(1)[0]))
+    assert "Dagster 1.13.99 has not been tested" in output.err
+    assert [dev.warm for dev in served] == [False]
