@@ -46,6 +46,9 @@ def code(dev: DevEnvironment) -> None:
 def web(dev: DevEnvironment) -> None:
     import dagster_webserver.cli  # noqa: F401  (takes seconds, so it is done before the wait)
 
+    from freshness_assets.devserver.same_origin import guard_uvicorn
+
+    guard_uvicorn()
     _wait_until_loadable(dev)
     _run_script(
         "dagster-webserver",

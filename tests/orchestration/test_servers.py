@@ -4,7 +4,8 @@ import re
 import socket
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import closing, suppress
+from http.client import HTTPConnection
 
 import psutil
 import pytest
@@ -83,6 +84,32 @@ def is_gone(process):
     return True
 
 
+def assert_guarded(server):
+    def answer(headers, path="/graphql?query=%7Bversion%7D"):
+        with closing(HTTPConnection("127.0.0.1", server.port, timeout=60)) as connection:
+            connection.request("GET", path, headers=headers)
+            return connection.getresponse().status
+
+    upgrade = {
+        "Connection": "Upgrade",
+        "Upgrade": "websocket",
+        "Sec-WebSocket-Version": "13",
+        "Sec-WebSocket-Key": "a" * 22 + "==",
+        "Sec-WebSocket-Protocol": "graphql-ws",
+    }
+    assert (answer({"Origin": server.url}), answer({"Host": f"localhost:{server.port}"})) == (
+        200,
+        200,
+    )
+    assert answer(upgrade | {"Origin": server.url}, "/graphql") == 101
+    for foreign in (
+        {"Host": f"other.invalid:{server.port}"},
+        *({"Origin": at} for at in ("http://other.invalid", "null", "http://127.0.0.1:1")),
+        {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "image"},
+    ):
+        assert (answer(foreign), answer(upgrade | foreign, "/graphql")) == (403, 403), foreign
+
+
 @pytest.mark.xdist_group("freshness_dev")
 class TestFreshnessDev:
     @pytest.fixture(scope="class")
@@ -115,6 +142,9 @@ class TestFreshnessDev:
         connections = [c for process in server.processes() for c in process.net_connections()]
         listening = {c.laddr for c in connections if c.status == psutil.CONN_LISTEN}
         assert listening == {("127.0.0.1", server.port)}
+
+    def test_it_answers_only_its_own_pages(self, server):
+        assert_guarded(server)
 
     def test_four_refreshes_at_once_beside_it_all_succeed(self, project, server):
         project.write("late.sql", "CREATE MATERIALIZED VIEW late AS SELECT id FROM raw.orders")
