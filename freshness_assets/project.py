@@ -33,16 +33,19 @@ class Project:
         """Raises `FreshnessError` if the folder, its settings or the target cannot be used."""
         return cls(load_graph(Path(folder), target).settings.root, target)
 
-    def refresh(self, *names: str | Iterable[str], full: bool = False) -> list[RefreshResult]:
+    def refresh(
+        self, *names: str | Iterable[str], full: bool = False, allow_data_loss: bool = False
+    ) -> list[RefreshResult]:
         """Bring datasets (default: all) up to date, as `freshness refresh` does.
 
-        If any fails, the others still refresh, and then `RefreshError` is raised.
+        If any fails, the others still refresh, and then `RefreshError` is raised. A `full`
+        refresh drops rows that it cannot read again only with `allow_data_loss`.
         """
         graph = load_graph(self.folder, self.target)
         patterns = [p for name in names for p in ([name] if isinstance(name, str) else name)]
         cause = Cause(detail="Project.refresh")
         results = refresh_datasets(
-            graph, graph.select(patterns), full, cause, graph.named(patterns)
+            graph, graph.select(patterns), full, cause, graph.named(patterns), allow_data_loss
         )
         faults = [f"{r.dataset}: {r.reason}" for r in results if r.outcome == "failed"]
         if not patterns:

@@ -9,6 +9,7 @@ from freshness_assets.cli.output import print_json, progress, show, tell, tell_p
 from freshness_assets.cli.selection import NamesArgument
 from freshness_assets.history.entries import Cause, RefreshResult
 from freshness_assets.loading import load_graph
+from freshness_assets.problems import DefinitionError
 from freshness_assets.refresh.runner import Run
 
 
@@ -17,16 +18,27 @@ def command(
     full: Annotated[
         bool, typer.Option("--full", help="Recompute views, and clear and reload streaming tables.")
     ] = False,
+    allow_data_loss: Annotated[
+        bool,
+        typer.Option(
+            "--allow-data-loss", help="With --full, drop rows that cannot be read again too."
+        ),
+    ] = False,
     project: ProjectOption = HERE,
     target: TargetOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Bring datasets up to date in dependency order, whatever their triggers say."""
+    if allow_data_loss and not full:
+        raise DefinitionError(
+            "--allow-data-loss is for a full refresh.\nAdd --full, or leave it out."
+        )
     graph = load_graph(project, target)
     chosen = graph.select(names or ())
     stray = graph.stray_errors
     tell_problems(stray)
-    run, results = Run(graph, Cause(detail="freshness refresh"), graph.named(names or ())), []
+    run = Run(graph, Cause(detail="freshness refresh"), graph.named(names or ()), allow_data_loss)
+    results = []
     for number, name in enumerate(chosen, 1):
         with progress(f"[{number}/{len(chosen)}] {name}"):
             result = run.refresh(name, full)

@@ -16,6 +16,7 @@ def run_refresh(cursor: Cursor, context: ScriptContext) -> Result:
     spelling = cursor.expect("MATERIALIZED VIEW", "STREAMING TABLE", "TABLE")
     name = context.session.read_name(cursor, "the dataset's name")
     full = bool(cursor.accept("FULL"))
+    allow_data_loss = full and bool(cursor.accept("ALLOW DATA LOSS"))
     if cursor.accept("SYNC", "ASYNC") == "ASYNC":
         context.session.warn("ASYNC waits for the refresh too, as SYNC does.", origin)
     cursor.finish(("FULL", "SYNC", "ASYNC"))
@@ -27,13 +28,15 @@ def run_refresh(cursor: Cursor, context: ScriptContext) -> Result:
         hint = did_you_mean(str(name), map(str, graph.order))
         message = f"{name} is not a materialized view or a streaming table of this project."
         raise DefinitionError(message + hint, origin)
-    return refresh_now(context, name, full)
+    return refresh_now(context, name, full, allow_data_loss)
 
 
-def refresh_now(context: ScriptContext, name: TableName, full: bool = False) -> Result:
+def refresh_now(
+    context: ScriptContext, name: TableName, full: bool = False, allow_data_loss: bool = False
+) -> Result:
     from freshness_assets.refresh.runner import Run
 
-    done = Run(context.project, context.cause, named=[name]).refresh(name, full)
+    done = Run(context.project, context.cause, [name], allow_data_loss).refresh(name, full)
     context.refreshes.append(done)
     if not done.succeeded:
         failure = DefinitionError if done.exit_status == 2 else FreshnessError

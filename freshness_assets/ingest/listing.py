@@ -7,6 +7,7 @@ import stat
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from freshness_assets.definitions.queries import FileRead
 from freshness_assets.definitions.settings import Settings
@@ -22,8 +23,20 @@ _NOT_DATA = re.compile(
     re.IGNORECASE | re.DOTALL,
 )
 
-Unseen = Callable[[str, frozenset[str]], frozenset[str]]
-"""Given a folder as the query spells it and names in it, the names that are still of interest."""
+
+class ListedFolder(NamedTuple):
+    path: str
+    """As the query spells it."""
+    real: str
+    """Its URL, or its absolute path with all links followed."""
+
+    @property
+    def is_local(self) -> bool:
+        return "://" not in self.real
+
+
+Unseen = Callable[[ListedFolder, frozenset[str]], frozenset[str]]
+"""Given a folder and names in it, the names that are still of interest."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +49,10 @@ class LandedFile:
     modified_ns: int
     arrived: float
     """When it was last written, in seconds since the epoch and never in the future."""
+    real: str = ""
+    """Its URL, or its absolute path with all links followed."""
+    linked: bool = False
+    """Whether its own name is a symbolic link."""
 
     @property
     def name(self) -> str:
@@ -58,12 +75,13 @@ def list_files(
     base, pattern = watched_folder(settings, read)
     location = resolve(settings, base)
     if not pattern and (single := _single_file(base, location)):
-        folder = base.rpartition("/")[0]
-        found = [single] if unseen(folder, frozenset([single.name])) else []
+        folder = ListedFolder(base.rpartition("/")[0], single.real.rpartition("/")[0])
+        found = [single] if unseen(folder, frozenset([single.name])) or single.linked else []
     elif location.local:
         root = _status(location.url, base)
         above = frozenset([(root.st_dev, root.st_ino)] if root else [])
-        found = list(_walk(location, base.rstrip("/"), "", unseen, above))
+        folder = ListedFolder(base.rstrip("/"), real_place(location))
+        found = list(_walk(location, folder, "", unseen, above))
     else:
         found = list(_objects(location, base, unseen))
     glob = compile_glob(pattern) if pattern else None
@@ -78,6 +96,10 @@ def watched_folder(settings: Settings, read: FileRead) -> tuple[str, str]:
     if pattern and (whole := resolve(settings, read.path).local) and whole.exists():
         return read.path.rstrip("/"), ""
     return base, pattern
+
+
+def real_place(location: Location) -> str:
+    return (os.path.realpath(location.url) if location.local else location.url).rstrip("/")
 
 
 def fingerprint(settings: Settings, reads: Iterable[FileRead]) -> tuple[str, float]:
@@ -111,42 +133,54 @@ def _single_file(path: str, location: Location) -> LandedFile | None:
         return None
     changed = location.local.stat().st_ctime if location.local else time.time()
     arrived = min(entry.modified_ns / 1e9, changed)
-    return LandedFile(path, location.name, location, entry.size, entry.modified_ns, arrived)
+    real, linked = real_place(location), os.path.islink(location.url)
+    size, modified_ns = entry.size, entry.modified_ns
+    return LandedFile(path, location.name, location, size, modified_ns, arrived, real, linked)
 
 
 def _objects(location: Location, base: str, unseen: Unseen) -> Iterator[LandedFile]:
     now = time.time()
     for relative, size, modified_ns, _ in location.entries(recursive=True):
-        path = f"{base}/{relative}"
-        folder, _, name = path.rpartition("/")
+        path, file = f"{base}/{relative}", location / relative
+        parent, _, name = path.rpartition("/")
+        folder = ListedFolder(parent, file.url.rpartition("/")[0])
         if not unseen(folder, frozenset([name])) or any(map(_NOT_DATA.match, relative.split("/"))):
             continue
         arrived = min(modified_ns / 1e9, now)
-        yield LandedFile(path, relative, location / relative, size, modified_ns, arrived)
+        yield LandedFile(path, relative, file, size, modified_ns, arrived, file.url)
 
 
 def _walk(
-    folder: Location, shown: str, prefix: str, unseen: Unseen, above: frozenset[tuple[int, int]]
+    folder: Location,
+    listed: ListedFolder,
+    prefix: str,
+    unseen: Unseen,
+    above: frozenset[tuple[int, int]],
 ) -> Iterator[LandedFile]:
     """`above` holds the folders on the way here, so that a loop of links ends."""
-    for name in unseen(shown, _names(folder.url, shown)):
+    for name in unseen(listed, _names(folder.url, listed.path)):
         if _NOT_DATA.match(name):
             continue
-        location, path = folder / name, f"{shown}/{name}"
-        status = _status(location.url, path)
+        location, path, real = folder / name, f"{listed.path}/{name}", f"{listed.real}/{name}"
+        status = _status(location.url, path, follow_symlinks=False)
+        if linked := bool(status and stat.S_ISLNK(status.st_mode)):
+            status, real = _status(location.url, path), real_place(location)
         if status is None:
             continue
         if stat.S_ISREG(status.st_mode):
             arrived = min(status.st_mtime, status.st_ctime)
             size, modified_ns = status.st_size, status.st_mtime_ns
-            yield LandedFile(path, prefix + name, location, size, modified_ns, arrived)
+            yield LandedFile(
+                path, prefix + name, location, size, modified_ns, arrived, real, linked
+            )
         elif stat.S_ISDIR(status.st_mode) and (node := (status.st_dev, status.st_ino)) not in above:
-            yield from _walk(location, path, f"{prefix}{name}/", unseen, above | {node})
+            below = ListedFolder(path, real)
+            yield from _walk(location, below, f"{prefix}{name}/", unseen, above | {node})
 
 
-def _status(path: str, shown: str) -> os.stat_result | None:
+def _status(path: str, shown: str, follow_symlinks: bool = True) -> os.stat_result | None:
     try:
-        return os.stat(path)
+        return os.stat(path, follow_symlinks=follow_symlinks)
     except (FileNotFoundError, NotADirectoryError):
         return None
     except OSError as error:

@@ -47,7 +47,7 @@ class ReadOptions:
     modified_after: float | None = None
     modified_before: float | None = None
     include_existing: bool = True
-    allow_overwrites: bool = False
+    allow_overwrites: bool | None = None
     ignore_corrupt: bool = False
     ignore_missing: bool = False
     mode: str | None = None

@@ -46,6 +46,7 @@ def refresh_once(
     full: bool,
     asked: bool,
     named: bool,
+    allow_data_loss: bool,
 ) -> Refreshed:
     """Raises `CommitConflict` if someone else committed first.
 
@@ -54,7 +55,7 @@ def refresh_once(
     `named` is set when a person chose this very dataset.
     """
     now = datetime.now(UTC)
-    standing = find_standing(graph, dataset, target, sources, now)
+    standing = find_standing(graph, dataset, target, sources, now, thorough=True)
     staleness, record = standing.staleness, standing.record
     _protect_rows(dataset, standing, full, named)
     recompute = _recompute_reason(standing, full, asked)
@@ -93,6 +94,10 @@ def refresh_once(
             if staleness is None or staleness.kind == "files":
                 return Refreshed(target, record)
             write = restate(attempt, staleness.reason)
+        elif full and not allow_data_loss and _is_history(dataset, standing):
+            from freshness_assets.refresh.streams.data_loss import require_no_loss
+
+            require_no_loss(attempt, record, write)
         origin = earliest([staleness.origin if staleness else None, write.oldest_file])
         table, record = commit(attempt, write, standing.files, origin)
         try:
@@ -101,6 +106,13 @@ def refresh_once(
         except FreshnessError as error:
             _log.warning("%s is refreshed, and its upkeep is put off: %s", dataset.name, error)
     return Refreshed(table, record, write, origin, startup)
+
+
+def _is_history(dataset: Dataset, standing: Standing) -> bool:
+    """Whether the table's rows were loaded by a stream, and so may have outlived their sources."""
+    if standing.record:
+        return standing.record.kind == Kind.STREAMING_TABLE
+    return bool(standing.lost_record) and dataset.kind is Kind.STREAMING_TABLE
 
 
 def _compute(attempt: RefreshAttempt) -> Write | None:

@@ -44,7 +44,9 @@ def find_standing(
     target: Snapshot | None,
     sources: Mapping[TableName, Snapshot],
     now: datetime,
+    thorough: bool = False,
 ) -> Standing:
+    """With `thorough`, every loaded file is looked at for a change, however many there are."""
     files, newest_file = "", None
     if dataset.kind is Kind.MATERIALIZED_VIEW and (reads := graph.inputs(dataset.name).files):
         files, newest_file = fingerprint(graph.settings, reads)
@@ -62,7 +64,7 @@ def find_standing(
         if files != record.files:
             arrived = max(newest_file or 0, record.started_at)
             found.append(Staleness("files", "the files that it reads changed", arrived, arrived))
-    elif landed := pending_files(graph, dataset, record, now):
+    elif landed := pending_files(graph, dataset, record, now, thorough):
         reason = f"{landed.count:,} new {'file' if landed.count == 1 else 'files'} landed"
         arrived = max(landed.oldest, record.started_at)
         found.append(Staleness("files", reason, arrived, arrived, ready_at=landed.ready_at))

@@ -37,13 +37,18 @@ class Run:
     """Pins each source when first read, so that both arms of a diamond see the same moment.
 
     Use one for one pass over some datasets. Threads may refresh different datasets through it.
-    A full refresh replaces a table that someone else wrote only if the dataset is in `named`.
+    A full refresh replaces a table that someone else wrote only if the dataset is in `named`,
+    and drops rows that it cannot read again only with `allow_data_loss`.
     """
 
     def __init__(
-        self, graph: Graph, cause: Cause | None = None, named: Collection[TableName] = ()
+        self,
+        graph: Graph,
+        cause: Cause | None = None,
+        named: Collection[TableName] = (),
+        allow_data_loss: bool = False,
     ) -> None:
-        self._named = named
+        self._named, self._allow_data_loss = named, allow_data_loss
         self.graph = graph
         self.cause = cause or Cause()
         self._warehouse = Warehouse.of(graph.settings)
@@ -109,7 +114,14 @@ class Run:
             sources.update(self._pin(dataset, target))
             try:
                 done = refresh_once(
-                    self.graph, dataset, target, sources, full=result.full, asked=asked, named=named
+                    self.graph,
+                    dataset,
+                    target,
+                    sources,
+                    full=result.full,
+                    asked=asked,
+                    named=named,
+                    allow_data_loss=self._allow_data_loss,
                 )
             except CommitConflict:
                 time.sleep(random.uniform(0, 0.005 * lost))
@@ -158,9 +170,10 @@ def refresh_datasets(
     full: bool = False,
     cause: Cause | None = None,
     named: Collection[TableName] = (),
+    allow_data_loss: bool = False,
 ) -> list[RefreshResult]:
     """`names` are in dependency order, as `Graph.select` gives them."""
-    run = Run(graph, cause, named)
+    run = Run(graph, cause, named, allow_data_loss)
     return [run.refresh(name, full) for name in names]
 
 

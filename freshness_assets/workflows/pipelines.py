@@ -57,7 +57,9 @@ def update_pipeline(
         cause = replace(work.cause, update_id=update.id)
         stays_up = (work.continuous or pipeline.continuous) and not pipeline.unrunnable
         later = _lacking_a_source(graph, pipeline.key) if stays_up else set()
-        faults = _update_once(pipeline, update, later, Run(graph, cause), stop, emit)
+        allow_data_loss = work.parameters.get("allow_data_loss", "").lower() == "true"
+        run = Run(graph, cause, allow_data_loss=allow_data_loss)
+        faults = _update_once(pipeline, update, later, run, stop, emit)
         if stays_up:
             emit(
                 "\n".join([*faults, f"{pipeline.key} now runs continuously, until it is stopped."])

@@ -10,7 +10,7 @@ from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.job_triggers import FileArrival, TableUpdate
 from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.queries import FileRead
-from freshness_assets.ingest.listing import LandedFile, list_files
+from freshness_assets.ingest.listing import LandedFile, ListedFolder, list_files
 from freshness_assets.ingest.settling import DEFAULT_SETTLE_SECONDS, open_for_writing, settles_at
 from freshness_assets.problems import FreshnessError
 from freshness_assets.storage.paths import resolve, table_location
@@ -74,8 +74,8 @@ def watch_files(graph: Graph, rule: FileArrival, watch: Watch, now: float) -> Wa
     """Files that are already known are not looked at again, so overwriting one changes nothing."""
     known, present = watch.marks or {}, set[str]()
 
-    def unseen(folder: str, names: frozenset[str]) -> frozenset[str]:
-        paths = {f"{folder}/{name}": name for name in names}
+    def unseen(folder: ListedFolder, names: frozenset[str]) -> frozenset[str]:
+        paths = {f"{folder.path}/{name}": name for name in names}
         present.update(paths)
         return frozenset(name for path, name in paths.items() if path not in known)
 

@@ -5,8 +5,8 @@ import pytest
 
 from freshness_assets.definitions.queries import FileRead
 from freshness_assets.definitions.settings import Settings
-from freshness_assets.ingest.ledger import Ledger
-from freshness_assets.ingest.listing import LandedFile, fingerprint, list_files
+from freshness_assets.ingest.ledger import Ledger, LedgerEntry
+from freshness_assets.ingest.listing import LandedFile, ListedFolder, fingerprint, list_files
 from freshness_assets.ingest.options import check_read
 from freshness_assets.storage.local import LocalLocation
 
@@ -68,14 +68,15 @@ def test_a_file_dated_in_the_future_has_arrived(settings):
 
 
 def test_the_ledger_stays_a_few_segments(tmp_path):
-    folder = LocalLocation(str(tmp_path))
-    files = [LandedFile(f"in/{n % 90}", "", folder, n, 0, 0) for n in range(100)]
-    ledger = Ledger(folder)
+    folder, paths = LocalLocation(str(tmp_path)), [f"{tmp_path}/in/{n % 90}" for n in range(100)]
+    files = [LandedFile(path, "", folder, n, 0, 0, path) for n, path in enumerate(paths)]
+    ledger = Ledger(Settings(tmp_path), folder)
     for file in files:
-        ledger = ledger.adding([file])
+        ledger = ledger.adding({file: LedgerEntry(file.size, 0)})
     assert len(ledger.segments) <= 4
-    assert ledger.unseen("in", frozenset(map(str, range(91)))) == {"90"}
-    assert [ledger.stamp(file) for file in files[10:]] == [file.stamp for file in files[10:]]
+    names = frozenset(map(str, range(91)))
+    assert ledger.unseen(ListedFolder("in", f"{tmp_path}/in"), names) == {"90"}
+    assert all(ledger.find(file).entry.describes(file) for file in files[10:])
 
 
 @pytest.mark.parametrize(

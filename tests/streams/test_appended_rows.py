@@ -57,7 +57,7 @@ def test_a_recreated_source_needs_a_full_refresh(project, define, refused):
     project.append("src", ids(7))
     assert "dropped and created again" in refused()
     assert project.rows("t") == [(1,)]
-    project.refresh("--full")
+    project.refresh("--full", "--allow-data-loss")
     assert project.rows("t") == [(7,)]
 
 

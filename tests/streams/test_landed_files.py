@@ -58,7 +58,7 @@ def test_an_added_column_keeps_the_rows_of_a_deleted_file(project, define, land)
     land("b.csv", "id,name\n2,bob\n")
     project.refresh()
     assert project.rows("t") == [(1, None), (2, "bob")]
-    project.refresh("--full")
+    project.refresh("--full", "--allow-data-loss")
     assert project.rows("t") == [(2, "bob")]
 
 
@@ -169,7 +169,8 @@ def test_ignore_corrupt_files_lets_the_others_go_on(project, define, land):
 
 
 def test_an_overwritten_file_is_loaded_again_only_if_allowed(project, define, land):
-    define(table() + ";" + table("id", ", allowOverwrites => true").replace(" t ", " again "))
+    again = table("id", ", allowOverwrites => true").replace(" t ", " again ")
+    define(table("id", ", allowOverwrites => false") + ";" + again)
     land("a.csv", "id\n1\n")
     project.refresh()
     land("a.csv", "id\n22\n")

@@ -14,7 +14,15 @@ TARGET_LAG = "freshness.target_lag"
 MAX_AGE = "freshness.max_age"
 KEEP_DROPPED_ROWS = "freshness.keep_dropped_rows"
 ENGINE = "freshness.engine"
-OWN_PROPERTIES = (TARGET_LAG, MAX_AGE, KEEP_DROPPED_ROWS, ENGINE, "freshness.settle_seconds")
+ALLOW_DATA_LOSS = "freshness.allow_data_loss"
+OWN_PROPERTIES = (
+    TARGET_LAG,
+    MAX_AGE,
+    KEEP_DROPPED_ROWS,
+    ENGINE,
+    "freshness.settle_seconds",
+    ALLOW_DATA_LOSS,
+)
 
 
 def read_properties(cursor: Cursor) -> dict[str, str]:
@@ -79,7 +87,7 @@ def _read_value(cursor: Cursor) -> str:
 def _validate(key: str, value: str, origin: SourceLocation) -> None:
     if key in (TARGET_LAG, MAX_AGE):
         parse_positive_duration(value, origin)
-    elif key in (KEEP_DROPPED_ROWS, "pipelines.reset.allowed"):
+    elif key in (KEEP_DROPPED_ROWS, ALLOW_DATA_LOSS, "pipelines.reset.allowed"):
         if value.lower() not in ("true", "false"):
             raise DefinitionError(f"{key} should be 'true' or 'false', not '{value}'.", origin)
     elif key == ENGINE:

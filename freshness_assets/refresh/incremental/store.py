@@ -18,6 +18,7 @@ from freshness_assets.ingest.inference.widening import widens_to
 from freshness_assets.problems import DefinitionError
 from freshness_assets.refresh.incremental import bags, lookup
 from freshness_assets.refresh.incremental.compaction import FILE_SIZE, files_to_compact
+from freshness_assets.refresh.incremental.exact_cast import exact_cast
 from freshness_assets.refresh.incremental.keys import Keys
 from freshness_assets.refresh.incremental.lookup import Found, TableReader, row_count
 from freshness_assets.refresh.incremental.workspace import Workspace
@@ -99,9 +100,9 @@ class Store:
         if not earlier:
             return None
         rows = Store(self.work, tuple(earlier.values()), ()).loaded(saved).rows()
+        widened = {c: exact_cast(c.id, old.type, c.type, c.name) for c, old in earlier.items()}
         values = joined(
-            sql("{} AS {}", cast(c.id if c in earlier else sql("NULL"), c.type), c.id)
-            for c in self.columns
+            sql("{} AS {}", widened.get(c) or cast(sql("NULL"), c.type), c.id) for c in self.columns
         )
         rows = rows and sql("SELECT {} FROM ({})", values, rows)
         return self.replaced(None, rows).marked(saved["whole"])

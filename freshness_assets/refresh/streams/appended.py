@@ -24,6 +24,8 @@ class Appended:
     rows: Sql
     is_empty: bool
     summary: str
+    outlived: str = ""
+    """Names a skipped commit that took rows out of the source, if there is one."""
 
 
 def appended_rows(
@@ -35,7 +37,7 @@ def appended_rows(
         rows = table_scan.rows(attempt.connection, source, names)
         return Appended(rows, not source.files, f"{source.name} as of version {source.version}")
     table_id, version = position
-    if not _is_same_log(source, table_id, version):
+    if not is_same_log(source, table_id, version):
         raise _stopped(attempt, f"{source.name} was dropped and created again")
     if version > source.version:
         raise _stopped(
@@ -52,10 +54,23 @@ def appended_rows(
         fault = f"the history of {source.name} after version {version} is gone"
         raise _stopped(attempt, f"{fault} ({cause.removesuffix('.')})") from error
     summary = _summary(source, commits, len(rewrites))
-    return Appended(changes.rows(attempt.connection, names), changes.empty, summary)
+    removal = next(filter(takes_rows_away, rewrites), None)
+    outlived = f"version {removal.version} of {source.name} removed rows" if removal else ""
+    return Appended(changes.rows(attempt.connection, names), changes.empty, summary, outlived)
 
 
-def _is_same_log(source: Snapshot, table_id: str, version: int) -> bool:
+def takes_rows_away(commit: Commit) -> bool:
+    """Whether it left the table without some rows, rather than with newer versions of them.
+
+    What a refresh removes still follows from that dataset's own sources.
+    """
+    if not commit.removed or commit.operation in ("REFRESH", "UPDATE"):
+        return False
+    added, removed = (sum(f.row_count or 0 for f in fs) for fs in (commit.added, commit.removed))
+    return commit.operation != "MERGE" or added < removed
+
+
+def is_same_log(source: Snapshot, table_id: str, version: int) -> bool:
     """deltalake gives a table a new id when a MERGE adds a column."""
     with suppress(HistoryLost):
         return table_id == source.id or table_id == source.at(version).id

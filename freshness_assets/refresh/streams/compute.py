@@ -10,12 +10,15 @@ from freshness_assets.ingest.scans import NoFilesYet
 from freshness_assets.ingest.settling import changed
 from freshness_assets.problems import DefinitionError, FreshnessError
 from freshness_assets.refresh.attempt import RefreshAttempt, Write
+from freshness_assets.refresh.commit import restate
 from freshness_assets.refresh.streams.cdc.changes import apply_changes
 from freshness_assets.refresh.streams.flows import FlowBatch, plan_flow
 from freshness_assets.refresh.streams.inserts import insert_rows
 from freshness_assets.refresh.streams.landed import LandedBatch
 from freshness_assets.refresh.streams.outside import noting_outside_writes
 from freshness_assets.refresh.streams.plans import declared_schema, has_cdc_flows, no_columns
+from freshness_assets.refresh.streams.renames import under_current_names, with_queries
+from freshness_assets.refresh.streams.repeats import require_no_repeat
 from freshness_assets.refresh.streams.state import StreamState
 from freshness_assets.refresh.streams.target import (
     Edit,
@@ -33,6 +36,7 @@ def compute(attempt: RefreshAttempt) -> Write | None:
     """None if there is nothing to take in, and nothing is to be committed."""
     _require_reset_allowed(attempt)
     state = StreamState.of(None if attempt.full else attempt.record)
+    state = under_current_names(attempt.dataset, state)
     landed = {
         flow.name: LandedBatch(attempt, flow, state.flows.get(flow.name))
         for flow in attempt.dataset.flows
@@ -58,8 +62,12 @@ def _load(
     attempt: RefreshAttempt, state: StreamState, landed: Mapping[str, LandedBatch], may_sample: bool
 ) -> Write | None:
     batches, waiting = _plan(attempt, state, landed, may_sample)
-    if not attempt.recompute and not any(b.has_input or b.taken for b in batches):
+    has_news = attempt.recompute or any(b.has_input or b.taken for b in batches)
+    if not has_news and not any(batch.landed.examined for batch in batches):
         return None
+    if not has_news:
+        return _ledger_only(attempt, state, batches)
+    require_no_repeat(attempt, state, batches)
     state = noting_outside_writes(attempt, state)
     if not batches:
         edit = _without_flows(attempt, state, waiting)
@@ -71,7 +79,7 @@ def _load(
     flows = dict(edit.state.flows)
     for batch in batches:
         flows[batch.flow.name] = batch.landed.state_after(flows[batch.flow.name])
-    state = replace(edit.state, flows=flows)
+    state = replace(edit.state, flows=with_queries(attempt.dataset, flows))
     cleared = attempt.target.row_count or 0 if attempt.full and attempt.target else 0
     arrivals = [file.arrived for batch in batches for file in batch.landed.chosen]
     return Write(
@@ -88,6 +96,16 @@ def _load(
         min(arrivals, default=None),
         moved=moved,
     )
+
+
+def _ledger_only(
+    attempt: RefreshAttempt, state: StreamState, batches: Sequence[FlowBatch]
+) -> Write:
+    """Notes files that changed and have no rows to give, so that they are not read again."""
+    flows = {batch.flow.name: batch.landed.state_after(batch.state) for batch in batches}
+    state = replace(state, flows={**state.flows, **flows})
+    write = restate(attempt, _reason(attempt, batches))
+    return replace(write, state=state.to_json(), state_files=state.files)
 
 
 def _plan(
@@ -141,7 +159,7 @@ def _require_unchanged(
     attempt: RefreshAttempt, landed: Mapping[str, LandedBatch], write: Write | None
 ) -> None:
     """A writer that paused for longer than the settling time makes the refresh start again."""
-    if moved := changed([file for batch in landed.values() for file in batch.chosen]):
+    if moved := changed([file for batch in landed.values() for file in batch.examined]):
         for file in write.added if write else ():
             (attempt.location / file.path).delete()
         raise CommitConflict(f"{moved[0].path} changed while it was being read.")
@@ -150,7 +168,7 @@ def _require_unchanged(
 def _reason(attempt: RefreshAttempt, batches: Sequence[FlowBatch]) -> str:
     taken = ", ".join(dict.fromkeys(part for batch in batches for part in batch.taken))
     reason = "; ".join(filter(None, [attempt.recompute, taken and f"took in {taken}"]))
-    unreadable = [pair for batch in batches for pair in batch.landed.unreadable.items()]
+    unreadable = [pair for batch in batches for pair in batch.landed.left_out.items()]
     notes = [f"{file.path} is left out: {cause}" for file, cause in unreadable[:_FILES_NAMED]]
     if len(unreadable) > _FILES_NAMED:
         notes.append(f"{len(unreadable) - _FILES_NAMED:,} more files are left out.")

@@ -5,11 +5,13 @@ from dataclasses import dataclass, replace
 
 from freshness_assets.compiler.analysis import analyze
 from freshness_assets.compiler.plan import Node, Scan
+from freshness_assets.compiler.traversal import walk
 from freshness_assets.definitions.datasets import Flow
 from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.queries import FileRead
 from freshness_assets.definitions.types import Schema
 from freshness_assets.duck.text import Sql
+from freshness_assets.ingest.listing import list_files
 from freshness_assets.ingest.reader import OpenedFiles
 from freshness_assets.ingest.settling import settle_seconds
 from freshness_assets.problems import DefinitionError, SourceLocation
@@ -18,7 +20,8 @@ from freshness_assets.refresh.catalog import ProjectCatalog
 from freshness_assets.refresh.streams.appended import Appended, appended_rows
 from freshness_assets.refresh.streams.landed import LandedBatch
 from freshness_assets.refresh.streams.state import FlowState
-from freshness_assets.refresh.streams.streamable import check_streamable, stream_scans
+from freshness_assets.refresh.streams.streamable import check_streamable
+from freshness_assets.tables.snapshot import Snapshot
 
 
 class _FlowCatalog(ProjectCatalog):
@@ -45,6 +48,10 @@ class FlowBatch:
     state: FlowState
     """With the tables' positions as they will be after this batch."""
     is_first: bool
+    sources: Mapping[TableName, Snapshot]
+    """The tables in which the flow has a position."""
+    new_tables: tuple[TableName, ...]
+    """Those of `sources` that it reads from their start."""
 
     @property
     def has_input(self) -> bool:
@@ -63,7 +70,7 @@ class FlowBatch:
                 "Read it into a table of its own, and join to that.",
                 self.flow.origin,
             )
-        return self.catalog.opened[node.source].rows([column.name for column in node.columns])
+        return self.landed.rows(node.source, [column.name for column in node.columns])
 
     @property
     def taken(self) -> list[str]:
@@ -82,11 +89,36 @@ def plan_flow(
     catalog = _FlowCatalog(attempt, landed.opened)
     node = analyze(flow.query, catalog)
     check_streamable(flow, node)
-    appended, positions = {}, dict(state.tables)
-    for scan in stream_scans(node):
+    appended, sources, new_tables, positions = {}, {}, [], dict(state.tables)
+    for scan in walk(node):
+        if not isinstance(scan, Scan) or not (scan.streaming or flow.once):
+            continue
         if isinstance(scan.source, TableName):
-            source, key = catalog.snapshot(scan.source), str(scan.source)
-            appended[scan] = appended_rows(attempt, scan, source, state.tables.get(key))
-            positions[key] = [source.id, source.version]
-    state = replace(state, tables=positions)
-    return FlowBatch(flow, node, catalog, landed, appended, state, earlier is None)
+            source = sources[scan.source] = catalog.snapshot(scan.source)
+            key = _position_key(state, scan.source, source)
+            position = state.tables.get(key)
+            new_tables += [] if position else [scan.source]
+            if scan.streaming:
+                appended[scan] = appended_rows(attempt, scan, source, position)
+            positions.pop(key, None)
+            positions[str(scan.source)] = [source.id, source.version]
+        elif not scan.streaming:
+            landed.read_whole.update(f for f in list_files(attempt.settings, scan.source) if f.size)
+    state = replace(
+        state,
+        tables=positions,
+        former_tables=sorted(positions.keys() - map(str, sources)),
+        outlived=state.outlived or next((a.outlived for a in appended.values() if a.outlived), ""),
+    )
+    is_first = earlier is None
+    return FlowBatch(
+        flow, node, catalog, landed, appended, state, is_first, sources, tuple(new_tables)
+    )
+
+
+def _position_key(state: FlowState, name: TableName, source: Snapshot) -> str:
+    """A table keeps its position when it is renamed, or named by its path."""
+    if str(name) in state.tables:
+        return str(name)
+    same = (key for key, (table_id, _) in state.tables.items() if table_id == source.id)
+    return next(same, str(name))

@@ -1,9 +1,12 @@
 """How far a streaming table has got. It is part of the record, so it commits with the rows."""
 
+import hashlib
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
+from freshness_assets.definitions.datasets import Flow
+from freshness_assets.definitions.settings import Settings
 from freshness_assets.definitions.types import Schema
 from freshness_assets.ingest.ledger import Ledger
 from freshness_assets.refresh.record import Record
@@ -16,7 +19,12 @@ class FlowState:
     """Every member is plain JSON."""
 
     tables: Mapping[str, list[Any]] = field(default_factory=dict)
-    """The id of each streamed table, and the version up to which it has been read."""
+    """The id of each streamed table, and the version up to which it has been read.
+
+    A ONCE flow notes all the tables that it read.
+    """
+    former_tables: list[str] = field(default_factory=list)
+    """Those of `tables` that the flow's query no longer reads."""
     ledger: list[list[Any]] = field(default_factory=list)
     schemas: Mapping[str, Any] = field(default_factory=dict)
     """The columns of the files read so far, by their folder."""
@@ -25,14 +33,27 @@ class FlowState:
     folded: Any = None
     """The state of its aggregates, windows and joins, with the query that it was made by."""
     folded_files: list[str] = field(default_factory=list)
+    query: list[str] = field(default_factory=list)
+    """Hashes of the query's text and of its fingerprint, by which a renamed flow is known."""
+    retired: bool = False
+    """Whether the flow was out of the definition at the last commit."""
+    outlived: str = ""
+    """Why some of the rows that it loaded are no longer in its sources, if it saw them go."""
 
     @classmethod
     def of(cls, stored: Mapping[str, Any]) -> "FlowState":
         """Format 1 also stored a hash of the definition."""
         return cls(**{name: value for name, value in stored.items() if name != "folded_under"})
 
-    def loaded(self, private: Location) -> Ledger:
-        return Ledger(private, tuple((name, count) for name, count in self.ledger))
+    def loaded(self, settings: Settings, private: Location) -> Ledger:
+        return Ledger(settings, private, tuple((name, count) for name, count in self.ledger))
+
+    def is_of(self, flow: Flow) -> bool:
+        """The text outlasts a release's way of making fingerprints, and those outlast a layout."""
+        return any(old == new for old, new in zip(self.query, _hashes(flow), strict=False))
+
+    def noting(self, flow: Flow) -> "FlowState":
+        return replace(self, query=_hashes(flow), retired=False)
 
 
 @dataclass(frozen=True)
@@ -71,6 +92,11 @@ class StreamState:
             names += [name for name, _ in self.cdc.get("segments", ())]  # Format 1.
             names += filter(None, [self.cdc["truncation"]])
         return tuple(names)
+
+
+def _hashes(flow: Flow) -> list[str]:
+    texts = flow.query.text.strip() or flow.query.fingerprint, flow.query.fingerprint
+    return [hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16] for text in texts]
 
 
 def stored_schema(document: Any) -> Schema:

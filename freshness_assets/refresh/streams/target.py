@@ -12,6 +12,7 @@ from freshness_assets.duck.types import cast
 from freshness_assets.ingest.inference.widening import evolved, storable, widens_to
 from freshness_assets.problems import DefinitionError
 from freshness_assets.refresh.attempt import RefreshAttempt
+from freshness_assets.refresh.incremental.exact_cast import exact_cast
 from freshness_assets.refresh.output import partition_columns
 from freshness_assets.refresh.record import Checked
 from freshness_assets.refresh.streams.state import StreamState
@@ -91,11 +92,14 @@ def named(columns: Sequence[Column], rows: Sql) -> Sql:
 
 def fitted(rows: Sql, has: Sequence[t.Field | Column], schema: t.Schema) -> Sql:
     """`rows`, whose columns are `has` by name, with exactly the columns of `schema`."""
-    present = {column.name.lower(): identifier(column.name) for column in has}
-    values = (
-        sql("{} AS {}", cast(present.get(f.name.lower(), sql("NULL")), f.type), identifier(f.name))
-        for f in schema
-    )
+    present = {column.name.lower(): column for column in has}
+
+    def value(field: t.Field) -> Sql:
+        if column := present.get(field.name.lower()):
+            return exact_cast(identifier(column.name), column.type, field.type, field.name)
+        return cast(sql("NULL"), field.type)
+
+    values = (sql("{} AS {}", value(field), identifier(field.name)) for field in schema)
     return sql("SELECT {} FROM ({})", joined(values), rows)
 
 

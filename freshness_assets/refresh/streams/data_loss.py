@@ -1,0 +1,128 @@
+"""Keeps a full refresh from dropping rows of a streaming table that it cannot read again."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from freshness_assets.definitions.names import TableName
+from freshness_assets.duck.text import identifier, joined, sql
+from freshness_assets.ingest.inference.widening import widens_to
+from freshness_assets.ingest.ledger import LedgerEntry, LedgerLost
+from freshness_assets.ingest.listing import LandedFile
+from freshness_assets.ingest.options import read_options
+from freshness_assets.ingest.revisions import revision_of
+from freshness_assets.problems import FreshnessError
+from freshness_assets.refresh.attempt import RefreshAttempt, Write
+from freshness_assets.refresh.output import partition_columns
+from freshness_assets.refresh.record import Record
+from freshness_assets.refresh.streams.appended import is_same_log, takes_rows_away
+from freshness_assets.refresh.streams.pending import streamed_reads
+from freshness_assets.refresh.streams.staging import fetch
+from freshness_assets.refresh.streams.state import FlowState, StreamState
+from freshness_assets.storage.paths import locate
+from freshness_assets.tables import scan
+from freshness_assets.tables.delta.schema import plain_layout
+from freshness_assets.tables.errors import HistoryLost
+from freshness_assets.tables.warehouse import Warehouse
+
+ALLOW_PROPERTY = "freshness.allow_data_loss"
+
+
+class WouldLoseRows(FreshnessError):
+    """A full refresh would drop rows whose files, or whose source's history, are gone."""
+
+
+def require_no_loss(attempt: RefreshAttempt, record: Record | None, write: Write) -> None:
+    """Raises, and deletes the files of `write`, if it drops rows whose sources are gone.
+
+    `record` is that of the streaming table which `write` replaces; None if it is lost.
+    """
+    name = attempt.dataset.name
+    allowed = attempt.dataset.properties.get(ALLOW_PROPERTY, "").strip().lower() == "true"
+    if allowed or attempt.target is None or not attempt.target.files:
+        return
+    cause = next(_causes(attempt, record), None)
+    if cause is None or not (count := _dropped_rows(attempt, write)):
+        return
+    for file in write.added:
+        (attempt.location / file.path).delete()
+    raise WouldLoseRows(
+        f"A full refresh would drop {count:,} {'row' if count == 1 else 'rows'} of {name}, and "
+        f"cannot read them all again: {cause}. The table is as it was.\n"
+        f"To drop them, run `freshness refresh --full --allow-data-loss {name}`.\n"
+        "In SQL, that is FULL ALLOW DATA LOSS; in Python, allow_data_loss=True; in a job, the "
+        "parameter allow_data_loss: true; in the UI, the run tag freshness/allow_data_loss: true.",
+        attempt.dataset.origin,
+    )
+
+
+def _causes(attempt: RefreshAttempt, record: Record | None) -> Iterator[str]:
+    if record is None:
+        yield "the record of what it loaded is lost"
+    for flow in attempt.dataset.flows:
+        for read in streamed_reads(attempt.graph, flow):
+            if not read_options(read).include_existing:
+                yield f"includeExistingFiles => false passes over the files in {read.path}"
+    for state in StreamState.of(record).flows.values():
+        yield from filter(None, [state.outlived])
+        yield from _lost_files(attempt, state)
+        for name, (table_id, version) in state.tables.items():
+            yield from _lost_rows(attempt, TableName.parse(name), table_id, version)
+
+
+def _lost_files(attempt: RefreshAttempt, state: FlowState) -> Iterator[str]:
+    try:
+        for places, entry in state.loaded(attempt.settings, attempt.private).loaded():
+            found = [still for place in places if (still := _holds(place, entry)) is not None]
+            if not any(found):
+                yield f"{places[0]} {'was overwritten' if found else 'is gone'}"
+    except LedgerLost:
+        yield "the list of the files that it loaded is lost"
+
+
+def _holds(place: str, entry: LedgerEntry) -> bool | None:
+    """Whether the file there still has the content that was loaded; None if there is none."""
+    location = locate(place)
+    if (listed := location.stat()) is None:
+        return None
+    file = LandedFile(place, "", location, listed.size, listed.modified_ns, 0, place)
+    return entry.describes(file) or revision_of(file, entry) != "replaced"
+
+
+def _lost_rows(
+    attempt: RefreshAttempt, name: TableName, table_id: str, version: int
+) -> Iterator[str]:
+    source = attempt.sources.get(name) or Warehouse.of(attempt.settings).latest(name)
+    if source is None:
+        yield f"{name} is gone"
+    elif not is_same_log(source, table_id, version) or source.version < version:
+        yield f"{name} was dropped and created again"
+    else:
+        try:
+            for commit in filter(takes_rows_away, source.commits_after(version)):
+                yield f"version {commit.version} of {name} ({commit.operation}) removed rows"
+        except HistoryLost:
+            yield f"the history of {name} after version {version} is gone"
+
+
+def _dropped_rows(attempt: RefreshAttempt, write: Write) -> int:
+    """How many of the table's rows `write` does not give again, by the columns that both have."""
+    old = attempt.target
+    assert old is not None
+    layout = plain_layout(write.schema, partition_columns(write.schema, attempt.dataset))
+    files = [*write.added, *set(old.files).difference(write.removed)]
+    types = {field.name.lower(): field.type for field in write.schema}
+    shared = [
+        field.name
+        for field in old.schema
+        if (new := types.get(field.name.lower()))
+        and (widens_to(field.type, new) or widens_to(new, field.type))
+    ]
+    if not shared:
+        return old.row_count or 1
+    query = sql(
+        "SELECT count(*) FROM (SELECT {0} FROM ({1}) EXCEPT ALL SELECT {0} FROM ({2}))",
+        joined(map(identifier, shared)),
+        scan.rows(attempt.connection, old, shared),
+        scan.rows(attempt.connection, replace(old, layout=layout), shared, files),
+    )
+    return int(fetch(attempt, query)[0][0])

@@ -1,0 +1,119 @@
+"""What a stream takes from files that it has loaded before: only the rows that are new."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+import duckdb
+
+from freshness_assets.definitions.queries import FileRead
+from freshness_assets.duck.text import Sql, sql
+from freshness_assets.ingest.ledger import KnownFile, Ledger, LedgerEntry
+from freshness_assets.ingest.listing import LandedFile
+from freshness_assets.ingest.options import read_options
+from freshness_assets.ingest.reader import OpenedFiles, open_files
+from freshness_assets.ingest.revisions import loaded_part, revision_of
+from freshness_assets.ingest.scans import Scratch
+from freshness_assets.ingest.schema import FileSchema
+from freshness_assets.problems import FreshnessError
+from freshness_assets.refresh.attempt import RefreshAttempt
+from freshness_assets.refresh.streams.appended import StreamStopped
+from freshness_assets.refresh.streams.staging import fetch
+
+_FILES_NAMED = 3
+
+
+class Intake:
+    """The waiting files of one read, sorted out by what the ledger knows of each.
+
+    The new rows of a file that grew are its rows less those of the bytes loaded before. Both are
+    read by the ordinary reader, so headers, encodings and quoted line ends need no other care.
+    """
+
+    def __init__(
+        self,
+        attempt: RefreshAttempt,
+        read: FileRead,
+        waiting: Sequence[LandedFile],
+        ledger: Ledger,
+        schema: FileSchema | None,
+    ) -> None:
+        self._attempt, self._read, self._schema = attempt, read, schema
+        self._scratch = Scratch()
+        self._in_use: list[OpenedFiles] = []
+        self.files: list[LandedFile] = []
+        """Those to be read."""
+        self.grown: dict[LandedFile, LandedFile] = {}
+        """Each file that grew, with the part that was loaded before."""
+        self.never_loaded: dict[LandedFile, LedgerEntry] = {}
+        """Files that were there before the stream began, and have only been touched since."""
+        self.overwritten: list[LandedFile] = []
+        self.ignored: dict[LandedFile, str] = {}
+        for file in waiting:
+            if known := ledger.find(file):
+                with suppress(FileNotFoundError):
+                    self._revisit(file, known)
+            else:
+                self.files.append(file)
+        self._apply_overwrite_option()
+
+    def new_rows(self, opened: OpenedFiles, names: Sequence[str]) -> Sql:
+        """`opened` holds `files`."""
+        parts = [part for file, part in self.grown.items() if file not in opened.unreadable]
+        if not parts:
+            return opened.rows(names)
+        earlier = open_files(self._attempt.connection, self._read, parts, opened.schema)
+        self._in_use.append(earlier)
+        return sql("FROM ({}) EXCEPT ALL FROM ({})", opened.rows(names), earlier.rows(names))
+
+    def _revisit(self, file: LandedFile, known: KnownFile) -> None:
+        revision = revision_of(file, known.entry)
+        if revision == "same":
+            if not known.entry.was_loaded:
+                self.never_loaded[file] = LedgerEntry.passing_over(file)
+            return
+        if revision == "grown" and (known.entry.has_digest or not known.elsewhere):
+            part = loaded_part(file, known.entry, self._scratch)
+            if self._keeps_rows_of(file, part):
+                self.grown[file] = part
+                self.files.append(file)
+                return
+        another_file = known.elsewhere or not known.entry.was_loaded
+        (self.files if another_file else self.overwritten).append(file)
+
+    def _keeps_rows_of(self, file: LandedFile, part: LandedFile) -> bool:
+        """False if the added bytes changed an earlier row, as by finishing its last line."""
+        connection = self._attempt.connection
+        whole = open_files(connection, self._read, [file], self._schema)
+        if whole.unreadable:
+            return True
+        try:
+            earlier = open_files(connection, self._read, [part], whole.schema)
+            names = [field.name for field in whole.schema.columns]
+            lost = sql("FROM ({}) EXCEPT ALL FROM ({})", earlier.rows(names), whole.rows(names))
+            return not earlier.unreadable and not fetch(self._attempt, sql("{} LIMIT 1", lost))
+        except (FreshnessError, duckdb.DataError):
+            return False
+
+    def _apply_overwrite_option(self) -> None:
+        allowed = read_options(self._read).allow_overwrites
+        if allowed:
+            self.files += self.overwritten
+        elif allowed is False:
+            cause = "it was overwritten after it was loaded, and allowOverwrites is false."
+            self.ignored, self.overwritten = dict.fromkeys(self.overwritten, cause), []
+        elif self.overwritten:
+            raise self._stopped()
+
+    def _stopped(self) -> StreamStopped:
+        name, more = self._attempt.dataset.name, len(self.overwritten) - _FILES_NAMED
+        files = ", ".join(file.path for file in self.overwritten[:_FILES_NAMED])
+        return StreamStopped(
+            f"{name} is stopped, with its rows as they were: what it loaded from {files}"
+            f"{f' and {more:,} more files' if more > 0 else ''} has since been changed.\n"
+            "To add the new content to the earlier rows, set allowOverwrites => true in "
+            "read_files. To pass over it, set allowOverwrites => false.\n"
+            f"To replace the earlier rows, go back to before they were loaded with `freshness "
+            f"rewind {name} --to VERSION`, or load all files again with `freshness refresh --full "
+            f"--allow-data-loss {name}`.",
+            self._read.origin or self._attempt.dataset.origin,
+        )

@@ -1,0 +1,259 @@
+"""Each record is loaded once, however its file, its folder, its flow or the project is changed."""
+
+import gzip
+import os
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from freshness_assets import Project
+from freshness_assets.project import RefreshError
+from freshness_assets.storage.local import LocalLocation
+
+FLOW = "CREATE FLOW {} AS INSERT INTO t BY NAME SELECT id FROM STREAM(src) {};"
+
+
+def table(path="$IN", options="", select="id"):
+    path = path if path == "$IN" else f"'{path}'"
+    return f"CREATE STREAMING TABLE t AS SELECT {select} FROM STREAM read_files({path}{options})"
+
+
+def flows(*names_and_filters):
+    return "CREATE STREAMING TABLE t;" + "".join(FLOW.format(*pair) for pair in names_and_filters)
+
+
+def ids(project):
+    return [row[0] for row in project.rows("t")]
+
+
+def test_a_respelt_folder_loads_nothing_again(project, define, land):
+    folder = land("0.csv", "id\n0\n").parent
+    (project.root / "link").symlink_to(folder)
+    (folder / "latest.csv").symlink_to("0.csv")
+    spellings = ["link", "dbfs:/Volumes/main/raw/in/", "./volumes/main//raw/in/*.csv", folder]
+    for number, spelling in enumerate([*spellings, f"file://{folder}/../in"], 1):
+        define(table(spelling))
+        land(f"{number}.csv", f"id\n{number}\n")
+        project.refresh()
+        assert ids(project) == list(range(number + 1))
+        if number == 1:
+            (project.root / "link").unlink()
+
+
+@pytest.mark.parametrize("path", ["{root}/in", "../beside"])
+def test_a_copied_project_loads_nothing_again(project, tmp_path, path):
+    def settled(sandbox, name, content):
+        folder = os.path.normpath(sandbox.root / path.format(root=sandbox.root))
+        os.utime(sandbox.write(f"{folder}/{name}", content), (1e9, 1e9))
+        sandbox.write("t.sql", table(path.format(root=sandbox.root)))
+
+    first = replace(project, root=tmp_path / "a/project")
+    settled(first, "a.csv", "id\n1\n")
+    first.refresh()
+    shutil.copytree(tmp_path / "a", tmp_path / "b")
+    for file in (tmp_path / "b").rglob("a.csv"):
+        os.utime(file, (2e8, 2e8))
+    second = replace(project, root=tmp_path / "b/project")
+    settled(second, "b.csv", "id\n2\n")
+    second.refresh()
+    assert ids(second) == [1, 2]
+
+
+def test_a_link_that_is_pointed_elsewhere_brings_new_files(project, define, land):
+    define(table("current"))
+    for day in (1, 2):
+        (project.root / "current").unlink(missing_ok=True)
+        (project.root / "current").symlink_to(land(f"{day}/data.csv", f"id\n{day}\n").parent)
+        project.refresh()
+    assert ids(project) == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("name", "save"),
+    [
+        ("a.csv", lambda ids: "id,note\n" + "".join(f'{n},"two\nlines"\n' for n in ids)),
+        ("a.csv", lambda ids: "\r\n".join(["id", *map(str, ids)]).encode("utf-16")),
+        ("a.json", lambda ids: "".join(f'{{"id": {n}, "tags": ["x"]}}\n' for n in ids)),
+        ("a.csv.gz", lambda ids: gzip.compress("\n".join(["id", *map(str, ids), ""]).encode())),
+    ],
+)
+def test_a_file_that_grew_gives_its_new_rows_once(project, define, land, name, save):
+    define(table(select="id, _metadata.file_size"))
+    for age, rows in enumerate([[1], [1, 1, 2], [1, 1, 2], [1, 1, 2, 3]], 60):
+        land(name, save(rows), age)
+        project.refresh()
+        assert ids(project) == rows
+
+
+def test_unchanged_files_are_not_opened(project, define, land, monkeypatch):
+    define(table())
+    for age in (60, 70):
+        land("a.csv", "id\n1\n", age)
+        project.refresh()
+    opened, really_open = [], LocalLocation.open
+    monkeypatch.setattr(LocalLocation, "open", lambda at: opened.append(at.name) or really_open(at))
+    land("b.csv", "id\n2\n")
+    project.refresh()
+    assert "b.csv" in opened and "a.csv" not in opened
+
+
+@pytest.mark.parametrize("other", ["id\n20", "id\n20\n30\n", "id\n1", "id\n105\n"])
+def test_other_content_stops_the_refresh_until_it_is_settled(project, define, land, other):
+    define(table())
+    land("a.csv", "id\n10")
+    project.refresh()
+    land("a.csv", other, age=70)
+    reason = project.refresh(status=1)["t"]["reason"]
+    assert "/Volumes/main/raw/in/a.csv" in reason and "allowOverwrites" in reason
+    define(table(options=", allowOverwrites => false"))
+    assert "a.csv is left out" in project.refresh()["t"]["reason"]
+    assert ids(project) == [10]
+    define(table(options=", allowOverwrites => true"))
+    project.refresh()
+    project.refresh()
+    assert ids(project) == sorted([10, *map(int, other.split()[1:])])
+
+
+def test_a_format_1_ledger_follows_files_that_grow_or_change(project):
+    shutil.unpack_archive(Path(__file__).parents[1] / "stored/format-1.zip", project.root)
+    for content, status in [("9,z\n", 0), ("", 1)]:
+        path = project.root / "volumes/main/raw/in/1.csv"
+        path.write_text(path.read_text() + content if content else "id,shop\n7,q\n")
+        os.utime(path, (1e9, 1e9))
+        project.refresh("events", status=status)
+        assert project.rows("events") == [(1, "a"), (2, "b"), (4, "a"), (9, "z")]
+
+
+def test_a_flow_keeps_its_position_under_any_name(project, define):
+    inline = "CREATE STREAMING TABLE t AS SELECT id FROM STREAM(src)"
+    steps = [inline, flows(("a", "")), flows(), flows(("b", "")), inline.lower()]
+    for number, text in enumerate(steps):
+        project.append("src", [{"id": number}])
+        define(text)
+        project.refresh()
+    assert ids(project) == [0, 1, 2, 3, 4]
+
+
+def test_flows_may_swap_names_and_a_new_one_may_join_them(project, define):
+    project.append("src", [{"id": 1}])
+    project.append("more", [{"id": 2}])
+    other = FLOW.replace("src", "more")
+    for first, second in ("ab", "ba"):
+        define(flows((first, "")) + other.format(second, ""))
+        project.refresh()
+    define(flows(("b", ""), ("c", "WHERE id = 1")) + other.format("a", ""))
+    project.refresh()
+    assert ids(project) == [1, 1, 2]
+
+
+@pytest.mark.parametrize("source", ["STREAM(src)", "STREAM read_files($IN)"])
+def test_a_flow_that_is_renamed_and_edited_is_refused(project, define, land, refused, source):
+    project.append("src", [{"id": 1}])
+    land("a.csv", "id\n1\n")
+    define(flows(("old", "")).replace("STREAM(src)", source))
+    project.refresh()
+    define(flows(("new", "WHERE id > 0")).replace("STREAM(src)", source))
+    reason = refused()
+    assert "the flow old" in reason and "the flow new" in reason
+    assert ids(project) == [1]
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("read_files($IN)", "(a)"), ("(a)", "read_files($IN)"), ("(a)", "(b)")],
+)
+def test_the_same_records_by_another_way_are_refused(project, define, land, refused, old, new):
+    land("a.csv", "id\n1\n")
+    landing = "".join(table().replace(" t ", f" {name} ") + ";" for name in "ab")
+    define(f"{landing} CREATE STREAMING TABLE t AS SELECT id FROM STREAM {old}")
+    project.refresh()
+    define(f"{landing} CREATE STREAMING TABLE t AS SELECT id FROM STREAM {new}")
+    assert "would get rows twice" in refused()
+
+
+def test_a_source_named_by_its_path_and_a_backfill_made_a_stream_go_on(project, define):
+    project.append("src", [{"id": 0}])
+    path = f"STREAM(delta.`{project.path('src')}`)"
+    define(flows(("f", "")).replace("INTO", "INTO ONCE").replace("STREAM(src)", "src"))
+    project.refresh()
+    for number, source in enumerate(["STREAM(src)", path], 1):
+        project.append("src", [{"id": number}])
+        define(flows(("f", "")).replace("STREAM(src)", source))
+        project.refresh()
+    assert ids(project) == [0, 1, 2]
+
+
+@pytest.mark.parametrize(
+    ("stored", "later"),
+    [
+        ("9007199254740993", "1.5D"),
+        ("array(named_struct('a', 9007199254740993))", "array(named_struct('a', 1.5D, 'b', 1))"),
+        ("1.00000000000000000001", "1.5D"),
+        ("1.5D", "9007199254740993"),
+    ],
+)
+def test_no_change_of_type_rounds_a_value(project, define, stored, later):
+    query = "CREATE STREAMING TABLE t AS SELECT {} AS v FROM STREAM(src)"
+    project.append("src", [{"id": 1}])
+    define(query.format(stored))
+    project.refresh()
+    before = project.rows("t")
+    project.append("src", [{"id": 2}])
+    define(query.format(later))
+    assert 'The column "v" cannot go from' in project.refresh(status=1)["t"]["reason"]
+    assert project.rows("t") == before
+
+
+@pytest.mark.parametrize(
+    "allowed",
+    [
+        lambda project: project.refresh("--full", "--allow-data-loss"),
+        lambda project: project.sql("REFRESH STREAMING TABLE t FULL ALLOW DATA LOSS"),
+        lambda project: Project.load(project.root).refresh(full=True, allow_data_loss=True),
+        lambda project: project.run("run", "again", "--param", "allow_data_loss=true"),
+    ],
+)
+def test_a_full_refresh_keeps_rows_whose_files_are_gone(project, define, land, refused, allowed):
+    define(table())
+    project.write(
+        "again.yml",
+        """resources:
+  pipelines: {p: {libraries: [{file: {path: tables.sql}}]}}
+  jobs:
+    again:
+      parameters: [{name: allow_data_loss, default: 'false'}]
+      tasks: [{task_key: t, pipeline_task: {pipeline_id: p, full_refresh: true}}]
+""",
+    )
+    gone, _ = land("a.csv", "id\n1\n"), land("b.csv", "id\n2\n")
+    project.refresh()
+    gone.unlink()
+    assert "a.csv is gone" in refused("--full")
+    assert project.run("sql", "REFRESH STREAMING TABLE t FULL").status == 1
+    assert project.run("run", "again").status == 1
+    with pytest.raises(RefreshError, match="would drop 1 row of"):
+        Project.load(project.root).refresh(full=True)
+    assert ids(project) == [1, 2]
+    allowed(project)
+    assert ids(project) == [2]
+
+
+@pytest.mark.parametrize(
+    ("change", "kept"),
+    [
+        ("DELETE FROM src WHERE id = 1", True),
+        ("DELETE FROM src WHERE id = 1; REFRESH STREAMING TABLE t", True),
+        ("DROP TABLE src; CREATE TABLE src AS SELECT 2 AS id", True),
+        ("DROP TABLE src; CREATE TABLE src AS SELECT explode(array(1, 2, 3)) AS id", False),
+        ("UPDATE src SET id = 3 WHERE id = 1", False),
+    ],
+)
+def test_a_full_refresh_keeps_rows_that_left_the_source(project, define, change, kept):
+    project.sql("CREATE TABLE src AS SELECT explode(array(1, 2)) AS id")
+    define("CREATE STREAMING TABLE t AS SELECT id FROM STREAM(src) WITH (SKIPCHANGECOMMITS)")
+    project.refresh()
+    project.sql(change)
+    project.refresh("--full", status=int(kept))
+    assert project.rows("t") == ([(1,), (2,)] if kept else project.rows("src"))
