@@ -12,6 +12,7 @@ from freshness_assets.definitions.queries import FileRead
 from freshness_assets.definitions.types import STRING, Schema
 from freshness_assets.duck.text import sql
 from freshness_assets.ingest.globs import compile_glob, split_glob
+from freshness_assets.ingest.hints import SchemaHint, with_paths_quoted
 from freshness_assets.problems import DefinitionError, Problem, did_you_mean
 
 FORMATS = ("csv", "json", "parquet", "text", "excel", "binaryFile")
@@ -36,7 +37,7 @@ class ReadOptions:
 
     format: str | None = None
     schema: Schema | None = None
-    hints: Schema = ()
+    hints: tuple[SchemaHint, ...] = ()
     infer_types: bool = True
     evolution: str | None = None
     rescue_column: str | None = None
@@ -62,13 +63,27 @@ class ReadOptions:
     comment: str | None = None
     skip_rows: int | None = None
     null_value: str | None = None
-    trim_left: bool = False
+    trim_left: bool | None = None
     trim_right: bool = False
     infer_timestamps: bool = False
     primitives_as_string: bool = False
     whole_text: bool = False
     line_separator: str | None = None
     data_address: str | None = None
+    multi_line: bool | None = None
+
+    @property
+    def month_first(self) -> bool | None:
+        """Whether the given format has the month before the day. None if it does not say."""
+        pattern = self.date_format or self.timestamp_format or ""
+        if "M" in pattern and "d" in pattern and not pattern.startswith("y"):
+            return pattern.index("M") < pattern.index("d")
+        return None
+
+    @property
+    def forgives(self) -> bool:
+        """Whether a faulty line costs only itself, and not its file."""
+        return self.mode in ("PERMISSIVE", "DROPMALFORMED")
 
 
 def _flag(text: str) -> bool:
@@ -142,6 +157,10 @@ def _schema(text: str) -> Schema:
         raise ValueError(f"columns with types, such as 'id INT, day DATE' ({cause})") from None
 
 
+def _hints(text: str) -> tuple[SchemaHint, ...]:
+    return tuple(map(SchemaHint.of, _schema(with_paths_quoted(text))))
+
+
 def _time_pattern(text: str) -> str:
     from freshness_assets.compiler.library import call
     from freshness_assets.compiler.plan import Scalar
@@ -178,7 +197,7 @@ _CSV, _JSON, _TABLES, _TEXTS = ("csv",), ("json",), ("csv", "excel"), ("csv", "j
 _OPTIONS = (
     _Option("format", "format", _one_of(*FORMATS)),
     _Option("schema", "schema", _schema),
-    _Option("schemaHints", "hints", _schema),
+    _Option("schemaHints", "hints", _hints),
     _Option("inferColumnTypes", "infer_types", _flag),
     _Option("inferSchema", "infer_types", _flag),
     _Option("schemaEvolutionMode", "evolution", _one_of(*_EVOLUTION_MODES)),
@@ -216,7 +235,7 @@ _OPTIONS = (
     _Option("wholeText", "whole_text", _flag, ("text",)),
     _Option("lineSep", "line_separator", _text, _TEXTS),
     _Option("dataAddress", "data_address", _text, ("excel",)),
-    _Option("multiLine", None, _flag),
+    _Option("multiLine", "multi_line", _flag),
     _Option("mergeSchema", None, _one_of("true")),
     _Option("useStrictGlobber", None, _one_of("true")),
 )

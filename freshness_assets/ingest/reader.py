@@ -20,6 +20,7 @@ from freshness_assets.ingest.listing import LandedFile
 from freshness_assets.ingest.options import read_options
 from freshness_assets.ingest.rows import TypedScan, all_regular, typed_scan
 from freshness_assets.ingest.scans import (
+    CORRUPT_RECORD,
     FileLayout,
     Malformed,
     NoFilesYet,
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
 SAMPLE_ABOVE_BYTES = 1 << 20
 # DuckDB cannot be given a path that is not UTF-8, and reads a backslash as a separator.
 _UNNAMEABLE = re.compile(r"[\ud800-\udfff]" if os.sep == "\\" else r"[\ud800-\udfff\\]")
+_NOT_IN_FILES = (RESCUED, CORRUPT_RECORD)
 _READER_ADVICE = re.compile(r"(Try |Possible [fF]ix|LINE \d|\n).*", re.DOTALL)
 
 
@@ -79,7 +81,9 @@ def open_files(
     """
     options = read_options(read)
     in_folders = {name_key(name) for file in files for name in partition_values(file)}
-    known = [field.name for field in fixed_fields(options, previous) if field.name != RESCUED]
+    known = [
+        field.name for field in fixed_fields(options, previous) if field.name not in _NOT_IN_FILES
+    ]
     expected = tuple(name for name in known if name_key(name) not in in_folders)
     opener = _Opener(read, ReadContext(connection, options, expected, Scratch()), previous)
     sources = opener.inspect(files)
@@ -200,7 +204,8 @@ class _Opener:
         rows = tuple(typed_scan(group, schema, self._context, sampled) for group in groups)
         options = self._options
         strict = options.mode == "FAILFAST"
-        unguarded = options.schema and not (options.mode or options.evolution)
+        keeps_corrupt = any(field.name == CORRUPT_RECORD for field in options.schema or ())
+        unguarded = options.schema and not (options.mode or options.evolution or keeps_corrupt)
         if not schema.rescue and (strict or unguarded) and (loss := self._first_loss(rows)):
             if strict:
                 self._refuse(loss[0], f"a value does not fit, and mode is FAILFAST: {loss[1]}")

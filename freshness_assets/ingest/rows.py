@@ -7,13 +7,19 @@ from dataclasses import dataclass
 from freshness_assets.definitions import types as t
 from freshness_assets.duck.text import Sql, any_of, identifier, joined, literal, sql
 from freshness_assets.duck.types import cast
-from freshness_assets.ingest.conversion import Converted, convert, convert_unseen, is_regular
+from freshness_assets.ingest.conversion import (
+    Converted,
+    TextRules,
+    convert,
+    convert_unseen,
+    is_regular,
+)
 from freshness_assets.ingest.inference.headers import name_key
 from freshness_assets.ingest.inference.locales import infer_locales
 from freshness_assets.ingest.inference.profiling import ScanProfile
 from freshness_assets.ingest.options import ReadOptions
-from freshness_assets.ingest.scans import FILE, RawColumn, ReadContext, by_file
-from freshness_assets.ingest.schema import FileSchema, rescues_new_columns
+from freshness_assets.ingest.scans import CORRUPT_RECORD, FILE, RawColumn, ReadContext, by_file
+from freshness_assets.ingest.schema import FileSchema, is_declared, rescues_new_columns
 
 
 @dataclass(frozen=True)
@@ -52,6 +58,8 @@ class TypedScan:
     def _value(self, name: str, schema: FileSchema) -> Sql:
         if name == schema.rescue:
             return self._rescued()
+        if name == CORRUPT_RECORD and not schema.rescue:
+            return sql("coalesce({}, {})", self.values[name], self._rescued())
         return self.values[name] if name in self.values else self._metadata()
 
     def _rescued(self) -> Sql:
@@ -110,21 +118,25 @@ def typed_scan(
     locales = (
         {} if sampled else infer_locales(group, {i: f.type for i, f in targets.items()}, context)
     )
+    commas = group.scan.decimal_comma if options.decimal_comma is None else options.decimal_comma
     values: dict[str, Sql] = {}
+    chosen: dict[str, list[RawColumn]] = {}
     losses = []
-    for index, column in enumerate(group.scan.columns):
+    for index, column in _exact_names_first(group, targets):
         field = targets.get(index)
         if field is None:
             if rescues_new_columns(options) or (column.unnamed and not options.evolution):
                 losses.append((column, sql("{} IS NOT NULL", column.text)))
             continue
+        has_commas = commas is not False and (not column.type or bool(options.decimal_comma))
+        rules = TextRules(options, is_declared(field.name, options), has_commas, locales.get(index))
         if sampled:
-            converted = convert_unseen(column, field.type, field.name in schema.all_null, options)
+            converted = convert_unseen(column, field.type, field.name in schema.all_null, rules)
         else:
-            locale = locales.get(index)
-            converted = convert(column, group.overall(index), field.type, locale, options)
-        if field.name in values:
-            converted = _after(values[field.name], converted)
+            converted = convert(column, group.overall(index), field.type, rules)
+        if earlier := chosen.setdefault(field.name, []):
+            converted = _after(earlier, values[field.name], column, converted)
+        earlier.append(column)
         values[field.name] = converted.value
         losses += [(column, converted.mismatch)] if converted.mismatch else []
     for field in schema.fields:
@@ -132,10 +144,31 @@ def typed_scan(
     return TypedScan(group, values, tuple(losses))
 
 
-def _after(earlier: Sql, later: Converted) -> Converted:
-    differs = sql("({}) <> ({})", earlier, later.value)
+def _exact_names_first(
+    group: ScanProfile, targets: dict[int, t.Field]
+) -> list[tuple[int, RawColumn]]:
+    """Of a record's keys `id` and `Id`, the one spelt as the column is gives its value."""
+    columns = list(enumerate(group.scan.columns))
+    exact = {targets[i].name for i, c in columns if i in targets and c.name == targets[i].name}
+
+    def yields(index: int, column: RawColumn) -> bool:
+        name = targets[index].name if index in targets else column.name
+        return name != column.name and name in exact and column.present is not None
+
+    return sorted(columns, key=lambda pair: yields(*pair))
+
+
+def _after(
+    earlier: Sequence[RawColumn], value: Sql, column: RawColumn, later: Converted
+) -> Converted:
+    """A further source of one field. It counts where the earlier are absent, or is rescued."""
+    taken = any_of(other.present or sql("{} IS NOT NULL", other.text) for other in earlier)
+    differs = sql(
+        "({}) AND {} IS NOT NULL AND ({}) IS DISTINCT FROM ({})",
+        *(taken, column.text, value, later.value),
+    )
     return Converted(
-        sql("coalesce({}, {})", earlier, later.value),
+        sql("CASE WHEN {} THEN {} ELSE {} END", taken, value, later.value),
         any_of(filter(None, [differs, later.mismatch])),
     )
 

@@ -23,10 +23,21 @@ if TYPE_CHECKING:
 
 FILE = sql("file_number")
 """A scan's column that holds the position of each row's file in the scan."""
+CORRUPT_RECORD = "_corrupt_record"
+"""The column in which the mode PERMISSIVE keeps a line that cannot be parsed."""
+COLUMN_LIMIT = 2_000
 
 
 class Malformed(Exception):
     """Why the file at hand cannot be read. Lines after the first say what to do."""
+
+
+def require_few_columns(count: int) -> None:
+    if count > COLUMN_LIMIT:
+        raise Malformed(
+            f"it has {count:,} columns, and the limit is {COLUMN_LIMIT:,}.\n"
+            "Check its format and separator, or split it into narrower files."
+        )
 
 
 class NoFilesYet(FreshnessError):
@@ -69,6 +80,12 @@ class RawColumn:
     """The value as that type, where the format stores types."""
     unnamed: bool = False
     """It has no name in the file, so it is never a column and its values are rescued."""
+    document: Sql | None = None
+    """The value as JSON with `masked` numbers, where that is cheaper than masking `json`."""
+    present: Sql | None = None
+    """Whether the record has it at all, where that differs from its not being NULL."""
+    zero_padded: bool = False
+    """A leading zero is padding, as in month=01, and no part of a code."""
 
     @classmethod
     def of_text(cls, name: str, text: Sql, unnamed: bool = False) -> "RawColumn":

@@ -11,10 +11,11 @@ from freshness_assets.ingest.inference.text_forms import TextForm
 from freshness_assets.ingest.inference.text_types import inferred
 from freshness_assets.ingest.inference.widening import evolved, merged_shapes, storable
 from freshness_assets.ingest.options import ReadOptions
-from freshness_assets.ingest.scans import RawColumn
+from freshness_assets.ingest.scans import COLUMN_LIMIT, RawColumn
 from freshness_assets.problems import FreshnessError
 
 RESCUED = "_rescued_data"
+_INTEGERS = (*t.INTEGRAL, t.DecimalType(38, 0))
 METADATA = t.Field(
     "_metadata",
     t.StructType(
@@ -69,16 +70,17 @@ def resolve_schema(
 ) -> FileSchema:
     mode, rescue = evolution_mode(options), _rescue_column(options, previous)
     fields = {name_key(field.name): field for field in fixed_fields(options, previous)}
-    hints = {name_key(field.name): field for field in options.hints}
+    fields = {key: _hinted(field, options) for key, field in fields.items()}
+    hinted = {name_key(hint.column): hint for hint in options.hints}
+    hinted_whole = {name_key(hint.column) for hint in options.hints if not hint.path}
     in_folders = set(map(name_key, options.partition_columns or ()))
     grows = mode.startswith("add") or not (previous or options.schema)
     all_null = set()
     for key, (name, seen, origin) in _observed(groups, options, rescue).items():
-        if key in hints:
-            fields[key] = t.Field(fields[key].name if key in fields else name, hints[key].type)
+        if key in hinted_whole or (key in hinted and key not in fields):
+            fields.setdefault(key, t.Field(name, storable(seen)))
         elif key in fields and mode.startswith("add"):
-            wider = evolved(fields[key].type, seen, mode == "addNewColumnsWithTypeWidening")
-            fields[key] = t.Field(fields[key].name, wider)
+            fields[key] = t.Field(fields[key].name, _grown(fields[key], seen, options))
         elif key not in fields and (grows or key in in_folders):
             fields[key] = t.Field(name, storable(seen))
             all_null |= {name} if seen == t.VOID and options.infer_types else set()
@@ -86,12 +88,38 @@ def resolve_schema(
             key not in fields or evolved(fields[key].type, seen, False) != fields[key].type
         ):
             raise _new_column(name, origin)
-    for key, hint in hints.items():
-        fields[key] = t.Field(fields.get(key, hint).name, hint.type)
+    for key, hint in hinted.items():
+        fields[key] = _hinted(fields.get(key, t.Field(hint.column, t.VOID)), options)
     for name in options.partition_columns or ():
         fields.setdefault(name_key(name), t.Field(name, t.STRING))
     fields.pop(name_key(rescue or ""), None)
+    if len(fields) > COLUMN_LIMIT:
+        raise FreshnessError(
+            f"The files have {len(fields):,} columns between them, and the limit is "
+            f"{COLUMN_LIMIT:,}.\nRead fewer of them together, or choose columns with schema."
+        )
     return FileSchema(tuple(fields.values()), rescue, frozenset(all_null))
+
+
+def is_declared(name: str, options: ReadOptions) -> bool:
+    """Whether the user gave a column's type, or a part of it, rather than leave it to inference."""
+    names = [field.name for field in options.schema or ()] + [h.column for h in options.hints]
+    return name_key(name) in map(name_key, names)
+
+
+def _hinted(field: t.Field, options: ReadOptions) -> t.Field:
+    for hint in options.hints:
+        if name_key(hint.column) == name_key(field.name):
+            field = t.Field(field.name, hint.applied_to(field.type))
+    return field
+
+
+def _grown(known: t.Field, seen: t.DataType, options: ReadOptions) -> t.DataType:
+    """By default an inferred integer widens too, or the ids of a growing table would turn NULL."""
+    outgrown = known.type in _INTEGERS and seen in _INTEGERS
+    if outgrown and options.evolution is None:
+        return max(known.type, seen, key=_INTEGERS.index)
+    return evolved(known.type, seen, options.evolution == "addNewColumnsWithTypeWidening")
 
 
 def _rescue_column(options: ReadOptions, previous: FileSchema | None) -> str | None:
@@ -128,22 +156,26 @@ def _types(places: Sequence[tuple[ScanProfile, int]], options: ReadOptions) -> I
         if column.native and column.type:
             yield column.type
         elif not options.infer_types:
-            yield t.STRING
+            has_hinted_part = column.type and is_declared(column.name, options)
+            yield _as_strings(column.type) if column.type and has_hinted_part else t.STRING
         elif column.type:
             yield _json_type(column, forms, options)
         else:
-            commas = group.scan.decimal_comma is not False or options.decimal_comma is not None
-            yield from {inferred(seen, commas) for seen in set(group.forms[index].values())}
+            commas = options.decimal_comma
+            commas = group.scan.decimal_comma if commas is None else commas
+            grouped = options.decimal_comma is not None or commas is not False
+            for seen in set(group.forms[index].values()):
+                yield inferred(seen, bool(commas), grouped)
 
 
 def _json_type(column: RawColumn, forms: TextForm, options: ReadOptions) -> t.DataType:
     assert column.type is not None
     if options.primitives_as_string:
         return _as_strings(column.type)
-    if column.type in (t.BIGINT, t.DOUBLE) and inferred(forms, False) == t.DecimalType(38, 0):
+    if column.type in (t.BIGINT, t.DOUBLE) and inferred(forms) == t.DecimalType(38, 0):
         return t.DecimalType(38, 0)
     if column.type == t.STRING and options.infer_timestamps:
-        return t.TIMESTAMP if inferred(forms, False) in (t.DATE, t.TIMESTAMP) else t.STRING
+        return t.TIMESTAMP if inferred(forms) in (t.DATE, t.TIMESTAMP) else t.STRING
     return column.type
 
 

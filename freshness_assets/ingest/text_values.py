@@ -5,15 +5,18 @@ from freshness_assets.definitions import types as t
 from freshness_assets.duck.text import Sql, joined, literal, sql
 from freshness_assets.duck.types import cast
 from freshness_assets.ingest.inference.text_forms import (
+    ADDRESS_PATTERN,
     BOOLEAN_PATTERN,
     CLOCK_PATTERN,
     COMMA_PATTERN,
     DATE_PATTERN,
     GROUPED_PATTERN,
+    OFFSET_PATTERN,
     OTHER_CLOCK_PATTERN,
     OTHER_DATE_PATTERN,
     PLAIN_NUMBERS,
     POINT_PATTERN,
+    TIME_PATTERN,
     WHOLE,
     WHOLE_PATTERN,
     YEAR_PATTERN,
@@ -25,6 +28,7 @@ from freshness_assets.ingest.inference.text_forms import (
 )
 from freshness_assets.ingest.options import ReadOptions
 
+_WIDE = t.DecimalType(38, 18)
 _CLOCK_FORMATS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
 _DATE_FORMATS = ("%Y/%m/%d", "%d.%m.%Y", "%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y")
 
@@ -49,7 +53,10 @@ def read_quickly(text: Sql, target: t.DataType) -> list[tuple[Sql, Sql]]:
     if target in t.INTEGRAL:
         return [(sql("{}::VARCHAR = {}", value, text), value)]
     if is_numeric(target):
-        return [(sql("NOT contains({}, '_')", text), value)]
+        exact = sql("NOT {}", is_rounded(text, value, target))
+        # Comparing texts is the cheapest way to tell 0.5 from a code such as 05.
+        plain = sql("NOT contains({0}, '_') AND ({0} >= '1' OR {0} < '00')", text)
+        return [(sql("{} AND {}", plain, exact), value)]
     if target == t.DATE:
         return [(sql("strlen({0}) = 10 AND {0} LIKE '____-%'", text), value)]
     usual = _is_plain(text, target), value
@@ -58,6 +65,37 @@ def read_quickly(text: Sql, target: t.DataType) -> list[tuple[Sql, Sql]]:
     # Applying a time zone costs more than all the rest of reading a timestamp.
     in_utc = sql("current_setting('TimeZone') = 'UTC' AND {} LIKE '____-__-_____:__:__'", text)
     return [(in_utc, sql("make_timestamptz(epoch_us({}::TIMESTAMP))", text)), usual]
+
+
+def is_rounded(text: Sql, value: Sql, target: t.DataType) -> Sql:
+    """Whether the DOUBLE, FLOAT or DECIMAL that was read from a text lacks some of its digits.
+
+    0.1 is not rounded in a DOUBLE, and neither is 0.10000000000000001: it prints back the same.
+    """
+    digits, kept = _digits(text), _digits(sql("{}::VARCHAR", value))
+    differs = sql("{} <> {}", digits, kept)
+    if isinstance(target, t.DecimalType):
+        suspect = literal(rf"[.,]\d{{{target.scale + 1}}}|[eE]")
+        return sql(
+            "CASE WHEN regexp_matches({}, {}) THEN {} ELSE FALSE END", text, suspect, differs
+        )
+    printed = sql("printf('%.' || least(greatest(len({}) - 1, 0), 99) || 'e', {})", digits, value)
+    return sql(
+        "CASE WHEN strlen({text}) <= {sure} AND NOT contains({text}, 'e')"
+        " AND NOT contains({text}, 'E') THEN FALSE WHEN {value}::VARCHAR = {text} THEN FALSE"
+        " ELSE {differs} AND {digits} <> {printed} END",
+        text=text,
+        sure=15 if target == t.DOUBLE else 6,
+        value=value,
+        differs=differs,
+        digits=digits,
+        printed=_digits(printed),
+    )
+
+
+def _digits(number: Sql) -> Sql:
+    """The significant digits of a number's text."""
+    return sql("trim(regexp_replace({}, '[eE].*|\\D', '', 'g'), '0')", number)
 
 
 def read_any(text: Sql, target: t.DataType, locale: Sql, options: ReadOptions) -> Sql:
@@ -81,26 +119,29 @@ def _is_plain(text: Sql, target: t.DataType) -> Sql:
     if is_numeric(target):
         return matches_pattern(text, WHOLE_PATTERN if target in t.INTEGRAL else POINT_PATTERN)
     if target in DATETIMES:
-        return matches_pattern(
-            text, DATE_PATTERN if target == t.DATE else f"{DATE_PATTERN}({CLOCK_PATTERN})?"
-        )
+        # A TIMESTAMP_NTZ would lose an offset.
+        clock = CLOCK_PATTERN if target == t.TIMESTAMP else TIME_PATTERN
+        return matches_pattern(text, DATE_PATTERN + f"({clock})?" * (target != t.DATE))
     return matches_pattern(text, BOOLEAN_PATTERN)
 
 
 def _number(text: Sql, target: t.DataType, locale: Sql) -> Sql:
     plain = sql(
-        "CASE WHEN {comma} AND ({prefer} OR NOT {point})"
+        "CASE WHEN {address} AND {prefer} IS NOT TRUE THEN NULL"
+        " WHEN {comma} AND ({prefer} OR NOT {point})"
         " THEN replace(regexp_replace({text}, '[. \\x{{a0}}\\x{{202f}}]', '', 'g'), ',', '.')"
         " WHEN {point} THEN replace({text}, ',', '') END",
         text=text,
+        address=matches_pattern(text, ADDRESS_PATTERN),
         comma=matches_pattern(text, COMMA_PATTERN),
         point=matches_pattern(text, f"{POINT_PATTERN}|{GROUPED_PATTERN}"),
         prefer=locale,
     )
     if target not in t.INTEGRAL:
         return try_as(plain, target)
-    exact = try_as(plain, t.DecimalType(38, 18))
-    return sql("CASE WHEN {0} = trunc({0}) THEN {1} END", exact, try_as(exact, target))
+    exact = try_as(plain, _WIDE)
+    whole = sql("{0} = trunc({0}) AND NOT {1}", exact, is_rounded(plain, exact, _WIDE))
+    return sql("CASE WHEN {} THEN {} END", whole, try_as(exact, target))
 
 
 def _moment(text: Sql, target: t.DataType, locale: Sql, options: ReadOptions) -> Sql:
@@ -115,8 +156,8 @@ def _moment(text: Sql, target: t.DataType, locale: Sql, options: ReadOptions) ->
         other=matches_pattern(text, OTHER_DATE_PATTERN + OTHER_CLOCK_PATTERN),
         unmistakable=parsed(*_DATE_FORMATS, "%d/%b/%Y"),
         numeric=matches_pattern(text, rf"\d\d?[-/]\d\d?{YEAR_PATTERN}{OTHER_CLOCK_PATTERN}"),
-        day=parsed("%d/%m/%Y"),
-        month=parsed("%m/%d/%Y"),
+        day=sql("NULL::TIMESTAMP") if options.month_first else parsed("%d/%m/%Y"),
+        month=sql("NULL::TIMESTAMP") if options.month_first is False else parsed("%m/%d/%Y"),
         month_first=locale,
     )
     if target == t.DATE:
@@ -124,7 +165,8 @@ def _moment(text: Sql, target: t.DataType, locale: Sql, options: ReadOptions) ->
         moment = sql("coalesce({}, {})", read_plain(text, t.TIMESTAMP_NTZ), wall_clock)
         usual = sql("CASE WHEN {0}::TIME = '00:00' THEN {0}::DATE END", moment)
     else:
-        usual = sql("coalesce({}, {})", read_plain(text, target), cast(wall_clock, target))
+        iso = sql("regexp_replace({}, {}, '\\1')", text, literal(f" ({OFFSET_PATTERN})$"))
+        usual = sql("coalesce({}, {})", read_plain(iso, target), cast(wall_clock, target))
     patterns = options.date_format, None if target == t.DATE else options.timestamp_format
     given = [cast(by_format(text, pattern), target) for pattern in patterns[::-1] if pattern]
     return sql("coalesce({})", joined([*given, usual]))

@@ -27,7 +27,7 @@ def encoding_of(content: bytes) -> str | None:
         no_match_encoding="utf-8",
     )["encoding"]
     if found is None:
-        return None if b"\0" in content else "utf-8"
+        return None if content.count(0) > len(content) / 10 else "utf-8"
     codec = codecs.lookup(found).name
     return "utf-8" if codec == WESTERN and _GARBLED.search(content) else codec
 

@@ -48,8 +48,7 @@ def calendars_of(
         with reading_files():
             found = connection.execute(query).fetchall()
         for file, (entries, int96) in zip(unread, found, strict=True):
-            marks = {e["key"].decode().removeprefix(_SPARK): e["value"] or b"" for e in entries}
-            file.derived[Calendar] = _calendar(marks, int96)
+            file.derived[Calendar] = calendar_of({e["key"]: e["value"] for e in entries}, int96)
     return [file.derived.get(Calendar, _GREGORIAN) if columns else _GREGORIAN for file in files]
 
 
@@ -61,8 +60,13 @@ def _in_doubt(file: DataFile, columns: Sequence[StoredField]) -> bool:
     return not all(_MODERN.match(str(lowest.get(column.name))) for column in columns)
 
 
-def _calendar(marks: Mapping[str, bytes], int96: bool) -> Calendar:
+def calendar_of(metadata: Mapping[bytes, bytes | None], int96: bool) -> Calendar:
     """Spark knew no other calendar before 3.0, or for INT96 timestamps before 3.1."""
+    marks = {
+        k.decode(errors="replace").removeprefix(_SPARK): v or b""
+        for k, v in metadata.items()
+        if k.startswith(_SPARK.encode())
+    }
     version = tuple(map(int, re.findall(rb"\d+", marks.get("version", b""))[:2])) or (3, 1)
     dates = version < (3, 0) or "legacyDateTime" in marks
     timestamps = (version < (3, 1) or "legacyINT96" in marks) if int96 else dates

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from freshness_assets.definitions import types as t
 from freshness_assets.duck.text import Sql, joined, literal, sql
 from freshness_assets.tables.snapshot import PhysicalLayout, StoredField, parts_of
+from freshness_assets.tables.variant_encoding import exact_variant
 
 Leaf = Callable[[Sql], Sql]
 
@@ -106,10 +107,11 @@ def _stored_variant(value: Sql) -> Sql:
     return sql(
         "variant_to_parquet_variant(CASE WHEN starts_with({0}, {1})"
         " THEN variant_bytes_to_variant(from_base64(substr({0} ->> '$', {2})))"
-        " ELSE CAST({0} AS VARIANT) END)",
+        " ELSE {3} END)",
         value,
         literal(f'"{_VERBATIM}'),
         len(_VERBATIM) + 1,
+        exact_variant(value),
     )
 
 

@@ -4,16 +4,24 @@ Inside this family, a piece of JSON is a scalar of type VARIANT, which DuckDB ho
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import takewhile
 
 from freshness_assets.compiler.plan import Scalar
 from freshness_assets.compiler.scalars.casts import cast
-from freshness_assets.compiler.scalars.expressions import build, converted, each, fail, share
+from freshness_assets.compiler.scalars.expressions import (
+    build,
+    converted,
+    derived,
+    each,
+    fail,
+    share,
+)
 from freshness_assets.compiler.scalars.literals import constant
 from freshness_assets.compiler.scalars.registry import function
 from freshness_assets.compiler.tree import PathStep
 from freshness_assets.definitions import types as t
+from freshness_assets.duck.json_numbers import masked, unmasked
 from freshness_assets.problems import DefinitionError
 
 PIECES = t.ArrayType(t.VARIANT)
@@ -62,6 +70,21 @@ def loose_document(text: Scalar) -> Scalar:
         return build(t.VARIANT, "coalesce({}, {})", document(shared), strict_document(escaped))
 
     return share(either, text)
+
+
+def with_exact_numbers(step: Callable[[Scalar], Scalar], variant: Scalar) -> Scalar:
+    """`step(variant)` without rounding its decimals. The step gives text, a piece or pieces."""
+    found = step(with_masked_numbers(variant))
+    return each(found, unmasked_piece) if found.type == PIECES else unmasked_piece(found)
+
+
+def with_masked_numbers(piece: Scalar) -> Scalar:
+    return share(lambda json: derived(masked(json.sql), t.VARIANT, [json]), piece)
+
+
+def unmasked_piece(piece: Scalar) -> Scalar:
+    text = share(lambda json: derived(unmasked(json.sql), t.STRING, [json]), piece)
+    return converted(piece.type, "{}", text)
 
 
 def as_text(piece: Scalar) -> Scalar:
@@ -120,7 +143,7 @@ def extract(value: Scalar, steps: Sequence[PathStep]) -> Scalar:
     if value.type == t.VARIANT:
         if any(step.key is None for step in steps):
             raise DefinitionError("[*] does not apply to a VARIANT.\nUse variant_explode.")
-        return at_path(value, steps)
+        return with_exact_numbers(lambda variant: at_path(variant, steps), value)
     if value.type not in (t.STRING, t.VOID):
         raise DefinitionError(
             f"A :path needs a STRING or a VARIANT, not {str(value.type).upper()}.\n"

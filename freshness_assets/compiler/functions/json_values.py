@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import reduce
 
 from freshness_assets.compiler.functions import json_paths, maps
@@ -27,8 +28,9 @@ from freshness_assets.definitions import types as t
 from freshness_assets.problems import DefinitionError
 
 _NESTED = kind("a STRUCT, ARRAY, MAP or VARIANT", lambda k: not is_atomic(k) or k == t.VARIANT)
-_LONG_FRACTION = r"(-?(?:\d+\.\d{9,}|\d{9,}\.\d+)(?:[eE][-+]?\d+)?)"
-_QUOTED_DOUBLE = f'"(?:NaN|[-+]?Infinity|[-+]INF|{_LONG_FRACTION})"'
+_QUOTED_DOUBLE = '"(?:NaN|[-+]?Infinity|[-+]INF)"'
+_MASKED = "masked numbers"
+"""Set among a format's options while the JSON at hand has its long numbers masked."""
 
 
 @function("from_json", t.STRING, known(t.STRING), OPTIONS)
@@ -42,10 +44,6 @@ def _from_json(
     target, style = written_type(schema), FormatSpec.of("from_json", options, context, "mode")
     if is_atomic(target) and target != t.VARIANT:
         raise DefinitionError("from_json makes a struct, an array or a map.")
-    if has_long_decimals(target):
-        # DuckDB reads a fraction as a double, but leaves one in quotes alone.
-        pattern = f"{json_paths.STRING_PATTERN}|{_LONG_FRACTION}"
-        text = build(t.STRING, "regexp_replace({}, {}, '\"\\1\\2\"', 'g')", text, pattern)
     return share(lambda shared: _whole(shared, target, style), text)
 
 
@@ -111,7 +109,11 @@ def _written_nested(value: Scalar, style: FormatSpec) -> Scalar:
 
 def _whole(text: Scalar, target: t.DataType, style: FormatSpec) -> Scalar:
     """Spark makes a struct of NULLs of a text that is no object, and an array of a lone object."""
-    piece = build(t.VARIANT, "json({})", json_paths.document(text, named_numbers=True))
+    piece = json_paths.document(text, named_numbers=True)
+    if _needs_digits(target):
+        piece = json_paths.with_masked_numbers(piece)
+        style = replace(style, options={**style.options, _MASKED: "true"})
+    piece = build(t.VARIANT, "json({})", piece)
     if isinstance(target, t.ArrayType) and isinstance(target.element, t.StructType):
         template = "CASE WHEN starts_with({0}, '{{') THEN to_json([{0}]) ELSE {0} END"
         piece = build(t.VARIANT, template, piece)
@@ -127,6 +129,11 @@ def _whole(text: Scalar, target: t.DataType, style: FormatSpec) -> Scalar:
         [f.name for f in target.fields], [constant(None, f.type) for f in target.fields]
     )
     return build(target, "CASE WHEN trim({}) <> '' THEN coalesce({}, {}) END", text, value, empty)
+
+
+def _needs_digits(target: t.DataType) -> bool:
+    """Whether it can hold a number more exactly than the DOUBLE that DuckDB would read."""
+    return has_long_decimals(target) or t.VARIANT in t.nested_types(target)
 
 
 def _read(piece: Scalar, target: t.DataType, style: FormatSpec) -> Scalar:
@@ -161,6 +168,7 @@ def _read(piece: Scalar, target: t.DataType, style: FormatSpec) -> Scalar:
         return build(target, "CASE WHEN starts_with({}, '{{') THEN {} END", shared, result)
 
     if is_atomic(target):
+        piece = json_paths.unmasked_piece(piece) if _MASKED in style.options else piece
         return share(lambda shared: _read_atom(shared, target, style), piece)
     return share(struct if isinstance(target, t.StructType) else collection, piece)
 
@@ -213,7 +221,12 @@ def _read_atom(piece: Scalar, target: t.DataType, style: FormatSpec) -> Scalar:
         template = "CASE WHEN regexp_full_match({0}, {1}) THEN trim({0}, '\"') ELSE {0} END"
         return try_cast(build(t.STRING, template, raw, _QUOTED_DOUBLE), target)
     if isinstance(target, t.DecimalType):
-        return try_cast(build(t.STRING, "replace({}, ',', '')", text), target)
+        return try_cast(
+            build(
+                t.STRING, "replace({}, ',', '')", build(t.STRING, "coalesce({}, {})", string, raw)
+            ),
+            target,
+        )
     if target == t.BINARY:
         return build(target, "TRY(from_base64({}))", string)
     if target not in DATETIMES:

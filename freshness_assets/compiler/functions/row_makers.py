@@ -10,6 +10,7 @@ from freshness_assets.compiler.functions.elements import (
 )
 from freshness_assets.compiler.functions.structs import struct_of
 from freshness_assets.compiler.functions.subscripts import COLLECTION
+from freshness_assets.compiler.functions.variants import members_at
 from freshness_assets.compiler.generators import generator
 from freshness_assets.compiler.plan import Scalar
 from freshness_assets.compiler.scalars.casts import cast
@@ -81,7 +82,9 @@ def _variant_explode(value: Scalar) -> Scalar:
     return build(
         t.ArrayType(row),
         "list_transform(list_zip(CAST(json_keys({0}) AS VARCHAR[]),"
-        " CAST(json_extract({0}, '$.*') || json_extract({0}, '$[*]') AS JSON[])),"
+        " CAST({1} || {2} AS JSON[])),"
         " lambda e, i: struct_pack(pos := CAST(i - 1 AS INTEGER), key := e[1], value := e[2]))",
         value,
+        members_at(value, "$.*"),
+        members_at(value, "$[*]"),
     )

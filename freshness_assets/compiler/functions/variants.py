@@ -27,12 +27,15 @@ define("is_variant_null", [t.VARIANT], t.BOOLEAN, "coalesce(CAST({} AS VARCHAR) 
 @function("try_parse_json", t.STRING)
 def _try_parse_json(text: Scalar) -> Scalar:
     """Spark drops a decimal's trailing zeros, and DuckDB would keep one."""
-    pattern = rf"({json_paths.STRING_PATTERN})|(\d)\.0+\b"
-    return _normalized(build(t.STRING, "regexp_replace({}, {}, '\\1\\3', 'g')", text, pattern))
+    pattern = rf"({json_paths.STRING_PATTERN})|(\d)\.0+\b|(\d\.\d*[1-9])0+\b"
+    return _normalized(build(t.STRING, "regexp_replace({}, {}, '\\1\\3\\4', 'g')", text, pattern))
 
 
 def _normalized(text: Scalar) -> Scalar:
-    return converted(t.VARIANT, "json_normalize({})", json_paths.strict_document(text))
+    return json_paths.with_exact_numbers(
+        lambda json: converted(t.VARIANT, "json_normalize({})", json),
+        json_paths.strict_document(text),
+    )
 
 
 @function("parse_json", t.STRING)
@@ -76,28 +79,38 @@ def from_variant(value: Scalar, target: t.DataType, lenient: bool) -> Scalar:
     return share(checked, value)
 
 
+def members_at(variant: Scalar, path: str) -> Scalar:
+    """The variants that a path with a wildcard finds."""
+    return json_paths.with_exact_numbers(
+        lambda json: build(json_paths.PIECES, "json_extract({}, {})", json, path), variant
+    )
+
+
 def _at(value: Scalar, path: Scalar) -> Scalar:
     if path.constant is None or path.constant.value is None:
-        return json_paths.at_computed_path(value, path)
+        return json_paths.with_exact_numbers(lambda v: json_paths.at_computed_path(v, path), value)
     steps = json_paths.parse_path(str(path.constant.value))
     if steps is None or PathStep(None) in steps:
         raise DefinitionError(f"{path.constant.value} is not a path such as $.a.b[0].")
-    return json_paths.at_path(value, steps)
+    return json_paths.extract(value, steps)
 
 
 def _atom(piece: Scalar, target: t.DataType) -> Scalar:
-    text = build(t.STRING, "json_extract_string({}, '$')", piece)
+    text = json_paths.with_exact_numbers(
+        lambda json: build(t.STRING, "json_extract_string({}, '$')", json), piece
+    )
     if target == t.STRING:
         return text
     sources: dict[str, t.DataType] = {}
     if is_numeric(target) or target in (t.BOOLEAN, t.TIMESTAMP):
         fraction = t.STRING if isinstance(target, t.DecimalType) else t.DOUBLE
+        fraction = t.DecimalType(38, 18) if target == t.BIGINT else fraction
         sources = {"BIGINT": t.BIGINT, "UBIGINT": t.DecimalType(20, 0), "DOUBLE": fraction}
     if is_numeric(target) or target == t.BOOLEAN:
         sources["BOOLEAN"] = t.BOOLEAN
     result = constant(None, target)
     for kind, source in {**sources, "VARCHAR": t.STRING}.items():
-        value = try_cast(converted(source, "{}", text), target)
+        value = try_cast(build(source, "TRY_CAST({} AS {})", text, source), target)
         template = "CASE WHEN json_type({}) = {} THEN {} ELSE {} END"
         result = build(target, template, piece, kind, value, result)
     return result
@@ -105,7 +118,7 @@ def _atom(piece: Scalar, target: t.DataType) -> Scalar:
 
 def _nested(piece: Scalar, target: t.DataType, lenient: bool) -> Scalar:
     def members(path: str, inner: t.DataType) -> Scalar:
-        found = build(json_paths.PIECES, "json_extract({}, {})", piece, path)
+        found = members_at(piece, path)
         return each(found, lambda member: from_variant(member, inner, lenient))
 
     match target:
@@ -115,7 +128,7 @@ def _nested(piece: Scalar, target: t.DataType, lenient: bool) -> Scalar:
             keys = build(t.ArrayType(t.STRING), "json_keys({})", piece)
             kind, result = "OBJECT", cast(maps.from_arrays(keys, members("$.*", value)), target)
         case t.StructType(fields):
-            found = [json_paths.at_path(piece, [PathStep(field.name)]) for field in fields]
+            found = [json_paths.extract(piece, [PathStep(field.name)]) for field in fields]
             values = [from_variant(v, f.type, lenient) for v, f in zip(found, fields, strict=True)]
             kind, result = "OBJECT", struct_of([field.name for field in fields], values)
     return build(target, "CASE WHEN json_type({}) = {} THEN {} END", piece, kind, result)

@@ -1,49 +1,41 @@
 """CSV files: which separator they use, and whether DuckDB can read them as they are."""
 
-import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import chain, islice
 
 from freshness_assets.ingest.decoding import (
     HEAD_BYTES,
     Head,
+    blocks,
     bounded_lines,
     open_text,
     read_head,
-    too_long,
 )
-from freshness_assets.ingest.formats.tabular import LINE_LIMIT, TabularLayout, clean_copy
-from freshness_assets.ingest.inference.headers import (
-    HEAD_ROWS,
-    DetectedTable,
-    Row,
-    find_table,
-    is_blank,
-    is_total,
-    looks_like_header,
-    matches,
+from freshness_assets.ingest.formats.csv_rows import STAND_IN, BadQuoting, CsvRows, split_lines
+from freshness_assets.ingest.formats.tabular import (
+    LINE_LIMIT,
+    TabularLayout,
+    clean_copy,
+    repeated_header,
 )
+from freshness_assets.ingest.inference.cells import Row, is_blank
+from freshness_assets.ingest.inference.headers import HEAD_ROWS, DetectedTable, find_table, matches
+from freshness_assets.ingest.inference.titles import looks_like_header
 from freshness_assets.ingest.listing import LandedFile
-from freshness_assets.ingest.options import ReadOptions
 from freshness_assets.ingest.scans import Malformed, OpenedFile, ReadContext
 
 _SEPARATORS = "\t;,|"
 _SEPARATOR_LINE = re.compile(r'"?sep=([^"\r\n])"?[,;\t]*\s*', re.IGNORECASE)
 _FENCE = re.compile(r"```\w*\s*")
 _JSON = re.compile(r'\s*(\[\s*)?\{\s*"[^"]*"\s*:')
-_STAND_IN = "\x1f"
-_TAIL_BYTES = 4096
-
-
-class _BadQuoting(Malformed):
-    pass
 
 
 def inspect(file: LandedFile, context: ReadContext) -> OpenedFile | None:
-    """The file as it is, if its start and end are tidy; otherwise a clean copy."""
+    """The file as it is, if it is tidy; otherwise a clean copy."""
     head = read_head(file.location)
     text = head.native_text(context.options.encoding)
     layout = _native_layout(file, head, text, context) if text else None
@@ -52,15 +44,17 @@ def inspect(file: LandedFile, context: ReadContext) -> OpenedFile | None:
 
 def normalize(file: LandedFile, context: ReadContext) -> OpenedFile | None:
     """A clean copy. Quotes in values are taken as doubled, or failing that, as backslashed."""
-    if context.options.escape is not None:
-        return _copy(file, context, context.options.escape)
+    options = context.options
+    escapes = ("", "\\") if options.escape is None else (options.escape,)
     try:
-        return _copy(file, context, "")
-    except _BadQuoting as first:
-        try:
-            return _copy(file, context, "\\")
-        except _BadQuoting:
-            raise first from None
+        return _copy(file, context, escapes[0])
+    except BadQuoting:
+        for escape in escapes[1:]:
+            with suppress(BadQuoting):
+                return _copy(file, context, escape)
+        if not options.forgives:
+            raise
+    return _copy(file, context, escapes[0], forgiving=True)
 
 
 def _native_layout(
@@ -72,23 +66,23 @@ def _native_layout(
     if (
         options.comment
         or options.skip_rows
+        or options.multi_line is False
+        or len(separator) != 1
         or options.escape not in (None, options.quote)
         or len((separator + options.quote).encode()) != 2
         or any(odd.match(lines[0]) for odd in (_SEPARATOR_LINE, _FENCE, _JSON))
-        or _spaced(lines, separator)
+        or _spaced(lines, separator, context)
     ):
         return None
-    rows = list(csv.reader(lines, delimiter=separator, quotechar=options.quote))
+    rows = list(split_lines(lines, separator, options.quote))
     table = find_table(rows, context)
     if table is None or not _tidy(table, rows, lines, options.quote):
         return None
-    tail = text if head.whole else _tail(file, head)
-    last = tail.rstrip(separator + " \r\n").rpartition("\n")[2].split(separator)
-    if is_total([cell.strip(options.quote) for cell in last], rows[table.start :]):
+    if not head.whole and not _has_short_records(file, head, options.quote):
         return None
     return TabularLayout(
         table.names,
-        table.header,
+        repeated_header(table),
         _decimal_comma(separator),
         separator,
         options.quote,
@@ -108,100 +102,78 @@ def _tidy(table: DetectedTable, rows: Sequence[Row], lines: Sequence[str], quote
     )
 
 
-def _tail(file: LandedFile, head: Head) -> str:
-    if head.compression != "none":
-        return ""
-    return file.location.read_range(file.size - _TAIL_BYTES, _TAIL_BYTES).decode(errors="replace")
+def _has_short_records(file: LandedFile, head: Head, quote: str) -> bool:
+    """Whether a record ends in every MiB. DuckDB silently drops a far longer one at a file's end.
+
+    This also reads up to the checksum of a gzip file, which DuckDB does not look at.
+    """
+    if head.compression == "none" and file.size <= LINE_LIMIT:
+        return True
+    mark, quotes, endless = quote.encode(), 0, False
+    for block in blocks(file.location):
+        if endless:
+            return False
+        start, before = 0, quotes
+        while (end := block.find(b"\n", start)) >= 0:
+            before += block.count(mark, start, end)
+            if before % 2 == 0:
+                break
+            start = end + 1
+        endless = end < 0
+        quotes += block.count(mark) if mark in block else 0
+    return True
 
 
-def _copy(file: LandedFile, context: ReadContext, escape: str) -> OpenedFile | None:
+def _copy(
+    file: LandedFile, context: ReadContext, escape: str, forgiving: bool = False
+) -> OpenedFile | None:
     options = context.options
-    with open_text(file.location, options.encoding) as text:
+    with open_text(file.location, options.encoding, options.forgives) as text:
         rest = bounded_lines(text, LINE_LIMIT)
         head = list(islice(rest, HEAD_ROWS))
-        if head and _JSON.match("".join(head[:3])):
+        if head and _JSON.match("".join(head[:3])) and not options.separator:
             raise Malformed("it holds JSON, not CSV.\nUse format => 'json', or fileNamePattern.")
         told = _SEPARATOR_LINE.fullmatch(head[0]) if head else None
         if told:
             head[0] = "\n"
-        separator = options.separator or (told[1] if told else _separator(head, context))
-        lines: Iterable[str] = chain(head, rest)
-        if head and _FENCE.fullmatch(head[0]):
+        fenced = bool(head and _FENCE.fullmatch(head[0]))
+        lines: Iterator[str] = chain(head, rest)
+        if fenced:
+            head = ["\n" if _FENCE.fullmatch(line) else line for line in head]
             lines = ("\n" if _FENCE.fullmatch(line) else line for line in lines)
-        spaced = _spaced(head, separator)
-        rows = _Parser(separator, escape, spaced, options).rows(lines)
-        return clean_copy(file, rows, context, _decimal_comma(separator), spaced)
+        separator = options.separator or (told[1] if told else _separator(head, context))
+        spaced = _spaced(head, separator, context)
+        decimal_comma = _decimal_comma(separator)
+        if not (options.separator or told) and _is_one_column(head, separator, spaced, context):
+            separator, spaced = STAND_IN, False
+        rows = CsvRows(separator, escape, spaced, forgiving, options).of(lines)
+        return clean_copy(file, rows, context, decimal_comma, spaced)
 
 
-class _Parser:
-    """Python's reader, with long separators, comments, and escapes that apply only to quotes."""
-
-    def __init__(self, separator: str, escape: str, spaced: bool, options: ReadOptions) -> None:
-        self._separator, self._spaced, self._options = separator, spaced, options
-        self._escape = "" if escape == options.quote else escape
-        self._inside = False
-        quote, between = re.escape(options.quote), re.escape(separator)
-        self._padded_end = re.compile(rf"(?<=[^{quote}]{quote}) +(?={between}|\r?\n?$)")
-
-    def rows(self, lines: Iterable[str]) -> Iterator[Row]:
-        long, quote = len(self._separator) > 1, self._options.quote
-        _allow_long_fields()
-        reader = csv.reader(
-            map(self._prepared, lines),
-            delimiter=_STAND_IN if long else self._separator,
-            quotechar=quote or None,
-            quoting=csv.QUOTE_MINIMAL if quote else csv.QUOTE_NONE,
-            skipinitialspace=self._spaced,
-            strict=True,
-        )
-        start = 1
-        try:
-            for row in reader:
-                self._inside, start = False, reader.line_num + 1
-                yield [cell.replace(_STAND_IN, self._separator) for cell in row] if long else row
-        except csv.Error as error:
-            if "field limit" in str(error):
-                raise too_long(start, LINE_LIMIT) from error
-            raise _BadQuoting(
-                f"a quoted value that starts on line {start:,} is not closed where it ends.\n"
-                "Double each quote inside a value, or set the option quote or escape."
-            ) from error
-
-    def _prepared(self, line: str) -> str:
-        comment, quote = self._options.comment, self._options.quote
-        starts_row, self._inside = not self._inside, True
-        if starts_row and comment and line.startswith(comment):
-            return "\n"
-        if quote and quote in line:
-            if self._escape:
-                escape = re.escape(self._escape)
-                line = re.sub(
-                    f"{escape}({escape}|{re.escape(quote)})",
-                    lambda found: found[1] * (2 if found[1] == quote else 1),
-                    line,
-                )
-            if starts_row and quote + " " in line:
-                line = self._padded_end.sub(lambda found: self._padding(found, quote), line)
-        return line.replace(self._separator, _STAND_IN) if len(self._separator) > 1 else line
-
-    @staticmethod
-    def _padding(found: re.Match[str], quote: str) -> str:
-        """Spaces after a closing quote are dropped, and those after an opening one are text."""
-        return found[0] if found.string.count(quote, 0, found.start()) % 2 else ""
+def _is_one_column(
+    lines: Sequence[str], separator: str, spaced: bool, context: ReadContext
+) -> bool:
+    """Below a header of one name, a separator is a part of the value, as in `Smith, Al`."""
+    options = context.options
+    if options.mode or options.comment or any(options.quote + separator in s for s in lines):
+        return False
+    rows = list(split_lines(lines, separator, options.quote, spaced=spaced))[options.skip_rows :]
+    table = find_table(rows, context, spaced)
+    return table is not None and len(table.header) == 1
 
 
 def _separator(lines: Sequence[str], context: ReadContext) -> str:
     """The one that yields the expected names, or else a header and the most rows of its width."""
-    lines = [line[:20_000] for line in lines[:40]]
-    text, quote = "".join(lines), context.options.quote or '"'
+    comment = context.options.comment
+    lines = [line[:20_000] for line in lines[context.options.skip_rows :][:40]]
+    lines = [line for line in lines if not (comment and line.startswith(comment))]
+    text, quote = "".join(lines), context.options.quote
     present = [separator for separator in _SEPARATORS if separator in text and separator != quote]
     if present in ([], [","]):
         return ","
 
-    _allow_long_fields()
-
     def score(separator: str) -> tuple[int, bool, int]:
-        parsed = csv.reader(lines, delimiter=separator, quotechar=quote, skipinitialspace=True)
+        parsed = split_lines(lines, separator, quote, spaced=True)
         rows = [row for row in parsed if not is_blank(row)] or [[""]]
         width, count = Counter(map(len, rows)).most_common(1)[0]
         named = max(matches(row, context.expected) for row in rows[:10])
@@ -217,19 +189,16 @@ def _separator(lines: Sequence[str], context: ReadContext) -> str:
     return max((s for s in _SEPARATORS if s in present or s == ","), key=score)
 
 
-def _spaced(lines: Sequence[str], separator: str) -> bool:
+def _spaced(lines: Sequence[str], separator: str, context: ReadContext) -> bool:
     """Whether every separator in the first lines is followed by a space."""
     rows = [re.sub(r'"[^"]*"', '""', line) for line in lines[:20] if separator in line]
     bare = re.compile(re.escape(separator) + r'(?![ \r\n"]|$)')
     return (
         separator != " "
+        and context.options.trim_left is not False
         and any(separator + " " in line for line in rows)
         and not any(bare.search(line) for line in rows)
     )
-
-
-def _allow_long_fields() -> None:
-    csv.field_size_limit(max(csv.field_size_limit(), LINE_LIMIT))
 
 
 def _decimal_comma(separator: str) -> bool | None:

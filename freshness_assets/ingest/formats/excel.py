@@ -1,12 +1,15 @@
 """Spreadsheets: one sheet's cells as text, which is then read like a CSV file."""
 
 import re
+import zipfile
+import zlib
 from collections.abc import Iterator, Sequence
 from datetime import datetime
-from typing import TYPE_CHECKING
+from typing import IO, TYPE_CHECKING
 
 from freshness_assets.ingest.formats.tabular import clean_copy
-from freshness_assets.ingest.inference.headers import HEAD_ROWS, Row, is_blank, matches
+from freshness_assets.ingest.inference.cells import Row, is_blank, is_value
+from freshness_assets.ingest.inference.headers import HEAD_ROWS, matches
 from freshness_assets.ingest.listing import LandedFile
 from freshness_assets.ingest.scans import Malformed, OpenedFile, ReadContext
 
@@ -21,15 +24,32 @@ def inspect(file: LandedFile, context: ReadContext) -> OpenedFile | None:
 
     try:
         with file.location.open() as content:
+            _verify_checksums(content)
             rows = _chosen_rows(CalamineWorkbook.from_filelike(content), context)
     except PasswordError as error:
         raise Malformed("it is protected by a password.\nSave a copy without one.") from error
-    except CalamineError as error:
+    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError) as error:
         raise Malformed(f"it is not a whole Excel workbook ({error}).") from error
+    if context.options.decimal_comma:
+        rows = [[_with_decimal_comma(cell) for cell in row] for row in rows]
     return clean_copy(file, rows, context, None)
 
 
 normalize = inspect
+
+
+class _Fraction(str):
+    """The text of a numeric cell, whose point is a decimal point in any locale."""
+
+
+def _with_decimal_comma(cell: str) -> str:
+    return cell.replace(".", ",") if isinstance(cell, _Fraction) else cell
+
+
+def _verify_checksums(content: IO[bytes]) -> None:
+    if zipfile.is_zipfile(content) and (damaged := zipfile.ZipFile(content).testzip()):
+        raise zipfile.BadZipFile(f"the checksum of {damaged} is wrong")
+    content.seek(0)
 
 
 def _chosen_rows(workbook: "CalamineWorkbook", context: ReadContext) -> list[Row]:
@@ -56,7 +76,11 @@ def _visible_sheets(workbook: "CalamineWorkbook") -> Iterator[str]:
 def _holds_table(rows: Sequence[Row], expected: Sequence[str]) -> bool:
     if expected:
         return any(2 * matches(row, expected) > len(expected) for row in rows)
-    return any(sum(map(bool, row)) > 1 for row in rows)
+    if any(sum(map(bool, row)) > 1 for row in rows):
+        return True
+    cells = [cell for row in rows for cell in row if cell]
+    is_prose = any(len(cell.split()) > 3 for cell in cells)
+    return len(cells) > 1 and (not is_prose or all(map(is_value, cells[1:])))
 
 
 def _addressed(workbook: "CalamineWorkbook", address: str) -> list[Row]:
@@ -94,6 +118,8 @@ def _text(value: object) -> str:
             return str(value).lower()
         case float() if value.is_integer() and abs(value) < 2**63:
             return str(int(value))
+        case float():
+            return _Fraction(value)
         case datetime():
             return value.isoformat(sep=" ")
     return str(value)

@@ -1,6 +1,11 @@
 """Parquet files, which state their own types."""
 
-from dataclasses import dataclass
+import errno
+import re
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from freshness_assets.compiler.scalars.kinds import is_atomic
@@ -16,11 +21,16 @@ from freshness_assets.ingest.scans import (
     RawColumn,
     RawScan,
     ReadContext,
+    require_few_columns,
 )
+from freshness_assets.storage.local import LocalLocation
 from freshness_assets.storage.location import Location
+from freshness_assets.tables.calendars import Calendar, calendar_of, rebased_date, rebased_timestamp
+from freshness_assets.tables.snapshot import StoredField, parts_of
+from freshness_assets.tables.stored_values import Conversion, Leaf
 
 if TYPE_CHECKING:
-    import pyarrow
+    import pyarrow.parquet
 
 _PRIMITIVES = {
     "null": t.VOID,
@@ -38,20 +48,24 @@ _PRIMITIVES = {
     "date32[day]": t.DATE,
     "date64[ms]": t.DATE,
 }
+# In Thrift's compact encoding, a page header has a fourth integer only if it has a checksum.
+_PAGE_WITH_CHECKSUM = re.compile(rb"PAR1(\x15[\x80-\xff]*[\x00-\x7f]){4}")
 
 
 @dataclass(frozen=True)
 class ParquetLayout:
     fields: t.Schema
-    instants: frozenset[str] = frozenset()
-    """The columns in Spark's old INT96 encoding, which is in UTC without saying so."""
+    calendar: Calendar
 
     def scan(self, paths: Sql, context: ReadContext) -> RawScan:
         values, columns = [], []
+        leaves: dict[t.DataType, Leaf] = {t.TIMESTAMP: self._instant, t.TIMESTAMP_NTZ: _wall_clock}
+        if self.calendar.legacy_dates:
+            leaves[t.DATE] = rebased_date
+        exact = Conversion(leaves, storing=False)
         for index, field in enumerate(self.fields):
-            value, name = identifier(field.name), sql("v{}", index)
-            if field.name in self.instants:
-                value = sql("timezone('UTC', {}::TIMESTAMP)", value)
+            name = sql("v{}", index)
+            value = exact.of(identifier(field.name), field.type, _stored(field))
             values.append(sql("{} AS {}", cast(value, field.type), name))
             as_json = sql("to_json({})", name)
             text = sql("{}::VARCHAR", name if is_atomic(field.type) else as_json)
@@ -63,47 +77,119 @@ class ParquetLayout:
         )
         return RawScan(select, tuple(columns))
 
+    def _instant(self, value: Sql) -> Sql:
+        """A cast would round nanoseconds, and take Spark's INT96, which is UTC, for local time."""
+        value = sql(
+            "CASE typeof({0}) WHEN 'TIMESTAMP' THEN make_timestamptz(epoch_us({0}::TIMESTAMP))"
+            " WHEN 'TIMESTAMPTZ_NS'"
+            " THEN make_timestamptz(epoch_us(make_timestamp_ns(epoch_ns({0}))))"
+            " ELSE {0}::TIMESTAMPTZ END",
+            value,
+        )
+        legacy = self.calendar.legacy_timestamps
+        return rebased_timestamp(value, self.calendar.zone) if legacy else value
+
+
+def _wall_clock(value: Sql) -> Sql:
+    """Nanoseconds are cut, where a cast would round them."""
+    return sql("coalesce(make_timestamp(epoch_us({0})), {0}::TIMESTAMP)", value)
+
+
+def _stored(field: t.Field) -> StoredField:
+    return StoredField(field.name, children=tuple(map(_stored, parts_of(field.type))))
+
 
 def inspect(file: LandedFile, context: ReadContext) -> OpenedFile | None:
-    plain = file.location.read_range(0, 4) == b"PAR1"
-    return source_of(file, file.location if plain else decompressed(file.location, context.scratch))
+    content, start = file.location, file.location.read_range(0, min(file.size, 32))
+    if not start.startswith(b"PAR1"):
+        return normalize(file, context)
+    with _parquet_file(content) as parquet:
+        if any((leaf.precision or 0) > 38 for leaf in parquet.schema):
+            return normalize(file, context)
+        layout = _layout(parquet)
+        if _PAGE_WITH_CHECKSUM.match(start):
+            # DuckDB does not look at checksums.
+            deque(parquet.iter_batches(), maxlen=0)
+    return OpenedFile(file, content, layout)
 
 
 def normalize(file: LandedFile, context: ReadContext) -> OpenedFile | None:
     """Some writers' files that DuckDB refuses can be read by Arrow."""
+    with _parquet_file(decompressed(file.location, context.scratch)) as parquet:
+        layout = _layout(parquet)
+        return replace(
+            staged(file, parquet.schema_arrow, parquet.iter_batches(), context), layout=layout
+        )
+
+
+def staged(
+    file: LandedFile,
+    schema: "pyarrow.Schema",
+    batches: Iterable["pyarrow.RecordBatch"],
+    context: ReadContext,
+) -> OpenedFile:
+    """A temporary Parquet file with the rows of a file that DuckDB cannot read itself."""
     import pyarrow.parquet
 
-    content, copy = decompressed(file.location, context.scratch), context.scratch.new_file()
-    try:
-        original = pyarrow.parquet.ParquetFile(content.url)
-        with pyarrow.parquet.ParquetWriter(copy, original.schema_arrow) as writer:
-            for batch in original.iter_batches():
-                writer.write_batch(batch)
-    except (pyarrow.ArrowException, OSError) as error:
-        raise _damaged(error) from error
-    return source_of(file, type(content)(str(copy)))
+    require_few_columns(len(schema))
+    copy, schema = context.scratch.new_file(), pyarrow.schema(map(_with_text_decimals, schema))
+    with pyarrow.parquet.ParquetWriter(copy, schema) as writer:
+        for batch in batches:
+            writer.write_batch(batch.cast(schema))
+    content = LocalLocation(str(copy))
+    with _parquet_file(content) as parquet:
+        return OpenedFile(file, content, _layout(parquet))
 
 
-def source_of(file: LandedFile, content: Location) -> OpenedFile:
+@contextmanager
+def _parquet_file(content: Location) -> Iterator["pyarrow.parquet.ParquetFile"]:
     import pyarrow.parquet
 
     try:
         with content.open() as opened:
-            footer = pyarrow.parquet.ParquetFile(opened)
-            schema, leaves = footer.schema_arrow, list(footer.schema)
-    except FileNotFoundError:
-        raise
+            # In nanoseconds, the default for INT96, the year 9999 would wrap around.
+            yield pyarrow.parquet.ParquetFile(
+                opened, coerce_int96_timestamp_unit="us", page_checksum_verification=True
+            )
     except (pyarrow.ArrowException, OSError) as error:
+        if getattr(error, "errno", None) in (errno.ENOENT, errno.ENOSPC):
+            raise
         raise _damaged(error) from error
-    names = [name.lower() for name in schema.names]
-    if repeated := next((name for name in names if names.count(name) > 1), None):
-        raise Malformed(f"it has two columns named {literal(repeated)}.")
-    instants = frozenset(leaf.path for leaf in leaves if leaf.physical_type == "INT96")
-    fields = (
-        t.Field(field.name, t.TIMESTAMP if field.name in instants else spark_type(field.type))
-        for field in schema
-    )
-    return OpenedFile(file, content, ParquetLayout(tuple(fields), instants))
+
+
+def _layout(parquet: "pyarrow.parquet.ParquetFile") -> ParquetLayout:
+    schema = parquet.schema_arrow
+    require_few_columns(len(schema))
+    for name, count in Counter(name.lower() for name in schema.names).most_common(1):
+        if count > 1:
+            raise Malformed(f"it has two columns named {literal(name)}.")
+    int96 = [leaf.physical_type == "INT96" for leaf in parquet.schema]
+    in_turn = iter(int96)
+    fields = tuple(t.Field(field.name, spark_type(field.type, in_turn)) for field in schema)
+    return ParquetLayout(fields, calendar_of(parquet.metadata.metadata or {}, any(int96)))
+
+
+def _is_too_precise(arrow: "pyarrow.DataType") -> bool:
+    """Whether it is a decimal of more than 38 digits, which DuckDB would read as a DOUBLE."""
+    from pyarrow import types
+
+    return types.is_decimal(arrow) and arrow.precision > 38
+
+
+def _with_text_decimals(field: "pyarrow.Field") -> "pyarrow.Field":
+    """The field with text in place of each decimal that is too precise for DuckDB."""
+    import pyarrow
+
+    kind = field.type
+    if _is_too_precise(kind):
+        kind = pyarrow.string()
+    elif pyarrow.types.is_map(kind):
+        kind = pyarrow.map_(*map(_with_text_decimals, (kind.key_field, kind.item_field)))
+    elif pyarrow.types.is_struct(kind):
+        kind = pyarrow.struct(map(_with_text_decimals, kind))
+    elif pyarrow.types.is_list(kind):
+        kind = pyarrow.list_(_with_text_decimals(kind.value_field))
+    return field.with_type(kind)
 
 
 def _damaged(error: Exception) -> Malformed:
@@ -111,24 +197,30 @@ def _damaged(error: Exception) -> Malformed:
     return Malformed(f"it is not a whole Parquet file ({cause}).")
 
 
-def spark_type(arrow: "pyarrow.DataType") -> t.DataType:
-    """What Spark has no type for, such as a time of day, is read as text."""
+def spark_type(arrow: "pyarrow.DataType", are_int96: Iterator[bool] | None = None) -> t.DataType:
+    """What Spark has no type for, such as a time of day, is read as text.
+
+    `are_int96` tells, for each Parquet column within it in turn, whether it is Spark's old
+    encoding of an instant.
+    """
     from pyarrow import types
 
     if types.is_dictionary(arrow):
-        return spark_type(arrow.value_type)
+        return spark_type(arrow.value_type, are_int96)
+    if types.is_map(arrow):
+        key = spark_type(arrow.key_type, are_int96)
+        return t.MapType(key, spark_type(arrow.item_type, are_int96))
+    if types.is_struct(arrow):
+        return t.StructType(tuple(t.Field(f.name, spark_type(f.type, are_int96)) for f in arrow))
+    if types.is_nested(arrow):
+        return t.ArrayType(spark_type(arrow.value_type, are_int96))
+    is_int96 = are_int96 is not None and next(are_int96, False)
     if types.is_timestamp(arrow):
-        return t.TIMESTAMP if arrow.tz else t.TIMESTAMP_NTZ
+        return t.TIMESTAMP if arrow.tz or is_int96 else t.TIMESTAMP_NTZ
     if types.is_decimal(arrow):
-        return t.DecimalType(arrow.precision, arrow.scale) if arrow.precision <= 38 else t.DOUBLE
+        return t.STRING if _is_too_precise(arrow) else t.DecimalType(arrow.precision, arrow.scale)
     if types.is_uint64(arrow):
         return t.DecimalType(20, 0)
     if types.is_duration(arrow):
         return t.BIGINT
-    if types.is_map(arrow):
-        return t.MapType(spark_type(arrow.key_type), spark_type(arrow.item_type))
-    if types.is_struct(arrow):
-        return t.StructType(tuple(t.Field(field.name, spark_type(field.type)) for field in arrow))
-    if types.is_nested(arrow):
-        return t.ArrayType(spark_type(arrow.value_type))
     return t.BINARY if "binary" in str(arrow) else _PRIMITIVES.get(str(arrow), t.STRING)

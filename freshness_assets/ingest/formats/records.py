@@ -4,26 +4,37 @@ import json
 import re
 import shutil
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import IO, Any
 
-from freshness_assets.compiler.scalars.kinds import has_long_decimals
 from freshness_assets.definitions import types as t
+from freshness_assets.duck.json_numbers import masked, unmasked
 from freshness_assets.duck.text import Sql, literal, sql
-from freshness_assets.ingest.decoding import bounded_lines, open_text, read_head
+from freshness_assets.ingest.decoding import (
+    UNDECODED,
+    blocks,
+    bounded_lines,
+    escaped,
+    open_text,
+    read_head,
+    verify_checksum,
+)
 from freshness_assets.ingest.inference.widening import merged_shapes, pointer
 from freshness_assets.ingest.listing import LandedFile
 from freshness_assets.ingest.options import ReadOptions
 from freshness_assets.ingest.scans import (
+    CORRUPT_RECORD,
     FILE,
     Malformed,
     OpenedFile,
     RawColumn,
     RawScan,
     ReadContext,
+    require_few_columns,
     text_list,
 )
 from freshness_assets.storage.local import LocalLocation
+from freshness_assets.storage.location import Location
 
 RECORD_LIMIT = 16_000_000
 DEPTH_LIMIT = 32
@@ -31,7 +42,9 @@ FIELD_LIMIT = 10_000
 
 _DECORATION = re.compile(r"\s*(```\w*\s*|//.*\s*)")
 _SCALARS = {"NULL": t.VOID, "BOOLEAN": t.BOOLEAN, "DOUBLE": t.DOUBLE, "VARCHAR": t.STRING}
-_LONG_NUMBER = r'((?:"(?:[^"\\]|\\.)*"|[^"])*?)(-?\d[\d.]{16,}(?:[eE][-+]?\d+)?)'
+_REPEATED_KEYS = "_record_with_repeated_keys"
+_REPEATS_KEYS = sql("invoke(lambda keys: list_unique(keys) < len(keys), json_keys(json))")
+_BETWEEN_ITEMS = re.compile(r"[\s,]*")
 
 
 @dataclass(frozen=True)
@@ -46,23 +59,57 @@ class JsonLayout:
             " hive_partitioning = false)",
             *(paths, literal(self.framing), literal(self.compression), RECORD_LIMIT),
         )
-        fields = _shape(records, context).fields
-        record = _with_exact_numbers() if _needs_exact_numbers(context.options) else sql("json")
+        found = _profile(records, context)
+        fields, exact = found.shape.fields, masked(sql("json"), spelling=True)
+        require_few_columns(len(fields))
+        pointers = text_list([pointer(field.name) for field in fields] or ["/"])
         select = sql(
-            "SELECT file_index::BIGINT AS {}, json, json_extract_string({}, {}) AS v FROM {}",
-            *(FILE, record, text_list([pointer(f.name) for f in fields] or ["/"]), records),
+            "SELECT file_index::BIGINT AS {file}, json, json_extract_string(json, {pointers}) AS v,"
+            " json_extract({exact}, {pointers}) AS x FROM {records}",
+            file=FILE,
+            pointers=pointers,
+            exact=exact,
+            records=records,
         )
-        columns = (
-            RawColumn(
-                field.name,
-                sql("v[{}]", position),
-                sql("nullif(json_extract(json, {}), 'null')", literal(pointer(field.name))),
-                field.type,
-                unnamed=not field.name.strip(),
-            )
+        columns = [
+            _column(field, position, field.name in found.with_fractions)
             for position, field in enumerate(fields, 1)
-        )
+        ]
+        if found.repeats_keys:
+            whole = sql("CASE WHEN {} THEN json END", _REPEATS_KEYS)
+            columns.append(RawColumn(_REPEATED_KEYS, whole, whole, t.STRING, unnamed=True))
         return RawScan(select, tuple(columns), None)
+
+
+@dataclass(frozen=True)
+class _JsonProfile:
+    shape: t.StructType
+    """Every key in the records, with types wide enough for all their values."""
+    with_fractions: frozenset[str]
+    """The keys below which there may be a number that DuckDB would round or respell."""
+    repeats_keys: bool
+
+
+def _column(field: t.Field, position: int, has_fractions: bool) -> RawColumn:
+    """`v` holds the values as DuckDB reads them, and `x`, which costs more, as they are written."""
+    path, quick = literal(pointer(field.name)), sql("v[{}]", position)
+    document = sql("nullif(json_extract(json, {}), 'null')", path)
+    column = RawColumn(
+        field.name,
+        quick,
+        document,
+        field.type,
+        unnamed=not field.name.strip(),
+        document=sql("TRY_CAST({} AS JSON)", quick) if field.type != t.STRING else None,
+        present=sql("json_exists(json, {})", path),
+    )
+    if not has_fractions:
+        return column
+    document = sql("nullif(x[{}], 'null')", position)
+    text = sql(
+        "invoke(lambda leaf: {}, json_extract_string({}, '$'))", unmasked(sql("leaf")), document
+    )
+    return replace(column, text=text, json=sql("{}::JSON", unmasked(document)), document=document)
 
 
 def inspect(file: LandedFile, context: ReadContext) -> OpenedFile | None:
@@ -70,20 +117,25 @@ def inspect(file: LandedFile, context: ReadContext) -> OpenedFile | None:
     text = head.native_text(context.options.encoding)
     if not text or text.lstrip()[:1] not in ("{", "[") or context.options.line_separator:
         return normalize(file, context)
-    return OpenedFile(file, file.location, JsonLayout(_framing(text), head.compression))
+    framing = _framing(text)
+    if framing != "array":
+        verify_checksum(file.location, head)
+    elif not _is_closed(file.location):
+        return normalize(file, context)
+    return OpenedFile(file, file.location, JsonLayout(framing, head.compression))
 
 
 def normalize(file: LandedFile, context: ReadContext) -> OpenedFile | None:
     """A copy in UTF-8. Records that have a line each are checked, so a fault's line is named."""
     options, copy = context.options, context.scratch.new_file()
-    with open_text(file.location, options.encoding) as text:
+    with open_text(file.location, options.encoding, options.forgives) as text:
         start = text.read(1 << 16)
     lines = [line for line in start.splitlines(True) if not _DECORATION.fullmatch(line)]
     if not "".join(lines).strip() and len(start) < 1 << 16:
         return None
     by_line = options.line_separator or _has_a_record_to_a_line(lines)
     with (
-        open_text(file.location, options.encoding) as text,
+        open_text(file.location, options.encoding, options.forgives and bool(by_line)) as text,
         copy.open("w", encoding="utf-8") as out,
     ):
         if by_line:
@@ -91,7 +143,18 @@ def normalize(file: LandedFile, context: ReadContext) -> OpenedFile | None:
         else:
             shutil.copyfileobj(text, out)
     framing = "newline_delimited" if by_line else _framing(start)
-    return OpenedFile(file, LocalLocation(str(copy)), JsonLayout(framing))
+    content = LocalLocation(str(copy))
+    if framing == "array" and not _is_closed(content):
+        raise Malformed("it is cut short: its JSON array is never closed.")
+    return OpenedFile(file, content, JsonLayout(framing))
+
+
+def _is_closed(array: Location) -> bool:
+    """DuckDB takes an array that is cut after a comma for a whole one."""
+    last = b""
+    for block in blocks(array):
+        last = block.rstrip()[-1:] or last
+    return last == b"]"
 
 
 def _framing(start: str) -> str:
@@ -132,7 +195,7 @@ def _records(text: IO[str], options: ReadOptions) -> Iterator[str]:
             raise _too_deep() from None
         except ValueError as error:
             if options.mode == "PERMISSIVE":
-                yield json.dumps({"_corrupt_record": line})
+                yield json.dumps({CORRUPT_RECORD: escaped(line)})
             elif options.mode != "DROPMALFORMED":
                 cause = error.msg if isinstance(error, json.JSONDecodeError) else error
                 raise Malformed(
@@ -142,30 +205,52 @@ def _records(text: IO[str], options: ReadOptions) -> Iterator[str]:
 
 
 def _objects(line: str) -> list[str]:
+    if UNDECODED.search(line):
+        raise ValueError("a byte is not text")
     value = json.loads(line)
     if isinstance(value, dict):
         return [line.replace("\n", " ")]
     if isinstance(value, list) and all(isinstance(item, dict) for item in value):
-        return [json.dumps(item) for item in value]
+        return list(_items(line.replace("\n", " "), len(value)))
     raise ValueError("Expecting an object")
 
 
-def _shape(records: Sql, context: ReadContext) -> t.StructType:
-    """A struct of every key in the records, with types wide enough for all their values."""
+def _items(array: str, count: int) -> Iterator[str]:
+    """An array's items as they are written, since parsing and printing would round numbers."""
+    decoder, end = json.JSONDecoder(), 1
+    for _ in range(count):
+        between = _BETWEEN_ITEMS.match(array, end)
+        assert between
+        _, end = decoder.raw_decode(array, between.end())
+        yield array[between.end() : end]
+
+
+def _profile(records: Sql, context: ReadContext) -> _JsonProfile:
     result = context.connection.execute(
-        sql("SELECT DISTINCT json_structure(json) FROM {}", records)
+        sql("SELECT DISTINCT json_structure(json), {} FROM {}", _REPEATS_KEYS, records)
     )
-    shapes: list[t.DataType] = [t.StructType(())]
+    shape: t.DataType = t.StructType(())
+    with_fractions, repeats_keys = set[str](), False
     while found := result.fetchmany(1000):
-        shapes = [merged_shapes(shapes + [_record_shape(structure) for (structure,) in found])]
-        if sum(1 for _ in t.nested_types(shapes[0])) > FIELD_LIMIT:
+        shape = merged_shapes([shape, *(_record_shape(structure) for structure, _ in found)])
+        if sum(1 for _ in t.nested_types(shape)) > FIELD_LIMIT:
             raise Malformed(
                 f"its records have more than the limit of {FIELD_LIMIT:,} different keys.\n"
                 "Read it with format => 'text', and take it apart with from_json."
             )
-    shape = _in_key_order(shapes[0])
+        for structure, repeats in found:
+            with_fractions.update(_keys_with_fractions(structure))
+            repeats_keys |= bool(repeats)
+    shape = _in_key_order(shape)
     assert isinstance(shape, t.StructType)
-    return shape
+    return _JsonProfile(shape, frozenset(with_fractions), repeats_keys)
+
+
+def _keys_with_fractions(structure: str) -> list[str]:
+    members = json.loads(structure)
+    if not isinstance(members, dict):
+        return []
+    return [key for key, kind in members.items() if re.search("DOUBLE|JSON", str(kind))]
 
 
 def _in_key_order(shape: t.DataType) -> t.DataType:
@@ -204,18 +289,3 @@ def _parsed_shape(structure: Any, depth: int) -> t.DataType:
 
 def _too_deep() -> Malformed:
     return Malformed(f"its records are nested deeper than the limit of {DEPTH_LIMIT} levels.")
-
-
-def _needs_exact_numbers(options: ReadOptions) -> bool:
-    return has_long_decimals(t.StructType((*(options.schema or ()), *options.hints)))
-
-
-def _with_exact_numbers() -> Sql:
-    """The record with long numbers in quotes, since DuckDB's parser would round them to doubles.
-
-    The number added at the end makes each match start where the last ended, outside any string.
-    """
-    return sql(
-        "left(regexp_replace(json::VARCHAR || ' 00000000000000000', {}, '\\1\"\\2\"', 'g'), -20)",
-        literal(_LONG_NUMBER),
-    )

@@ -1,22 +1,17 @@
 """Rows of text cells as DuckDB reads them: straight from a tidy CSV file, or from a clean copy."""
 
 import csv
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 
 from freshness_assets.duck.text import Sql, all_of, any_of, joined, literal, sql
-from freshness_assets.ingest.inference.headers import (
-    HEAD_ROWS,
-    DetectedTable,
-    Row,
-    find_table,
-    is_blank,
-    is_total,
-)
+from freshness_assets.ingest.inference.cells import Row, is_blank
+from freshness_assets.ingest.inference.headers import HEAD_ROWS, DetectedTable, find_table
 from freshness_assets.ingest.listing import LandedFile
 from freshness_assets.ingest.options import ReadOptions
 from freshness_assets.ingest.scans import (
+    CORRUPT_RECORD,
     FILE,
     Malformed,
     OpenedFile,
@@ -27,12 +22,23 @@ from freshness_assets.ingest.scans import (
 from freshness_assets.storage.local import LocalLocation
 
 LINE_LIMIT = 2_000_000
+# In a clean copy a character takes up to four bytes, and a faulty line is there twice.
+_COPY_LIMIT = 9 * LINE_LIMIT
+
+
+class FaultyRow(list[str]):
+    """The cells that could be made of a faulty line, with the line itself."""
+
+    def __init__(self, cells: Row, line: str) -> None:
+        super().__init__(cells)
+        self.line = line
 
 
 @dataclass(frozen=True)
 class TabularLayout:
     names: tuple[str, ...]
-    header: tuple[str, ...]
+    repeated_header: tuple[str, ...]
+    """Rows equal to this are left out: files that were joined end to end have them."""
     decimal_comma: bool | None
     separator: str = ","
     quote: str = '"'
@@ -43,10 +49,9 @@ class TabularLayout:
 
     def scan(self, paths: Sql, context: ReadContext) -> RawScan:
         cells = [sql("v{}", index) for index in range(len(self.names))]
-        # Files that were joined end to end repeat their header.
         repeats_header = all_of(
             sql("{} IS NOT DISTINCT FROM {}", cell, literal(text or None))
-            for cell, text in zip(cells, self.header, strict=False)
+            for cell, text in zip(cells, self.repeated_header, strict=False)
         )
         select = sql(
             "SELECT file_index::BIGINT AS {file}, * FROM read_csv({paths}, auto_detect = false,"
@@ -63,7 +68,7 @@ class TabularLayout:
             limit=self.line_limit,
             buffer=4 * self.line_limit,
             filled=any_of(sql("{} IS NOT NULL", cell) for cell in cells),
-            header=repeats_header if len(self.header) > 1 else sql("FALSE"),
+            header=repeats_header if self.repeated_header else sql("FALSE"),
         )
         columns = (
             RawColumn.of_text(name or f"_c{index}", _tidied(cell, context.options), not name)
@@ -80,49 +85,47 @@ def clean_copy(
     spaced: bool = False,
 ) -> OpenedFile | None:
     """Write the table among `rows` as plain CSV. None if there is no table."""
-    rest = islice(rows, context.options.skip_rows, None)
-    head = list(islice(_from_first_filled(rest), HEAD_ROWS))
-    table = find_table(head, context, spaced)
+    options = context.options
+    rest = islice(rows, options.skip_rows, None)
+    skipped, first = next(((n, row) for n, row in enumerate(rest) if not is_blank(row)), (0, []))
+    head = [first, *islice(rest, HEAD_ROWS - 1)]
+    table = find_table(head, context, spaced, skipped)
     if table is None:
         return None
-    data = head[table.start :]
-    copy = context.scratch.new_file()
+    copy, any_faulty, longest = context.scratch.new_file(), False, 0
     with copy.open("w", encoding="utf-8", newline="") as out:
         writer = csv.writer(out, lineterminator="\n", quoting=csv.QUOTE_ALL)
-        writer.writerows(_squared(_without_total(chain(data, rest), data), table, context.options))
-    layout = TabularLayout((*table.names, ""), table.header, decimal_comma)
+        for row in _squared(chain(head[table.start :], rest), table, options):
+            longest = max(longest, writer.writerow(row))
+            any_faulty |= bool(row[-1])
+    names = (*table.names, "", CORRUPT_RECORD if any_faulty else "")
+    limit = LINE_LIMIT if longest < LINE_LIMIT // 4 else _COPY_LIMIT
+    layout = TabularLayout(names, repeated_header(table), decimal_comma, line_limit=limit)
     return OpenedFile(file, LocalLocation(str(copy)), layout)
 
 
-def _from_first_filled(rows: Iterator[Row]) -> Iterator[Row]:
-    first = next((row for row in rows if not is_blank(row)), None)
-    return chain([] if first is None else [first], rows)
-
-
-def _without_total(rows: Iterable[Row], first_rows: Sequence[Row]) -> Iterator[Row]:
-    last = None
-    for row in rows:
-        if not is_blank(row):
-            if last is not None:
-                yield last
-            last = row
-    if last is not None and not is_total(last, first_rows):
-        yield last
+def repeated_header(table: DetectedTable) -> tuple[str, ...]:
+    return table.header if table.skips_repeats else ()
 
 
 def _squared(rows: Iterable[Row], table: DetectedTable, options: ReadOptions) -> Iterator[Row]:
-    """Short rows are padded. A long row's last cell holds those that have no column."""
+    """Short rows are padded. Two more cells hold the values without a column, and a faulty line."""
     width = len(table.names)
     needed = max((index + 1 for index, name in enumerate(table.names) if name), default=0)
+    keeps_ragged = any(field.name == CORRUPT_RECORD for field in options.schema or ())
     for number, row in enumerate(rows, 1):
+        line = row.line if isinstance(row, FaultyRow) else ""
+        if not line and is_blank(row):
+            continue
         surplus = row[width:]
         if len(row) < needed or not is_blank(surplus):
             if options.mode == "FAILFAST":
                 raise Malformed(f"row {number:,} has {len(row)} values for {needed} columns.")
             if options.mode == "DROPMALFORMED":
                 continue
+            line = line or (options.separator or ",").join(row) * keeps_ragged
         extra = "" if is_blank(surplus) else ",".join(surplus)
-        yield [*row[:width], *[""] * (width - len(row)), extra]
+        yield [*row[:width], *[""] * (width - len(row)), extra, line]
 
 
 def _tidied(cell: Sql, options: ReadOptions) -> Sql:

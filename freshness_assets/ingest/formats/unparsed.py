@@ -7,12 +7,11 @@ from typing import IO, Any
 
 from freshness_assets.definitions import types as t
 from freshness_assets.ingest.decoding import bounded_lines, open_text
-from freshness_assets.ingest.formats.parquet import source_of
+from freshness_assets.ingest.formats.parquet import staged
 from freshness_assets.ingest.formats.records import RECORD_LIMIT
 from freshness_assets.ingest.listing import LandedFile
 from freshness_assets.ingest.options import ReadOptions
 from freshness_assets.ingest.scans import OpenedFile, ReadContext
-from freshness_assets.storage.local import LocalLocation
 
 SCHEMAS = {
     "text": (t.Field("value", t.STRING),),
@@ -56,10 +55,7 @@ def _lines(text: IO[str], options: ReadOptions) -> Iterator[str]:
 def _staged(
     file: LandedFile, schema: Any, batches: Iterable[tuple[list[Any], ...]], context: ReadContext
 ) -> OpenedFile:
-    import pyarrow.parquet
+    import pyarrow
 
-    copy = context.scratch.new_file()
-    with pyarrow.parquet.ParquetWriter(copy, schema) as writer:
-        for columns in batches:
-            writer.write_batch(pyarrow.record_batch(list(columns), schema=schema))
-    return source_of(file, LocalLocation(str(copy)))
+    rows = (pyarrow.record_batch(list(columns), schema=schema) for columns in batches)
+    return staged(file, schema, rows, context)

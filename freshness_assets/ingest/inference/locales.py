@@ -81,9 +81,8 @@ def _decimal_comma(
 
 
 def _month_first(own: TextForm, whole: TextForm, options: ReadOptions) -> bool | None:
-    pattern = options.date_format or options.timestamp_format or ""
-    if "M" in pattern and "d" in pattern and not pattern.startswith("y"):
-        return pattern.index("M") < pattern.index("d")
+    if options.month_first is not None:
+        return options.month_first
     for seen in (own, whole):
         if (TextForm.MONTH_FIRST in seen) != (TextForm.DAY_FIRST in seen):
             return TextForm.MONTH_FIRST in seen

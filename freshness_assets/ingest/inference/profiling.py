@@ -1,5 +1,6 @@
 """Profiles files that are laid out alike: which text forms occur in each column of each."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -23,6 +24,9 @@ from freshness_assets.ingest.scans import (
 )
 
 SAMPLE_ROWS = 4096
+_CALENDAR_PART = re.compile(
+    r".*(quarter|month|week|day|hour|minute|second)|(.*_)?(mon?|min|hr|mm?|dd?|hh?)", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -58,9 +62,8 @@ def profile(sources: Sequence[OpenedFile], context: ReadContext, sample: bool) -
         for file, column, seen in context.connection.execute(query).fetchall():
             forms[column][file] = TextForm(seen)
     for column, seen_in in zip(in_folders, forms[len(forms) - len(in_folders) :], strict=True):
-        for file in [file for file, seen in seen_in.items() if seen == TextForm.LEADING_ZERO]:
-            # month=01 is a number, unlike the code 007 in a file.
-            if len(partition_values(files[file])[column.name] or "") < 10:
+        for file, seen in seen_in.items():
+            if column.zero_padded and seen == TextForm.LEADING_ZERO:
                 seen_in[file] = TextForm.INT
     return ScanProfile(files, scan, tuple(forms))
 
@@ -81,10 +84,16 @@ def _partition_columns(files: Sequence[LandedFile], options: ReadOptions) -> lis
     names = dict.fromkeys(name for values in found for name in values)
     wanted = options.partition_columns
     return [
-        RawColumn.of_text(name, by_file([values.get(name) for values in found]))
+        _partition_column(name, [values.get(name) for values in found])
         for name in names
         if wanted is None or name_key(name) in map(name_key, wanted)
     ]
+
+
+def _partition_column(name: str, values: Sequence[str | None]) -> RawColumn:
+    """month=01 is a number, and zip=01234 is a code."""
+    padded = bool(_CALENDAR_PART.fullmatch(name)) and all(len(v or "") <= 3 for v in values)
+    return replace(RawColumn.of_text(name, by_file(values)), zero_padded=padded)
 
 
 def _query(scan: RawScan, options: ReadOptions, sample: bool) -> Sql:

@@ -19,13 +19,15 @@ class TextForm(IntFlag):
     TEXT = auto()
     PADDED = auto()
     """With spaces around it; set beside the form of what they enclose."""
+    LONG = auto()
+    """Set beside the form of a number that a DOUBLE may not hold."""
     BOOLEAN = auto()
     INT = auto()
     BIGINT = auto()
     HUGE = auto()
     """An integer too long for BIGINT, of up to 38 digits."""
     LEADING_ZERO = auto()
-    """Digits that no number would give back: 007, or more than 38."""
+    """Digits that no number would give back: 007, +4712345678, or more than 38."""
     POINT = auto()
     """1.5, 1e3 or NaN."""
     POINT_GROUPED = auto()
@@ -36,6 +38,8 @@ class TextForm(IntFlag):
     """1.234"""
     COMMA_OR_THOUSANDS = auto()
     """1,234"""
+    THOUSANDS_OR_LIST = auto()
+    """101,102,103"""
     DATE = auto()
     TIMESTAMP = auto()
     OTHER_DATE = auto()
@@ -50,9 +54,15 @@ class TextForm(IntFlag):
     """Set beside one of the last four when a time follows the date."""
 
 
-WHOLE = TextForm.INT | TextForm.BIGINT | TextForm.HUGE | TextForm.LEADING_ZERO
+WHOLE = TextForm.INT | TextForm.BIGINT | TextForm.HUGE | TextForm.LEADING_ZERO | TextForm.LONG
 PLAIN_NUMBERS = WHOLE | TextForm.POINT | TextForm.POINT_OR_THOUSANDS
-NUMBERS = PLAIN_NUMBERS | TextForm.POINT_GROUPED | TextForm.COMMA | TextForm.COMMA_OR_THOUSANDS
+NUMBERS = (
+    PLAIN_NUMBERS
+    | TextForm.POINT_GROUPED
+    | TextForm.COMMA
+    | TextForm.COMMA_OR_THOUSANDS
+    | TextForm.THOUSANDS_OR_LIST
+)
 DATES = (
     TextForm.DATE
     | TextForm.OTHER_DATE
@@ -71,7 +81,14 @@ COMMA_PATTERN = (
 )
 BOOLEAN_PATTERN = "(?i)true|false"
 DATE_PATTERN = r"\d{4}-\d\d-\d\d"
-CLOCK_PATTERN = r"[T ]\d\d:\d\d(:\d\d(\.\d{1,9})?(Z| UTC| ?[-+]\d\d(:?\d\d)?)?)?"
+TIME_PATTERN = r"[T ]\d\d:\d\d(:\d\d(\.\d{1,9})?(Z| UTC)?)?"
+OFFSET_PATTERN = r"[-+](0\d|1[0-8])(:?[0-5]\d)?"
+_SECONDS_PATTERN = r"[T ]\d\d:\d\d:\d\d(\.\d{1,9})?"
+CLOCK_PATTERN = f"({TIME_PATTERN}|{_SECONDS_PATTERN}{OFFSET_PATTERN})"
+CODE_PATTERN = r"[-+]?0\d+|\+\d{7,}"
+ADDRESS_PATTERN = r"(25[0-5]|2[0-4]\d|1?\d\d?)(\.(25[0-5]|2[0-4]\d|[01]\d\d)){3}"
+LIST_PATTERN = r"[1-9]\d\d(,[1-9]\d\d){2,}"
+_LONG_PATTERN = r"[-+]?([\d., \x{a0}\x{202f}]{16,}|[\d.,]+[eE][-+]?\d+)"
 OTHER_CLOCK_PATTERN = r"( \d\d?:\d\d(:\d\d(\.\d{1,6})?)?( [AaPp][Mm])?)?"
 _MONTH = "(?i:(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6})"
 OTHER_DATE_PATTERN = (
@@ -89,22 +106,23 @@ _MAYBE_TYPED = (
 def classify(text: Sql, options: ReadOptions) -> Sql:
     """SQL for a value's `TextForm`, as an integer. The commonest forms are tested first."""
     in_full = sql(
-        "list_transform([{}], lambda bare: ({}) | ((bare <> {})::INT * {}))[1]",
+        "list_transform([{}], lambda bare: ({}) | ((bare <> {})::INT * {}) | ({}::INT * {}))[1]",
         *(trimmed(text), _classify_trimmed(sql("bare"), options), text, int(TextForm.PADDED)),
+        *(matches_pattern(sql("bare"), _LONG_PATTERN), int(TextForm.LONG)),
     )
     if options.date_format or options.timestamp_format:
         return in_full
     return sql(
         "CASE WHEN {} THEN {} WHEN {} THEN {} WHEN {} THEN {} ELSE {} END",
         *(matches_pattern(text, r"-?[1-9]\d{0,8}|0"), int(TextForm.INT)),
-        *(matches_pattern(text, r"-?\d+\.\d\d?"), int(TextForm.POINT)),
+        *(matches_pattern(text, r"-?\d{1,13}\.\d\d?"), int(TextForm.POINT)),
         *(surely_text(text), int(TextForm.TEXT), in_full),
     )
 
 
 def _classify_trimmed(text: Sql, options: ReadOptions) -> Sql:
     numbered = [
-        (matches_pattern(text, r"[-+]?0\d+"), TextForm.LEADING_ZERO),
+        (matches_pattern(text, CODE_PATTERN), TextForm.LEADING_ZERO),
         (
             sql("{} AND {} IS NOT NULL", matches_pattern(text, WHOLE_PATTERN), try_as(text, t.INT)),
             TextForm.INT,
@@ -122,11 +140,17 @@ def _classify_trimmed(text: Sql, options: ReadOptions) -> Sql:
         (matches_pattern(text, r"[-+]?[1-9]\d{0,2}\.\d{3}"), TextForm.POINT_OR_THOUSANDS),
         (matches_pattern(text, POINT_PATTERN), TextForm.POINT),
         (matches_pattern(text, r"[-+]?[1-9]\d{0,2},\d{3}"), TextForm.COMMA_OR_THOUSANDS),
+        (matches_pattern(text, LIST_PATTERN), TextForm.THOUSANDS_OR_LIST),
+        (matches_pattern(text, ADDRESS_PATTERN), TextForm.TEXT),
         (matches_pattern(text, GROUPED_PATTERN), TextForm.POINT_GROUPED),
         (matches_pattern(text, COMMA_PATTERN), TextForm.COMMA),
         (matches_pattern(text, BOOLEAN_PATTERN), TextForm.BOOLEAN),
         (_valid(text, DATE_PATTERN, t.DATE), TextForm.DATE),
         (_valid(text, DATE_PATTERN + CLOCK_PATTERN, t.TIMESTAMP_NTZ), TextForm.TIMESTAMP),
+        (
+            _valid(text, f"{DATE_PATTERN}{_SECONDS_PATTERN} {OFFSET_PATTERN}", t.TIMESTAMP_NTZ),
+            TextForm.OTHER_DATE | TextForm.TIME_OF_DAY,
+        ),
         (matches_pattern(text, f"{DATE_PATTERN}({CLOCK_PATTERN})?"), TextForm.TEXT),
     ]
     dated = [

@@ -11,12 +11,13 @@ from freshness_assets.ingest.inference.text_forms import (
 )
 
 
-def inferred(forms: TextForm, commas_allowed: bool) -> t.DataType:
+def inferred(forms: TextForm, decimal_commas: bool = False, grouped: bool = False) -> t.DataType:
     """The type of a column whose values have these forms.
 
-    Codes with leading zeros stay text, as does 1,5 unless the file may have decimal commas.
+    Codes with leading zeros stay text. So does 1,5, which may be a list, unless the file has
+    `decimal_commas`, and 1,234 unless it may be `grouped` or its column has other fractions.
     """
-    forms &= ~TextForm.PADDED
+    forms &= ~(TextForm.PADDED | TextForm.LONG)
     if not forms:
         return t.VOID
     if forms == TextForm.BOOLEAN:
@@ -29,6 +30,8 @@ def inferred(forms: TextForm, commas_allowed: bool) -> t.DataType:
         whole = t.BIGINT if TextForm.BIGINT in forms else t.INT
         return t.DecimalType(38, 0) if TextForm.HUGE in forms else whole
     points = forms & (TextForm.POINT | TextForm.POINT_GROUPED)
-    if TextForm.COMMA in forms and (points or not commas_allowed):
+    if TextForm.COMMA in forms and (points or not decimal_commas):
         return t.STRING
-    return t.DOUBLE if points or commas_allowed or forms in PLAIN_NUMBERS else t.STRING
+    if TextForm.THOUSANDS_OR_LIST in forms and not points:
+        return t.STRING
+    return t.DOUBLE if points or grouped or forms in PLAIN_NUMBERS else t.STRING

@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
 
 from freshness_assets.compiler.scalars.coercion import wider_type
-from freshness_assets.compiler.scalars.kinds import DATETIMES, is_numeric
+from freshness_assets.compiler.scalars.kinds import DATETIMES, as_decimal, is_numeric
 from freshness_assets.definitions import types as t
 from freshness_assets.ingest.inference.headers import name_key
+from freshness_assets.tables.snapshot import parts_of
 
 
 def pointer(key: str) -> str:
@@ -67,6 +68,17 @@ def evolved(known: t.DataType, seen: t.DataType, widen: bool) -> t.DataType:
         case t.ArrayType(element), t.ArrayType(seen_element):
             return t.ArrayType(evolved(element, seen_element, widen))
     return (_wider_scalar(known, seen) if widen else None) or known
+
+
+def may_round(narrow: t.DataType, wide: t.DataType) -> bool:
+    """Whether a cast that `widens_to` allows can still change a number, as BIGINT to DOUBLE can."""
+    if is_numeric(narrow) and is_numeric(wide) and narrow not in t.FLOATING:
+        exact = as_decimal(narrow)
+        if isinstance(wide, t.DecimalType):
+            return exact.scale > wide.scale
+        return wide in t.FLOATING and exact.precision > 15
+    parts = {part.name.lower(): part.type for part in parts_of(wide)}
+    return any(may_round(p.type, parts.get(p.name.lower(), p.type)) for p in parts_of(narrow))
 
 
 def widens_to(narrow: t.DataType, wide: t.DataType) -> bool:

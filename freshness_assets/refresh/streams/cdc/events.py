@@ -12,7 +12,7 @@ from freshness_assets.compiler.scalars import casts
 from freshness_assets.definitions import types as t
 from freshness_assets.definitions.datasets import AutoCdc, ColumnChoice, Dataset, Flow
 from freshness_assets.definitions.queries import Query
-from freshness_assets.duck.text import Sql, joined, sql
+from freshness_assets.duck.text import Sql, joined, literal, sql
 from freshness_assets.duck.types import cast
 from freshness_assets.problems import DefinitionError, FreshnessError, did_you_mean
 from freshness_assets.refresh.attempt import RefreshAttempt
@@ -137,6 +137,9 @@ class Feed:
         if checks:
             upserts = sql("SELECT * FROM ({}) WHERE NOT {}", rows, removes)
             onto = checks.apply(attempt, upserts, onto)
+        self._require_keys(
+            attempt, sql("SELECT * FROM ({}) WHERE {} OR ({})", rows, removes, checks.kept)
+        )
         given = {column.name.lower(): column.id for column in self.columns}
         values = [given.get(field.name.lower(), sql("NULL")) for field in layout.fields]
         values = [
@@ -149,6 +152,28 @@ class Feed:
             *(self.truncates, rows, removes, checks.kept),
         )
         return events, onto
+
+    def _require_keys(self, attempt: RefreshAttempt, rows: Sql) -> None:
+        """Keys that did not fit their column are all NULL, and would merge into one row."""
+        by_name = {column.name.lower(): column.id for column in self.node.columns}
+        for column in self.node.columns:
+            if "rescue" not in column.name.lower() or column.type != t.STRING:
+                continue
+            for key in self.cdc.keys:
+                # A rescued value under any name but another column's may be the key's own.
+                others = ["_file_path", *(name for name in by_name if name != key.lower())]
+                query = sql(
+                    "SELECT {0} FROM ({1}) WHERE {2} IS NULL AND NOT {3} AND NOT"
+                    " list_has_all({4}, json_keys(TRY_CAST(lower({0}) AS JSON))) LIMIT 1",
+                    *(column.id, rows, by_name[key.lower()], self.truncates, literal(others)),
+                )
+                for (rescued,) in fetch(attempt, query):
+                    raise FreshnessError(
+                        f"The key {key} is NULL where a file's value did not fit its type: "
+                        f"{rescued[:200]}\nNothing was applied. Give the key a wider type with "
+                        "schemaHints and refresh its source with --full, or filter such rows out.",
+                        self.flow.origin,
+                    )
 
     def _require_sequences(self, attempt: RefreshAttempt, rows: Sql) -> None:
         by_name = {column.name.lower(): column.id for column in self.columns}

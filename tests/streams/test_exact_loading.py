@@ -1,0 +1,52 @@
+"""What later files hold is stored as it is written, rescued, or refused."""
+
+
+def table(columns, options=""):
+    return f"CREATE STREAMING TABLE t AS SELECT {columns} FROM STREAM read_files($IN{options})"
+
+
+def test_later_values_are_not_bent_to_the_inferred_type(project, define, land):
+    define(table("n, zip, x, _rescued_data"))
+    land("a.csv", "n,zip,x\n1,12345,1.5\n")
+    project.refresh()
+    land("b.csv", 'n,zip,x\n3000000000,01234,"3,4"\n')
+    project.refresh()
+    *values, rescued = project.rows("t")[1]
+    assert values == [3_000_000_000, None, None]
+    assert '"zip":"01234","x":"3,4"' in rescued
+
+
+def test_keys_that_outgrow_their_type_never_merge(project, define, land, refused):
+    define("""
+        CREATE STREAMING TABLE bronze AS SELECT * FROM STREAM read_files($IN);
+        CREATE STREAMING TABLE t;
+        CREATE FLOW f AS AUTO CDC INTO t FROM STREAM(bronze) KEYS (id) SEQUENCE BY at""")
+    land("a.csv", "id,at\n2147483647,1\n")
+    project.refresh()
+    land("b.csv", "id,at\n2147483647,2\n2147483648,2\n2147483649,3\n")
+    project.refresh()
+    assert [row[:2] for row in project.rows("t")] == [(2**31 - 1, 2), (2**31, 2), (2**31 + 1, 3)]
+    land("c.csv", "id,at\nA1,4\nA2,5\n")
+    assert 'key id is NULL where a file\'s value did not fit its type: {"id":"A' in refused()
+
+
+def test_decimals_in_a_variant_are_stored_and_read_exactly(project, define, land):
+    numbers = "[12345678901234567.89,-0.00000000000000000123,123456789012345678901234,1.5,7]"
+    define(table("v, parse_json(s) AS p", ", schema => 'v VARIANT, s STRING'"))
+    land("a.json", f'{{"v": {{"a": {numbers}}}, "s": "{{\\"a\\": {numbers}}}"}}')
+    project.refresh()
+    whole = f'{{"a":{numbers}}}'
+    assert project.sql(
+        "SELECT to_json(v), to_json(p), string(v:a[0]::decimal(38,2)), string(p:a[0]::bigint),"
+        " string(variant_get(p, '$.a', 'array<string>')[1]),"
+        " to_json(from_json(to_json(v), 'a VARIANT').a) FROM t"
+    ) == [
+        [
+            whole,
+            whole,
+            "12345678901234567.89",
+            "12345678901234567",
+            "-0.00000000000000000123",
+            numbers,
+        ]
+    ]
