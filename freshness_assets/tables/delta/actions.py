@@ -94,12 +94,14 @@ def data_file(action: Action) -> DataFile:
         int(action.get("size") or 0),
         dict(action.get("partitionValues") or ()),
         action.get("stats"),
-        _deletion_vector(vector) if vector and vector.get("storageType") else None,
+        deletion_vector(vector) if vector else None,
         action["path"],
     )
 
 
-def _deletion_vector(vector: Action) -> DeletionVector:
+def deletion_vector(vector: Action) -> DeletionVector | None:
+    if not vector.get("storageType"):
+        return None
     return DeletionVector(
         vector["storageType"],
         vector["pathOrInlineDv"],

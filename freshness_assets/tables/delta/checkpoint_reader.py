@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
 from freshness_assets.storage.location import ListedFile, Location
-from freshness_assets.tables.delta.actions import Action, data_file, parse_lines
+from freshness_assets.tables.delta.actions import Action, data_file, deletion_vector, parse_lines
 from freshness_assets.tables.errors import DamagedLog
 from freshness_assets.tables.snapshot import DataFile
 
 if TYPE_CHECKING:
     import pyarrow
 
-_FILE_FIELDS = ("path", "size", "partitionValues", "stats", "deletionVector")
+_FILE_FIELDS = ["add.path", "add.size", "add.partitionValues", "add.stats", "add.deletionVector"]
 
 
 class Checkpoint:
@@ -25,19 +25,37 @@ class Checkpoint:
             _fetched(folder / "_sidecars" / path.rpartition("/")[2]) for path in sidecars
         ]
 
-    def actions(self, kind: str, fields: Sequence[str] = ()) -> Iterator[Action]:
+    def actions(self, kind: str) -> Iterator[Action]:
         """The actions of one kind. Maps may come as lists of pairs."""
-        columns = [f"{kind}.{name}" for name in fields] or [kind]
         for source, content in self._parts:
             if source.name.endswith(".json"):
-                yield from (line[kind] for line in parse_lines(content, source) if line.get(kind))
-                continue
-            table = _decoded(source, content, columns)
-            if kind in table.column_names:
+                yield from _lines(source, content, kind)
+            elif kind in (table := _decoded(source, content, [kind])).column_names:
                 yield from filter(None, table[kind].drop_null().to_pylist())
 
     def files(self) -> dict[DataFile, DataFile]:
-        return {file: file for file in map(data_file, self.actions("add", _FILE_FIELDS))}
+        files: list[DataFile] = []
+        for source, content in self._parts:
+            if source.name.endswith(".json"):
+                files += map(data_file, _lines(source, content, "add"))
+            elif (table := _decoded(source, content, _FILE_FIELDS)).num_columns:
+                files += _data_files(table.drop_null().flatten())
+        return dict(zip(files, files, strict=True))
+
+
+def _lines(source: Location, content: bytes, kind: str) -> Iterator[Action]:
+    return (line[kind] for line in parse_lines(content, source) if line.get(kind))
+
+
+def _data_files(adds: "pyarrow.Table") -> Iterator[DataFile]:
+    """A column at a time, which is several times quicker than a dictionary for each row."""
+    absent = [None] * adds.num_rows
+    paths, sizes, partitions, stats, vectors = (
+        adds[name].to_pylist() if name in adds.column_names else absent for name in _FILE_FIELDS
+    )
+    values = [dict(pairs) if pairs else {} for pairs in partitions]
+    found = [vector and deletion_vector(vector) for vector in vectors]
+    return map(DataFile, map(unquote, paths), sizes, values, stats, found, paths)
 
 
 def _fetched(source: Location) -> tuple[Location, bytes]:
