@@ -15,7 +15,7 @@ from freshness_assets.compiler.plan import Scalar
 from freshness_assets.compiler.reducers import REDUCERS, Reducer
 from freshness_assets.compiler.scalars.native import DUCKDB_PREFIX, call_native, native_functions
 from freshness_assets.compiler.scalars.registry import FUNCTIONS, Function, FunctionContext
-from freshness_assets.compiler.scalars.signatures import LambdaArgument
+from freshness_assets.compiler.scalars.signatures import LAMBDA, LambdaArgument
 from freshness_assets.problems import DefinitionError, did_you_mean
 
 _INSTEAD = {"input_file_name": "\nSelect _metadata.file_path."}
@@ -48,6 +48,11 @@ def call(
     if name not in functions():
         raise unknown_function(name)
     return functions()[name].apply(arguments, context)
+
+
+def takes_lambda(name: str, position: int) -> bool:
+    parameters = functions()[name].parameters if name in functions() else ()
+    return position < len(parameters) and parameters[position].target is LAMBDA.target
 
 
 def unknown_function(name: str, others: Sequence[str] = ()) -> DefinitionError:

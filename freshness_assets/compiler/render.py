@@ -11,6 +11,7 @@ from freshness_assets.compiler.recursion import bounded_recursion
 from freshness_assets.compiler.scalars.expressions import build
 from freshness_assets.compiler.traversal import outer_reads
 from freshness_assets.duck.text import Sql, all_of, identifier, joined, sql
+from freshness_assets.duck.types import cast
 
 _ID = re.compile(r"""(\bc\d+\b|"[ev][0-9a-f]{8}(?:_\d+)?")|'[^']*'|"[^"]*\"""")
 """The id of a column or of a lambda's variable; or else quoted text, to be passed over."""
@@ -122,11 +123,17 @@ def _(node: plan.Aggregate, inputs: Sequence[Sql]) -> Sql:
     names = [sql("key_{}", n) for n in range(len(keys))]
     keyed = (sql("{} AS {}", key.sql, name) for key, name in zip(node.keys, names, strict=True))
     sets = (sql("({})", joined(names[n] for n in chosen)) for chosen in node.grouping_sets)
-    set_id = sql("CAST({} AS BIGINT)", sql("grouping({})", joined(names)) if names else 0)
+    # DuckDB knows only the keys that some set holds. Any other is always NULL and left out.
+    used = {names[n] for chosen in node.grouping_sets for n in chosen}
+    bits = (sql("CAST(grouping({}) AS BIGINT)", n) if n in used else sql("1") for n in names)
+    weighted = (sql("{} * {}", bit, 2**n) for n, bit in enumerate(reversed(list(bits))))
+    set_id = sql("CAST({} AS BIGINT)", joined(weighted, " + ") or 0)
+    pairs = zip(names, keys, strict=True)
+    shown = [name if name in used else cast(sql("NULL"), key.type) for name, key in pairs]
     # Unlike standard SQL, Spark makes no grand total of no rows.
     return sql(
         "SELECT {} FROM (SELECT {} FROM ({})) GROUP BY GROUPING SETS ({}) HAVING count(*) > 0",
-        _computed(node.columns, [*names, *values, set_id]),
+        _computed(node.columns, [*shown, *values, set_id]),
         joined([sql("*"), *keyed]),
         *inputs,
         joined(sets),

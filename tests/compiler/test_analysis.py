@@ -97,7 +97,7 @@ def test_subqueries_that_are_joins(condition, kinds):
         ("row_number() OVER (ORDER BY id)", Volatility.ROW_ORDER),
         ("sum(amount) OVER (ORDER BY id ROWS 1 PRECEDING)", Volatility.ROW_ORDER),
         ("transform(array(1), x -> current_date())", Volatility.DATE),
-        ("(SELECT max(rand()) FROM shops)", Volatility.RANDOM),
+        ("(SELECT rand() FROM shops LIMIT 1)", Volatility.RANDOM),
     ],
 )
 def test_volatility(value, volatility):

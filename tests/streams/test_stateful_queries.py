@@ -19,7 +19,10 @@ def ids(*numbers):
         ("SELECT id FROM STREAM(src) LIMIT 9", [(1,), (1,), (2,), (2,), (3,)]),
         ("SELECT count(*) n FROM STREAM(src) GROUP BY current_date() IS NULL", [(5,)]),
         ("SELECT count_if(id < year(now())) n FROM STREAM(src) GROUP BY id", [(1,), (2,), (2,)]),
-        ("SELECT count(uuid()) n FROM STREAM(src) GROUP BY id", [(1,), (2,), (2,)]),
+        (
+            "SELECT count(u) n FROM (SELECT id, uuid() u FROM STREAM(src)) GROUP BY id",
+            [(1,), (2,), (2,)],
+        ),
         ("SELECT count(DISTINCT id) n, count(now()) m FROM STREAM(src)", [(3, 5)]),
         ("SELECT DISTINCT id FROM STREAM(src)", [(1,), (2,), (3,)]),
         ("SELECT count(DISTINCT id) n, max(id) top FROM STREAM(src)", [(3, 3)]),

@@ -6,8 +6,10 @@ from typing import LiteralString
 
 from freshness_assets.compiler.functions import arrays
 from freshness_assets.compiler.functions.comparisons import in_spark_order
+from freshness_assets.compiler.functions.strings import TEXT_OR_BYTES
 from freshness_assets.compiler.plan import Scalar, SortKey, Volatility
 from freshness_assets.compiler.reducers import ReducedRows, aggregate
+from freshness_assets.compiler.scalars import decimals
 from freshness_assets.compiler.scalars.expressions import attempt, build, converted, derived, share
 from freshness_assets.compiler.scalars.intervals import (
     DAY_TIME,
@@ -36,8 +38,11 @@ from freshness_assets.problems import DefinitionError
 SUMMABLE = kind(
     "a number or an interval", lambda k: is_numeric(k) or isinstance(k, t.IntervalType), t.DOUBLE
 )
+_AMOUNT = replace(
+    SUMMABLE, target=lambda given: t.DOUBLE if given == t.TIMESTAMP else SUMMABLE.target(given)
+)
 _MOST_BY_KEY = 100_000
-_FLAG = optional(known(t.BOOLEAN))
+_FLAG = optional(known(kind("TRUE or FALSE", lambda given: given == t.BOOLEAN)))
 
 
 def finish_sum(total: Sql, result: t.DataType) -> Sql:
@@ -77,25 +82,25 @@ def _approx_count_distinct(rows: ReducedRows, value: Scalar, _error: float | Non
     return count(replace(rows, distinct=True), value)
 
 
-@aggregate("sum", SUMMABLE)
+@aggregate("sum", _AMOUNT)
 def _sum(rows: ReducedRows, value: Scalar) -> Scalar:
     return _summed(_total(rows, value), value.type)
 
 
-@aggregate("try_sum", SUMMABLE)
+@aggregate("try_sum", _AMOUNT)
 def _try_sum(rows: ReducedRows, value: Scalar) -> Scalar:
-    return attempt(lambda total: _summed(total, value.type), _total(rows, value))
+    return attempt(lambda total: _summed(total, value.type), _total_or_null(rows, value))
 
 
-@aggregate("avg mean", SUMMABLE)
+@aggregate("avg mean", _AMOUNT)
 def average(rows: ReducedRows, value: Scalar) -> Scalar:
     return share(lambda s, n: _averaged(s, n, value.type), _total(rows, value), count(rows, value))
 
 
-@aggregate("try_avg", SUMMABLE)
+@aggregate("try_avg", _AMOUNT)
 def _try_average(rows: ReducedRows, value: Scalar) -> Scalar:
     return attempt(
-        lambda s, n: _averaged(s, n, value.type), _total(rows, value), count(rows, value)
+        lambda s, n: _averaged(s, n, value.type), _total_or_null(rows, value), count(rows, value)
     )
 
 
@@ -187,11 +192,17 @@ def _collect_union(rows: ReducedRows, array: Scalar) -> Scalar:
 
 @aggregate(
     "listagg string_agg",
-    t.STRING,
-    optional(known(t.STRING)),
+    TEXT_OR_BYTES,
+    optional(known(TEXT_OR_BYTES)),
     modifiers=("distinct", "within_group"),
 )
-def _listagg(rows: ReducedRows, value: Scalar, separator: str | None = None) -> Scalar:
+def _listagg(rows: ReducedRows, value: Scalar, separator: str | bytes | None = None) -> Scalar:
+    if separator is not None and isinstance(separator, bytes) != (value.type == t.BINARY):
+        raise DefinitionError("listagg takes strings or binary values, not one of each.")
+    if value.type == t.BINARY:
+        digits = separator.hex() if isinstance(separator, bytes) else None
+        joined = _listagg(rows, build(t.STRING, "hex({})", value), digits)
+        return build(t.BINARY, "unhex({})", joined)
     between = constant(separator or "")
     if rows.distinct and any(key.value.sql != value.sql for key in rows.order):
         # DuckDB sorts distinct values only by themselves, and these were cast to strings.
@@ -243,6 +254,22 @@ def _total(rows: ReducedRows, value: Scalar) -> Scalar:
     return rows.reduce(value.type, "sum", value, depends_on=rounding)
 
 
+def _total_or_null(rows: ReducedRows, value: Scalar) -> Scalar:
+    """DuckDB's sum of long decimals raises if it overflows, so each is added up in two halves."""
+    if not isinstance(value.type, t.DecimalType) or value.type.precision + 10 <= MAX_PRECISION:
+        return _total(rows, value)
+    wide = t.DecimalType(MAX_PRECISION, value.type.scale)
+    if rows.distinct:
+        values = rows.reduce(t.ArrayType(value.type), "list", value)
+        return attempt(lambda given: build(wide, "list_sum({})", given), values)
+    digits = build(t.BIGINT, "CAST(replace(CAST({} AS VARCHAR), '.', '') AS HUGEINT)", value)
+    high = rows.reduce(t.BIGINT, "sum", build(t.BIGINT, "{} // {}", digits, 10**18))
+    low = rows.reduce(t.BIGINT, "sum", build(t.BIGINT, "{} % {}", digits, 10**18))
+    return attempt(
+        lambda a, b: decimals.scaled(build(t.BIGINT, "{} * {} + {}", a, 10**18, b), wide), high, low
+    )
+
+
 def _summed(total: Scalar, argument: t.DataType) -> Scalar:
     result: t.DataType = t.BIGINT if argument in t.INTEGRAL else t.DOUBLE
     if isinstance(argument, t.IntervalType):
@@ -255,7 +282,10 @@ def _summed(total: Scalar, argument: t.DataType) -> Scalar:
 def _averaged(total: Scalar, rows: Scalar, argument: t.DataType) -> Scalar:
     result: t.DataType = t.DOUBLE
     if isinstance(argument, t.IntervalType):
-        length = converted(t.BIGINT, "{}", _rounded_quotient(total, rows))
+        # Spark adds them up as an interval, which can overflow.
+        total = converted(t.INT if is_year_month(argument) else t.BIGINT, "{}", total)
+        wide = build(t.BIGINT, "CAST({} AS HUGEINT)", total)
+        length = converted(t.BIGINT, "{}", _rounded_quotient(wide, rows))
         return of_length(length, YEAR_MONTH if is_year_month(argument) else DAY_TIME)
     if isinstance(argument, t.DecimalType):
         sizes = (min(size + 4, MAX_PRECISION) for size in (argument.precision, argument.scale))

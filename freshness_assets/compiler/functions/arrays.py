@@ -7,7 +7,7 @@ from freshness_assets.compiler.functions.elements import comparable, element_typ
 from freshness_assets.compiler.functions.structs import struct_of
 from freshness_assets.compiler.plan import Scalar, Volatility
 from freshness_assets.compiler.scalars.casts import cast
-from freshness_assets.compiler.scalars.coercion import common_type, unify
+from freshness_assets.compiler.scalars.coercion import common_type, common_type_of_kind, unify
 from freshness_assets.compiler.scalars.expressions import build, each, fail, share, volatile
 from freshness_assets.compiler.scalars.kinds import is_atomic
 from freshness_assets.compiler.scalars.literals import constant
@@ -16,6 +16,7 @@ from freshness_assets.compiler.scalars.signatures import (
     ANY,
     ARRAY,
     LambdaArgument,
+    exactly,
     known,
     many,
     optional,
@@ -196,7 +197,7 @@ def _slice(array: Scalar, start: Scalar, length: Scalar) -> Scalar:
     )
 
 
-@function("sort_array", ARRAY, optional(known(t.BOOLEAN)))
+@function("sort_array", ARRAY, optional(known(exactly(t.BOOLEAN))))
 def _sort(array: Scalar, ascending: bool | None = True) -> Scalar:
     if ascending is None:
         return constant(None, array.type)
@@ -234,7 +235,7 @@ def _lengths(arrays: tuple[Scalar, ...]) -> list[Scalar]:
 
 
 def _with_element(array: Scalar, value: Scalar) -> tuple[Scalar, Scalar]:
-    wide = common_type([element_type(array), value.type])
+    wide = common_type_of_kind([element_type(array), value.type])
     return cast(array, t.ArrayType(wide)), cast(value, wide)
 
 

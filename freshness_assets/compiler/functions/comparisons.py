@@ -6,7 +6,7 @@ from dataclasses import replace
 from freshness_assets.compiler.plan import Scalar
 from freshness_assets.compiler.scalars import decimals
 from freshness_assets.compiler.scalars.casts import cast
-from freshness_assets.compiler.scalars.coercion import common_type
+from freshness_assets.compiler.scalars.coercion import common_type, named_like
 from freshness_assets.compiler.scalars.expressions import build, derived, each, field_of, share
 from freshness_assets.compiler.scalars.kinds import is_atomic, is_exact
 from freshness_assets.compiler.scalars.registry import define, function
@@ -89,18 +89,5 @@ def _comparable(values: Sequence[Scalar]) -> list[Scalar]:
     if all(map(is_exact, types)) and any(isinstance(each, t.DecimalType) for each in types):
         values = [decimals.operand(value) for value in values]
     first = values[0].type
-    target = common_type(_named_like(value.type, first) for value in values)
+    target = common_type(named_like(value.type, first) for value in values)
     return [cast(value, target) for value in values]
-
-
-def _named_like(given: t.DataType, model: t.DataType) -> t.DataType:
-    """Structs are compared by position, whatever their fields are called."""
-    match given, model:
-        case t.StructType(fields), t.StructType(named) if len(fields) == len(named):
-            pairs = zip(fields, named, strict=True)
-            return t.StructType(
-                tuple(t.Field(b.name, _named_like(a.type, b.type)) for a, b in pairs)
-            )
-        case t.ArrayType(element), t.ArrayType(other):
-            return t.ArrayType(_named_like(element, other))
-    return given

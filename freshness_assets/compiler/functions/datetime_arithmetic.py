@@ -5,7 +5,7 @@ from freshness_assets.compiler.scalars import intervals, temporal, zones
 from freshness_assets.compiler.scalars.casts import cast
 from freshness_assets.compiler.scalars.expressions import build, fail, share
 from freshness_assets.compiler.scalars.registry import define, function
-from freshness_assets.compiler.scalars.signatures import ANY, MOMENT, known, optional
+from freshness_assets.compiler.scalars.signatures import ANY, MOMENT, Accepts, known, optional
 from freshness_assets.definitions import types as t
 from freshness_assets.duck.text import literal
 from freshness_assets.problems import DefinitionError
@@ -13,11 +13,14 @@ from freshness_assets.problems import DefinitionError
 _MONTHS = intervals.MONTHS | {"quarter": 3}
 _MICROS = intervals.MICROS | {"dayofyear": intervals.MICROS["day"]}
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_DAYS = Accepts(
+    "a whole number", lambda given: t.INT if given in (*t.INTEGRAL, t.STRING, t.VOID) else None
+)
 
-define("date_sub", [t.DATE, t.INT], t.DATE, "{} - {}")
+define("date_sub", [t.DATE, _DAYS], t.DATE, "{} - {}")
 define("add_months", [t.DATE, t.INT], t.DATE, "{} + to_months({})", convert=True)
 define("last_day", [t.DATE], t.DATE, "last_day({})")
-define("date_add dateadd", [t.DATE, t.INT], t.DATE, "{} + {}")
+define("date_add dateadd", [t.DATE, _DAYS], t.DATE, "{} + {}")
 define("datediff date_diff", [t.DATE, t.DATE], t.INT, "{} - {}", convert=True)
 
 

@@ -24,7 +24,15 @@ define("timestamp_micros", [t.BIGINT], t.TIMESTAMP, "make_timestamptz({})")
 define("unix_micros", [MOMENT], t.BIGINT, "epoch_us({})")
 define("unix_millis", [MOMENT], t.BIGINT, "floor(epoch_us({}) * 0.001)", convert=True)
 define("unix_seconds", [MOMENT], t.BIGINT, "floor(epoch_us({}) * 0.000001)", convert=True)
-function("timestamp_seconds", NUMERIC)(lambda seconds: cast(seconds, t.TIMESTAMP))
+
+
+@function("timestamp_seconds", NUMERIC)
+def _timestamp_seconds(seconds: Scalar) -> Scalar:
+    if isinstance(seconds.type, t.DecimalType) and seconds.type.scale > 6:
+        failure = fail("timestamp_seconds takes whole microseconds, unlike ", seconds)
+        template = "CASE WHEN trunc({0}, 6) <> {0} THEN {1} ELSE {0} END"
+        seconds = build(seconds.type, template, seconds, failure)
+    return cast(seconds, t.TIMESTAMP)
 
 
 def _wall_clock(*fields: Scalar) -> Scalar:

@@ -17,8 +17,10 @@ from freshness_assets.problems import DefinitionError
 _ENCODE = Fallback("binary", "encode", (t.STRING, t.STRING), t.BINARY)
 _DECODE = Fallback("binary", "decode", (t.BINARY, t.STRING), t.STRING)
 _REPAIR = Fallback("binary", "repair", (t.BINARY,), t.STRING)
-_CHARSETS = ("utf-8", "us-ascii", "iso-8859-1", "utf-16", "utf-16be", "utf-16le")
+_CHARSETS = ("utf-8", "us-ascii", "iso-8859-1", "utf-16", "utf-16be", "utf-16le", "utf-32")
 _DIGITS = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+_LETTER = r"(?:[A-Za-z0-9+/]\s*)"
+_BASE64 = rf"\s*(?:{_LETTER}{{4}})*(?:{_LETTER}{{2}}(?:==)?|{_LETTER}{{3}}=?)?\s*"
 _FORMAT = optional(known(t.STRING))
 
 define("bin", [t.BIGINT], t.STRING, "bin({})")
@@ -68,7 +70,9 @@ def _unhex(text: Scalar) -> Scalar:
 
 @function("to_binary", t.STRING, _FORMAT)
 def _to_binary(text: Scalar, written_as: str | None = "hex") -> Scalar:
-    match str(written_as).lower():
+    if written_as is None:
+        return constant(None, t.BINARY)
+    match written_as.lower():
         case "utf-8" | "utf8":
             return cast(text, t.BINARY)
         case "hex":
@@ -76,14 +80,14 @@ def _to_binary(text: Scalar, written_as: str | None = "hex") -> Scalar:
         case "base64":
             template = "CASE WHEN NOT regexp_full_match({}, {}) THEN {} ELSE {} END"
             failure = fail("Not Base64: ", text)
-            return build(
-                t.BINARY, template, text, r"[A-Za-z0-9+/\s]*=?=?\s*", failure, _unbase64(text)
-            )
+            return build(t.BINARY, template, text, _BASE64, failure, _unbase64(text))
     raise DefinitionError("The format of to_binary must be 'hex', 'base64' or 'utf-8'.")
 
 
 @function("try_to_binary", t.STRING, _FORMAT)
 def _try_to_binary(text: Scalar, written_as: str | None = "hex") -> Scalar:
+    if str(written_as).lower() not in ("utf-8", "utf8", "hex", "base64"):
+        return constant(None, t.BINARY)
     return attempt(lambda given: _to_binary(given, written_as), text)
 
 
@@ -93,6 +97,7 @@ def _encode(text: Scalar, charset: str | None) -> Scalar:
     if codec == "utf-16":
         marked = build(t.STRING, "if({0} = '', '', {1} || {0})", text, "\ufeff")
         return _ENCODE(marked, constant("utf-16be"))
+    codec = codec.replace("utf-32", "utf-32be")
     return cast(text, t.BINARY) if codec == "utf-8" else _ENCODE(text, constant(codec))
 
 
@@ -106,6 +111,9 @@ def _decode(value: Scalar, *others: Scalar) -> Scalar:
         return build(t.STRING, "decode({})", data)
     if codec == "utf-16":
         template = "if(hex({0})[:4] IN ('FEFF', 'FFFE'), {0}, unhex('FEFF') || {0})"
+        data = build(t.BINARY, template, data)
+    if codec == "utf-32":
+        template = "if(hex({0})[:8] IN ('0000FEFF', 'FFFE0000'), {0}, unhex('0000FEFF') || {0})"
         data = build(t.BINARY, template, data)
     return _DECODE(data, constant(codec))
 

@@ -13,7 +13,11 @@ from freshness_assets.compiler.functions.elements import (
 )
 from freshness_assets.compiler.plan import Scalar
 from freshness_assets.compiler.scalars.casts import cast
-from freshness_assets.compiler.scalars.coercion import common_type, wider_type
+from freshness_assets.compiler.scalars.coercion import (
+    common_type_of_kind,
+    named_like,
+    wider_type,
+)
 from freshness_assets.compiler.scalars.expressions import build, fail, share
 from freshness_assets.compiler.scalars.registry import function
 from freshness_assets.compiler.scalars.signatures import ANY, ARRAY, LAMBDA, MAP, optional
@@ -53,7 +57,7 @@ def _aggregate(
     so_far = Scalar(sql("struct_extract({}, 's')", state), start.type, array.reads)
     value = Scalar(sql("struct_extract({}, 'e')", item), element_type(array), array.reads)
     merged = _applied(merge, so_far, value)
-    if wider_type(merged.type, start.type) != start.type:
+    if wider_type(named_like(merged.type, start.type), start.type) != start.type:
         raise DefinitionError(
             f"The lambda function gives {str(merged.type).upper()}, but the starting value is "
             f"{str(start.type).upper()}.\nCast the starting value."
@@ -134,7 +138,7 @@ def _transform_values(mapping: Scalar, body: WrittenLambda) -> Scalar:
 
 @function("map_zip_with", MAP, MAP, LAMBDA)
 def _map_zip_with(left: Scalar, right: Scalar, merge: WrittenLambda) -> Scalar:
-    key_type = common_type([map_type(left).key, map_type(right).key])
+    key_type = common_type_of_kind([map_type(left).key, map_type(right).key])
 
     def merged(*sides: Scalar) -> Scalar:
         def value(key: Scalar) -> Scalar:
@@ -150,7 +154,7 @@ def _map_zip_with(left: Scalar, right: Scalar, merge: WrittenLambda) -> Scalar:
 
 
 def _applied(body: WrittenLambda, *values: Scalar) -> Scalar:
-    if body.arity != len(values):
+    if body.arity not in (0, len(values)):
         raise DefinitionError(
             f"This lambda function needs {len(values)} variable{'s' * (len(values) > 1)}, "
             f"not {body.arity}."

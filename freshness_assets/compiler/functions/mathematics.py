@@ -3,10 +3,12 @@
 from collections.abc import Callable
 from decimal import Decimal
 
+from freshness_assets.compiler.functions.arithmetic import SIGNED
 from freshness_assets.compiler.plan import Scalar
 from freshness_assets.compiler.scalars import intervals
 from freshness_assets.compiler.scalars.casts import cast
-from freshness_assets.compiler.scalars.expressions import build, converted
+from freshness_assets.compiler.scalars.coercion import unify
+from freshness_assets.compiler.scalars.expressions import build, converted, fail
 from freshness_assets.compiler.scalars.kinds import as_decimal
 from freshness_assets.compiler.scalars.literals import MAX_PRECISION, constant
 from freshness_assets.compiler.scalars.registry import define, function
@@ -61,15 +63,21 @@ define(
     "CASE WHEN {0} BETWEEN 0 AND 20 THEN factorial({0}) END",
     convert=True,
 )
-define(
-    "width_bucket",
-    [t.DOUBLE, t.DOUBLE, t.DOUBLE, t.BIGINT],
-    t.BIGINT,
-    "CASE WHEN {3} <= 0 OR {1} = {2} OR isnan({0}) OR NOT isfinite({1} + {2} + {3}) THEN NULL "
-    "WHEN if({1} < {2}, {0} < {1}, {0} > {1}) THEN 0 * {3} "
-    "WHEN if({1} < {2}, {0} >= {2}, {0} <= {2}) THEN {3} + 1 "
-    "ELSE CAST(trunc({3} * ({0} - {1}) / ({2} - {1})) AS BIGINT) + 1 END",
-)
+
+
+@function("width_bucket", SIGNED, SIGNED, SIGNED, t.BIGINT)
+def _width_bucket(value: Scalar, low: Scalar, high: Scalar, count: Scalar) -> Scalar:
+    given = [value, low, high]
+    if any(isinstance(each.type, t.IntervalType) for each in given):
+        given = list(map(intervals.length_of, unify(given)))
+    template = (
+        "CASE WHEN coalesce({3} <= 0 OR {3} = {most} OR {1} = {2} OR isnan({0}) "
+        "OR NOT isfinite({1}) OR NOT isfinite({2}), TRUE) THEN NULL "
+        "WHEN if({1} < {2}, {0} < {1}, {0} > {1}) THEN 0 "
+        "WHEN if({1} < {2}, {0} >= {2}, {0} <= {2}) THEN {3} + 1 "
+        "ELSE CAST(trunc({3} * ({0} - {1}) / ({2} - {1})) AS BIGINT) + 1 END"
+    )
+    return build(t.BIGINT, template, *(cast(n, t.DOUBLE) for n in given), count, most=2**63 - 1)
 
 
 @function("log", t.DOUBLE, optional(t.DOUBLE))
@@ -146,7 +154,11 @@ def _directed(name: Sql, sign: int) -> Callable[..., Scalar]:
         if isinstance(value.type, t.DecimalType):
             result = _rounded_type(value.type, 0) if value.type.scale else value.type
             return converted(result, "{}({})", name, value)
-        return converted(t.BIGINT, "CASE WHEN isnan({1}) THEN 0 ELSE {0}({1}) END", name, value)
+        template = (
+            "CASE WHEN isnan({1}) THEN 0 WHEN {1} >= {2} OR {1} < -{2} THEN {3} ELSE {0}({1}) END"
+        )
+        failure = fail("This is too large to round to a BIGINT: ", value)
+        return converted(t.BIGINT, template, name, value, literal(2.0**63), failure)
 
     return body
 

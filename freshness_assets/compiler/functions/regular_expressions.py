@@ -103,12 +103,10 @@ def _regexp_count(text: Scalar, pattern: Scalar) -> Scalar:
 
 @function("regexp_replace", t.STRING, t.STRING, t.STRING, optional(known(t.INT)))
 def _regexp_replace(text: Scalar, pattern: Scalar, new: Scalar, start: int | None = 1) -> Scalar:
+    if start is None:
+        return constant(None, t.STRING)
     if start != 1:
-        if (
-            start is None
-            or start < 1
-            or re.search(r"(?<!\[)\^|\\[AbB]|\(\?<", _text(pattern) or "^")
-        ):
+        if start < 1 or re.search(r"(?<!\[)\^|\\[AbB]|\(\?<", _text(pattern) or "^"):
             raise DefinitionError(
                 "With a position, regexp_replace needs one from 1, "
                 "and a constant pattern without ^, \\b or look-behind."

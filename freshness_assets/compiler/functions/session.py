@@ -5,15 +5,15 @@ from getpass import getuser
 from freshness_assets.compiler.plan import Scalar, Volatility
 from freshness_assets.compiler.scalars import zones
 from freshness_assets.compiler.scalars.casts import cast
-from freshness_assets.compiler.scalars.coercion import common_type
 from freshness_assets.compiler.scalars.expressions import build, converted, volatile
 from freshness_assets.compiler.scalars.from_string import NOW, TODAY
 from freshness_assets.compiler.scalars.literals import constant
 from freshness_assets.compiler.scalars.registry import FunctionContext, function
-from freshness_assets.compiler.scalars.signatures import ANY, NUMERIC, known, optional
+from freshness_assets.compiler.scalars.signatures import ANY, NUMERIC, exactly, known, optional
 from freshness_assets.definitions import types as t
+from freshness_assets.problems import DefinitionError
 
-_SEED = optional(known(t.BIGINT))
+_SEED = optional(known(exactly(t.INT, t.BIGINT)))
 _ALPHANUMERIC = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
 function("current_timestamp now getdate")(lambda: NOW)
@@ -45,11 +45,22 @@ def _randn(seed: int | None = None) -> Scalar:
 def _uniform(low: Scalar, high: Scalar, seed: int | None = None) -> Scalar:
     a, b = cast(low, t.DOUBLE), cast(high, t.DOUBLE)
     value = build(t.DOUBLE, "{0} + ({1} - {0}) * {2}", a, b, _rand())
-    return cast(value, common_type([low.type, high.type]))
+    if low.reads or high.reads:
+        raise DefinitionError("The bounds of uniform must be constants.")
+    return cast(value, max(low.type, high.type, key=_breadth))
+
+
+def _breadth(number: t.DataType) -> tuple[int, int]:
+    """`uniform` has the type of its broader bound, not one that holds both."""
+    if isinstance(number, t.DecimalType):
+        return 1, number.precision
+    return (2, t.FLOATING.index(number)) if number in t.FLOATING else (0, t.INTEGRAL.index(number))
 
 
 @function("randstr", known(t.INT), _SEED)
 def _randstr(length: int | None, seed: int | None = None) -> Scalar:
+    if (length or 0) < 0:
+        raise DefinitionError("The length of randstr cannot be negative.")
     letter = build(t.STRING, "{}[1 + CAST(floor({} * 62) AS INTEGER)]", _ALPHANUMERIC, _rand())
     return build(t.STRING, "concat('', {})", [letter] * (length or 0) or "")
 

@@ -120,13 +120,7 @@ def _percentile(
     rows: ReducedRows, value: Scalar, fractions: Fractions, frequency: Scalar | None = None
 ) -> Scalar:
     if isinstance(value.type, t.IntervalType):
-        unit = YEAR_MONTH if is_year_month(value.type) else DAY_TIME
-
-        def interval(length: Scalar) -> Scalar:
-            return of_length(cast(length, t.BIGINT), unit)
-
-        lengths = _percentile(rows, length_of(value), fractions, frequency)
-        return each(lengths, interval) if isinstance(fractions, list) else interval(lengths)
+        return _as_intervals(_percentile(rows, length_of(value), fractions, frequency), value.type)
     value, wanted = cast(value, t.DOUBLE), _checked(fractions)
     if frequency is None:
         return rows.reduce(wanted.type, "quantile_cont", value, wanted)
@@ -154,8 +148,11 @@ def _approximate(
     """The exact value, which is within any accuracy that may be asked for."""
     result = t.ArrayType(value.type) if isinstance(fractions, list) else value.type
     wanted = _checked(fractions)
+    if rows.over and isinstance(fractions, list):
+        picks = [_discrete_over(rows, value, fraction) for fraction in fractions]
+        return build(result, "CASE WHEN {} IS NOT NULL THEN [{}] END", picks[0], picks)
     if rows.over:
-        return rows.reduce(result, "quantile_disc", value, wanted)
+        return _discrete_over(rows, value, fractions or 0)
 
     # Spark finds the rank in floating point, where 0.55 * 100 is more than 55.
     def picked(values: Scalar) -> Scalar:
@@ -168,6 +165,21 @@ def _approximate(
 
     values = rows.having(value).reduce(t.ArrayType(value.type), "list", value)
     return share(picked, build(values.type, "list_sort({})", values))
+
+
+def _discrete_over(rows: ReducedRows, value: Scalar, fraction: float) -> Scalar:
+    """Where the rank is whole, DuckDB may round it the other way. So both rows are fetched."""
+    less, more = constant(max(fraction - 1e-12, 0.0)), constant(min(fraction + 1e-12, 1.0))
+    below, above = (rows.reduce(value.type, "quantile_disc", value, f) for f in (less, more))
+    template = "CASE WHEN ceil({1} * {0}) = ceil({2} * {0}) THEN {3} ELSE {4} END"
+    exact = constant(float(fraction))
+    return build(value.type, template, count(rows, value), exact, less, below, above)
+
+
+def _as_intervals(lengths: Scalar, like: t.DataType) -> Scalar:
+    if isinstance(lengths.type, t.ArrayType):
+        return each(lengths, lambda length: _as_intervals(length, like))
+    return of_length(cast(lengths, t.BIGINT), YEAR_MONTH if is_year_month(like) else DAY_TIME)
 
 
 @aggregate("approx_top_k", ORDERABLE, optional(known(t.INT)), optional(known(t.INT)))
@@ -207,6 +219,9 @@ def _within_group(
     ascending: Callable[[ReducedRows, Scalar, Fractions], Scalar],
     fractions: Fractions,
 ) -> Scalar:
+    if len(rows.order) == 1 and isinstance((value := rows.order[0].value).type, t.IntervalType):
+        by_length = replace(rows, order=(replace(rows.order[0], value=length_of(value)),))
+        return _as_intervals(_within_group(by_length, ascending, fractions), value.type)
     if len(rows.order) != 1 or not is_numeric(rows.order[0].value.type):
         raise DefinitionError("A percentile needs WITHIN GROUP (ORDER BY a number).")
     key, wanted = rows.order[0], _checked(fractions)

@@ -9,9 +9,10 @@ from freshness_assets.compiler.scalars.coercion import unify
 from freshness_assets.compiler.scalars.expressions import build, converted, derived, each, fail
 from freshness_assets.compiler.scalars.literals import constant
 from freshness_assets.compiler.scalars.registry import define, function
-from freshness_assets.compiler.scalars.signatures import ANY, many, one_of, optional
+from freshness_assets.compiler.scalars.signatures import ANY, known, many, one_of, optional
 from freshness_assets.definitions import types as t
 from freshness_assets.duck.text import joined, literal, sql
+from freshness_assets.problems import DefinitionError
 
 TEXT_OR_BYTES = one_of(t.STRING, t.BINARY)
 _TEXTS = t.ArrayType(t.STRING)
@@ -85,10 +86,12 @@ def _concat_ws(separator: Scalar, *values: Scalar) -> Scalar:
     return build(t.STRING, "concat_ws({}, {})", separator, values or "")
 
 
-@function("elt", t.INT, t.STRING, many(t.STRING))
-def _elt(index: Scalar, *values: Scalar) -> Scalar:
+@function("elt", t.INT, TEXT_OR_BYTES, many(TEXT_OR_BYTES))
+def _elt(index: Scalar, *given: Scalar) -> Scalar:
+    result = t.BINARY if all(value.type == t.BINARY for value in given) else t.STRING
+    values = [cast(value, result) for value in given]
     template = "CASE WHEN {0} < 1 OR {0} > {1} THEN {2} ELSE [{3}][{0}] END"
-    return build(t.STRING, template, index, len(values), fail("elt has no value ", index), values)
+    return build(result, template, index, len(values), fail("elt has no value ", index), values)
 
 
 @function("length len char_length character_length", TEXT_OR_BYTES)
@@ -258,10 +261,12 @@ def _levenshtein(left: Scalar, right: Scalar, limit: Scalar | None = None) -> Sc
     return build(t.INT, "CASE WHEN {0} > {1} THEN -1 WHEN {0} <= {1} THEN {0} END", distance, limit)
 
 
-@function("mask", t.STRING, *[optional(t.STRING)] * 4)
-def _mask(text: Scalar, *given: Scalar) -> Scalar:
+@function("mask", t.STRING, *[optional(known(t.STRING))] * 4)
+def _mask(text: Scalar, *given: str | None) -> Scalar:
     """The masks of capitals, small letters, digits and the rest; NULL keeps a character."""
-    masks = [*given, *(constant(mask, t.STRING) for mask in ("X", "x", "n", None)[len(given) :])]
+    if any(mask is not None and len(mask) != 1 for mask in given):
+        raise DefinitionError("Each mask must be one character, or NULL.")
+    masks = [constant(mask, t.STRING) for mask in (*given, *("X", "x", "n", None)[len(given) :])]
     template = (
         "coalesce(CASE WHEN regexp_matches({0}, '\\p{{Lu}}') THEN {1} "
         "WHEN regexp_matches({0}, '\\p{{Ll}}') THEN {2} "

@@ -5,6 +5,7 @@ from freshness_assets.compiler.plan import Scalar
 from freshness_assets.compiler.scalars.casts import cast
 from freshness_assets.compiler.scalars.coercion import common_type, converts_implicitly
 from freshness_assets.compiler.scalars.expressions import build, converted, each, fail, share
+from freshness_assets.compiler.scalars.kinds import is_numeric
 from freshness_assets.compiler.scalars.literals import constant
 from freshness_assets.compiler.scalars.registry import define, function
 from freshness_assets.compiler.scalars.signatures import ANY, ARRAY, kind
@@ -54,7 +55,7 @@ def member(value: Scalar, name: str) -> Scalar:
             raise DefinitionError(f'The struct has no field "{name}".{hint}')
         case t.ArrayType(t.StructType()):
             return each(value, lambda element: member(element, name))
-        case t.MapType():
+        case t.MapType(key) if not is_numeric(key) or name.isdigit():
             return subscript(value, constant(name))
     advice = f"\nFor a key of JSON, write :{name}." if value.type in (t.STRING, t.VARIANT) else ""
     raise DefinitionError(f'{str(value.type).upper()} has no field "{name}".{advice}')
@@ -67,7 +68,7 @@ def _size(value: Scalar) -> Scalar:
     return converted(t.INT, "len({})", value)
 
 
-@function("get", ARRAY, t.INT)
+@function("get", kind("an ARRAY", lambda given: isinstance(given, t.ArrayType)), t.INT)
 def _get(array: Scalar, index: Scalar) -> Scalar:
     template = "CASE WHEN {1} >= 0 THEN {0}[CAST({1} AS BIGINT) + 1] END"
     return build(element_type(array), template, array, index)

@@ -24,6 +24,7 @@ _SPECIFIER = re.compile(
 _FIXED = {"%%": "%", "%n": "\n"}
 _FLAGS = {"s": "-", "b": "-", "d": "-+ 0,(", "f": "-+ 0,(", "e": "-+ 0(", "x": "-0", "o": "-0"}
 _MOST_EXPONENT_PLACES = 13
+_WIDE = r"([\x{10000}-\x{10FFFF}])"
 
 
 @function("format_string printf", known(t.STRING), many(ANY))
@@ -60,14 +61,24 @@ def _converted(value: Scalar, found: re.Match[str]) -> Scalar:
         text = _number(value, letter, flags, width, 6 if precision is None else precision)
     text = build(t.STRING, "coalesce({}, {})", text, "null"[:precision])
     if letter in "sb" and precision is not None:
-        text = build(t.STRING, "substring({}, 1, {})", text, precision)
+        template = "regexp_replace(substring({}, 1, {}), {}, '\\1', 'g')"
+        text = build(t.STRING, template, _in_utf16(text), precision, rf"\?{_WIDE}")
     if found["letter"].isupper():
         text = upper(text)
     if not width:
         return text
-    if "-" in flags:
-        return build(t.STRING, "{0} || repeat(' ', {1} - length({0}))", text, width)
-    return build(t.STRING, "repeat(' ', {1} - length({0})) || {0}", text, width)
+    template = "{0} || {1}" if "-" in flags else "{1} || {0}"
+
+    def padded(given: Scalar) -> Scalar:
+        blanks = build(t.STRING, "repeat(' ', {} - length({}))", width, _in_utf16(given))
+        return build(t.STRING, template, given, blanks)
+
+    return share(padded, text)
+
+
+def _in_utf16(text: Scalar) -> Scalar:
+    """As long as Java counts it: a character such as an emoji gets a ? for its first half."""
+    return build(t.STRING, "regexp_replace({}, {}, '?\\1', 'g')", text, _WIDE)
 
 
 def _require_supported(given: t.DataType, found: re.Match[str]) -> None:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from freshness_assets.compiler import tree
 from freshness_assets.compiler.functions.comparisons import in_spark_order
 from freshness_assets.compiler.library import aggregates
-from freshness_assets.compiler.plan import Aggregation, Scalar, SortKey
+from freshness_assets.compiler.plan import Aggregation, Scalar, SortKey, Volatility
 from freshness_assets.compiler.reducers import ReducedRows
 from freshness_assets.compiler.resolution import stars
 from freshness_assets.compiler.scalars import registry
@@ -24,6 +24,9 @@ if TYPE_CHECKING:
 def bind_aggregate(call: tree.Call, binder: Binder) -> Scalar:
     if aggregates()[call.name].window_only:
         raise DefinitionError(f"{call.name} is a window function.\nAdd OVER (ORDER BY …).")
+    outside = [binder.is_outer(n) for n in outside_subqueries(call) if isinstance(n, tree.Name)]
+    if any(outside):
+        return _of_enclosing_query(call, binder, is_mixed=not all(outside))
     if binder.grouping is None:
         advice = "\nPut the condition in HAVING." if binder.clause == "WHERE" else ""
         raise DefinitionError(f"The aggregate {call.name} cannot stand in {binder.clause}.{advice}")
@@ -31,13 +34,23 @@ def bind_aggregate(call: tree.Call, binder: Binder) -> Scalar:
     aggregation = reduction(
         call, inner, ReducedRows(binder.env.context, where=binder.grouping.only)
     )
-    assert binder.pending
-    reads = binder.pending.inputs_of(aggregation.value)
-    if reads and reads.isdisjoint(entry.value.column for entry in binder.scope.entries):
+    if Volatility.RANDOM in aggregation.value.volatility:
         raise DefinitionError(
-            f"{call.name} reads only columns of the enclosing query.\nCompute it there."
+            f"The aggregate {call.name} cannot take a random value.\nCompute that in a subquery."
         )
     return binder.grouping.aggregated(aggregation)
+
+
+def _of_enclosing_query(call: tree.Call, binder: Binder, is_mixed: bool) -> Scalar:
+    """A subquery in HAVING may use the aggregates of the groups that it is testing."""
+    outer = binder.env.outer
+    if is_mixed or outer is None or outer.clause != "HAVING":
+        others = "together with its own" if is_mixed else "only"
+        raise DefinitionError(
+            f"{call.name} reads columns of the enclosing query {others}.\n"
+            "Aggregate the columns of each query in that query."
+        )
+    return outer.bind(call)
 
 
 def reduction(call: tree.Call, binder: Binder, rows: ReducedRows) -> Aggregation:
@@ -56,6 +69,8 @@ def reduction(call: tree.Call, binder: Binder, rows: ReducedRows) -> Aggregation
     order = tuple(sort_key(key, binder.bind(key.value)) for key in call.within_group)
     rows = replace(rows, distinct=call.distinct, order=order, ignore_nulls=call.ignore_nulls)
     given = [binder.bind(node) for node in _arguments(call, binder)]
+    if call.distinct and any(binder.bind(key.value) != given[0] for key in call.within_group):
+        raise DefinitionError(f"With DISTINCT, {call.name} can be ordered only by its argument.")
     values = registry.bind(call.name, reducer.parameters, given, rows.context)
     if rows.where:
         values = [rows.guarded(value) if isinstance(value, Scalar) else value for value in values]

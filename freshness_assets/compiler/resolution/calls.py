@@ -14,6 +14,7 @@ from freshness_assets.compiler.plan import Scalar
 from freshness_assets.compiler.resolution import aggregations, naming, sql_functions, stars, windows
 from freshness_assets.compiler.scalars.native import DUCKDB_PREFIX
 from freshness_assets.compiler.scalars.signatures import LambdaArgument
+from freshness_assets.definitions import types as t
 from freshness_assets.definitions.queries import Query
 from freshness_assets.duck.text import sql
 from freshness_assets.problems import DefinitionError
@@ -23,6 +24,10 @@ if TYPE_CHECKING:
 
 TABLE_FUNCTIONS = ("range", "read_files", "cloud_files", "event_log")
 SPECIAL_FORMS = ("struct", "grouping", "grouping_id", "window", "session_window")
+_NAMED_PARAMETERS: dict[str, dict[str, object]] = {
+    "mask": {"str": ..., "upperchar": "X", "lowerchar": "x", "digitchar": "n", "otherchar": None}
+}
+"""The functions that take arguments by name, with each parameter's default if it has one."""
 
 
 def bind_call(call: tree.Call, binder: Binder) -> Scalar:
@@ -33,7 +38,7 @@ def bind_call(call: tree.Call, binder: Binder) -> Scalar:
         refuse_modifiers(call)
         return sql_functions.call_scalar(call, binder)
     if call.named:
-        raise DefinitionError(f"{name} takes no named arguments.\nGive them by position.")
+        call = _by_position(call)
     if name in aggregates():
         bind = windows.bind_window if call.over else aggregations.bind_aggregate
         return bind(call, binder)
@@ -44,7 +49,9 @@ def bind_call(call: tree.Call, binder: Binder) -> Scalar:
     if name in SPECIAL_FORMS:
         return _special_form(call, binder)
     written = stars.expanded(call.arguments, binder)
-    given = [_argument(node, binder) for node in written]
+    given = [
+        _argument(node, binder, library.takes_lambda(name, n)) for n, node in enumerate(written)
+    ]
     if name == "arrays_zip":
         names = [naming.own_name(node) or str(n) for n, node in enumerate(written)]
         return arrays.named_zip(names, given, binder.env.context)
@@ -90,8 +97,28 @@ def _special_form(call: tree.Call, binder: Binder) -> Scalar:
     return binder.grouping.indicator(call, binder)
 
 
-def _argument(node: tree.Expression, binder: Binder) -> Scalar | LambdaArgument:
+def _by_position(call: tree.Call) -> tree.Call:
+    parameters = _NAMED_PARAMETERS.get(call.name)
+    if parameters is None:
+        raise DefinitionError(f"{call.name} takes no named arguments.\nGive them by position.")
+    given, arguments = dict(call.named), list(call.arguments)
+    for name, default in list(parameters.items())[len(arguments) :]:
+        if name not in given and default is ...:
+            raise DefinitionError(f"{call.name} needs a value for its parameter {name}.")
+        arguments.append(given.pop(name, tree.Literal(call.at, default, t.STRING)))
+    for name in given:
+        problem = f"is given {name} twice" if name in parameters else f"has no parameter {name}"
+        raise DefinitionError(f"{call.name} {problem}.")
+    return replace(call, arguments=tuple(arguments), named=())
+
+
+def _argument(node: tree.Expression, binder: Binder, is_body: bool) -> Scalar | LambdaArgument:
+    """Where a lambda function is wanted, any other expression is one that ignores its variables."""
+    variable = sql("x{}_{}", len(binder.env.inside), binder.lambdas)
     if not isinstance(node, tree.Lambda):
+        if is_body:
+            inner = replace(binder, lambdas=binder.lambdas + 1)
+            return WrittenLambda(0, lambda _: inner.bind(node), variable)
         return binder.bind(node)
     names = [name.lower() for name in node.parameters]
     if len(set(names)) < len(names):
@@ -101,4 +128,4 @@ def _argument(node: tree.Expression, binder: Binder) -> Scalar | LambdaArgument:
         variables = {**binder.variables, **dict(zip(names, values, strict=True))}
         return replace(binder, variables=variables, lambdas=binder.lambdas + 1).bind(node.body)
 
-    return WrittenLambda(len(names), apply, sql("x{}_{}", len(binder.env.inside), binder.lambdas))
+    return WrittenLambda(len(names), apply, variable)

@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import count
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
-from freshness_assets.compiler import tree
-from freshness_assets.compiler.plan import Column, Node, Scalar
+from freshness_assets.compiler.plan import Column, Node
 from freshness_assets.compiler.scalars.registry import FunctionContext
 from freshness_assets.definitions.datasets import Dataset
 from freshness_assets.definitions.names import TableName
@@ -16,6 +15,9 @@ from freshness_assets.definitions.queries import FileRead, Query, SqlFunction
 from freshness_assets.definitions.types import DataType, Schema
 from freshness_assets.duck.text import Sql, sql
 from freshness_assets.problems import DefinitionError, SourceLocation
+
+if TYPE_CHECKING:
+    from freshness_assets.compiler.resolution.expressions import Binder
 
 MAX_COLUMNS = 200_000
 
@@ -47,8 +49,8 @@ class Environment:
     numbers: Iterator[int]
     ctes: Mapping[str, Callable[[], Node]] = field(default_factory=dict)
     """Each call plans the CTE afresh, with ids of its own."""
-    outer: Callable[[tree.Name], Scalar | None] | None = None
-    """Finds a column of an enclosing query, or a parameter of the function."""
+    outer: Binder | None = None
+    """Where the enclosing query holds this one, or the function whose body this is."""
     inside: tuple[TableName, ...] = ()
     """The views and functions that are being expanded."""
 

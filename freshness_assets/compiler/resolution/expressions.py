@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
@@ -9,13 +10,14 @@ from typing import TYPE_CHECKING
 from freshness_assets.compiler import library, tree
 from freshness_assets.compiler.functions import json_paths, subscripts, variants
 from freshness_assets.compiler.plan import Scalar
-from freshness_assets.compiler.resolution import calls, subqueries
+from freshness_assets.compiler.resolution import calls, stars, subqueries
 from freshness_assets.compiler.resolution.environment import Environment, located
 from freshness_assets.compiler.resolution.pending import Pending
 from freshness_assets.compiler.resolution.scopes import Resolved, Scope
 from freshness_assets.compiler.scalars.casts import cast, written_cast
 from freshness_assets.compiler.scalars.constants import fold
 from freshness_assets.compiler.scalars.intervals import interval
+from freshness_assets.compiler.scalars.kinds import is_numeric
 from freshness_assets.compiler.scalars.literals import constant
 from freshness_assets.definitions import types as t
 from freshness_assets.problems import DefinitionError, did_you_mean
@@ -44,6 +46,8 @@ class Binder:
     variables: Mapping[str, Scalar] = field(default_factory=dict)
     """Those of the enclosing lambda functions."""
     lambdas: int = 0
+    in_function: bool = False
+    """Whether `scope` holds a function's parameters, and not a query's columns."""
 
     def bind(self, node: tree.Expression) -> Scalar:
         try:
@@ -52,8 +56,9 @@ class Binder:
             raise located(error, node.at) from None
 
     def condition(self, node: tree.Expression) -> Scalar:
-        value = self.bind(node)
-        if value.type not in (t.BOOLEAN, t.VOID, t.STRING):
+        value = subqueries.bind_logic(node, self, filters=True)
+        is_count = self.clause == "HAVING" and is_numeric(value.type)
+        if value.type not in (t.BOOLEAN, t.VOID, t.STRING) and not is_count:
             raise DefinitionError(
                 f"The condition in {self.clause} is {str(value.type).upper()}, not BOOLEAN."
                 "\nCompare it with something.",
@@ -80,16 +85,35 @@ class Binder:
             return _members(self.variables[first], fields)
         if self.aliases_first and first in self.aliases and not self._is_qualified(name):
             return self._alias(name)
-        if found := self.scope.find(name):
-            value = self._grouped(found[0].value, found[1])
-            if value is None and first not in self.aliases:
-                raise _not_grouped(".".join(name.parts))
-            return value or self._alias(name)
+        if found := self._column(name):
+            return found
         if first in _WITHOUT_PARENTHESES and not fields:
             return self.bind(tree.Call(name.at, (first,)))
+        if first == "grouping__id" and self.grouping and not fields:
+            return self.bind(tree.Call(name.at, ("grouping_id",)))
         if first in self.aliases:
             return self._alias(name)
-        return self.env.outer(name) if self.env.outer else None
+        return self.env.outer.lookup(name) if self.env.outer else None
+
+    def is_outer(self, name: tree.Name) -> bool:
+        """Whether the name is a column of an enclosing query, and of nothing nearer."""
+        first, outer = name.parts[0].lower(), self.env.outer
+        if outer is None or first in {*self.variables, *self.aliases} or self.scope.find(name):
+            return False
+        return not outer.in_function if outer.scope.find(name) else outer.is_outer(name)
+
+    def _column(self, name: tree.Name) -> Scalar | None:
+        """After the select list, an alias stands in for a column that cannot be read."""
+        try:
+            found = self.scope.find(name)
+            value = found and self._grouped(found[0].value, found[1])
+            if found and value is None:
+                raise _not_grouped(".".join(name.parts))
+        except DefinitionError:
+            if self.clause == "SELECT" or name.parts[0].lower() not in self.aliases:
+                raise
+            return self._alias(name)
+        return value
 
     def _bind(self, node: tree.Expression) -> Scalar:
         match node:
@@ -101,6 +125,8 @@ class Binder:
                 return calls.bind_call(node, self)
             case tree.Operation(operator="row"):
                 return calls.bind_call(tree.Call(node.at, ("struct",), node.operands), self)
+            case tree.Operation() | tree.Subquery() if subqueries.tests_membership(node):
+                return subqueries.bind_logic(node, self, filters=False)
             case tree.Operation():
                 return self._operation(node)
             case Resolved():
@@ -133,6 +159,8 @@ class Binder:
         if self.grouping and name == "concat" and len(operands) > 2:
             # `a || b` may be a grouping key within `a || b || c`.
             operands = (replace(node, operands=operands[:-1]), operands[-1])
+        if name == "in":
+            operands = (operands[0], *stars.expanded(operands[1:], self))
         return self.call(name, *map(self.bind, operands))
 
     def _is_qualified(self, name: tree.Name) -> bool:
@@ -141,7 +169,7 @@ class Binder:
 
     def _alias(self, name: tree.Name) -> Scalar:
         values = [make(self) for make in self.aliases[name.parts[0].lower()]]
-        if len({value.sql for value in values}) > 1:
+        if len({value.sql for value in values}) > 1 or (values[1:] and values[0].constant):
             raise DefinitionError(
                 f'The select list has {len(values)} columns named "{name.parts[0]}".'
                 "\nGive them different aliases."
@@ -196,6 +224,8 @@ def _cast(value: Scalar, target: t.DataType, lenient: bool) -> Scalar:
 
 def _interval(node: tree.Interval) -> Scalar:
     amount, unit = node.parts[0]
+    if " to " not in unit and any(re.search("[a-z]", n.lower()) for n, _ in node.parts):
+        raise DefinitionError(f"INTERVAL '{amount}' {unit.upper()} needs a number before the unit.")
     if len(node.parts) == 1:
         return interval(amount, *unit.split(" to "))
     return interval(" ".join(word for part in node.parts for word in part))

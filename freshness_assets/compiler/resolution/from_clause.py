@@ -116,7 +116,7 @@ def _table_function(source: tree.TableCall, env: Environment) -> PlannedRelation
 
 
 def _range(call: tree.Call, binder: expressions.Binder) -> Node:
-    bounds = [binder.whole_number(argument) for argument in call.arguments][:3]
+    bounds = [binder.whole_number(tree.Cast(n.at, n, t.BIGINT)) for n in call.arguments][:3]
     if call.named or not 1 <= len(call.arguments) <= 4 or bounds[2:] == [0]:
         raise DefinitionError(
             "Write range(end) or range(start, end, step), with a step other than 0."

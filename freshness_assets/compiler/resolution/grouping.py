@@ -7,8 +7,17 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from freshness_assets.compiler import tree
-from freshness_assets.compiler.plan import Aggregate, Aggregation, Column, Node, Scalar, reference
+from freshness_assets.compiler.plan import (
+    Aggregate,
+    Aggregation,
+    Column,
+    Node,
+    Scalar,
+    Volatility,
+    reference,
+)
 from freshness_assets.compiler.resolution import aggregations, naming
+from freshness_assets.compiler.resolution.commuting import commuted, commutes
 from freshness_assets.compiler.resolution.environment import Environment
 from freshness_assets.compiler.resolution.pending import Pending
 from freshness_assets.compiler.resolution.scopes import Resolved
@@ -29,6 +38,7 @@ class Grouping:
         self._env = env
         self._keys: dict[str, tuple[Column, Scalar]] = {}
         self._written: list[tuple[tree.Expression, Column]] = []
+        self._commuted: dict[str, Column] = {}
         self._aggregations: dict[str, tuple[Column, Aggregation]] = {}
         self._sets: tuple[tuple[int, ...], ...] | None = None
         self._set_id = env.column("grouping_id()", t.BIGINT)
@@ -41,6 +51,8 @@ class Grouping:
         if group is None:
             return grouping
         binder = binder.over_rows("GROUP BY")
+        if group.everything and _has_column_all(group, items, binder):
+            group = tree.GroupBy(group.at, (tree.Name(group.at, ("all",)),))
         if group.everything:
             for position, item in enumerate(items):
                 if _is_key_of_all(item, items[:position], binder):
@@ -50,6 +62,11 @@ class Grouping:
         if group.sets is not None:
             grouping._add_sets(group, positions, items, binder)
         return grouping
+
+    @property
+    def columns(self) -> list[Column]:
+        """Of the keys and the aggregates so far."""
+        return [column for column, _ in (*self._keys.values(), *self._aggregations.values())]
 
     @property
     def values(self) -> list[Scalar]:
@@ -70,6 +87,8 @@ class Grouping:
 
     def key_for(self, node: tree.Expression, binder: Binder) -> Scalar | None:
         """The computed key that an expression spells, if there is one."""
+        if isinstance(node, tree.Literal) and self._sets is None:
+            return None
         for written, column in self._written:
             if written is node:
                 return reference(column)
@@ -86,7 +105,10 @@ class Grouping:
             value = replace(binder, grouping=None, windows=None).bind(node)
         except DefinitionError:
             return None  # Binding its parts will say what is wrong, if anything is.
-        return self.key_of(value) if value.reads else None
+        if not value.reads:
+            return None
+        found = self._commuted and self._commuted.get(_commuted_sql(node, binder))
+        return self.key_of(value) or (reference(found) if found else None)
 
     def aggregated(self, aggregation: Aggregation) -> Scalar:
         value = aggregation.value
@@ -116,9 +138,7 @@ class Grouping:
             binder.bind(tree.Call(at, ("count",), (tree.Star(at),)))
         keys = tuple(self.values)
         calls = tuple(aggregation for _, aggregation in self._aggregations.values())
-        columns = [column for column, _ in (*self._keys.values(), *self._aggregations.values())]
-        if self._sets is not None:
-            columns.append(self._set_id)
+        columns = self.columns if self._sets is None else [*self.columns, self._set_id]
         node = pending.provide(node, [*keys, *(call.value for call in calls)])
         return Aggregate(tuple(columns), node, keys, calls, self._sets)
 
@@ -142,14 +162,46 @@ class Grouping:
         position = naming.ordinal(key, len(items), "GROUP BY")
         if isinstance(key, tree.Name) and len(key.parts) == 1 and not binder.scope.find(key):
             name = key.parts[0].lower()
-            position = next((n for n, item in enumerate(items) if _alias(item) == name), None)
+            position = next((n for n, item in enumerate(items) if _name(item) == name), None)
         if position is not None:
             return self._add_item(items, position, binder)
-        return self.add_key(key, replace(binder, aliases=_rebound(items)).bind(key))
+        return self._add_expression(key, replace(binder, aliases=_rebound(items)))
 
     def _add_item(self, items: Sequence[tree.Expression], position: int, binder: Binder) -> int:
         node = naming.unaliased(items[position])
-        return self.add_key(node, replace(binder, aliases=_rebound(items[:position])).bind(node))
+        return self._add_expression(node, replace(binder, aliases=_rebound(items[:position])))
+
+    def _add_expression(self, node: tree.Expression, binder: Binder) -> int:
+        """`b + a` is the same key as `a + b`."""
+        parts = aggregations.outside_subqueries(node)
+        if any(isinstance(part, tree.Name) and binder.is_outer(part) for part in parts):
+            raise DefinitionError("GROUP BY cannot read a column of the enclosing query.", node.at)
+        value, either_way = binder.bind(node), _commuted_sql(node, binder)
+        if either_way in self._commuted:
+            value = next(v for c, v in self._keys.values() if c == self._commuted[either_way])
+        position = self.add_key(node, value)
+        if either_way:
+            self._commuted[either_way] = self._keys[value.sql][0]
+        return position
+
+
+def _commuted_sql(node: tree.Expression, binder: Binder) -> str:
+    """The same for expressions that differ only in the order of operands. Empty if none has any."""
+    parts = list(aggregations.outside_subqueries(node))
+    if not any(map(commutes, parts)) or any(isinstance(part, tree.Subquery) for part in parts):
+        return ""
+    value = replace(binder, grouping=None, windows=None).bind(commuted(node))
+    return "" if Volatility.RANDOM in value.volatility else value.sql
+
+
+def _has_column_all(group: tree.GroupBy, items: Sequence[tree.Expression], binder: Binder) -> bool:
+    """A column or an alias of that name comes before the keyword ALL."""
+    return bool(binder.scope.find(tree.Name(group.at, ("all",)))) or "all" in map(_alias, items)
+
+
+def _name(item: tree.Expression) -> str | None:
+    """Its alias, or the name that Spark makes up for an expression."""
+    return None if isinstance(item, tree.Name | Resolved) else naming.column_name(item).lower()
 
 
 def _alias(item: tree.Expression) -> str | None:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from freshness_assets.compiler import plan, tree
-from freshness_assets.compiler.plan import Node, Scalar, extend, reference
+from freshness_assets.compiler.plan import Column, Node, Scalar, Volatility, extend, reference
 from freshness_assets.compiler.resolution import (
     expressions,
     from_clause,
@@ -17,6 +17,7 @@ from freshness_assets.compiler.resolution import (
 from freshness_assets.compiler.resolution.environment import Environment
 from freshness_assets.compiler.resolution.pending import Pending
 from freshness_assets.compiler.resolution.scopes import PlannedRelation, Scope, ScopeColumn
+from freshness_assets.compiler.traversal import volatility_of
 from freshness_assets.problems import DefinitionError, did_you_mean
 
 
@@ -33,6 +34,8 @@ def plan_join(join: tree.JoinClause, env: Environment) -> PlannedRelation:
         (_key(name, left, join), _key(name, right, join)) for name in _using(join, left, right)
     ]
     conditions = [binder.call("=", a.value, b.value) for a, b in pairs] + binder.conditions(join.on)
+    if any(map(pending.is_random, conditions)):
+        raise DefinitionError("ON cannot hold a random value.\nCompute it in a subquery.")
     combine = _lateral if join.lateral else _joined
     node = combine(join, left.node, right.node, conditions, pending)
     if join.kind in ("semi", "anti"):
@@ -68,6 +71,8 @@ def _joined(
     join: tree.JoinClause, left: Node, right: Node, conditions: Sequence[Scalar], pending: Pending
 ) -> Node:
     if join.kind == "inner":
+        for subquery in pending.awaited_by(conditions):
+            _check_one_side(pending.correlation_of(subquery), left, right)
         plain = tuple(condition for condition in conditions if not pending.awaited_by([condition]))
         node = plan.Join((*left.columns, *right.columns), left, right, "inner", plain)
         return selects.filtered(node, [c for c in conditions if c not in plain], pending)
@@ -87,24 +92,48 @@ def _joined(
     return plan.Join(columns, left, right, join.kind, tuple(conditions))
 
 
+def _check_one_side(reads: frozenset[Column], left: Node, right: Node) -> None:
+    if not reads.isdisjoint(left.columns) and not reads.isdisjoint(right.columns):
+        raise DefinitionError("A subquery in ON can read only one side.\nPut it in WHERE.")
+
+
 def _lateral(
     join: tree.JoinClause, left: Node, right: Node, conditions: Sequence[Scalar], pending: Pending
 ) -> Node:
     if join.kind not in ("inner", "left"):
         raise DefinitionError("LATERAL goes only with an inner, cross or left join.")
+    if join.using or join.natural:
+        raise DefinitionError("LATERAL goes with ON, not with USING or NATURAL.")
+    if Volatility.RANDOM in volatility_of(right) and not _is_one_row(left):
+        raise DefinitionError(
+            "A LATERAL subquery cannot make random values.\nCompute them in the select list."
+        )
     right = selects.filtered(right, conditions, pending)
     columns = (*left.columns, *right.columns)
     return plan.Apply(columns, left, right, "lateral" if join.kind == "inner" else "lateral_outer")
+
+
+def _is_one_row(node: Node) -> bool:
+    if isinstance(node, plan.Aggregate):
+        return not node.keys
+    if isinstance(node, plan.Sort) and node.limit == 1:
+        return True
+    if isinstance(node, plan.Projection | plan.Filter | plan.Sort):
+        return _is_one_row(node.input)
+    return isinstance(node, plan.Values) and not node.columns[0].name  # A query without FROM.
 
 
 def _using(join: tree.JoinClause, left: PlannedRelation, right: PlannedRelation) -> Sequence[str]:
     if not join.natural:
         return join.using
     theirs = {entry.name.lower() for entry in right.scope.visible}
-    return [entry.name for entry in left.scope.visible if entry.name.lower() in theirs]
+    ours = dict.fromkeys(entry.name.lower() for entry in left.scope.visible)
+    return [name for name in ours if name in theirs]
 
 
 def _key(name: str, side: PlannedRelation, join: tree.JoinClause) -> ScopeColumn:
+    if join.natural:  # Of several columns with the name, Spark takes the first.
+        return next(entry for entry in side.scope.visible if entry.name.lower() == name)
     found = side.scope.find(tree.Name(join.at, (name,)))
     if found is None:
         hint = did_you_mean(name, (entry.name for entry in side.scope.visible))

@@ -5,7 +5,16 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from freshness_assets.compiler.plan import Apply, Column, Node, Scalar, Window, extend, reference
+from freshness_assets.compiler.plan import (
+    Apply,
+    Column,
+    Node,
+    Scalar,
+    Volatility,
+    Window,
+    extend,
+    reference,
+)
 from freshness_assets.compiler.resolution.environment import Environment
 from freshness_assets.compiler.traversal import outer_reads, reads_of
 from freshness_assets.definitions import types as t
@@ -50,10 +59,19 @@ class Pending:
     def needs_window(self, values: Iterable[Scalar]) -> bool:
         return any(step.partition is not None for step in self._needed(values).values())
 
+    def is_random(self, value: Scalar) -> bool:
+        parts = [value, *(step.value for step in self._needed([value]).values())]
+        return any(Volatility.RANDOM in part.volatility for part in parts if part)
+
     def inputs_of(self, value: Scalar) -> frozenset[Column]:
         """What a value reads, looking through the columns that are still to be made."""
         needed = self._needed([value])
         return value.reads.union(*(step.reads for step in needed.values())).difference(needed)
+
+    def correlation_of(self, awaited: Scalar) -> frozenset[Column]:
+        """What a subquery reads inside itself, which leaves out the values before its IN."""
+        subquery = self._steps[awaited.column].subquery if awaited.column else None
+        return outer_reads(subquery) if subquery else frozenset()
 
     def awaited_by(self, values: Iterable[Scalar]) -> list[Scalar]:
         return [reference(column) for column in self._needed(values)]

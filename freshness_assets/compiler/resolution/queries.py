@@ -14,7 +14,7 @@ from freshness_assets.compiler.scalars.casts import cast
 from freshness_assets.compiler.scalars.coercion import common_type, wider_type
 from freshness_assets.compiler.traversal import volatility_of
 from freshness_assets.compiler.traversal import walk as walk_plan
-from freshness_assets.definitions.types import DataType
+from freshness_assets.definitions.types import STRING, DataType
 from freshness_assets.duck.text import Sql
 from freshness_assets.problems import DefinitionError
 
@@ -163,6 +163,8 @@ def _recursion(cte: tree.Cte, env: Environment) -> Node:
                 "then UNION ALL, then one that does.",
                 cte.at,
             )
+    if any(isinstance(n, tree.Subquery) and _reads(n.query, cte.name) for n, _ in walk(last)):
+        raise DefinitionError(f"{cte.name} cannot read itself in a subquery's expression.", last.at)
     anchor = _cte(replace(cte, query=start), env)
     columns, name = _fresh(anchor.columns, env), env.new_id()
 
@@ -172,7 +174,8 @@ def _recursion(cte: tree.Cte, env: Environment) -> Node:
     step = plan_query(last, replace(env, ctes={**env.ctes, cte.name: working_table}))
     check_width([c.name for c in columns], len(step.columns), f"The step of {cte.name}", last.at)
     for ours, theirs in zip(columns, step.columns, strict=True):
-        if wider_type(ours.type, theirs.type) is None:
+        wider = wider_type(ours.type, theirs.type)
+        if wider is None or ours.type == STRING != wider:
             raise DefinitionError(
                 f'"{ours.name}" starts as {ours.type} but goes on as {theirs.type}.', last.at
             )

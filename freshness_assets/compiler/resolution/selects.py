@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from freshness_assets.compiler import plan, tree
+from freshness_assets.compiler.library import aggregates
 from freshness_assets.compiler.plan import Node, Scalar, SortKey, reference
 from freshness_assets.compiler.resolution import (
     aggregations,
@@ -22,6 +24,7 @@ from freshness_assets.compiler.resolution.environment import Environment
 from freshness_assets.compiler.resolution.grouping import Grouping
 from freshness_assets.compiler.resolution.pending import Pending
 from freshness_assets.compiler.resolution.scopes import PlannedRelation
+from freshness_assets.definitions import types as t
 from freshness_assets.problems import DefinitionError
 
 _Key = tuple[tree.Ordering, int | Scalar]
@@ -51,12 +54,15 @@ def plan_select(select: tree.Select, ordered: tree.Ordered | None, env: Environm
     binder = replace(binder, scope=source.scope, clause="SELECT", windows=dict(select.windows))
     written = stars.expanded(select.items, binder)
     if _is_grouped(select):
+        _check_positions(select)
         binder = replace(binder, grouping=Grouping.of(select.group, written, binder))
     items, generators = _bind_items(written, binder)
     binder = replace(binder, aliases=_aliases(items))
     having = replace(binder, clause="HAVING", windows=None).conditions(select.having)
     qualify = replace(binder, clause="QUALIFY").conditions(select.qualify)
     _check_windows(select, having, pending)
+    if ordered:
+        _check_sorted_aggregates(ordered, items, having, qualify, binder)
     keys = _sort_keys(ordered, items, binder) if ordered and not select.distinct else []
 
     node = binder.grouping.plan(source.node, binder, pending) if binder.grouping else source.node
@@ -89,6 +95,41 @@ def _check_windows(select: tree.Select, having: Sequence[Scalar], pending: Pendi
         raise DefinitionError("WINDOW defines one name twice.", select.windows[-1][1].at)
 
 
+def _check_positions(select: tree.Select) -> None:
+    keys = select.group.keys if select.group else ()
+    positions = [key for key in keys if isinstance(key, tree.Literal) and key.type == t.INT]
+    if positions and any(isinstance(item, tree.Star) for item in select.items):
+        raise DefinitionError(
+            "GROUP BY takes no position if the select list has a *.\nWrite GROUP BY ALL.",
+            positions[0].at,
+        )
+
+
+def _check_sorted_aggregates(
+    ordered: tree.Ordered,
+    items: Sequence[_Item],
+    having: Sequence[Scalar],
+    qualify: Sequence[Scalar],
+    binder: expressions.Binder,
+) -> None:
+    """Spark reaches the groups from ORDER BY only if nothing is computed or dropped in between."""
+    grouping, pending = binder.grouping, binder.pending
+    nodes = (node for key in ordered.order for node in aggregations.outside_subqueries(key))
+    calls = [n for n in nodes if isinstance(n, tree.Call) and n.name in aggregates() and not n.over]
+    if not (calls and grouping and pending):
+        return
+    values = [item.value for item in items]
+    tested = {column for condition in having for column in pending.inputs_of(condition)}
+    hidden = tested.intersection(grouping.columns).difference(*map(pending.inputs_of, values))
+    if hidden or pending.needs_window([*values, *qualify]):
+        cause = "a HAVING that reads what is not selected" if hidden else "a window function"
+        raise DefinitionError(
+            f"ORDER BY cannot compute {calls[0].name} after {cause}.\n"
+            "Put it in the select list, and order by its alias.",
+            calls[0].at,
+        )
+
+
 def _bind_items(
     written: Sequence[tree.Expression], binder: expressions.Binder
 ) -> tuple[list[_Item], list[generation.Generation]]:
@@ -106,9 +147,15 @@ def _bind_items(
         else:
             added = [_Item(naming.column_name(item), binder.bind(node), node)]
         items += added
-        for found in added if names else ():
+        for found in added if names or _is_field(node, binder) else ():
             aliases.setdefault(found.name.lower(), []).append(found.read)
     return items, generators
+
+
+def _is_field(node: tree.Expression, binder: expressions.Binder) -> bool:
+    """Spark takes the last name of `a.b` for an alias, if `a` is a column."""
+    found = binder.scope.find(node) if isinstance(node, tree.Name) and node.parts[1:] else None
+    return bool(found and found[1])
 
 
 def _aliases(items: Sequence[_Item]) -> expressions.Aliases:
@@ -157,7 +204,12 @@ def _sort_value(
         n.parts[0].lower() for n in names if isinstance(n, tree.Name) and binder.scope.find(n)
     }
     aliases = {name: read for name, read in binder.aliases.items() if name not in passed}
-    return replace(binder, aliases=aliases).bind(node)
+    try:
+        return replace(binder, aliases=aliases).bind(node)
+    except DefinitionError:
+        with suppress(DefinitionError):  # The input may have what the select list lacks.
+            return replace(binder, aliases={}).bind(node)
+        raise
 
 
 def _distinct_sort_keys(

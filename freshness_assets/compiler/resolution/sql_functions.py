@@ -15,7 +15,6 @@ from freshness_assets.compiler.resolution import queries
 from freshness_assets.compiler.resolution.environment import Environment
 from freshness_assets.compiler.resolution.scopes import Scope, ScopeColumn, check_width
 from freshness_assets.compiler.scalars.casts import cast
-from freshness_assets.compiler.scalars.coercion import converts_implicitly, wider_type
 from freshness_assets.definitions import types as t
 from freshness_assets.definitions.queries import Parameter, SqlFunction
 from freshness_assets.problems import DefinitionError, did_you_mean
@@ -43,7 +42,7 @@ def call_table(call: tree.Call, binder: Binder) -> Node:
     if not function.returns_table:
         raise DefinitionError(f"{call.name} returns a value, so it cannot stand in FROM.")
     inner = _within(function, call, binder)
-    env = replace(inner.env, outer=inner.lookup)
+    env = replace(inner.env, outer=inner)
     node = queries.plan_query(parse_query(function.body.text, function.body.origin), env)
     if not isinstance(function.returns, t.StructType):
         return node
@@ -68,7 +67,7 @@ def _within(function: SqlFunction, call: tree.Call, binder: Binder) -> Binder:
                 raise DefinitionError(f"{call.name} cannot take a random argument here.")
             value = binder.pending.computed(value)
         entries.append(ScopeColumn(parameter.name, value, function.name.parts))
-    return replace(empty, env=env, scope=Scope(tuple(entries)))
+    return replace(empty, env=env, scope=Scope(tuple(entries)), in_function=True)
 
 
 def _arguments(
@@ -100,10 +99,10 @@ def _default(parameter: Parameter, call: tree.Call, empty: Binder, env: Environm
 
 
 def _passed(value: Scalar, parameter: Parameter, call: tree.Call) -> Scalar:
-    wanted = parameter.type
-    if not converts_implicitly(value.type, wanted) and wider_type(value.type, wanted) is None:
+    try:
+        return cast(value, parameter.type)
+    except DefinitionError:
         raise DefinitionError(
-            f"The parameter {parameter.name} of {call.name} is {str(wanted).upper()}, "
+            f"The parameter {parameter.name} of {call.name} is {str(parameter.type).upper()}, "
             f"not {str(value.type).upper()}."
-        )
-    return cast(value, wanted)
+        ) from None

@@ -29,11 +29,17 @@ def _columns(star: tree.Star, binder: Binder) -> list[tree.Expression]:
     qualifier = [part.lower() for part in star.qualifier]
     shown = (None, "join_key") if qualifier else (None,)
     entries = [e for e in binder.scope.entries if e.hidden in shown and e.is_in(qualifier)]
+    outer = binder.env.outer
+    if qualifier and outer and not entries and not binder.scope.find(_name(star)):
+        entries = [e for e in outer.scope.entries if e.hidden in shown and e.is_in(qualifier)]
+        if entries:
+            kept = _without(entries, star.excluded)
+            return [tree.Name(star.at, (*star.qualifier, entry.name)) for entry in kept]
     if entries:
         return [Resolved(star.at, e.name, e.value) for e in _without(entries, star.excluded)]
     if not qualifier:
         raise DefinitionError("* needs a FROM clause.", star.at)
-    name = tree.Name(star.at, star.qualifier)
+    name = _name(star)
     value = binder.over_rows(binder.clause).lookup(name)
     if value is None or not isinstance(value.type, t.StructType):
         written = ".".join(star.qualifier)
@@ -46,6 +52,10 @@ def _columns(star: tree.Star, binder: Binder) -> list[tree.Expression]:
         else Resolved(star.at, e.name, e.value)
         for e in _without(fields, star.excluded)
     ]
+
+
+def _name(star: tree.Star) -> tree.Name:
+    return tree.Name(star.at, star.qualifier)
 
 
 def _fields(value: Scalar) -> list[ScopeColumn]:
@@ -64,7 +74,10 @@ def _without(entries: Sequence[ScopeColumn], excluded: Sequence[tree.Name]) -> l
             written = ".".join(name.parts)
             hint = did_you_mean(written, (entry.name for entry in entries))
             raise DefinitionError(f'EXCEPT names "{written}", which is not there.{hint}', name.at)
-        dropped.setdefault(found[0], []).append(tree.Name(name.at, found[1]))
+        earlier = dropped.setdefault(found[0], [])
+        if earlier and not (found[1] and earlier[0].parts):
+            raise DefinitionError(f'EXCEPT names "{found[0].name}" twice.', name.at)
+        earlier.append(tree.Name(name.at, found[1]))
     kept = [
         replace(entry, value=_trimmed(entry.value, dropped[entry])) if entry in dropped else entry
         for entry in entries

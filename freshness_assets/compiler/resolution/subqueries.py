@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING
 from freshness_assets.compiler import tree
 from freshness_assets.compiler.plan import Node, Scalar, reference
 from freshness_assets.compiler.resolution import queries
-from freshness_assets.compiler.resolution.environment import Environment
+from freshness_assets.compiler.resolution.environment import Environment, located
 from freshness_assets.compiler.scalars.casts import cast
 from freshness_assets.compiler.scalars.coercion import common_type
+from freshness_assets.compiler.scalars.literals import constant
+from freshness_assets.compiler.traversal import outer_reads
 from freshness_assets.problems import DefinitionError
 
 if TYPE_CHECKING:
@@ -24,6 +26,11 @@ def bind_subquery(subquery: tree.Subquery, binder: Binder) -> Scalar:
         place = "a lambda function" if binder.lambdas else binder.clause
         raise DefinitionError(f"A subquery cannot stand in {place}.\nJoin with it instead.")
     node = queries.plan_query(subquery.query, correlated(binder))
+    if binder.clause == "ORDER BY" and (subquery.kind != "scalar" or _is_correlated(node, binder)):
+        raise DefinitionError(
+            "ORDER BY takes no IN, EXISTS or correlated subquery.\n"
+            "Put it in the select list, and order by its alias."
+        )
     if subquery.kind == "exists":
         return binder.pending.subquery(node, "exists")
     _check_width(node, len(subquery.probe) or 1)
@@ -37,9 +44,43 @@ def bind_subquery(subquery: tree.Subquery, binder: Binder) -> Scalar:
     return binder.pending.subquery(node, "in", tuple(map(cast, probe, types)))
 
 
+def tests_membership(node: tree.Expression) -> bool:
+    """Whether it is `x IN (query)`, or holds one under nothing but AND, OR and NOT."""
+    if isinstance(node, tree.Operation):
+        return node.operator in ("and", "or", "not") and any(map(tests_membership, node.operands))
+    return isinstance(node, tree.Subquery) and node.kind == "in"
+
+
+def bind_logic(
+    node: tree.Expression, binder: Binder, *, filters: bool, negated: bool = False
+) -> Scalar:
+    """In Spark, IN and NOT IN of a query are never NULL: where in doubt, both are false.
+
+    That makes no difference to an expression that only `filters` rows.
+    """
+    if not tests_membership(node):
+        return binder.bind(node)
+    if key := binder.grouping and binder.grouping.key_for(node, binder):
+        return key
+    try:
+        if isinstance(node, tree.Subquery):
+            found = bind_subquery(node, binder)
+            return found if filters else binder.call("coalesce", found, constant(negated))
+        assert isinstance(node, tree.Operation)
+        negated ^= node.operator == "not"
+        parts = (bind_logic(o, binder, filters=filters, negated=negated) for o in node.operands)
+        return binder.call(node.operator, *parts)
+    except DefinitionError as error:
+        raise located(error, node.at) from None
+
+
 def correlated(binder: Binder) -> Environment:
     """For a query that may read the columns which `binder` sees."""
-    return replace(binder.env, outer=binder.lookup)
+    return replace(binder.env, outer=binder)
+
+
+def _is_correlated(node: Node, binder: Binder) -> bool:
+    return bool(outer_reads(node)) and not binder.in_function
 
 
 def _check_width(node: Node, width: int) -> None:

@@ -17,6 +17,7 @@ from freshness_assets.compiler.scalars.kinds import DATETIMES, is_exact, is_nume
 from freshness_assets.compiler.scalars.literals import constant
 from freshness_assets.compiler.scalars.to_string import printed
 from freshness_assets.definitions import types as t
+from freshness_assets.duck.text import literal
 from freshness_assets.problems import DefinitionError
 
 _MICROS = t.DecimalType(38, 6)
@@ -106,6 +107,10 @@ def _atomic(value: Scalar, target: t.DataType) -> Scalar:
 
 def _number(value: Scalar, target: t.DataType) -> Scalar:
     source = value.type
+    if target == t.BIGINT and source in t.FLOATING:
+        # Java compares with the largest BIGINT as a double, where that is one more.
+        template = "CASE WHEN {0} = {1} THEN {2} ELSE CAST(trunc({0}) AS BIGINT) END"
+        return build(target, template, value, literal(2.0**63), 2**63 - 1)
     if target in t.INTEGRAL and source not in t.INTEGRAL:
         return converted(target, "trunc({})", value)
     if source in t.FLOATING and isinstance(target, t.DecimalType):
@@ -137,6 +142,9 @@ def _interval(value: Scalar, target: t.DataType) -> Scalar | None:
             return cast(decimals.scaled(length, _MICROS), target)
         return cast(build(t.BIGINT, "{} // {}", length, intervals.SIZES[source.end]), target)
     if isinstance(target, t.IntervalType) and is_exact(source):
-        length = converted(t.BIGINT, "{} * {}", cast(value, _MICROS), intervals.SIZES[target.end])
+        size = intervals.SIZES[target.end]
+        length = converted(t.BIGINT, "{} * {}", cast(value, _MICROS), size)
+        if target.end != "second":
+            length = build(t.BIGINT, "{0} // {1} * {1}", length, size)
         return intervals.of_length(length, target)
     return None

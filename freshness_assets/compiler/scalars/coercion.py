@@ -25,6 +25,27 @@ def common_type(types: Iterable[t.DataType]) -> t.DataType:
     return result
 
 
+def common_type_of_kind(types: Sequence[t.DataType]) -> t.DataType:
+    """Like `common_type`, for the functions in which Spark turns no string into another type."""
+    result = common_type(types)
+    if t.STRING in types and result != t.STRING:
+        raise DefinitionError(f"STRING does not turn into {str(result).upper()} here.\nCast it.")
+    return result
+
+
+def named_like(given: t.DataType, model: t.DataType) -> t.DataType:
+    """The type with the model's names for its fields, to match structs by position."""
+    match given, model:
+        case t.StructType(fields), t.StructType(named) if len(fields) == len(named):
+            pairs = zip(fields, named, strict=True)
+            return t.StructType(
+                tuple(t.Field(b.name, named_like(a.type, b.type)) for a, b in pairs)
+            )
+        case t.ArrayType(element), t.ArrayType(other):
+            return t.ArrayType(named_like(element, other))
+    return given
+
+
 def unify(values: Sequence[Scalar]) -> list[Scalar]:
     """The values, each cast to their common type."""
     data_type = common_type(value.type for value in values)

@@ -18,7 +18,8 @@ Part = Scalar | Sequence[Scalar] | Sql | int | str | t.DataType
 """What fills a template. A plain `str` becomes a string literal, a sequence is joined by commas."""
 
 _SHORT_ENOUGH_TO_REPEAT = 64
-_RAISED = re.compile(r"Could not convert string ['\"]«(.*)»['\"] to (?:BOOL|INT32)", re.DOTALL)
+_RAISED = re.compile(r"Could not convert string ['\"]«(.*)»['\"] to INT32", re.DOTALL)
+_RAISED_IN_PYTHON = re.compile(r"executing the UDF: DefinitionError: (.*)")
 
 
 def build(data_type: t.DataType, template: LiteralString, /, *parts: Part, **named: Part) -> Scalar:
@@ -79,7 +80,8 @@ def fail(message: str, *details: Scalar | str) -> Scalar:
     """A branch for a CASE of any type, which raises the message followed by the details.
 
     It is a cast that cannot succeed. DuckDB's `error()` counts as volatile, which would forbid
-    TRY around it and stop constant folding and filter pushdown.
+    TRY around it and stop constant folding and filter pushdown. The cast is the key into a map
+    of NULL, because DuckDB skips what it can tell is always NULL, as inside `coalesce`.
     """
     shown = [
         build(
@@ -87,7 +89,7 @@ def fail(message: str, *details: Scalar | str) -> Scalar:
         )
         for d in details
     ]
-    template = "CASE WHEN CAST(concat({}, {}, '»') AS BOOLEAN) THEN NULL END"
+    template = "map([0], [NULL])[CAST(concat({}, {}, '»') AS INTEGER)]"
     return build(t.VOID, template, "«" + message, shown or "")
 
 
@@ -108,7 +110,7 @@ def field_of(struct: Scalar, position: int) -> Scalar:
 
 def raised_message(error: str) -> str:
     """The message given to `fail` if that caused this DuckDB error, or else the error itself."""
-    found = _RAISED.search(error)
+    found = _RAISED.search(error) or _RAISED_IN_PYTHON.search(error)
     return found[1] if found else error
 
 

@@ -10,7 +10,7 @@ from freshness_assets.compiler.scalars import intervals, zones
 from freshness_assets.compiler.scalars.expressions import build, fail, share, volatile
 from freshness_assets.compiler.scalars.literals import constant, fits
 from freshness_assets.definitions import types as t
-from freshness_assets.problems import DefinitionError
+from freshness_assets.duck.text import literal
 
 NOW = Scalar(
     build(t.TIMESTAMP, "CAST(getvariable('freshness_now') AS TIMESTAMPTZ)").sql,
@@ -38,6 +38,7 @@ def parse(text: Scalar, target: t.DataType, lenient: bool) -> Scalar:
         template = "coalesce({}, CASE WHEN {} IS NOT NULL THEN {} END)"
         return build(target, template, _parse_or_null(given, target), given, failure)
 
+    lenient |= target == intervals.CALENDAR  # Spark never raises for these.
     return share((lambda given: _parse_or_null(given, target)) if lenient else strictly, text)
 
 
@@ -155,7 +156,7 @@ def _timestamp(text: Scalar, target: t.DataType) -> Scalar:
 
 def _interval(text: Scalar, target: t.IntervalType) -> Scalar:
     if target == intervals.CALENDAR:
-        raise DefinitionError("Name the units to cast to, as in INTERVAL DAY TO SECOND.")
+        return _calendar_interval(build(t.STRING, "lower({})", text))
     units = intervals.units_of(target)
     words = str(target).removeprefix("interval ")
     bare = build(
@@ -174,3 +175,35 @@ def _interval(text: Scalar, target: t.IntervalType) -> Scalar:
         )
     template = "CAST(trunc({}) AS BIGINT) * CASE WHEN starts_with({}, '-') THEN -1 ELSE 1 END"
     return intervals.of_length(build(t.BIGINT, template, length, bare), target)
+
+
+def _calendar_interval(text: Scalar) -> Scalar:
+    """Reads `1 month -2 days`."""
+    amount = r"([+-]?)\s*(\d+|\d*\.\d{0,9})\s+([a-z]+?)s?\b"
+    whole = rf"[+-]?\s*(?:\d+\s+(?:{'|'.join(intervals.SIZES)})|\d*\.\d{{0,9}}\s+second)s?"
+    pattern = _whole(rf"(?:interval\s+)?{whole}(?:\s+{whole})*")
+
+    def assemble(parts: Scalar) -> Scalar:
+        template = (
+            "CAST(list_sum(list_transform({0}, lambda p: trunc(CAST(p.sign || '0' || p.n AS "
+            "DECIMAL(24,9)) * coalesce({2}[list_position({1}, p.unit)], 0)))) AS BIGINT)"
+        )
+        days = {"week": 7, "day": 1}
+        micros = {unit: size for unit, size in intervals.MICROS.items() if unit not in days}
+        totals = [
+            build(t.BIGINT, template, parts, literal([*sizes]), literal([*sizes.values()]))
+            for sizes in (intervals.MONTHS, days, micros)
+        ]
+        template = "to_months({}) + to_days({}) + to_microseconds({})"
+        return build(intervals.CALENDAR, template, *totals)
+
+    def read(given: Scalar) -> Scalar:
+        template = (
+            "list_transform(regexp_extract_all({0}, {1}), "
+            "lambda part: regexp_extract(part, {1}, ['sign', 'n', 'unit']))"
+        )
+        value = share(assemble, build(t.STRING, template, given, amount))
+        template = "CASE WHEN regexp_matches({}, {}) THEN TRY({}) END"
+        return build(intervals.CALENDAR, template, given, pattern, value)
+
+    return share(read, text)

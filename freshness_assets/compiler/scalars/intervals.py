@@ -10,6 +10,7 @@ from decimal import Decimal
 
 from freshness_assets.compiler.plan import Constant, Scalar
 from freshness_assets.compiler.scalars.expressions import build, converted
+from freshness_assets.compiler.scalars.literals import fits
 from freshness_assets.definitions import types as t
 from freshness_assets.duck.text import literal, sql
 from freshness_assets.problems import DefinitionError
@@ -80,6 +81,8 @@ def parse_amounts(text: str) -> Sequence[tuple[Decimal, str]]:
 
 
 def interval_constant(length: int, data_type: t.IntervalType) -> Scalar:
+    if not fits(length, t.INT if is_year_month(data_type) else t.BIGINT):
+        raise DefinitionError(f"This is longer than an {str(data_type).upper()} can be.")
     if is_year_month(data_type):
         text = sql("to_months({})", literal(length))
     else:

@@ -14,6 +14,7 @@ class LambdaArgument:
     """An argument such as `(x, i) -> x + i`. `apply` types its body for the given variables."""
 
     arity: int
+    """0 for a plain expression, which takes any number of variables."""
     apply: Callable[[Sequence[Scalar]], Scalar]
 
 
@@ -55,6 +56,13 @@ def kind(
         )
 
     return Accepts(description, target)
+
+
+def exactly(*types: t.DataType) -> Accepts:
+    """One of these types, or NULL as the first. Spark converts nothing else for some functions."""
+    description = " or ".join(str(data_type).upper() for data_type in types)
+    targets: dict[t.DataType, t.DataType] = {t.VOID: types[0], **{each: each for each in types}}
+    return Accepts(description, targets.get)
 
 
 def optional(accepted: Accepted) -> Accepts:

@@ -9,11 +9,13 @@ from freshness_assets.compiler.scalars.kinds import DATETIMES, as_decimal, is_ex
 from freshness_assets.definitions import types as t
 
 _DAYS = t.IntervalType("day", "day")
-_DAY_COUNTS = (t.TINYINT, t.SMALLINT, t.INT, t.VOID)
+_DAY_COUNTS = (t.TINYINT, t.SMALLINT, t.INT)
 
 
 def add(left: Scalar, right: Scalar) -> Scalar | None:
-    if _is_interval(left) and (_is_interval(right) or right.type == t.VOID):
+    if t.VOID in (left.type, right.type):
+        left, right = _typed_nulls(left, right)
+    if _is_interval(left) and _is_interval(right):
         a, b = unify([left, right])
         if a.type == intervals.CALENDAR:
             return build(a.type, "{} + {}", a, b)
@@ -25,13 +27,14 @@ def add(left: Scalar, right: Scalar) -> Scalar | None:
         return build(t.DATE, "{} + {}", left, cast(right, t.INT))
     if not _is_interval(right):
         return None
-    if left.type in (t.STRING, t.VOID):
-        moved = shift(cast(left, t.TIMESTAMP), right)
-        return cast(moved, t.STRING) if left.type == t.STRING else moved
+    if left.type == t.STRING:
+        return cast(shift(cast(left, t.TIMESTAMP), right), t.STRING)
     return shift(left, right) if left.type in DATETIMES else None
 
 
 def subtract(left: Scalar, right: Scalar) -> Scalar | None:
+    if _is_interval(left) and right.type == t.VOID:
+        return add(left, right)
     if _is_interval(right) or (left.type == t.DATE and right.type in _DAY_COUNTS):
         return add(left, build(right.type, "-({})", right))
     types = {left.type, right.type}
@@ -83,6 +86,14 @@ def divide(interval: Scalar, divisor: Scalar) -> Scalar | None:
         a, b = (cast(value, as_decimal(value.type)) for value in (length, divisor))
         return _of_rounded(decimals.divide(a, b, t.DecimalType(38, 0)), interval)
     return _of_rounded(build(t.DOUBLE, "{} / {}", length, cast(divisor, t.DOUBLE)), interval)
+
+
+def _typed_nulls(left: Scalar, right: Scalar) -> tuple[Scalar, Scalar]:
+    """Spark takes a NULL that is added to a moment or an interval for an interval."""
+    other, null = (right, left) if left.type == t.VOID else (left, right)
+    if other.type in DATETIMES:
+        return other, cast(null, intervals.DAY_TIME)
+    return (other, cast(null, other.type)) if _is_interval(other) else (left, right)
 
 
 def _scales(interval: Scalar, number: Scalar) -> bool:

@@ -5,6 +5,7 @@ from freshness_assets.compiler.scalars import intervals, zones
 from freshness_assets.compiler.scalars.expressions import (
     build,
     each,
+    fail,
     field_of,
     share,
 )
@@ -16,7 +17,7 @@ def printed(value: Scalar) -> Scalar:
         case t.STRING:
             return value
         case t.BINARY:
-            return build(t.STRING, "coalesce(TRY(decode({0})), decode({0}, 'replace'))", value)
+            return share(_decoded, value)
         case t.FLOAT | t.DOUBLE:
             return share(_floating, value)
         case t.TIMESTAMP:
@@ -47,6 +48,17 @@ def as_java_prints(value: Scalar) -> Scalar:
     )
     scale = value.type.scale
     return share(lambda given: build(t.STRING, template, given, printed(given), scale), value)
+
+
+def _decoded(value: Scalar) -> Scalar:
+    """Spark's strings hold any bytes. Ours cannot, and must not lose them in silence."""
+    failure = fail(
+        "A STRING must be valid UTF-8 (make_valid_utf8 replaces what is not): X'",
+        build(t.STRING, "hex({})[:200]", value),
+        "'",
+    )
+    template = "coalesce(TRY(decode({0})), CASE WHEN {0} IS NOT NULL THEN {1} END)"
+    return build(t.STRING, template, value, failure)
 
 
 def _floating(value: Scalar) -> Scalar:
