@@ -10,6 +10,7 @@ from freshness_assets.history.entries import Cause, RefreshResult
 from freshness_assets.loading import load_graph
 from freshness_assets.problems import FreshnessError
 from freshness_assets.refresh.runner import refresh_datasets
+from freshness_assets.status.alerts import look_and_announce
 
 if TYPE_CHECKING:
     import polars
@@ -47,6 +48,7 @@ class Project:
         results = refresh_datasets(
             graph, graph.select(patterns), full, cause, graph.named(patterns), allow_data_loss
         )
+        look_and_announce(graph)
         faults = [f"{r.dataset}: {r.reason}" for r in results if r.outcome == "failed"]
         if not patterns:
             faults += map(str, graph.stray_errors)

@@ -11,6 +11,7 @@ from freshness_assets.history.entries import Cause, RefreshResult
 from freshness_assets.loading import load_graph
 from freshness_assets.problems import DefinitionError
 from freshness_assets.refresh.runner import Run
+from freshness_assets.status.alerts import look_and_announce
 
 
 def command(
@@ -46,6 +47,7 @@ def command(
         (tell if as_json else show)(_line(result))
         if result.outcome == "failed":
             tell(f"error: {result.reason}")
+    look_and_announce(graph)
     if as_json:
         print_json({"refreshes": [_document(result) for result in results]})
     elif not chosen and not stray:

@@ -13,7 +13,9 @@ from freshness_assets.cli.output import print_json, show, tell
 from freshness_assets.definitions.jobs import Job
 from freshness_assets.loading import load_graph
 from freshness_assets.problems import DefinitionError, did_you_mean
+from freshness_assets.status.alerts import look_and_announce
 from freshness_assets.workflows.events import Event, describe
+from freshness_assets.workflows.repair import plan_repair
 from freshness_assets.workflows.runner import JobResult, JobRunner
 from freshness_assets.workflows.stopping import Stop
 from freshness_assets.workflows.triggers import Request
@@ -28,6 +30,9 @@ def command(
         list[str] | None,
         typer.Option(metavar="NAME=VALUE", help="Set a job parameter. May be repeated."),
     ] = None,
+    repair: Annotated[
+        bool, typer.Option("--repair", help="Run only what failed last time, and what follows it.")
+    ] = False,
     project: ProjectOption = HERE,
     target: TargetOption = None,
     as_json: JsonOption = False,
@@ -35,9 +40,20 @@ def command(
     """Run a job once and wait for it. Needs no server, and ignores pauses."""
     graph = load_graph(project, target)
     chosen = find_job(graph, job)
-    request = Request(reason="it was started with `freshness run`")
+    given, plan = _given(chosen, param or []), plan_repair(graph, chosen) if repair else None
+    if repair and plan is None:
+        message = "No task of its last run failed, so there is nothing to repair."
+        if as_json:
+            print_json(
+                {"run_id": None, "result_state": "SUCCEEDED", "message": message, "tasks": []}
+            )
+        else:
+            show(f"{chosen.key}: {message}")
+        return
+    request = Request(reason=f"it was {'repaired' if plan else 'started'} with `freshness run`")
     with _stopped_by_signals() as stop:
-        result = JobRunner(graph, chosen, request, _given(chosen, param or []), _tell, stop).run()
+        result = JobRunner(graph, chosen, request, given, _tell, stop, repair=plan).run()
+    look_and_announce(graph)
     if as_json:
         print_json(_as_json(result))
     else:

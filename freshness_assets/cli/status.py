@@ -9,15 +9,19 @@ from typing import Annotated
 import typer
 
 from freshness_assets.cli.options import HERE, JsonOption, ProjectOption, TargetOption
-from freshness_assets.cli.output import print_json, show, tell_problems
+from freshness_assets.cli.output import print_json, show, tell, tell_problems
+from freshness_assets.definitions.jobs import runnable_jobs
 from freshness_assets.definitions.names import TableName
 from freshness_assets.loading import load_graph
 from freshness_assets.loading.discovery import definition_stamp
+from freshness_assets.notifications.dataset_notices import announce
 from freshness_assets.problems import DefinitionError
 from freshness_assets.scheduling.decision import format_duration
+from freshness_assets.status.alerts import alerts, lateness
 from freshness_assets.status.monitor import Monitor
 from freshness_assets.status.overview import Overview, Status
 from freshness_assets.status.why import files_left_out
+from freshness_assets.workflows.repair import last_run
 from freshness_assets.workflows.why import explain_job
 
 _LIVE_INTERVAL_SECONDS = 1.0
@@ -28,13 +32,17 @@ def command(
     live: Annotated[
         bool, typer.Option("--live", "--watch", help="Keep the tree on screen and up to date.")
     ] = False,
+    check: Annotated[
+        bool, typer.Option("--check", help="Exit with 1 if anything is failed or late, and notify.")
+    ] = False,
     project: ProjectOption = HERE,
     target: TargetOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Show whether each dataset is fresh or stale, by how long, and what it waits for."""
-    if live and as_json:
-        raise DefinitionError("--json prints one object and --live never ends.\nGive one of them.")
+    if live and (as_json or check):
+        other = "--json prints one object" if as_json else "--check gives an exit status"
+        raise DefinitionError(f"{other} and --live never ends.\nGive one of them.")
     if live:
         with suppress(KeyboardInterrupt):
             _watch(project, target)
@@ -44,9 +52,26 @@ def command(
         statuses = [survey.status(name) for name in survey.graph.select(())]
         jobs = [{"key": key, "why": explain_job(survey.graph, key)} for key in survey.graph.jobs]
         tell_problems(survey.graph.stray_errors)
-        print_json({"datasets": [_document(survey, status) for status in statuses], "jobs": jobs})
+        datasets = [_document(survey, status) for status in statuses]
+        print_json({"datasets": datasets, "jobs": jobs, "alerts": list(map(vars, alerts(survey)))})
     else:
         show(_report(survey))
+    if check:
+        announce(survey.graph, lateness(survey))
+        if troubled := _failed_or_late(survey):
+            tell(f"Failed or late: {', '.join(troubled)}.")
+            raise typer.Exit(1)
+
+
+def _failed_or_late(survey: Overview) -> list[str]:
+    graph = survey.graph
+    names: list[object] = [n for n in graph.select(()) if survey.status(n).state == "failed"]
+    names += [alert.name for alert in alerts(survey)]
+    for key, job in runnable_jobs(graph.jobs, graph.pipelines).items():
+        run = last_run(graph, job)
+        names += [key] if run and run.result_state not in ("SUCCEEDED", "CANCELLED") else []
+    names += [problem.origin or "the project" for problem in graph.stray_errors]
+    return list(dict.fromkeys(map(str, names)))
 
 
 def _watch(project: Path, target: str | None) -> None:
@@ -65,6 +90,8 @@ def _watch(project: Path, target: str | None) -> None:
 def _report(survey: Overview) -> str:
     graph = survey.graph
     lines = _tree(survey) or [f"{graph.settings.root} defines no dataset."]
+    if found := alerts(survey):
+        lines += ["", *(f"alert: {alert.name}: {alert.message}" for alert in found)]
     for key in graph.jobs:
         lines += ["", f"job {key}", *(f"  {line}" for line in explain_job(graph, key))]
     lines += [f"\nnot loaded: {problem}" for problem in graph.stray_errors]

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from datetime import timedelta
 from functools import cached_property
 from graphlib import TopologicalSorter
 
@@ -54,6 +55,12 @@ class Graph:
         read = {table for name in self.datasets for table in self.inputs(name).tables}
         return tuple(sorted(read - self.datasets.keys() - self.broken.keys()))
 
+    @cached_property
+    def max_ages(self) -> dict[TableName, timedelta]:
+        """How long each source or dataset that has a limit may go without a change."""
+        own = {name: age for name in self.order if (age := self.datasets[name].max_age)}
+        return {**self.settings.max_age, **own}
+
     @property
     def stray_errors(self) -> list[Problem]:
         """Errors of no known dataset: in a job, or in a statement that a typo left nameless."""
@@ -80,7 +87,7 @@ class Graph:
     def resolve(self, text: str) -> TableName:
         """A name as typed. A partial one will do if only one dataset ends with it."""
         name = TableName.parse(text, self.settings.catalog, self.settings.schema)
-        known = {*self.datasets, *self.broken, *self.sources}
+        known = {*self.datasets, *self.broken, *self.sources, *self.settings.max_age}
         if name in known:
             return name
         suffix = "." + text.lower().replace("`", "")

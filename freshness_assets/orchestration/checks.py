@@ -80,11 +80,11 @@ def lag_check(dataset: Dataset, key: dg.AssetKey, status: "Status") -> dg.AssetC
             "lag_seconds": dg.MetadataValue.float(float(status.lag_seconds)),
             "target_seconds": dg.MetadataValue.float(target.total_seconds()),
         },
-        description=markdown.text(lag_words(dataset, status)),
+        description=markdown.text(_lag_words(dataset, status)),
     )
 
 
-def lag_words(dataset: Dataset, status: "Status") -> str:
+def _lag_words(dataset: Dataset, status: "Status") -> str:
     if status.waiting_for is None:
         return "No change is waiting."
     lag, target = timedelta(seconds=status.lag_seconds), dataset.target_lag or timedelta(0)

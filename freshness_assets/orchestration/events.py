@@ -6,7 +6,6 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
-from typing import Literal
 
 import dagster as dg
 
@@ -15,12 +14,13 @@ from freshness_assets.definitions.names import TableName
 from freshness_assets.history.database import HistoryUnavailable
 from freshness_assets.history.entries import RefreshResult
 from freshness_assets.history.log import History
-from freshness_assets.notifications.dataset_notices import notify
+from freshness_assets.notifications.dataset_notices import claim_news, notify
 from freshness_assets.orchestration import checks, metadata
 from freshness_assets.orchestration.specs import Specs
 from freshness_assets.problems import FreshnessError
 from freshness_assets.refresh.due import first_change
 from freshness_assets.refresh.record import read_record
+from freshness_assets.status.alerts import lateness
 from freshness_assets.status.overview import Overview
 from freshness_assets.tables.snapshot import Snapshot
 from freshness_assets.tables.warehouse import Warehouse
@@ -214,8 +214,8 @@ class Reporter:
             if status.breached != (str(name) in self.told.late):
                 check = checks.lag_check(dataset, self._specs.key(name), status)
                 self._events[name, status.breached] = check
-                if status.breached:
-                    _notify(survey.graph, name, "lag_breached", checks.lag_words(dataset, status))
+        for news in claim_news(survey.graph, lateness(survey)):
+            _notify(survey.graph, *news)
         self.told = replace(self.told, late=tuple(late), unreadable=tuple(unreadable))
 
 
@@ -235,8 +235,6 @@ def _is_unheard(result: RefreshResult) -> bool:
     return did_something and (result.cause.run_id is None or result.cause.job is not None)
 
 
-def _notify(
-    graph: Graph, name: TableName, event: Literal["lag_breached", "trigger_failed"], message: str
-) -> None:
+def _notify(graph: Graph, name: TableName, event: str, message: str) -> None:
     # A recipient that does not answer must not hold up the requests of this tick.
     threading.Thread(target=notify, args=(graph, name, event, message)).start()

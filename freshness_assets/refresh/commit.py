@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from freshness_assets.definitions.types import Schema
 from freshness_assets.refresh.attempt import RefreshAttempt, Write
+from freshness_assets.refresh.dropped_batches import dropped_batch
 from freshness_assets.refresh.due import ORIGIN_KEY
 from freshness_assets.refresh.hashes import (
     definition_hash,
@@ -49,6 +50,7 @@ def commit(
         checked=write.checked,
         state=write.state,
         state_files=write.state_files,
+        dropped_batch=dropped_batch(attempt, write),
     )
     transaction = Transaction(
         "REFRESH" if target else "CREATE TABLE AS SELECT",

@@ -72,6 +72,8 @@ class Record:
     checked: Checked = Checked()
     state: Mapping[str, Any] = field(default_factory=dict)
     state_files: tuple[str, ...] = ()
+    dropped_batch: str = ""
+    """Says so if an expectation dropped a whole batch, and no row has passed since."""
 
     @property
     def file(self) -> str:

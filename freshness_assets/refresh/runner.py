@@ -15,7 +15,7 @@ from freshness_assets.definitions.names import TableName
 from freshness_assets.history.database import HistoryUnavailable
 from freshness_assets.history.entries import Cause, RefreshResult
 from freshness_assets.history.log import History
-from freshness_assets.notifications.dataset_notices import notify
+from freshness_assets.notifications.dataset_notices import announce, notify
 from freshness_assets.problems import DefinitionError, FreshnessError, MissingTable
 from freshness_assets.refresh.dataset import Refreshed, refresh_once
 from freshness_assets.refresh.due import landed_fingerprint
@@ -96,7 +96,10 @@ class Run:
             if problem := self.graph.broken.get(name):
                 raise DefinitionError(problem.message, problem.origin)
             result = replace(result, definition=definition_hash(self.graph, name))
-            result = _succeeded(result, self._race(self.graph.datasets[name], sources, result))
+            done = self._race(self.graph.datasets[name], sources, result)
+            result = _succeeded(result, done)
+            if done.write:
+                announce(self.graph, {(name, "dropped_batch"): done.record.dropped_batch or None})
         except Exception as error:
             result = _failed(result, error)
             if name in self.graph.datasets:

@@ -46,6 +46,7 @@ class Facts:
     """When its schedule was first seen as it is now. No earlier slot counts."""
     seconds: float = 0.0
     """How long its refreshes take."""
+    dropped_batch: str = ""
     deferred_to: str | None = None
     """The target whose table stands in for it, and which alone refreshes that."""
 

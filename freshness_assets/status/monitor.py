@@ -54,6 +54,9 @@ class Monitor:
         self._warehouse = Warehouse.of(graph.settings)
         self._history = History.of(graph.settings)
         self._feeders = {n: feeding_tables(graph, graph.datasets[n]) for n in graph.order}
+        unread = graph.max_ages.keys() - graph.datasets.keys() - set(graph.sources)
+        self._sources = (*graph.sources, *unread)
+        self._changed: dict[TableName, tuple[Snapshot, datetime]] = {}
         self._file_readers = [name for name in graph.order if graph.inputs(name).files]
         promised = [name for name in graph.order if graph.datasets[name].target_lag is not None]
         self._timed = {*promised, *graph.upstream(promised)}
@@ -75,7 +78,7 @@ class Monitor:
                 return True
             if (last.next_time and last.next_time <= now) or self._log_position() != self._position:
                 return True
-            sources = (*self.graph.sources, *self._stand_ins)
+            sources = (*self._sources, *self._stand_ins)
             if not all(_same(self._probe(name), self._probes.get(name)) for name in sources):
                 return True
             return any(
@@ -89,7 +92,7 @@ class Monitor:
                 self._recent.clear()
                 self._position = position
             # Readers before what they read, so that none seems ahead of its source.
-            tables = (*reversed(self.graph.order), *self.graph.sources)
+            tables = (*reversed(self.graph.order), *self._sources)
             self._probes = {name: self._probe(name) for name in tables}
             now = now or datetime.now(UTC)
             facts = {name: self._facts(name, now) for name in self.graph.order}
@@ -99,11 +102,22 @@ class Monitor:
                 target, oldest = self.graph.datasets[name].target_lag, outlooks[name].oldest
                 if target is not None and oldest is not None:
                     timers.append(oldest + target.total_seconds())
+            changes = self._last_changes()
+            timers += [(at + self.graph.max_ages[name]).timestamp() for name, at in changes.items()]
             soonest = earliest(t for t in timers if t is not None and t > now.timestamp())
-            self._last = Overview(
-                self.graph, now, facts, outlooks, None if soonest is None else moment(soonest)
-            )
+            next_time = None if soonest is None else moment(soonest)
+            self._last = Overview(self.graph, now, facts, outlooks, next_time, changes)
             return self._last
+
+    def _last_changes(self) -> dict[TableName, datetime]:
+        changes = {}
+        for name in self.graph.max_ages:
+            if isinstance(table := self._probes.get(name), Snapshot):
+                with suppress(FreshnessError):
+                    if name not in self._changed or self._changed[name][0] is not table:
+                        self._changed[name] = table, _last_change(table)
+                    changes[name] = self._changed[name][1]
+        return changes
 
     def _probe(self, name: TableName) -> Probe:
         try:
@@ -124,6 +138,7 @@ class Monitor:
             standing.staleness,
             last_start=standing.record.started_at if standing.record else None,
             scheduled_since=self._schedule_start(dataset, now),
+            dropped_batch=standing.record.dropped_batch if standing.record else "",
         )
         if self._deferred and name in self._stand_ins:
             return replace(facts, deferred_to=self._deferred.graph.target)
@@ -222,6 +237,16 @@ class Monitor:
                 self._history.set_state(key, state)
             self._scheduled_since[dataset.name] = state["since"]  # type: ignore[assignment]
         return self._scheduled_since[dataset.name]
+
+
+def _last_change(table: Snapshot) -> datetime:
+    """Compaction does not count. If no commit in the log changed rows, it is the oldest one's."""
+    changed_at = table.timestamp
+    for commit in table.history():
+        changed_at = commit.timestamp
+        if commit.changes_data:
+            break
+    return changed_at
 
 
 def _folders(probes: Iterable[Probe]) -> set[str]:

@@ -1,7 +1,7 @@
 """The state of every dataset at one moment."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
@@ -33,6 +33,8 @@ class Overview:
     outlooks: Mapping[TableName, Outlook]
     next_time: datetime | None
     """When the passing of time will next change an answer."""
+    last_changes: Mapping[TableName, datetime] = field(default_factory=dict)
+    """When rows last changed in each table that has a `max_age` and can be read."""
 
     def decide(self, name: TableName) -> Decision:
         """Whether to start a run for this dataset. One that follows an upstream waits."""

@@ -13,6 +13,7 @@ from freshness_assets.refresh.record import read_record
 from freshness_assets.refresh.streams.pending import passed_over
 from freshness_assets.scheduling.datasets import moment
 from freshness_assets.scheduling.decision import format_duration, iso
+from freshness_assets.status.alerts import alerts
 from freshness_assets.status.monitor import Monitor
 from freshness_assets.status.overview import Overview
 from freshness_assets.tables.warehouse import Warehouse
@@ -28,7 +29,8 @@ def explain_dataset(graph: Graph, name: TableName) -> list[str]:
     if dataset is None or not dataset.stored:
         what = "a plain view" if dataset else "a source, written outside this project"
         readers = [n for n in graph.order if name in graph.datasets[n].reads]
-        return [f"{name} is {what}, so it never runs.", *(_brief(survey, n) for n in readers)]
+        briefs = (_brief(survey, reader) for reader in readers)
+        return [f"{name} is {what}, so it never runs.", *_alerts(graph, survey, name), *briefs]
     status = survey.status(name)
     headline = _state(name, status.state)
     if target := survey.deferred_to(name):
@@ -41,11 +43,18 @@ def explain_dataset(graph: Graph, name: TableName) -> list[str]:
         f"Trigger: {_trigger(dataset)}",
         *_last_refresh(graph, name, survey),
         f"Now: {status.waiting_for or survey.decide(name)}",
+        *_alerts(graph, survey, name),
         *files_left_out(graph, name),
     ]
     above = graph.upstream([name])
     stale = [n for n in graph.order if n in above and survey.outlooks[n].oldest is not None]
     return [*lines, *(["Stale upstream:"] if stale else []), *(_brief(survey, n) for n in stale)]
+
+
+def _alerts(graph: Graph, survey: Overview, name: TableName) -> list[str]:
+    """Its own, and those upstream, which keep rows from it too."""
+    concerned = {name, *graph.upstream([name])}
+    return [f"Alert on {a.name}: {a.message}" for a in alerts(survey) if a.name in concerned]
 
 
 def _state(name: TableName, state: str) -> str:

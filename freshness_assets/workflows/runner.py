@@ -5,7 +5,7 @@ import time
 from collections.abc import Collection, Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from graphlib import TopologicalSorter
 from itertools import count
@@ -27,6 +27,7 @@ from freshness_assets.problems import DefinitionError, FreshnessError
 from freshness_assets.workflows.actions import TaskAttempt
 from freshness_assets.workflows.admission import admit
 from freshness_assets.workflows.events import Emit, Event, Listener, TaskResult
+from freshness_assets.workflows.repair import Repair, task_details
 from freshness_assets.workflows.run_if import held_back
 from freshness_assets.workflows.stopping import Stop
 from freshness_assets.workflows.triggers import Request
@@ -66,20 +67,34 @@ class JobRunner:
     dagster_run_id: str | None = None
     only: Collection[str] | None = None
     """The tasks to run, if not all. The others count as having succeeded."""
+    repair: Repair | None = None
 
     def run(self) -> JobResult:
         if self.job.fault:
             raise DefinitionError(self.job.fault.message, self.job.fault.origin)
         values = DynamicValues(self.job, self.request, time.time())
-        parameters = {**values.fill_all(self.job.parameters), **self.parameters}
+        started_at, earlier = values.started_at, {}
+        if repair := self.repair:
+            values = DynamicValues(
+                self.job, repair.request, repair.started_at, repair_count=repair.count
+            )
+            earlier = dict(repair.parameters)
+        parameters = {**values.fill_all(self.job.parameters), **earlier, **self.parameters}
         run = JobRun(
             subject=self.job.key,
             id=self.request.run_id,
             name=self.job.name,
-            started_at=values.started_at,
+            started_at=started_at,
             cause=self._cause,
             parameters=parameters,
-            details={"process": job_runs.this_process()},
+            details={
+                "process": job_runs.this_process(),
+                "target": self.graph.target,
+                "request": vars(values.request),
+                "first_started_at": values.started_at,
+                "repair_count": values.repair_count,
+                "kept": {key: asdict(kept) for key, kept in repair.kept.items()} if repair else {},
+            },
         )
         results: dict[str, TaskResult] = {}
         ending = TaskResult("ERROR", "The run did not finish.")
@@ -136,6 +151,8 @@ class JobRunner:
         return TaskResult("FAILED", f"The task {key} did not succeed. {first.message}")
 
     def _take_turn(self, task: Task, values: DynamicValues, stop: Stop) -> TaskResult:
+        if self.repair and task.key in self.repair.kept:
+            return replace(self.repair.kept[task.key], message="It is kept from the last run.")
         if self.only is not None and task.key not in self.only:
             return TaskResult("SUCCEEDED", "It was not selected.")
         held = TaskResult("CANCELLED", "The run ended before its turn.") if stop.state else None
@@ -242,4 +259,5 @@ def _ended(run: _Run, result: TaskResult) -> _Run:
         result_state=result.state,
         termination_code=_TERMINATION_CODES.get(result.state, "RUN_EXECUTION_ERROR"),
         message=result.message,
+        details=run.details | task_details(result),
     )

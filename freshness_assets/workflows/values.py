@@ -29,6 +29,7 @@ class DynamicValues:
     attempt: int = 0
     input: tuple[Any, ...] = ()
     """The item that a for-each task is at, if any."""
+    repair_count: int = 0
 
     def fill(self, text: str) -> str:
         """What is filled in is not searched for references again."""
@@ -63,7 +64,7 @@ class DynamicValues:
             "job.id": self.job.id,
             "job.name": self.job.name,
             "job.run_id": self.request.run_id,
-            "job.repair_count": 0,
+            "job.repair_count": self.repair_count,
             "job.trigger.type": _TRIGGER_TYPES.get(kind, kind.lower()),
             "job.trigger.file_arrival.location": next(folders, ""),
             "job.trigger.table_update.updated_tables": sorted(self.request.tables),
@@ -82,9 +83,9 @@ class DynamicValues:
     def _of_task(self, key: str) -> dict[str, Any]:
         if (result := self.results.get(key)) is None:
             return {}
-        spelt = {"SUCCEEDED": "success", "CANCELLED": "canceled", "TIMED_OUT": "timedout"}
+        states = {"SUCCEEDED": "success", "CANCELLED": "canceled", "TIMED_OUT": "timedout"}
         return {
-            "result_state": spelt.get(result.state, result.state.lower()),
+            "result_state": states.get(result.state, result.state.lower()),
             "error_code": "RunExecutionError" if result.state == "FAILED" else "",
             "run_id": result.run_id,
             "execution_count": result.attempts,

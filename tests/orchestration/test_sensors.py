@@ -255,6 +255,7 @@ def test_a_target_lag_pulls_its_upstream_along_when_time_runs_out(project, deplo
 
 
 def test_a_breach_fails_the_check_and_notifies_once(project, deploy, monkeypatch):
+    project.write("freshness.yml", "notify: [ops@example.com]")
     notices = Queue()
     monkeypatch.setattr(events, "notify", lambda _, name, event, text: notices.put((name, event)))
     project.write("views.sql", lagged("1 second"))
@@ -270,6 +271,7 @@ def test_a_breach_fails_the_check_and_notifies_once(project, deploy, monkeypatch
     assert (name.table, event, notices.empty()) == ("n", "lag_breached", True)
     dagster.settle()
     assert dagster.check("n", "target_lag").passed
+    assert (notices.get(timeout=60)[1], notices.empty()) == ("lag_recovered", True)
 
 
 def test_conditions_are_sharded(project, deploy, monkeypatch):

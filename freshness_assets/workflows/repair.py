@@ -1,0 +1,74 @@
+"""What a repair keeps of a job's last run, so that only its failed tasks run again."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from graphlib import TopologicalSorter
+from json import dumps
+from typing import Any
+
+from freshness_assets.definitions.graph import Graph
+from freshness_assets.definitions.jobs import Job
+from freshness_assets.history.entries import JobRun, TaskRun
+from freshness_assets.history.job_runs import live_runs
+from freshness_assets.history.log import History
+from freshness_assets.problems import DefinitionError, FreshnessError
+from freshness_assets.workflows.events import TaskResult
+from freshness_assets.workflows.secrets import redacted
+from freshness_assets.workflows.triggers import Request
+
+
+@dataclass(frozen=True)
+class Repair:
+    """Tasks see the run id, trigger, start time and parameters of the run that first failed."""
+
+    request: Request
+    started_at: float
+    parameters: Mapping[str, str]
+    count: int
+    kept: Mapping[str, TaskResult]
+
+
+def last_run(graph: Graph, job: Job) -> JobRun | None:
+    """The latest under this target that has ended, and was not skipped."""
+    history = History.of(graph.settings)
+    live_runs(history, job.key)
+    runs = history.entries(JobRun, job.key, limit=1000)
+    ours = (run for run in runs if run.details.get("target", graph.target) == graph.target)
+    return next((run for run in ours if run.ended_at and run.result_state != "SKIPPED"), None)
+
+
+def plan_repair(graph: Graph, job: Job) -> Repair | None:
+    """None if every task ended well. What depends on a task that runs again does so too."""
+    history = History.of(graph.settings)
+    if live_runs(history, job.key):
+        raise FreshnessError(f"{job.key} is running.\nRepair it once that run has ended.")
+    if (run := last_run(graph, job)) is None:
+        raise DefinitionError(f"{job.key} has no run to repair.\nRun it without --repair.")
+    results = {key: TaskResult(**kept) for key, kept in run.details.get("kept", {}).items()}
+    for task in reversed(history.entries(TaskRun, run.id)):
+        state, reusable = task.result_state or "ERROR", task.details.get("result")
+        ended = TaskResult(state, task.message, run_id=task.id, attempts=task.attempt + 1)
+        results[task.task_key] = TaskResult(**reusable) if reusable else ended
+    parents = {task.key: {parent.task_key for parent in task.depends_on} for task in job.tasks}
+    kept: dict[str, TaskResult] = {}
+    for key in TopologicalSorter(parents).static_order():
+        if key in results and not results[key].failed and parents[key] <= kept.keys():
+            kept[key] = results[key]
+    if kept.keys() == parents.keys():
+        return None
+    cause = Request(run.id, run.cause.trigger_type, run.cause.detail, run.started_at)
+    return Repair(
+        Request(**run.details.get("request", vars(cause))),
+        run.details.get("first_started_at", run.started_at),
+        run.parameters,
+        run.details.get("repair_count", 0) + 1,
+        kept,
+    )
+
+
+def task_details(result: TaskResult) -> dict[str, Any]:
+    """What a task's run logs for a repair. A task whose values hold a secret runs again."""
+    if not (result.values or result.output or result.outcome):
+        return {}
+    text = dumps(stored := asdict(result), ensure_ascii=False, default=str)
+    return {"result": stored if redacted(text) == text else asdict(TaskResult("ERROR"))}
