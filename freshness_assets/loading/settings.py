@@ -8,11 +8,11 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
+from freshness_assets.definitions.durations import parse_duration, parse_positive_duration
 from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.settings import Settings
 from freshness_assets.loading.bundle.documents import read_document
 from freshness_assets.loading.bundle.nodes import ConfigNode
-from freshness_assets.loading.ddl.durations import parse_duration, parse_positive_duration
 from freshness_assets.problems import DefinitionError, SourceLocation
 from freshness_assets.scheduling.quartz import find_zone
 from freshness_assets.storage.paths import resolve

@@ -23,7 +23,7 @@ ORIGIN_KEY = "freshnessOldestChange"
 
 # Under a long throttle a busy source gathers thousands of commits, of which only the first counts.
 _first_changes: dict[tuple[str, str, int], Commit] = {}
-_REMEMBERED_CHANGES = 10_000
+_CACHED_CHANGES = 10_000
 
 
 @dataclass(frozen=True)
@@ -111,7 +111,7 @@ def first_change(snapshot: Snapshot, after: int) -> Commit | None:
     commit = _first_changes.get(key)
     if commit is None or commit.version > snapshot.version:
         commit = next((c for c in snapshot.commits_after(after) if c.changes_data), None)
-        if len(_first_changes) > _REMEMBERED_CHANGES:
+        if len(_first_changes) > _CACHED_CHANGES:
             _first_changes.clear()
         if commit:
             _first_changes[key] = commit

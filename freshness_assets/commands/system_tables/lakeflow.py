@@ -11,6 +11,7 @@ from freshness_assets.commands.system_tables.workspace import (
     pipeline_id,
     workspace_table,
 )
+from freshness_assets.definitions.durations import largest_whole_unit
 from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.job_triggers import FileArrival, JobTrigger, TableUpdate
 from freshness_assets.definitions.jobs import Job, job_id
@@ -24,7 +25,6 @@ from freshness_assets.history.entries import (
 )
 from freshness_assets.history.job_runs import live_runs
 from freshness_assets.history.log import History
-from freshness_assets.loading.ddl.durations import largest_whole_unit
 
 _HOUR = 3600
 _PERIOD = "period_start_time TIMESTAMP, period_end_time TIMESTAMP"

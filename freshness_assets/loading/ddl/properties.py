@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from freshness_assets.definitions.datasets import Dataset
+from freshness_assets.definitions.durations import parse_positive_duration
 from freshness_assets.loading.ddl.cursor import Cursor
-from freshness_assets.loading.ddl.durations import parse_positive_duration
 from freshness_assets.loading.ddl.tokens import Lexeme
 from freshness_assets.problems import DefinitionError, SourceLocation, did_you_mean
 

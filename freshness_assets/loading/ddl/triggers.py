@@ -2,9 +2,9 @@
 
 from datetime import timedelta
 
+from freshness_assets.definitions.durations import largest_whole_unit, parse_duration
 from freshness_assets.definitions.triggers import Cron, DatasetTrigger, Every, OnUpdate
 from freshness_assets.loading.ddl.cursor import Cursor
-from freshness_assets.loading.ddl.durations import largest_whole_unit, parse_duration
 from freshness_assets.loading.ddl.session import SqlSession
 from freshness_assets.loading.ddl.tokens import Lexeme, quote_string
 

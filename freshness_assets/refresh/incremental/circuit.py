@@ -77,7 +77,7 @@ class Circuit:
 
     def operator(self, node: Node) -> Operator:
         if node not in self._operators:
-            found = self._leaf(node) or self._remembered(node) or self._rule(node)
+            found = self._leaf(node) or self._materialized(node) or self._rule(node)
             if isinstance(found, Stored) and found not in self.stored:
                 self.stored.append(found)
             self._operators[node] = found
@@ -124,7 +124,7 @@ class Circuit:
                 return SetDifference(self.work, node, [self.operator(n) for n in node.inputs])
         raise CannotPatch(f"no change rule covers its {type(node).__name__} operator")
 
-    def _remembered(self, node: Node) -> Operator | None:
+    def _materialized(self, node: Node) -> Operator | None:
         if not (found := materialized_under(node)):
             return None
         keyed, key = self._keyed(found[0]), found[1]

@@ -8,19 +8,19 @@ from freshness_assets.tables.snapshot import DataFile
 FILE_SIZE = 16 << 20
 """Deleting one row rewrites its whole file, so files are smaller than is usual in Delta."""
 
-FILES_TO_A_TIER = 16
-_SMALLEST_TIER = 64 << 10
+FILES_TO_COMPACT = 16
+_SMALLEST_LEVEL = 64 << 10
 
 
 def files_to_compact(files: Iterable[DataFile]) -> list[DataFile]:
     """The small files of which there are too many of about one size, in one partition."""
-    tiers: dict[object, list[DataFile]] = defaultdict(list)
+    levels: dict[object, list[DataFile]] = defaultdict(list)
     for file in files:
         if file.size < FILE_SIZE // 2:
-            tiers[_tier(file.size), tuple(file.partition_values.items())].append(file)
-    return [file for tier in tiers.values() if len(tier) >= FILES_TO_A_TIER for file in tier]
+            levels[_level(file.size), tuple(file.partition_values.items())].append(file)
+    return [file for level in levels.values() if len(level) >= FILES_TO_COMPACT for file in level]
 
 
-def _tier(size: int) -> int:
-    """Each holds files eight times the size of the one before."""
-    return ((size // _SMALLEST_TIER).bit_length() + 2) // 3
+def _level(size: int) -> int:
+    """Each compaction level holds files eight times the size of the one before."""
+    return ((size // _SMALLEST_LEVEL).bit_length() + 2) // 3

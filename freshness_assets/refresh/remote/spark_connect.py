@@ -30,6 +30,19 @@ _RETRIES = 3
 _URL_PARAMETERS = re.compile(r";\w+=[^;\s]*")
 
 
+def connect(url: str, time_zone: str) -> Any:
+    """A session on the server at `url`, for an engine or a notebook."""
+    warnings.filterwarnings("ignore", module="pyspark")
+    # Under `python -c`, the client thinks that it runs its own doctests, and exits.
+    with patch.object(sys, "ps1", getattr(sys, "ps1", ""), create=True):
+        from pyspark.sql.connect.client.retries import DefaultPolicy
+        from pyspark.sql.connect.session import SparkSession
+    spark = SparkSession(url)
+    spark.client.set_retry_policies([DefaultPolicy(max_retries=_RETRIES)])
+    spark.conf.set("spark.sql.session.timeZone", time_zone)
+    return spark
+
+
 def write_result(attempt: RefreshAttempt, schema: Schema, folder: Location) -> None:
     """The query's columns are named and typed as `schema` says, by position."""
     assert attempt.dataset.query
@@ -79,25 +92,17 @@ def _pinned(attempt: RefreshAttempt, spark: Any, name: TableName) -> Any:
 def _session(attempt: RefreshAttempt) -> Iterator[Any]:
     dataset = attempt.dataset
     url = engine_url(attempt.settings, dataset)
-    warnings.filterwarnings("ignore", module="pyspark")
+    spark = None
     try:
-        # Under `python -c`, the client thinks that it runs its own doctests, and exits.
-        with patch.object(sys, "ps1", getattr(sys, "ps1", ""), create=True):
-            from pyspark.sql.connect.client.retries import DefaultPolicy
-            from pyspark.sql.connect.session import SparkSession
+        spark = connect(url, attempt.settings.time_zone)
+        for key, value in _SETTINGS.items():
+            spark.conf.set(key, value)
+        yield spark
     except ImportError:
         raise FreshnessError(
             "freshness.engine needs Spark's client.\nInstall freshness-assets[spark].",
             dataset.origin,
         ) from None
-    spark = None
-    try:
-        spark = SparkSession(url)
-        spark.client.set_retry_policies([DefaultPolicy(max_retries=_RETRIES)])
-        settings = {**_SETTINGS, "spark.sql.session.timeZone": attempt.settings.time_zone}
-        for key, value in settings.items():
-            spark.conf.set(key, value)
-        yield spark
     except FreshnessError:
         raise
     except Exception as error:

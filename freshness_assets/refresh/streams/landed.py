@@ -91,7 +91,7 @@ class LandedBatch:
     def open(self, may_sample: bool) -> None:
         """Raises `NoFilesYet` if the columns cannot be known."""
         self._intakes = self._intakes or {
-            read: Intake(self._attempt, read, files, self._ledger, self._remembered(read))
+            read: Intake(self._attempt, read, files, self._ledger, self._stored_schema(read))
             for read, files in self.files.items()
         }
         self.opened = {read: self._open(read, may_sample) for read in self.files}
@@ -115,7 +115,7 @@ class LandedBatch:
             self._schema_key(read): _document(opened.schema)
             for read, opened in self.opened.items()
             # A header alone says nothing about types.
-            if opened.has_values or self._remembered(read) or self._existing
+            if opened.has_values or self._stored_schema(read) or self._existing
         }
         overwritten = (
             f"{file.path} was overwritten"
@@ -160,7 +160,7 @@ class LandedBatch:
         connection, intake = self._attempt.connection, self._intakes[read]
         may_sample = may_sample and not intake.grown
         try:
-            return open_files(connection, read, intake.files, self._remembered(read), may_sample)
+            return open_files(connection, read, intake.files, self._stored_schema(read), may_sample)
         except NoFilesYet:
             earlier = [
                 file
@@ -172,7 +172,7 @@ class LandedBatch:
         newest = sorted(earlier, key=lambda file: file.arrived)[-_FILES_TO_INFER_FROM:]
         return replace(open_files(connection, read, newest, None, may_sample), groups=())
 
-    def _remembered(self, read: FileRead) -> FileSchema | None:
+    def _stored_schema(self, read: FileRead) -> FileSchema | None:
         """A read keeps its columns when its folder is respelt, and a flow's only read always."""
         schemas, key = self._state.schemas, self._schema_key(read)
         document = schemas.get(key)

@@ -1,9 +1,9 @@
 """How long a table asks for its old files and log entries to be kept."""
 
-import re
 from collections.abc import Mapping
 from datetime import timedelta
 
+from freshness_assets.definitions.durations import parse_duration
 from freshness_assets.problems import DefinitionError
 from freshness_assets.tables.delta.protocol import setting
 
@@ -11,7 +11,6 @@ FILE_RETENTION = "delta.deletedFileRetentionDuration"
 LOG_RETENTION = "delta.logRetentionDuration"
 
 _DEFAULTS = {FILE_RETENTION: timedelta(days=7), LOG_RETENTION: timedelta(days=30)}
-_PART = r"(\d{1,6})\s*(week|day|hour|minute|second|millisecond)s?\s*"
 
 
 def retention_of(
@@ -21,10 +20,7 @@ def retention_of(
     text = setting(properties, name).strip()
     if not text:
         return _DEFAULTS[name] if default is None else default
-    if not re.fullmatch(rf"(interval\s+)?({_PART})+", text):
-        raise DefinitionError(
-            f'The table property {name} is "{text}", which is not a duration.\n'
-            "Write it as in 'interval 7 days'."
-        )
-    parts = re.findall(_PART, text)
-    return sum((timedelta(**{f"{unit}s": int(count)}) for count, unit in parts), timedelta())
+    try:
+        return parse_duration(text, None, longest=timedelta(weeks=10**6))
+    except DefinitionError as error:
+        raise DefinitionError(f"In the table property {name}, {error.problem.message}") from None

@@ -8,7 +8,6 @@ import os
 import re
 import shutil
 import tempfile
-import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -19,6 +18,7 @@ from freshness_assets.compiler.parsing.literals import quote_name
 from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.settings import Settings
 from freshness_assets.problems import FreshnessError, SourceLocation
+from freshness_assets.refresh.remote.spark_connect import connect
 from freshness_assets.storage.paths import resolve
 from freshness_assets.tables.delta.log import LOG_FOLDER
 from freshness_assets.tables.warehouse import Warehouse
@@ -174,17 +174,15 @@ class ProjectSpark:
 @cache
 def _start(time_zone: str) -> Any:
     os.environ.setdefault("RUST_LOG", "error")
-    warnings.filterwarnings("ignore", category=FutureWarning, module="pyspark")
     from pysail.spark import SparkConnectServer
-    from pyspark.sql import SparkSession
 
     server = SparkConnectServer("127.0.0.1", 0)
     server.start()
     atexit.register(server.stop)
     host, port = server.listening_address or ("", 0)
     os.environ["SPARK_REMOTE"] = f"sc://{host}:{port}"
-    session = SparkSession.builder.getOrCreate()
-    session.conf.set("spark.sql.session.timeZone", time_zone)
+    session = connect(os.environ["SPARK_REMOTE"], time_zone)
+    session._set_default_and_active_session(session)  # For a notebook's own getOrCreate().
     return session
 
 

@@ -20,7 +20,7 @@ def operations(project, table):
 
 
 def test_small_files_are_merged_without_waking_anything(project, as_if_large, monkeypatch):
-    monkeypatch.setattr(compaction, "FILES_TO_A_TIER", 4)
+    monkeypatch.setattr(compaction, "FILES_TO_COMPACT", 4)
     project.write("views.sql", CASCADE)
     for n in range(9):
         project.append("t", [{"k": n, "x": n}])

@@ -24,7 +24,9 @@ _TERM = re.compile(r"(\d{1,12}(?:\.\d{1,9})?)\s*([a-z]+)[\s,]*")
 _LONGEST = timedelta(days=36500)
 
 
-def parse_duration(text: str, origin: SourceLocation | None) -> timedelta:
+def parse_duration(
+    text: str, origin: SourceLocation | None, longest: timedelta = _LONGEST
+) -> timedelta:
     rest = text.strip().lower().removeprefix("interval").strip()
     seconds, position = 0.0, 0
     while term := _TERM.match(rest, position):
@@ -35,8 +37,10 @@ def parse_duration(text: str, origin: SourceLocation | None) -> timedelta:
             f'"{text}" is not a length of time.\nWrite a number and a unit, such as "5 minutes".',
             origin,
         )
-    if seconds > _LONGEST.total_seconds():
-        raise DefinitionError(f'"{text}" is longer than the limit of 100 years.', origin)
+    if seconds > longest.total_seconds():
+        raise DefinitionError(
+            f'"{text}" is longer than the limit of {longest.days // 365} years.', origin
+        )
     return timedelta(seconds=seconds)
 
 
