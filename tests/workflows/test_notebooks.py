@@ -127,3 +127,10 @@ def test_spark_reads_and_writes_the_projects_tables(project, define, run):
     assert project.rows("totals") == [("a", 3), ("b", 7), ("z", 9)]
     assert project.rows("none") == []
     assert "|19   |" in result["log"]
+
+
+def test_a_notebook_that_another_runs_keeps_its_time_out(project, define, run):
+    project.write("slow.py", "import time\ntime.sleep(100)")
+    project.write("main.py", "dbutils.notebook.run('slow', 0.1)")
+    define({"task_key": "main", "notebook_task": {"notebook_path": "main.py"}})
+    assert "slow ran for over 0.1 seconds" in run(status=1)["message"]

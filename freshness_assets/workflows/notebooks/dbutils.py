@@ -3,7 +3,11 @@
 import json
 import os
 import re
-from collections.abc import Callable, Mapping
+import signal
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from threading import current_thread, main_thread
 from typing import Any, NamedTuple, NoReturn
 
 from freshness_assets.definitions.settings import Settings
@@ -109,8 +113,30 @@ class _Notebook(_Namespace):
     def run(
         self, path: str, timeout_seconds: int = 0, arguments: Mapping[str, str] | None = None
     ) -> str:
-        """In this process, so the task's own time-out is the one that applies."""
-        return self._run(path, arguments or {})
+        with _time_limit(timeout_seconds, f"{path} ran for over {timeout_seconds} seconds."):
+            return self._run(path, arguments or {})
+
+
+@contextmanager
+def _time_limit(seconds: float, message: str) -> Iterator[None]:
+    """Only the main thread can be interrupted, and not on Windows."""
+    if not seconds or current_thread() is not main_thread() or not hasattr(signal, "SIGALRM"):
+        yield
+        return
+
+    def expire(*_: object) -> NoReturn:
+        raise TimeoutError(message)
+
+    started, outer = time.monotonic(), signal.getitimer(signal.ITIMER_REAL)[0]
+    handler = signal.signal(signal.SIGALRM, expire)
+    signal.setitimer(signal.ITIMER_REAL, min(seconds, outer or seconds))
+    try:
+        yield
+    finally:
+        signal.setitimer(
+            signal.ITIMER_REAL, outer and max(outer + started - time.monotonic(), 0.001)
+        )
+        signal.signal(signal.SIGALRM, handler)
 
 
 class _Secrets(_Namespace):
