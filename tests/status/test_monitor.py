@@ -141,4 +141,5 @@ def test_an_empty_folder_starts_no_run_and_a_mended_file_ends_the_back_off(proje
     assert monitor.survey(later(seconds=6)).to_run() == [SILVER]
     project.refresh()
     project.write("volumes/main/raw/in/a.csv", "n\n22\n")
-    assert "a.csv changed after it was loaded" in project.run("status").out
+    assert "a.csv has since been changed" in project.refresh(status=1)["silver"]["reason"]
+    assert "a.csv has since been changed" in project.run("status").out

@@ -105,11 +105,11 @@ class Intake:
             raise self._stopped()
 
     def _stopped(self) -> StreamStopped:
-        name, more = self._attempt.dataset.name, len(self.overwritten) - _FILES_NAMED
-        files = ", ".join(file.path for file in self.overwritten[:_FILES_NAMED])
+        name = self._attempt.dataset.name
+        waiting = f"Until that is settled, it loads nothing from {_named(self.files)}.\n"
         return StreamStopped(
-            f"{name} is stopped, with its rows as they were: what it loaded from {files}"
-            f"{f' and {more:,} more files' if more > 0 else ''} has since been changed.\n"
+            f"{name} is stopped, with its rows as they were: what it loaded from "
+            f"{_named(self.overwritten)} has since been changed.\n{waiting if self.files else ''}"
             "To add the new content to the earlier rows, set allowOverwrites => true in "
             "read_files. To pass over it, set allowOverwrites => false.\n"
             f"To replace the earlier rows, go back to before they were loaded with `freshness "
@@ -117,3 +117,9 @@ class Intake:
             f"--allow-data-loss {name}`.",
             self._read.origin or self._attempt.dataset.origin,
         )
+
+
+def _named(files: Sequence[LandedFile]) -> str:
+    more = len(files) - _FILES_NAMED
+    paths = ", ".join(file.path for file in files[:_FILES_NAMED])
+    return f"{paths} and {more:,} more files" if more > 0 else paths
