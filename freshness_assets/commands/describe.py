@@ -11,13 +11,13 @@ from freshness_assets.commands.context import ScriptContext
 from freshness_assets.commands.results import Result, tabulate
 from freshness_assets.commands.system_tables.workspace import instant
 from freshness_assets.compiler.analysis import analyze
+from freshness_assets.compiler.parsing.cursor import Cursor
+from freshness_assets.compiler.parsing.tokens import Lexeme
 from freshness_assets.definitions import types as t
 from freshness_assets.definitions.datasets import Dataset, Kind
 from freshness_assets.definitions.names import TableName
 from freshness_assets.history.entries import RefreshResult
 from freshness_assets.history.log import History
-from freshness_assets.loading.ddl.cursor import Cursor
-from freshness_assets.loading.ddl.tokens import Lexeme
 from freshness_assets.loading.ddl.triggers import describe_trigger
 from freshness_assets.loading.schemas import InferredCatalog, Unknown
 from freshness_assets.problems import DefinitionError, SourceLocation

@@ -1,7 +1,7 @@
 """Runs a script, one statement after another."""
 
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
 from freshness_assets.commands import show
@@ -14,17 +14,18 @@ from freshness_assets.commands.explain import run_explain
 from freshness_assets.commands.queries import run_query
 from freshness_assets.commands.refresh import run_refresh
 from freshness_assets.commands.results import Result, tabulate
+from freshness_assets.compiler.parsing.cursor import Cursor
 from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.names import TableName
 from freshness_assets.history.entries import Cause, RefreshResult
-from freshness_assets.loading.ddl.cursor import Cursor
 from freshness_assets.loading.ddl.files import created_object
 from freshness_assets.loading.ddl.scripts import split_script
 from freshness_assets.loading.ddl.session import SqlSession
 from freshness_assets.problems import DefinitionError, Problem, SourceLocation
 
+Command = Callable[[Cursor, ScriptContext], Result]
+
 _TYPED = SourceLocation("<sql>")
-_QUERIES = ("SELECT", "WITH", "VALUES", "TABLE", "FROM", "(")
 _VERBS = (
     *("SELECT", "CREATE", "ALTER", "DROP", "REFRESH", "INSERT", "UPDATE", "DELETE", "MERGE"),
     *("DESCRIBE", "SHOW", "EXPLAIN", "USE", "SET"),
@@ -90,66 +91,67 @@ def execute(
 
 
 def _dispatch(cursor: Cursor, context: ScriptContext) -> Result:
-    if cursor.accept("USE"):
-        context.session.use(cursor)
-        return Result()
-    if cursor.accept("SET"):
-        context.session.set(cursor)
-        return Result()
-    if cursor.at("DESCRIBE", "DESC", "SHOW"):
-        return _inspect(cursor, context)
-    if cursor.at("REFRESH"):
-        return run_refresh(cursor, context)
-    if cursor.at("EXPLAIN"):
-        return run_explain(cursor, context)
-    if cursor.at("ALTER MATERIALIZED", "ALTER STREAMING", "ALTER VIEW"):
-        return change.alter_dataset(cursor, context)
-    if _drops_a_definition(cursor, context):
-        return change.drop_definition(cursor, context)
-    if cursor.at("APPLY", "AUTO") or created_object(cursor) not in ("", "TABLE", "EXTERNAL"):
-        return _create(cursor, context)
-    return _read_or_write(cursor, context)
+    if phrase := cursor.at(*_LONGEST_FIRST):
+        return _COMMANDS[phrase](cursor, context)
+    if cursor.at("COPY INTO"):
+        raise cursor.unsupported(
+            "COPY INTO",
+            "A streaming table loads each file once: "
+            "CREATE STREAMING TABLE t AS SELECT * FROM STREAM read_files('…').",
+        )
+    if cursor.at(*_VERBS):
+        raise cursor.error(f"{cursor.key()} {cursor.key(1)} is not supported.")
+    raise cursor.unexpected(f"a supported statement ({', '.join(_VERBS)})", _VERBS)
 
 
-def _inspect(cursor: Cursor, context: ScriptContext) -> Result:
-    return show.run_show(cursor, context) if cursor.at("SHOW") else run_describe(cursor, context)
+def _use(cursor: Cursor, context: ScriptContext) -> Result:
+    cursor.take()
+    context.session.use(cursor)
+    return Result()
+
+
+def _set(cursor: Cursor, context: ScriptContext) -> Result:
+    cursor.take()
+    context.session.set(cursor)
+    return Result()
 
 
 def _create(cursor: Cursor, context: ScriptContext) -> Result:
-    match created_object(cursor):
-        case "" | "FLOW":
-            return create.create_flow(cursor, context)
-        case "FUNCTION":
-            return create.create_function(cursor, context)
-        case "CATALOG" | "SCHEMA" | "DATABASE" | "VOLUME":
-            return show.create_namespace(cursor, context)
-    return create.create_dataset(cursor, context)
+    return _CREATIONS.get(created_object(cursor), create.create_dataset)(cursor, context)
 
 
-def _drops_a_definition(cursor: Cursor, context: ScriptContext) -> bool:
-    """DROP TABLE does too when it names a dataset, as on Databricks."""
-    if not cursor.at("DROP TABLE"):
-        return bool(cursor.at(*(f"DROP {what}" for what in change.DROPPABLE)))
-    cursor.accept("DROP TABLE IF EXISTS", "DROP TABLE")
-    name = context.session.read_name(cursor)
-    cursor.position = 0
-    return name in context.project.order or name in context.project.broken
+def _drop_table(cursor: Cursor, context: ScriptContext) -> Result:
+    """DROP TABLE drops a definition when it names a dataset, as on Databricks."""
+    ahead = cursor.fork()
+    ahead.accept("DROP TABLE IF EXISTS", "DROP TABLE")
+    name = context.session.read_name(ahead)
+    is_defined = name in context.project.order or name in context.project.broken
+    return (change.drop_definition if is_defined else _write)(cursor, context)
 
 
-def _read_or_write(cursor: Cursor, context: ScriptContext) -> Result:
-    session, origin, graph = context.session, cursor.origin, context.graph
-    text, held = _with_inspections_held(cursor, context)
-    if dispatch.is_dml(text, origin):
-        scope = dispatch.DmlContext(
-            graph, session.name, session.query, lambda: QueryCatalog(graph, held)
-        )
-        outcome = dispatch.execute_dml(text, origin, scope)
-        columns = ", ".join(f"{name} BIGINT" for name in outcome.counts)
-        counts = tabulate(columns, [outcome.counts]) if columns else Result()
-        return replace(counts, message=outcome.message)
-    if not cursor.at(*_QUERIES):
-        raise _unsupported(cursor)
-    return run_query(session.query(text, origin), QueryCatalog(graph, held))
+def _with_ctes(cursor: Cursor, context: ScriptContext) -> Result:
+    """What WITH leads up to comes after the first closing bracket that nothing continues."""
+    ahead = cursor.fork()
+    while not ahead.done and (ahead.key(-1) != ")" or ahead.at(",", "AS", "(", "MAX")):
+        ahead.position += ahead.after_parentheses()
+    return (_write if ahead.at(*dispatch.ROW_VERBS) else _query)(cursor, context)
+
+
+def _query(cursor: Cursor, context: ScriptContext) -> Result:
+    text, held = _with_inspections_held(cursor.fork(), context)
+    return run_query(context.session.query(text, cursor.origin), QueryCatalog(context.graph, held))
+
+
+def _write(cursor: Cursor, context: ScriptContext) -> Result:
+    session, graph = context.session, context.graph
+    text, held = _with_inspections_held(cursor.fork(), context)
+    scope = dispatch.DmlContext(
+        graph, session.name, session.query, lambda: QueryCatalog(graph, held)
+    )
+    outcome = dispatch.execute_dml(text, cursor.origin, scope)
+    columns = ", ".join(f"{name} BIGINT" for name in outcome.counts)
+    counts = tabulate(columns, [outcome.counts]) if columns else Result()
+    return replace(counts, message=outcome.message)
 
 
 def _with_inspections_held(
@@ -163,19 +165,33 @@ def _with_inspections_held(
             start = cursor.peek().start
             inner = Cursor(*cursor.in_parentheses("a statement"))
             name = TableName("system", "results", f"statement_{len(held)}")
-            held[name] = _inspect(inner, context)
+            held[name] = _dispatch(inner, context)
             pieces += [cursor.text[position:start], f" {name} ", "\n" * inner.text.count("\n")]
             position = cursor.peek(-1).end
-    cursor.position = 0
     return "".join(pieces) + cursor.text[position:], held
 
 
-def _unsupported(cursor: Cursor) -> DefinitionError:
-    if cursor.at("COPY INTO"):
-        return cursor.error(
-            "COPY INTO is not supported.\nA streaming table loads each file once: "
-            "CREATE STREAMING TABLE t AS SELECT * FROM STREAM read_files('…')."
-        )
-    if cursor.at(*_VERBS):
-        return cursor.error(f"{cursor.peek().key} {cursor.peek(1).key} is not supported.")
-    return cursor.unexpected(f"a supported statement ({', '.join(_VERBS)})", _VERBS)
+_CREATIONS: dict[str, Command] = {
+    **dict.fromkeys(("TABLE", "EXTERNAL"), _write),
+    "FLOW": create.create_flow,
+    "FUNCTION": create.create_function,
+    **dict.fromkeys(("CATALOG", "SCHEMA", "DATABASE", "VOLUME"), show.create_namespace),
+}
+_COMMANDS: dict[str, Command] = {
+    **dict.fromkeys(("SELECT", "VALUES", "TABLE", "FROM", "("), _query),
+    "WITH": _with_ctes,
+    **dict.fromkeys((*dispatch.ROW_VERBS, *dispatch.TABLE_STATEMENTS), _write),
+    "CREATE": _create,
+    **dict.fromkeys(("APPLY", "AUTO"), create.create_flow),
+    **dict.fromkeys(("ALTER MATERIALIZED", "ALTER STREAMING", "ALTER VIEW"), change.alter_dataset),
+    **{f"DROP {what}": change.drop_definition for what in change.DROPPABLE},
+    "DROP TABLE": _drop_table,
+    "REFRESH": run_refresh,
+    **dict.fromkeys(("DESCRIBE", "DESC"), run_describe),
+    "SHOW": show.run_show,
+    "EXPLAIN": run_explain,
+    "USE": _use,
+    "SET": _set,
+}
+"""By a statement's first words. Each is given the cursor before them."""
+_LONGEST_FIRST = sorted(_COMMANDS, key=len, reverse=True)

@@ -3,10 +3,10 @@
 from freshness_assets.commands.catalog import QueryCatalog
 from freshness_assets.commands.context import ScriptContext
 from freshness_assets.commands.results import Result, tabulate
+from freshness_assets.compiler.parsing.cursor import Cursor
 from freshness_assets.definitions.datasets import Dataset, Kind
 from freshness_assets.definitions.names import TableName
 from freshness_assets.loading.ddl.alterations import kind_in_words
-from freshness_assets.loading.ddl.cursor import Cursor
 from freshness_assets.loading.ddl.datasets import read_dataset, read_dataset_head
 from freshness_assets.problems import DefinitionError
 from freshness_assets.refresh.connection import explaining_errors

@@ -2,9 +2,9 @@
 
 from freshness_assets.commands.context import ScriptContext
 from freshness_assets.commands.results import Result, tabulate
+from freshness_assets.compiler.parsing.cursor import Cursor
 from freshness_assets.definitions.names import TableName
 from freshness_assets.loading.ddl.alterations import require_kind
-from freshness_assets.loading.ddl.cursor import Cursor
 from freshness_assets.loading.ddl.datasets import KINDS
 from freshness_assets.problems import DefinitionError, FreshnessError, did_you_mean
 

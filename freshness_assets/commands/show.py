@@ -9,10 +9,10 @@ from freshness_assets.commands.describe import find_subject
 from freshness_assets.commands.results import Result, tabulate
 from freshness_assets.commands.system_tables import SYSTEM_TABLES
 from freshness_assets.commands.undrop import show_dropped
+from freshness_assets.compiler.parsing.cursor import Cursor
 from freshness_assets.compiler.parsing.literals import quote_name
+from freshness_assets.compiler.parsing.tokens import Lexeme
 from freshness_assets.definitions.names import TableName
-from freshness_assets.loading.ddl.cursor import Cursor
-from freshness_assets.loading.ddl.tokens import Lexeme
 from freshness_assets.storage.paths import resolve, warehouse_location
 
 _LISTS = (

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from freshness_assets.commands.context import ScriptContext
 from freshness_assets.commands.results import Result, tabulate
-from freshness_assets.loading.ddl.cursor import Cursor
+from freshness_assets.compiler.parsing.cursor import Cursor
 from freshness_assets.problems import DefinitionError, FreshnessError
 from freshness_assets.tables.delta.log import DeltaSnapshot
 from freshness_assets.tables.delta.table import DeltaTable

@@ -6,7 +6,8 @@ from functools import lru_cache
 from typing import TypeVar
 
 from freshness_assets.compiler import tree
-from freshness_assets.compiler.parsing import data_types, expressions, queries
+from freshness_assets.compiler.parsing import data_types, dml, expressions, queries
+from freshness_assets.compiler.parsing.adapter import lowered
 from freshness_assets.compiler.parsing.cursor import Cursor
 from freshness_assets.definitions.types import DataType, Schema
 from freshness_assets.problems import DefinitionError, SourceLocation
@@ -16,12 +17,19 @@ T = TypeVar("T")
 
 @lru_cache(maxsize=2048)
 def parse_query(text: str, origin: SourceLocation) -> tree.Relation:
-    return parse_whole(Cursor(text, origin), queries.query)
+    with bounded_depth(origin):
+        return lowered(Cursor(text, origin), "a query", queries.query)
 
 
 @lru_cache(maxsize=2048)
 def parse_expression(text: str, origin: SourceLocation) -> tree.Expression:
-    return parse_whole(Cursor(text, origin), expressions.expression)
+    with bounded_depth(origin):
+        return lowered(Cursor(text, origin), "an expression", expressions.expression)
+
+
+def parse_dml(text: str, origin: SourceLocation) -> dml.RowStatement:
+    with bounded_depth(origin):
+        return lowered(Cursor(text, origin), "a query", dml.statement)
 
 
 def parse_type(text: str, origin: SourceLocation | None = None) -> DataType:
@@ -30,17 +38,7 @@ def parse_type(text: str, origin: SourceLocation | None = None) -> DataType:
 
 def parse_schema(text: str, origin: SourceLocation | None = None) -> Schema:
     """Reads `a INT NOT NULL, b STRING COMMENT '…'`."""
-    return _parse_fragment(text, origin, lambda cursor: cursor.listed(data_types.field))
-
-
-def parse_whole(cursor: Cursor, read: Callable[[Cursor], T]) -> T:
-    with bounded_depth(cursor.at):
-        found = read(cursor)
-    while cursor.take(";"):
-        pass
-    if cursor.token.kind != "end":
-        cursor.expected("the end")
-    return found
+    return _parse_fragment(text, origin, data_types.fields)
 
 
 @contextmanager
@@ -57,9 +55,13 @@ def bounded_depth(origin: SourceLocation | None) -> Iterator[None]:
 
 
 def _parse_fragment(text: str, origin: SourceLocation | None, read: Callable[[Cursor], T]) -> T:
+    cursor = Cursor(text, origin or SourceLocation(""))
     try:
-        return parse_whole(Cursor(text, origin or SourceLocation("")), read)
+        with bounded_depth(origin):
+            found = read(cursor)
+        cursor.finish()
     except DefinitionError as error:
         if origin:
             raise
         raise DefinitionError(error.problem.message) from None
+    return found

@@ -1,18 +1,18 @@
 """What a query names, found from its text alone."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 
 from freshness_assets.compiler import tree
 from freshness_assets.compiler.file_reads import file_read, is_path, is_stream
-from freshness_assets.compiler.parser import parse_expression, parse_query, parse_whole
-from freshness_assets.compiler.parsing import expressions, queries
+from freshness_assets.compiler.fingerprint import fingerprint
+from freshness_assets.compiler.parser import parse_expression, parse_query
 from freshness_assets.compiler.parsing.cursor import Cursor
-from freshness_assets.compiler.parsing.literals import quote_name, spelled
+from freshness_assets.compiler.parsing.literals import spelled
 from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.queries import FileRead, Query
 from freshness_assets.problems import SourceLocation
 
-_NAMESPACE = ("CURRENT_CATALOG", "CURRENT_SCHEMA", "CURRENT_DATABASE")
+_NAMESPACE = ("CURRENT_CATALOG ( )", "CURRENT_SCHEMA ( )", "CURRENT_DATABASE ( )")
 
 TableResolver = Callable[[tuple[str, ...], SourceLocation], TableName]
 """Given a name's parts in lower case, without `LIVE.`, and where it stands."""
@@ -25,11 +25,10 @@ def describe_query(
     origin: SourceLocation,
     resolve_table: TableResolver,
     resolve_function: FunctionResolver,
-    parameters: Mapping[str, object] | None = None,
 ) -> Query:
-    """Parse a query and resolve its names. Each `:name` becomes a literal from `parameters`."""
-    cursor = Cursor(text, origin, parameters)
-    return _described(cursor, queries.query, origin, resolve_table, resolve_function)
+    """Parse a query and resolve its names."""
+    text = _with_namespace(text, origin, resolve_table)
+    return _described(parse_query(text, origin), text, origin, resolve_table, resolve_function)
 
 
 def describe_expression(
@@ -37,11 +36,16 @@ def describe_expression(
     origin: SourceLocation,
     resolve_table: TableResolver,
     resolve_function: FunctionResolver,
-    parameters: Mapping[str, object] | None = None,
 ) -> Query:
     """Like `describe_query`, for a scalar expression."""
-    cursor = Cursor(text, origin, parameters)
-    return _described(cursor, expressions.expression, origin, resolve_table, resolve_function)
+    text = _with_namespace(text, origin, resolve_table)
+    return _described(parse_expression(text, origin), text, origin, resolve_table, resolve_function)
+
+
+def says_stream(query: Query) -> bool:
+    """Whether STREAM stands before anything in the query, be it a table or not."""
+    nodes = (node for node, _ in walk(parse_query(query.text, query.origin)))
+    return any(isinstance(n, tree.TableReference | tree.TableCall) and n.streaming for n in nodes)
 
 
 def calls_in(query: Query, *, is_expression: bool = False) -> list[tree.Call]:
@@ -73,17 +77,12 @@ def walk(root: tree.Syntax) -> Iterator[tuple[tree.Syntax, frozenset[str]]]:
 
 
 def _described(
-    cursor: Cursor,
-    read: Callable[[Cursor], tree.Syntax],
+    root: tree.Syntax,
+    text: str,
     origin: SourceLocation,
     resolve_table: TableResolver,
     resolve_function: FunctionResolver,
 ) -> Query:
-    root = parse_whole(cursor, read)
-    _bind_namespace(cursor, resolve_table)
-    if cursor.bound:
-        cursor = Cursor(_bound_text(cursor), origin)
-        root = parse_whole(cursor, read)
     tables: dict[tuple[str, ...], TableName] = {}
     functions: dict[tuple[str, ...], TableName] = {}
     files: dict[FileRead, None] = {}
@@ -103,9 +102,9 @@ def _described(
         if is_stream(node):
             streams.add(source)
     return Query(
-        cursor.text,
+        text,
         origin,
-        _fingerprint(cursor),
+        fingerprint(root),
         tables,
         tuple(files),
         frozenset(streams),
@@ -128,32 +127,15 @@ def _table_name(table: tree.TableReference, resolve_table: TableResolver) -> Tab
     return resolve_table(parts[1:] if parts[0] == "live" and parts[1:] else parts, table.at)
 
 
-def _fingerprint(cursor: Cursor) -> str:
-    words = []
-    for position, token in enumerate(cursor.tokens):
-        if token.kind == "end" or token.key == ";":
-            break
-        if token.kind in ("string", "binary"):
-            words.append(token.kind[0] + spelled(token.value))
-        else:
-            word = token.value if position in cursor.cased else token.value.lower()
-            words.append(quote_name(word) if token.kind == "quoted" else word)
-    return " ".join(words)
-
-
-def _bind_namespace(cursor: Cursor, resolve_table: TableResolver) -> None:
+def _with_namespace(text: str, origin: SourceLocation, resolve_table: TableResolver) -> str:
     """`current_catalog()` and `current_schema()` depend on the USE statements above the query."""
-    tokens = cursor.tokens
-    for position, token in enumerate(tokens):
-        is_call = token.key in _NAMESPACE and tokens[position + 2].key == ")"
-        if is_call and tokens[position + 1].key == "(" and tokens[position - 1].key != ".":
-            here = resolve_table((token.key.lower(),), token.at)
-            value = here.catalog if token.key == "CURRENT_CATALOG" else here.schema
-            cursor.bound[token.start] = tokens[position + 2].end, value
-
-
-def _bound_text(cursor: Cursor) -> str:
-    text = cursor.text
-    for start, (end, value) in sorted(cursor.bound.items(), reverse=True):
-        text = f"{text[:start]} {spelled(value)} {text[end:]}"
+    if "current_" not in text.lower():
+        return text
+    cursor = Cursor(text, origin)
+    for position in reversed(range(cursor.length)):
+        call = cursor.fork(position)
+        if call.at(*_NAMESPACE) and call.key(-1) != ".":
+            here = resolve_table((call.key().lower(),), call.origin)
+            value = here.catalog if call.key() == "CURRENT_CATALOG" else here.schema
+            text = f"{text[: call.peek().start]} {spelled(value)} {text[call.peek(2).end :]}"
     return text

@@ -187,6 +187,8 @@ class TableReference(Relation):
     parts: tuple[str, ...]
     streaming: bool = False
     skip_change_commits: bool = False
+    span: tuple[int, int] | None = field(default=None, compare=False, repr=False)
+    """Where it stands in the text of a FROM clause."""
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,7 @@ class Query:
     text: str
     origin: SourceLocation
     fingerprint: str
-    """The text without comments, layout, or differences of letter case that mean nothing."""
+    """Its syntax tree as text, without differences of letter case that mean nothing."""
     tables: Mapping[tuple[str, ...], TableName] = field(default_factory=dict)
     """What each table reference means. Keys are its parts as written, in lower case."""
     files: tuple[FileRead, ...] = ()

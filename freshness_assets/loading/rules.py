@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from freshness_assets.compiler.references import says_stream
 from freshness_assets.definitions.datasets import Dataset, Kind
 from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.queries import Query
@@ -52,7 +53,7 @@ def _review_flows(table: Dataset, graph: Graph) -> Iterator[Problem]:
         )
     for flow in table.flows:
         # A stream from a broken view or an unknown function is reported where it is at fault.
-        in_doubt = "stream" in flow.query.fingerprint.split() or any(
+        in_doubt = says_stream(flow.query) or any(
             name in graph.broken for name in graph.inputs(table.name).tables
         )
         if not (flow.once or in_doubt or _streams(flow.query, graph)):

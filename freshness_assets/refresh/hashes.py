@@ -13,7 +13,7 @@ from freshness_assets.definitions.queries import Query, SqlFunction
 from freshness_assets.definitions.types import Schema
 
 # Raise it when a release changes the answer of SQL that ran before: every view is then recomputed.
-SEMANTICS_VERSION = 1
+SEMANTICS_VERSION = 2
 
 _definitions: WeakKeyDictionary[Graph, dict[TableName, str]] = WeakKeyDictionary()
 

@@ -1,6 +1,3 @@
-from datetime import date
-from decimal import Decimal
-
 import pytest
 
 from freshness_assets.compiler.parser import parse_schema, parse_type
@@ -12,18 +9,17 @@ from freshness_assets.problems import DefinitionError, SourceLocation
 OWN_FUNCTION = TableName("main", "default", "tax")
 
 
-def describe(text, parameters=None):
+def describe(text):
     return describe_query(
         text,
         SourceLocation("gold.sql", 10),
         lambda parts, at: TableName.resolve(parts, "main", "default", at),
         lambda parts, _: OWN_FUNCTION if parts == ("tax",) else None,
-        parameters,
     )
 
 
-def tables(text, parameters=None):
-    return sorted(map(str, describe(text, parameters).tables.values()))
+def tables(text):
+    return sorted(map(str, describe(text).tables.values()))
 
 
 def test_tables_are_found_everywhere_and_ctes_are_not_tables():
@@ -84,17 +80,6 @@ def test_fingerprint_ignores_only_what_means_nothing():
         assert describe(other).fingerprint != fingerprint
 
 
-def test_parameters_stay_values():
-    values = {"s": "x' OR 1=1 --\n\\", "n": -1, "d": date(2024, 1, 31), "m": Decimal("1.50")}
-    query = describe("SELECT :s, 2-:n, :d, :m, j:s FROM IDENTIFIER(:t)", {**values, "t": "a.b"})
-    written = (
-        r"SELECT 'x\' OR 1=1 --\n\\', 2 - -1, DATE'2024-01-31', 1.50BD, j:s FROM IDENTIFIER('a.b')"
-    )
-    assert query.fingerprint == describe(written).fingerprint
-    with pytest.raises(DefinitionError, match="not a name"):
-        describe("SELECT * FROM IDENTIFIER(:t)", {"t": "a; DROP TABLE b"})
-
-
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -102,7 +87,6 @@ def test_parameters_stay_values():
         ("SELECT a\nFROM t WHERE", "expected an expression but found the end"),
         ("SELECT\n'open", "never ends"),
         ("SELECT 1\n/* open", "never ends"),
-        ("SELECT\n\u2018x\u2019", "typographic quote"),
         ("SELECT\n:day", ":day has no value"),
         ("SELECT\nCAST(1 AS STRNG)", 'Did you mean "STRING"'),
         ("SELECT\nCAST(1 AS DECIMAL(39))", "precision of 1 to 38"),

@@ -18,6 +18,8 @@ def test_a_stored_project_opens_and_goes_on_incrementally(project, archive):
         ["SUCCEEDED"]
     ]
     assert project.rows("totals") == [("a", 14, 9), ("b", 3, 3)]
+    recomputed = {name for name, done in project.refresh().items() if done["strategy"] == "full"}
+    assert recomputed == {"clean", "totals", "newest"}, "views once, and no streaming table"
     assert {done["strategy"] for done in project.refresh().values()} == {"none"}
 
     project.sql("DELETE FROM orders WHERE id = 2; INSERT INTO orders VALUES (5, 'b', -2)")

@@ -10,6 +10,7 @@ from freshness_assets.commands.dml.row_changes import Edits
 from freshness_assets.commands.dml.work import Outcome, StatementAttempt
 from freshness_assets.compiler.parsing.cursor import Cursor
 from freshness_assets.duck.text import sql
+from freshness_assets.loading.ddl.properties import read_properties, read_property_key
 from freshness_assets.problems import DefinitionError
 from freshness_assets.tables.delta import protocol
 from freshness_assets.tables.delta.log import DeltaSnapshot
@@ -20,17 +21,17 @@ def alter(cursor: Cursor, work: StatementAttempt) -> Outcome:
     table = work.target(work.table_name(cursor))
     notes = {name: dict(found) for name, found in table.field_metadata.items()}
     altered = TableDeclaration(list(table.schema), notes, dict(table.properties))
-    words = next((words for words in _FORMS if cursor.sees(*words)), None)
+    words = cursor.at(*_FORMS)
     if words is None:
-        cursor.refuse(
-            f"ALTER TABLE … {cursor.token.value} {cursor.ahead().value}".rstrip(),
+        raise cursor.unsupported(
+            f"ALTER TABLE … {cursor.peek().text} {cursor.peek(1).text}".rstrip(),
             "It can add columns, comment on them, and set properties, constraints and NOT NULL.\n"
             "For anything else, use CREATE OR REPLACE TABLE … AS SELECT.",
         )
     operation, read = _FORMS[words]
-    cursor.advance()
+    cursor.take()
     read(cursor, altered)
-    grammar.finish(cursor)
+    cursor.finish()
     _commit(work, table, altered, operation)
     return Outcome(altered.message(f"Altered {table.name}."))
 
@@ -51,7 +52,7 @@ def _commit(
 
 
 def _add_columns(cursor: Cursor, altered: TableDeclaration) -> None:
-    def column(cursor: Cursor) -> None:
+    def column() -> None:
         name = altered.read_column(cursor)
         added = altered.columns.pop()
         if not added.nullable or altered.notes[name].keys() & {
@@ -62,44 +63,44 @@ def _add_columns(cursor: Cursor, altered: TableDeclaration) -> None:
                 f'The rows so far will have NULL in "{name}", so it cannot be NOT NULL, '
                 "generated or have a default."
             )
-        position = 0 if cursor.take("FIRST") else len(altered.columns)
-        if cursor.take("AFTER"):
+        position = 0 if cursor.accept("FIRST") else len(altered.columns)
+        if cursor.accept("AFTER"):
             position = _position(cursor, altered) + 1
         altered.columns.insert(position, added)
 
-    cursor.take_any("COLUMNS", "COLUMN")
-    (cursor.enclosed_list if cursor.sees("(") else cursor.listed)(column)
+    cursor.accept("COLUMNS", "COLUMN")
+    grammar.one_or_more(cursor, column)
 
 
 def _alter_column(cursor: Cursor, altered: TableDeclaration) -> None:
-    cursor.take("COLUMN")
+    cursor.accept("COLUMN")
     position = _position(cursor, altered)
     column = altered.columns[position]
-    if cursor.take("COMMENT"):
+    if cursor.accept("COMMENT"):
         column = replace(column, comment=cursor.string())
-    elif cursor.take("SET", "NOT", "NULL"):
+    elif cursor.accept("SET NOT NULL"):
         column = replace(column, nullable=False)
-    elif cursor.take("DROP", "NOT", "NULL"):
+    elif cursor.accept("DROP NOT NULL"):
         column = replace(column, nullable=True)
     else:
-        cursor.expected("COMMENT, SET NOT NULL or DROP NOT NULL")
+        raise cursor.unexpected("COMMENT, SET NOT NULL or DROP NOT NULL")
     altered.columns[position] = column
 
 
 def _position(cursor: Cursor, altered: TableDeclaration) -> int:
-    found = grammar.column_named(cursor.name(), tuple(altered.columns), "The table")
+    found = grammar.column_named(cursor.identifier(), tuple(altered.columns), "The table")
     return altered.columns.index(found)
 
 
 def _set_properties(cursor: Cursor, altered: TableDeclaration) -> None:
     cursor.expect("TBLPROPERTIES")
-    altered.set_properties(grammar.properties(cursor))
+    altered.set_properties(read_properties(cursor))
 
 
 def _unset_properties(cursor: Cursor, altered: TableDeclaration) -> None:
     cursor.expect("TBLPROPERTIES")
-    if_present = cursor.take("IF", "EXISTS")
-    for name in cursor.enclosed_list(grammar.property_name):
+    if_present = cursor.accept("IF EXISTS")
+    for name in cursor.bracketed(lambda: read_property_key(cursor)):
         if not protocol.is_honoured(name):
             raise DefinitionError(f"The property {name} cannot be unset here.")
         if not altered.unset_property(name) and not if_present:
@@ -108,18 +109,18 @@ def _unset_properties(cursor: Cursor, altered: TableDeclaration) -> None:
 
 def _drop_constraint(cursor: Cursor, altered: TableDeclaration) -> None:
     cursor.expect("CONSTRAINT")
-    if_present = cursor.take("IF", "EXISTS")
-    name = cursor.name()
+    if_present = cursor.accept("IF EXISTS")
+    name = cursor.identifier()
     if not altered.unset_property(protocol.CONSTRAINT_PREFIX + name.lower()) and not if_present:
         raise DefinitionError(f"The table has no constraint {name}.\nWrite IF EXISTS.")
 
 
-_FORMS: dict[tuple[str, ...], tuple[str, Callable[[Cursor, TableDeclaration], None]]] = {
-    ("ADD", "CONSTRAINT"): ("ADD CONSTRAINT", lambda cursor, table: table.read_constraint(cursor)),
-    ("ADD",): ("ADD COLUMNS", _add_columns),
-    ("ALTER",): ("CHANGE COLUMN", _alter_column),
-    ("CHANGE",): ("CHANGE COLUMN", _alter_column),
-    ("SET", "TBLPROPERTIES"): ("SET TBLPROPERTIES", _set_properties),
-    ("UNSET",): ("UNSET TBLPROPERTIES", _unset_properties),
-    ("DROP", "CONSTRAINT"): ("DROP CONSTRAINT", _drop_constraint),
+_FORMS: dict[str, tuple[str, Callable[[Cursor, TableDeclaration], None]]] = {
+    "ADD CONSTRAINT": ("ADD CONSTRAINT", lambda cursor, table: table.read_constraint(cursor)),
+    "ADD": ("ADD COLUMNS", _add_columns),
+    "ALTER": ("CHANGE COLUMN", _alter_column),
+    "CHANGE": ("CHANGE COLUMN", _alter_column),
+    "SET TBLPROPERTIES": ("SET TBLPROPERTIES", _set_properties),
+    "UNSET": ("UNSET TBLPROPERTIES", _unset_properties),
+    "DROP CONSTRAINT": ("DROP CONSTRAINT", _drop_constraint),
 }

@@ -9,11 +9,12 @@ from freshness_assets.commands.dml.declarations import CLUSTERING, TableDeclarat
 from freshness_assets.commands.dml.new_rows import new_rows
 from freshness_assets.commands.dml.updates import rows
 from freshness_assets.commands.dml.work import Outcome, StatementAttempt
-from freshness_assets.compiler.parsing import queries
 from freshness_assets.compiler.parsing.cursor import Cursor
+from freshness_assets.compiler.parsing.keywords import at_query
 from freshness_assets.compiler.plan import Node
 from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.types import Field
+from freshness_assets.loading.ddl.properties import read_properties
 from freshness_assets.problems import DefinitionError
 from freshness_assets.tables.delta.schema import plain_layout
 from freshness_assets.tables.snapshot import DataFile
@@ -32,14 +33,14 @@ class _Table(TableDeclaration):
 def create(
     cursor: Cursor, work: StatementAttempt, replacing: bool = False, existing: bool = False
 ) -> Outcome:
-    if_absent = not replacing and cursor.take("IF", "NOT", "EXISTS")
+    if_absent = not replacing and cursor.accept("IF NOT EXISTS")
     name = work.table_name(cursor)
     work.require_source(name)
     table = _declared(cursor, work)
-    cursor.take("AS")
-    at = cursor.at
-    query = grammar.text_of(cursor, queries.query) if queries.sees_query(cursor) else None
-    grammar.finish(cursor)
+    cursor.accept("AS")
+    at = cursor.origin
+    query = cursor.rest("a query")[0] if at_query(cursor) else None
+    cursor.finish()
     base = work.target(name) if existing else work.warehouse.own(name)
     if base and if_absent:
         return Outcome(f"{name} exists already.")
@@ -72,10 +73,10 @@ replace_existing = partial(create, replacing=True, existing=True)
 
 
 def drop(cursor: Cursor, work: StatementAttempt) -> Outcome:
-    if_present = cursor.take("IF", "EXISTS")
+    if_present = cursor.accept("IF EXISTS")
     name = work.table_name(cursor)
-    cursor.take("PURGE")
-    grammar.finish(cursor)
+    cursor.accept("PURGE")
+    cursor.finish()
     work.require_source(name)
     if name.path or str(name) in work.context.graph.settings.tables:
         raise DefinitionError(
@@ -118,40 +119,42 @@ def _fill(
 
 def _declared(cursor: Cursor, work: StatementAttempt) -> _Table:
     table = _Table()
-    if cursor.take("LIKE"):
+    if cursor.accept("LIKE"):
         model = work.catalog.snapshot(work.table_name(cursor), work.origin)
         table.columns = list(model.schema)
         table.partition_columns = list(model.partition_columns)
         table.set_properties(model.properties)
-    elif cursor.sees("(") and not queries.sees_enclosed_query(cursor):
-        cursor.enclosed_list(table.read_member)
+    elif cursor.at("(") and not at_query(cursor, 1):
+        cursor.bracketed(lambda: table.read_member(cursor))
     while _read_clause(cursor, table):
         pass
     return table
 
 
 def _read_clause(cursor: Cursor, table: _Table) -> bool:
-    def partition_column(cursor: Cursor) -> str:
-        return cursor.name() if cursor.ahead().key in (",", ")") else table.read_column(cursor)
+    def partition_column() -> str:
+        return cursor.identifier() if cursor.key(1) in (",", ")") else table.read_column(cursor)
 
-    if cursor.take("USING"):
-        if not cursor.take("DELTA"):
-            cursor.refuse(f"USING {cursor.token.value}", "Tables are Delta tables.")
-    elif cursor.take("PARTITIONED", "BY"):
-        table.partition_columns = list(cursor.enclosed_list(partition_column))
-    elif cursor.take("CLUSTER", "BY"):
-        if cursor.take_any("AUTO", "NONE"):
+    if cursor.accept("USING"):
+        if not cursor.accept("DELTA"):
+            raise cursor.unsupported(f"USING {cursor.peek().text}", "Tables are Delta tables.")
+    elif cursor.accept("PARTITIONED BY"):
+        table.partition_columns = cursor.bracketed(partition_column)
+    elif cursor.accept("CLUSTER BY"):
+        if cursor.accept("AUTO", "NONE"):
             table.remarks.append("No clustering columns are chosen: OPTIMIZE will only compact.")
         else:
-            table.cluster_columns = cursor.enclosed_list(Cursor.name)
-    elif cursor.take("COMMENT"):
+            table.cluster_columns = cursor.column_names()
+    elif cursor.accept("COMMENT"):
         table.comment = cursor.string()
-    elif cursor.take_any("TBLPROPERTIES", "OPTIONS"):
-        table.set_properties(grammar.properties(cursor))
-    elif cursor.sees("LOCATION"):
-        cursor.refuse("LOCATION", "Say where the table is under `tables` in freshness.yml.")
-    elif cursor.token.key in ("CLONE", "DEEP", "SHALLOW"):
-        cursor.refuse("CLONE", "Write AS SELECT * FROM the table.")
+    elif cursor.accept("TBLPROPERTIES", "OPTIONS"):
+        table.set_properties(read_properties(cursor))
+    elif cursor.at("LOCATION"):
+        raise cursor.unsupported(
+            "LOCATION", "Say where the table is under `tables` in freshness.yml."
+        )
+    elif cursor.key() in ("CLONE", "DEEP", "SHALLOW"):
+        raise cursor.unsupported("CLONE", "Write AS SELECT * FROM the table.")
     else:
         return False
     return True

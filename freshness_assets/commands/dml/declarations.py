@@ -5,13 +5,15 @@ from dataclasses import dataclass, field
 
 from freshness_assets.commands.dml import grammar
 from freshness_assets.commands.dml.new_rows import DECLARED_TYPE, Rules
-from freshness_assets.compiler.parsing import data_types, expressions
+from freshness_assets.compiler.parsing import data_types
 from freshness_assets.compiler.parsing.cursor import Cursor
 from freshness_assets.definitions.types import Field
 from freshness_assets.problems import DefinitionError
 from freshness_assets.tables.delta import protocol
 
 CLUSTERING = "freshness.clusterBy"
+_CONSTRAINTS = ("CONSTRAINT", "CHECK", "PRIMARY", "FOREIGN", "REFERENCES")
+_AFTER_A_DEFAULT = (",", "NOT NULL", "COMMENT", "GENERATED", *_CONSTRAINTS)
 
 
 @dataclass
@@ -32,50 +34,54 @@ class TableDeclaration:
         return "\n".join([done, *dict.fromkeys(self.remarks)])
 
     def read_member(self, cursor: Cursor) -> None:
-        starts_key = cursor.ahead().key == "KEY" or cursor.sees("CHECK", "(")
-        if cursor.sees("CONSTRAINT") or starts_key:
+        starts_key = cursor.key(1) == "KEY" or cursor.at("CHECK (")
+        if cursor.at("CONSTRAINT") or starts_key:
             self.read_constraint(cursor)
         else:
             self.read_column(cursor)
 
     def read_column(self, cursor: Cursor) -> str:
-        name = cursor.name()
+        name = cursor.identifier()
         notes = self.notes.setdefault(name, {})
-        if cursor.token.key in ("VARCHAR", "CHAR") and cursor.ahead().key == "(":
-            notes[DECLARED_TYPE] = f"{cursor.token.key.lower()}({cursor.ahead(2).value})"
+        if cursor.key() in ("VARCHAR", "CHAR") and cursor.key(1) == "(":
+            notes[DECLARED_TYPE] = f"{cursor.key().lower()}({cursor.peek(2).text})"
         kind, nullable, comment = data_types.data_type(cursor), True, None
         while True:
-            if cursor.take("NOT", "NULL"):
+            if cursor.accept("NOT NULL"):
                 nullable = False
-            elif cursor.take("COMMENT"):
+            elif cursor.accept("COMMENT"):
                 comment = cursor.string()
-            elif cursor.take("DEFAULT"):
-                notes[protocol.DEFAULT] = grammar.text_of(cursor, expressions.value)
-            elif cursor.take("GENERATED"):
+            elif cursor.accept("DEFAULT"):
+                notes[protocol.DEFAULT] = grammar.expression_text(cursor, *_AFTER_A_DEFAULT)
+            elif cursor.accept("GENERATED"):
                 notes[protocol.GENERATION] = _generation(cursor)
-            elif cursor.token.key in ("CONSTRAINT", "CHECK", "PRIMARY", "FOREIGN", "REFERENCES"):
+            elif cursor.at(*_CONSTRAINTS):
                 self.read_constraint(cursor)
             else:
                 self.columns.append(Field(name, kind, nullable, comment))
                 return name
 
     def read_constraint(self, cursor: Cursor) -> None:
-        name = cursor.name() if cursor.take("CONSTRAINT") else f"check_{len(self.properties) + 1}"
-        if cursor.take("CHECK"):
+        name = (
+            cursor.identifier()
+            if cursor.accept("CONSTRAINT")
+            else f"check_{len(self.properties) + 1}"
+        )
+        if cursor.accept("CHECK"):
             key = protocol.CONSTRAINT_PREFIX + name.lower()
             if key in self.properties:
-                raise DefinitionError(f"A constraint is already called {name}.", cursor.at)
-            self.properties[key] = cursor.enclosed(grammar.expression_text)
+                raise DefinitionError(f"A constraint is already called {name}.", cursor.origin)
+            self.properties[key] = grammar.enclosed_expression(cursor)
             return
-        if cursor.take_any("PRIMARY", "FOREIGN"):
+        if cursor.accept("PRIMARY", "FOREIGN"):
             cursor.expect("KEY")
-        elif not cursor.sees("REFERENCES"):
-            cursor.expected("CHECK, PRIMARY KEY or FOREIGN KEY")
+        elif not cursor.at("REFERENCES"):
+            raise cursor.unexpected("CHECK, PRIMARY KEY or FOREIGN KEY")
         _key_columns(cursor)
-        if cursor.take("REFERENCES"):
+        if cursor.accept("REFERENCES"):
             cursor.dotted_name()
             _key_columns(cursor)
-        while cursor.take("NOT", "ENFORCED") or cursor.take_any("RELY", "NORELY"):
+        while cursor.accept("NOT ENFORCED") or cursor.accept("RELY", "NORELY"):
             pass
         self.remarks.append("Keys are not enforced, as on Databricks, and are not stored.")
 
@@ -92,14 +98,14 @@ class TableDeclaration:
 
 
 def _key_columns(cursor: Cursor) -> None:
-    if cursor.sees("("):
-        cursor.enclosed_list(lambda _: (cursor.name(), cursor.take("TIMESERIES")))
+    if cursor.at("("):
+        cursor.bracketed(lambda: (cursor.identifier(), cursor.accept("TIMESERIES")))
 
 
 def _generation(cursor: Cursor) -> str:
-    if cursor.sees("BY") or cursor.sees("ALWAYS", "AS", "IDENTITY"):
-        cursor.refuse(
+    if cursor.at("BY") or cursor.at("ALWAYS AS IDENTITY"):
+        raise cursor.unsupported(
             "An identity column in a source table", "Declare it as BIGINT and insert the numbers."
         )
-    cursor.expect("ALWAYS", "AS")
-    return cursor.enclosed(grammar.expression_text)
+    cursor.expect("ALWAYS AS")
+    return grammar.enclosed_expression(cursor)

@@ -4,14 +4,12 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from freshness_assets.commands.dml import grammar
 from freshness_assets.commands.dml.grammar import column_named
 from freshness_assets.commands.dml.new_rows import Rules, new_rows
 from freshness_assets.commands.dml.row_changes import POSITION, Edits
 from freshness_assets.commands.dml.updates import rows as counted
 from freshness_assets.commands.dml.work import Outcome, StatementAttempt
-from freshness_assets.compiler.parsing import queries
-from freshness_assets.compiler.parsing.cursor import Cursor
+from freshness_assets.compiler.parsing.dml import Insert
 from freshness_assets.compiler.parsing.literals import quote_name
 from freshness_assets.compiler.plan import Column, Node, Projection, Scalar
 from freshness_assets.definitions.types import DecimalType, Field, Primitive
@@ -22,23 +20,17 @@ from freshness_assets.tables.transaction import Transaction
 from freshness_assets.tables.writing import write_layout
 
 
-def insert(cursor: Cursor, work: StatementAttempt) -> Outcome:
-    overwrite = (cursor.take_any("INTO", "OVERWRITE") or cursor.expected("INTO")) == "OVERWRITE"
-    if cursor.ahead().kind in ("word", "quoted"):
-        cursor.take("TABLE")
-    table = work.target(work.table_name(cursor), streaming_too=True)
-    fixed = _partition_values(cursor, table) if cursor.take("PARTITION") else {}
-    listed = _column_list(cursor, table)
-    by_name = not listed and cursor.take("BY", "NAME")
-    replaced = None
-    if not overwrite and cursor.take("REPLACE", "WHERE"):
-        replaced = grammar.expression_text(cursor)
-    elif overwrite and fixed:
+def insert(statement: Insert, work: StatementAttempt) -> Outcome:
+    overwrite, replaced = statement.overwrite, statement.replace_where
+    table = work.target(work.name_of(statement.target), streaming_too=True)
+    fixed = _partition_values(statement, table)
+    listed = [column_named(name, table.schema, table.name) for name in statement.columns]
+    if overwrite and fixed:
         replaced = _in_partition(table, fixed)
     rules = Rules.of(table)
     slots = listed or [column for column in table.schema if column.name not in fixed]
-    node = _source(cursor, work, rules, slots)
-    if by_name:
+    node = _source(statement, work, rules, slots)
+    if statement.by_name:
         slots = [column_named(column.name, table.schema, table.name) for column in node.columns]
     elif not listed and len(node.columns) < len(slots):
         slots = [column for column in slots if not rules.generation(column)]
@@ -69,16 +61,12 @@ def _store(
     return sum(file.row_count or 0 for file in added)
 
 
-def _partition_values(cursor: Cursor, table: DeltaSnapshot) -> dict[str, str]:
+def _partition_values(statement: Insert, table: DeltaSnapshot) -> dict[str, str]:
     """The columns of `PARTITION (a = 1, b)` that have a value."""
-
-    def entry(cursor: Cursor) -> tuple[str, str]:
-        name = column_named(cursor.name(), table.schema, table.name).name
-        if name not in table.partition_columns:
-            raise DefinitionError(f'{table.name} is not partitioned by "{name}".', cursor.at)
-        return name, grammar.expression_text(cursor) if cursor.take("=") else ""
-
-    return {name: value for name, value in cursor.enclosed_list(entry) if value}
+    values = {column_named(n, table.schema, table.name).name: v for n, v in statement.partition}
+    for name in values.keys() - table.partition_columns:
+        raise DefinitionError(f'{table.name} is not partitioned by "{name}".', statement.target.at)
+    return {name: value for name, value in values.items() if value}
 
 
 def _in_partition(table: DeltaSnapshot, fixed: Mapping[str, str]) -> str:
@@ -89,39 +77,22 @@ def _in_partition(table: DeltaSnapshot, fixed: Mapping[str, str]) -> str:
     )
 
 
-def _column_list(cursor: Cursor, table: DeltaSnapshot) -> list[Field]:
-    if not cursor.sees("(") or queries.sees_enclosed_query(cursor):
-        return []
-    names = cursor.enclosed_list(Cursor.name)
-    return [column_named(name, table.schema, table.name) for name in names]
+def _source(
+    statement: Insert, work: StatementAttempt, rules: Rules, slots: Sequence[Field]
+) -> Node:
+    def fitted(cells: tuple[str | None, ...]) -> str:
+        pairs = zip(cells, slots, strict=True)
+        return f"({', '.join(_typed(cell or rules.default(slot), slot) for cell, slot in pairs)})"
 
-
-def _source(cursor: Cursor, work: StatementAttempt, rules: Rules, slots: Sequence[Field]) -> Node:
-    start, at = cursor.position, cursor.at
-    text = grammar.text_of(cursor, queries.query)
-    grammar.finish(cursor)
     try:
-        return work.plan(text, at)
+        return work.plan(statement.query, statement.query_origin)
     except DefinitionError:
         # The rows of VALUES may say DEFAULT, and need only fit the table and not each other.
-        cursor.position = start
-        with suppress(DefinitionError):
-            return work.plan(_fitted_values(cursor, rules, slots), at)
+        if {len(cells) for cells in statement.rows} == {len(slots)}:
+            with suppress(DefinitionError):
+                rows = ", ".join(map(fitted, statement.rows))
+                return work.plan(f"VALUES {rows}", statement.query_origin)
         raise
-
-
-def _fitted_values(cursor: Cursor, rules: Rules, slots: Sequence[Field]) -> str:
-    def row(cursor: Cursor) -> str:
-        cells = cursor.one_or_enclosed(grammar.value_text)
-        if len(cells) != len(slots):
-            cursor.expected(f"{len(slots)} values")
-        pairs = zip(cells, slots, strict=True)
-        return ", ".join(_typed(cell or rules.default(slot), slot) for cell, slot in pairs)
-
-    cursor.expect("VALUES")
-    rows = cursor.listed(row)
-    grammar.finish(cursor)
-    return "VALUES " + ", ".join(f"({cells})" for cells in rows)
 
 
 def _typed(value: str, column: Field) -> str:

@@ -25,18 +25,18 @@ from freshness_assets.tables.writing import FILE_SIZE
 
 
 def restore(cursor: Cursor, work: StatementAttempt) -> Outcome:
-    cursor.take("TABLE")
+    cursor.accept("TABLE")
     table = work.target(work.table_name(cursor))
-    cursor.take("TO")
-    if cursor.take("VERSION", "AS", "OF"):
+    cursor.accept("TO")
+    if cursor.accept("VERSION AS OF"):
         earlier = table.at(cursor.integer())
     else:
-        cursor.expect("TIMESTAMP", "AS", "OF")
+        cursor.expect("TIMESTAMP AS OF")
         moment = cast(work.expression(grammar.expression_text(cursor)), TIMESTAMP)
         earlier = _as_of(
             table, work.connection.execute(sql("SELECT {}", moment.sql)).fetchall()[0][0]
         )
-    grammar.finish(cursor)
+    cursor.finish()
     added = [file for file in earlier.files if file not in table.live_files]
     removed = [file for file in table.files if file not in earlier.live_files]
     for file in added:
@@ -56,14 +56,14 @@ def _as_of(table: DeltaSnapshot, moment: datetime | None) -> DeltaSnapshot:
 
 def optimize(cursor: Cursor, work: StatementAttempt) -> Outcome:
     table = _stored(cursor, work)
-    cursor.take("FULL")
+    cursor.accept("FULL")
     files = table.files
-    if cursor.take("WHERE"):
-        files = _files_with(work, table, grammar.expression_text(cursor))
+    if cursor.accept("WHERE"):
+        files = _files_with(work, table, grammar.expression_text(cursor, "ZORDER BY"))
     order = json.loads(table.properties.get(CLUSTERING, "[]"))
-    if cursor.take("ZORDER", "BY"):
-        order = cursor.one_or_enclosed(Cursor.name)
-    grammar.finish(cursor)
+    if cursor.accept("ZORDER BY"):
+        order = grammar.one_or_more(cursor, cursor.identifier)
+    cursor.finish()
     order = [grammar.column_named(name, table.schema, table.name).name for name in order]
     chosen = files if order else _fragments(files)
     added: Sequence[DataFile] = ()
@@ -97,13 +97,13 @@ def vacuum(cursor: Cursor, work: StatementAttempt) -> Outcome:
     table = _stored(cursor, work)
     usual = work.context.graph.settings.file_retention
     retention, dry_run = retention_of(table.properties, FILE_RETENTION, usual), False
-    while word := cursor.take_any("RETAIN", "DRY", "FULL"):
+    while word := cursor.accept("RETAIN", "DRY", "FULL"):
         if word == "RETAIN":
             retention = timedelta(hours=_hours(cursor))
         elif word == "DRY":
             cursor.expect("RUN")
             dry_run = True
-    grammar.finish(cursor)
+    cursor.finish()
     paths = upkeep.vacuum(table, retention, dry_run)
     if dry_run:
         message = "\n".join([f"VACUUM would delete {len(paths):,} files of {table.name}.", *paths])
@@ -113,10 +113,10 @@ def vacuum(cursor: Cursor, work: StatementAttempt) -> Outcome:
 
 
 def _hours(cursor: Cursor) -> float:
-    text = cursor.token.value
-    if cursor.token.kind != "number" or not text.replace(".", "").isdigit() or len(text) > 7:
-        cursor.expected("a number of hours")
-    cursor.advance()
+    text = cursor.peek().text
+    if not text.replace(".", "").isdecimal() or len(text) > 7:
+        raise cursor.unexpected("a number of hours")
+    cursor.take()
     cursor.expect("HOURS")
     return float(text)
 

@@ -1,34 +1,18 @@
 """MERGE INTO. Each WHEN clause becomes one query over the target and the source."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import dataclass
 
 from freshness_assets.commands.dml import grammar
 from freshness_assets.commands.dml.new_rows import new_rows
 from freshness_assets.commands.dml.row_changes import POSITION, Edits
-from freshness_assets.commands.dml.updates import Assignment, assign, assignment, by_column
+from freshness_assets.commands.dml.updates import assign, by_column
 from freshness_assets.commands.dml.work import Outcome, StatementAttempt
-from freshness_assets.compiler.parsing import queries
-from freshness_assets.compiler.parsing.cursor import Cursor
-from freshness_assets.compiler.parsing.expressions import qualified_name
+from freshness_assets.compiler.parsing.dml import Assignment, Merge, MergeClause
 from freshness_assets.compiler.parsing.literals import quote_name
 from freshness_assets.definitions.types import Field
 from freshness_assets.duck.text import identifier, joined, sql
 from freshness_assets.problems import DefinitionError
-
-_Case = Literal["MATCHED", "NOT MATCHED", "NOT MATCHED BY SOURCE"]
-
-
-@dataclass(frozen=True)
-class _Clause:
-    """Without `assignments`, it takes every column but those in `excepted` from the source."""
-
-    case: _Case
-    condition: str | None
-    action: str
-    assignments: tuple[Assignment, ...] | None = None
-    excepted: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -38,19 +22,15 @@ class _Source:
     columns: frozenset[str]
 
 
-def merge(cursor: Cursor, work: StatementAttempt) -> Outcome:
-    if cursor.sees("WITH", "SCHEMA"):
-        cursor.refuse("WITH SCHEMA EVOLUTION", "Add the columns first, with ALTER TABLE.")
-    cursor.expect("INTO")
-    name = work.table_name(cursor)
-    alias = grammar.alias(cursor) or name.table
-    cursor.expect("USING")
-    source_text, source_alias = _source_clause(cursor)
-    cursor.expect("ON")
-    on = grammar.expression_text(cursor)
-    clauses = _clauses(cursor)
+def merge(statement: Merge, work: StatementAttempt) -> Outcome:
+    if statement.evolves_schema:
+        raise DefinitionError(
+            "WITH SCHEMA EVOLUTION is not supported.\nAdd the columns first, with ALTER TABLE."
+        )
+    name = work.name_of(statement.target)
     edits = Edits(work, work.target(name, streaming_too=True))
-    counts = _apply(edits, alias, _kept_source(work, source_text, source_alias), on, clauses)
+    source = _kept_source(work, statement.source, statement.source_alias or "__source")
+    counts = _apply(edits, statement.alias or name.table, source, statement.on, statement.clauses)
     edits.commit("MERGE")
     updated, deleted, inserted = counts["UPDATE"], counts["DELETE"], counts["INSERT"]
     return Outcome(
@@ -65,7 +45,7 @@ def merge(cursor: Cursor, work: StatementAttempt) -> Outcome:
 
 
 def _apply(
-    edits: Edits, alias: str, source: _Source, on: str, clauses: list[_Clause]
+    edits: Edits, alias: str, source: _Source, on: str, clauses: tuple[MergeClause, ...]
 ) -> Counter[str]:
     ours, theirs = (
         f"{edits.relation} AS {quote_name(alias)}",
@@ -77,7 +57,7 @@ def _apply(
         "NOT MATCHED BY SOURCE": f"{ours} LEFT ANTI JOIN {theirs}",
     }
     matched = [clause for clause in clauses if clause.case == "MATCHED"]
-    if matched == [_Clause("MATCHED", None, "DELETE")]:
+    if matched == [MergeClause("MATCHED", None, "DELETE")]:
         # However many source rows match, the row is deleted: that is not ambiguous.
         joins["MATCHED"] = f"{ours} LEFT SEMI JOIN {theirs}"
     counts: Counter[str] = Counter()
@@ -128,61 +108,3 @@ def _kept_source(work: StatementAttempt, text: str, alias: str) -> _Source:
     kept = work.keep(sql("SELECT {} FROM ({})", named, work.select(node)))
     schema = tuple(Field(column.name, column.type) for column in node.columns)
     return _Source(work.offer("source", schema, sql("SELECT * FROM {}", kept)), alias, names)
-
-
-def _source_clause(cursor: Cursor) -> tuple[str, str]:
-    """The text of the source with its alias, and the name by which its columns are qualified."""
-    start, name = cursor.token.start, "__source"
-    if cursor.take("VALUES"):
-        cursor.listed(grammar.expression_text)
-    elif cursor.sees("("):
-        cursor.enclosed(queries.query)
-    else:
-        name = qualified_name(cursor)[-1]
-        if cursor.sees("("):
-            cursor.position = cursor.tokens.index(cursor.after_parentheses(), cursor.position)
-    name = grammar.alias(cursor) or name
-    if cursor.sees("("):
-        cursor.enclosed_list(Cursor.name)
-    return cursor.text[start : cursor.tokens[cursor.position - 1].end], name
-
-
-def _clauses(cursor: Cursor) -> list[_Clause]:
-    clauses: list[_Clause] = []
-    while not clauses or cursor.sees("WHEN"):
-        at, clause = cursor.at, _clause(cursor)
-        if any(other.case == clause.case and not other.condition for other in clauses):
-            raise DefinitionError(
-                f"This clause can never apply: an earlier WHEN {clause.case} has no condition.", at
-            )
-        clauses.append(clause)
-    grammar.finish(cursor)
-    return clauses
-
-
-def _clause(cursor: Cursor) -> _Clause:
-    cursor.expect("WHEN")
-    case: _Case = "NOT MATCHED" if cursor.take("NOT") else "MATCHED"
-    cursor.expect("MATCHED")
-    if case == "NOT MATCHED" and not cursor.take("BY", "TARGET") and cursor.take("BY", "SOURCE"):
-        case = "NOT MATCHED BY SOURCE"
-    condition = grammar.expression_text(cursor) if cursor.take("AND") else None
-    cursor.expect("THEN")
-    actions = ("INSERT",) if case == "NOT MATCHED" else ("UPDATE", "DELETE")
-    action = cursor.take_any(*actions) or cursor.expected(" or ".join(actions))
-    clause = _Clause(case, condition, action)
-    if action == "DELETE":
-        return clause
-    if action == "UPDATE":
-        cursor.expect("SET")
-    if case != "NOT MATCHED BY SOURCE" and cursor.take("*"):
-        excepted = cursor.enclosed_list(Cursor.name) if cursor.take("EXCEPT") else ()
-        return replace(clause, excepted=excepted)
-    if action == "UPDATE":
-        return replace(clause, assignments=cursor.listed(assignment))
-    columns = cursor.enclosed_list(Cursor.dotted_name)
-    cursor.expect("VALUES")
-    at, values = cursor.at, cursor.enclosed_list(grammar.value_text)
-    if len(columns) != len(values):
-        raise DefinitionError(f"INSERT lists {len(columns)} columns and {len(values)} values.", at)
-    return replace(clause, assignments=tuple(zip(columns, values, strict=True)))

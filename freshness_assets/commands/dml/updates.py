@@ -2,24 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 
-from freshness_assets.commands.dml import grammar
 from freshness_assets.commands.dml.grammar import column_named
 from freshness_assets.commands.dml.row_changes import POSITION, Edits
 from freshness_assets.commands.dml.work import Outcome, StatementAttempt
 from freshness_assets.compiler.parsing.cursor import Cursor
+from freshness_assets.compiler.parsing.dml import Assignment, Delete, Update
 from freshness_assets.compiler.parsing.literals import quote_name, spelled
 from freshness_assets.definitions import types as t
 from freshness_assets.problems import DefinitionError
 from freshness_assets.tables.transaction import Transaction
 
-Assignment = tuple[tuple[str, ...], str | None]
-"""The path of a column or of a struct's field, and its value; None is DEFAULT."""
 
-
-def delete(cursor: Cursor, work: StatementAttempt) -> Outcome:
-    name = work.table_name(cursor)
-    alias = grammar.alias(cursor) or name.table
-    where = _where(cursor)
+def delete(statement: Delete, work: StatementAttempt) -> Outcome:
+    name = work.name_of(statement.target)
+    alias, where = statement.alias or name.table, statement.where
     edits = Edits(work, work.target(name, streaming_too=True))
     count = edits.delete(
         work.plan(f"SELECT {POSITION} FROM {edits.relation} AS {quote_name(alias)} WHERE {where}")
@@ -28,25 +24,22 @@ def delete(cursor: Cursor, work: StatementAttempt) -> Outcome:
     return Outcome(f"Deleted {rows(count)} from {name}.", {"num_affected_rows": count})
 
 
-def update(cursor: Cursor, work: StatementAttempt) -> Outcome:
-    name = work.table_name(cursor)
-    alias = grammar.alias(cursor) or name.table
-    cursor.expect("SET")
-    assignments = cursor.listed(assignment)
-    where = _where(cursor)
+def update(statement: Update, work: StatementAttempt) -> Outcome:
+    name = work.name_of(statement.target)
+    alias, where = statement.alias or name.table, statement.where
     edits = Edits(work, work.target(name, streaming_too=True))
     picked = f"FROM {edits.relation} AS {quote_name(alias)} WHERE {where}"
-    count = assign(edits, alias, assignments, picked)
+    count = assign(edits, alias, statement.assignments, picked)
     edits.commit("UPDATE")
     return Outcome(f"Updated {rows(count)} of {name}.", {"num_affected_rows": count})
 
 
 def truncate(cursor: Cursor, work: StatementAttempt) -> Outcome:
-    cursor.take("TABLE")
+    cursor.accept("TABLE")
     name = work.table_name(cursor)
-    if cursor.sees("PARTITION"):
-        cursor.refuse("TRUNCATE of a partition", "Use DELETE with a WHERE clause.")
-    grammar.finish(cursor)
+    if cursor.at("PARTITION"):
+        raise cursor.unsupported("TRUNCATE of a partition", "Use DELETE with a WHERE clause.")
+    cursor.finish()
     table = work.target(name, streaming_too=True)
     if table.files:
         work.commit(name, table, Transaction("TRUNCATE", removed=table.files))
@@ -55,12 +48,6 @@ def truncate(cursor: Cursor, work: StatementAttempt) -> Outcome:
 
 def rows(count: int) -> str:
     return "1 row" if count == 1 else f"{count:,} rows"
-
-
-def assignment(cursor: Cursor) -> Assignment:
-    path = cursor.dotted_name()
-    cursor.expect("=")
-    return path, grammar.value_text(cursor)
 
 
 def assign(edits: Edits, alias: str, assignments: Sequence[Assignment], picked: str) -> int:
@@ -109,9 +96,3 @@ def _assigned(current: str, column: t.Field, paths: Mapping[tuple[str, ...], str
         value = _assigned(f"{current}.{quote_name(field.name)}", field, inner)
         members.append(f"{spelled(field.name)}, {value}")
     return f"named_struct({', '.join(members)})"
-
-
-def _where(cursor: Cursor) -> str:
-    condition = grammar.expression_text(cursor) if cursor.take("WHERE") else "TRUE"
-    grammar.finish(cursor)
-    return condition

@@ -4,9 +4,9 @@ import uuid
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from freshness_assets.compiler import tree
 from freshness_assets.compiler.analysis import analyze, analyze_expression
 from freshness_assets.compiler.parsing.cursor import Cursor
-from freshness_assets.compiler.parsing.expressions import qualified_name
 from freshness_assets.compiler.plan import Column, Node, Scalar, Scan
 from freshness_assets.compiler.references import TableResolver, describe_expression
 from freshness_assets.compiler.render import render
@@ -59,11 +59,14 @@ class StatementAttempt:
         self._kept: list[Sql] = []
 
     def table_name(self, cursor: Cursor) -> TableName:
-        at = cursor.at
-        parts = qualified_name(cursor)
+        at = cursor.origin
+        return self.name_of(tree.TableReference(at, cursor.dotted_name("a table's name")))
+
+    def name_of(self, table: tree.TableReference) -> TableName:
+        parts = table.parts
         if len(parts) == 2 and parts[0].lower() == "delta" and "/" in parts[1]:
             return TableName.of_path(parts[1])
-        return self.context.resolve_table(tuple(part.lower() for part in parts), at)
+        return self.context.resolve_table(tuple(part.lower() for part in parts), table.at)
 
     def require_source(self, name: TableName, streaming_too: bool = False) -> None:
         """A streaming table is a history, so its rows, and only they, may be changed by hand."""

@@ -6,6 +6,7 @@ from freshness_assets.commands.edits.create import edited
 from freshness_assets.commands.edits.drafts import Draft, editing
 from freshness_assets.commands.edits.splices import Splice, removing, replacing
 from freshness_assets.commands.results import Result
+from freshness_assets.compiler.parsing.cursor import Cursor
 from freshness_assets.definitions.names import TableName
 from freshness_assets.loading.ddl.alterations import (
     Alteration,
@@ -13,7 +14,6 @@ from freshness_assets.loading.ddl.alterations import (
     read_alteration_head,
     require_kind,
 )
-from freshness_assets.loading.ddl.cursor import Cursor
 from freshness_assets.loading.ddl.datasets import KINDS
 from freshness_assets.loading.ddl.files import ParsedStatement
 from freshness_assets.problems import DefinitionError, SourceLocation, did_you_mean

@@ -2,10 +2,11 @@
 
 import re
 
-from freshness_assets.loading.ddl.cursor import Cursor
+from freshness_assets.compiler.parsing.cursor import Cursor
+from freshness_assets.compiler.parsing.literals import quote_string
+from freshness_assets.compiler.parsing.tokens import Lexeme, scan
 from freshness_assets.loading.ddl.datasets import CLAUSES
 from freshness_assets.loading.ddl.properties import read_property_key
-from freshness_assets.loading.ddl.tokens import Lexeme, quote_string, scan
 from freshness_assets.problems import SourceLocation
 
 _BODY = ("AS", "FLOW INSERT", "FLOW AUTO")

@@ -8,6 +8,7 @@ from freshness_assets.commands.edits.drafts import Draft, editing
 from freshness_assets.commands.edits.splices import Splice, following, removing, replacing
 from freshness_assets.commands.refresh import refresh_now
 from freshness_assets.commands.results import Result, tabulate
+from freshness_assets.compiler.parsing.cursor import Cursor
 from freshness_assets.compiler.parsing.literals import quote_name
 from freshness_assets.definitions.datasets import Dataset
 from freshness_assets.definitions.names import TableName
@@ -15,7 +16,6 @@ from freshness_assets.definitions.queries import Query
 from freshness_assets.loading.check import check_dataset
 from freshness_assets.loading.ddl import datasets, flows, functions
 from freshness_assets.loading.ddl.alterations import kind_in_words
-from freshness_assets.loading.ddl.cursor import Cursor
 from freshness_assets.loading.project import Loaded
 from freshness_assets.loading.schemas import InferredCatalog
 from freshness_assets.problems import DefinitionError, FreshnessError, SourceLocation

@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from freshness_assets.compiler.parsing.tokens import Lexeme, is_code, scan
 from freshness_assets.loading.ddl.scripts import Statement
-from freshness_assets.loading.ddl.tokens import Lexeme, is_code, scan
 from freshness_assets.problems import DefinitionError, FreshnessError, SourceLocation
 from freshness_assets.storage.text import ENCODINGS
 

@@ -1,5 +1,6 @@
-"""Spark's query grammar, read into a tree that keeps everything as it was written.
+"""Databricks SQL to the syntax tree. sqlglot parses; this package feeds it and lowers its tree.
 
-sqlglot's tree is made for printing again, and loses what an answer depends on: function names
-and arguments, the precedence of `|`, `^` and `||`, literals' types, `VALUES 1, 2 AS t(a)`.
+`tokens` and `cursor` read all SQL, the Lakeflow DDL included. `feed` hands a statement's tokens to
+sqlglot's stock parser. `adapter` is the base of `queries`, `sources`, `expressions`, `calls` and
+`dml`, which lower what the parser returns.
 """

@@ -1,162 +1,198 @@
-"""A position in a query's tokens."""
+"""Reads a statement's tokens from left to right."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from typing import NoReturn, TypeVar
+import re
+from bisect import bisect_left
+from collections.abc import Callable, Iterable
+from typing import TypeVar
 
-from freshness_assets.compiler.parsing.tokens import Token, tokenize
-from freshness_assets.problems import DefinitionError, SourceLocation
-
-MAX_NESTING = 64
-_LOOKAHEAD = 4
+from freshness_assets.compiler.parsing.tokens import (
+    Lexeme,
+    Token,
+    is_code,
+    name_value,
+    scan,
+    string_value,
+)
+from freshness_assets.problems import DefinitionError, SourceLocation, did_you_mean
 
 T = TypeVar("T")
 
 
 class Cursor:
-    """Also notes what a fingerprint and a text with bound parameters are made from."""
+    """A phrase is keywords and symbols, in upper case, with spaces between: "ON VIOLATION"."""
 
-    def __init__(
-        self, text: str, origin: SourceLocation, parameters: Mapping[str, object] | None = None
-    ) -> None:
+    def __init__(self, text: str, origin: SourceLocation) -> None:
         self.text = text
-        self.tokens = list(tokenize(text, origin))
-        self.tokens += self.tokens[-1:] * _LOOKAHEAD
         self.position = 0
-        self.parameters = parameters or {}
-        self.bound: dict[int, tuple[int, object]] = {}
-        """For each `:name` that was read, from its offset in the text: its end and its value."""
-        self.cased: set[int] = set()
-        """Positions of the names whose letter case reaches the result."""
-        self.mentions: dict[int, tuple[int, int, bool]] = {}
-        """By the `id` of each table in a FROM: where it starts and ends, and if it has an alias."""
-        self._names: set[int] = set()
-        self._depth = 0
+        self._origin = origin
+        self._tokens = [*filter(is_code, scan(text)), Token(Lexeme.END, "", len(text))]
+        self.length = len(self._tokens) - 1
+        self._line_ends = [match.start() for match in re.finditer("\n", text)]
+        self._keys = [token.key for token in self._tokens]
 
-    @property
-    def token(self) -> Token:
-        return self.tokens[self.position]
+    def fork(self, position: int | None = None) -> "Cursor":
+        """Another cursor, here or at `position`, to look ahead without moving this one."""
+        other = Cursor.__new__(Cursor)
+        vars(other).update(vars(self), position=self.position if position is None else position)
+        return other
 
-    @property
-    def at(self) -> SourceLocation:
-        return self.tokens[self.position].at
+    def peek(self, ahead: int = 0) -> Token:
+        return self._tokens[min(self.position + ahead, self.length)]
 
-    def ahead(self, distance: int = 1) -> Token:
-        return self.tokens[min(self.position + distance, len(self.tokens) - 1)]
+    def key(self, ahead: int = 0) -> str:
+        return self._keys[min(self.position + ahead, self.length)]
 
-    def advance(self) -> Token:
-        token = self.token
-        if token.kind == "end":
-            self.expected("more")
-        self.position += 1
+    def take(self) -> Token:
+        token = self.peek()
+        self.position += token.kind is not Lexeme.END
         return token
 
-    def sees(self, *keys: str) -> bool:
-        """Whether these keywords and symbols come next, in this order."""
-        tokens, position = self.tokens, self.position
-        return tokens[position].key == keys[0] and all(
-            tokens[position + n].key == key for n, key in enumerate(keys)
-        )
+    @property
+    def done(self) -> bool:
+        return self.peek().kind is Lexeme.END
 
-    def take(self, *keys: str) -> bool:
-        if not self.sees(*keys):
-            return False
-        self.position += len(keys)
-        return True
+    @property
+    def origin(self) -> SourceLocation:
+        """The line of the next token."""
+        return self.origin_of(self.position)
 
-    def take_any(self, *keys: str) -> str | None:
-        return self.advance().key if self.token.key in keys else None
+    def origin_of(self, position: int) -> SourceLocation:
+        """The end of the text counts as standing on the line of the last token."""
+        lines = bisect_left(self._line_ends, self._tokens[min(position, self.length - 1)].start)
+        return self._origin.down(lines) if lines else self._origin
 
-    def expect(self, *keys: str) -> None:
-        for key in keys:
-            if not self.take(key):
-                self.expected(key if key.isalpha() else f'"{key}"')
+    def at(self, *phrases: str) -> str | None:
+        """The first of `phrases` that comes next."""
+        for phrase in phrases:
+            words = phrase.split()
+            if self._keys[self.position : self.position + len(words)] == words:
+                return phrase
+        return None
 
-    def expected(self, what: str) -> NoReturn:
-        token = self.token
-        found = "the end" if token.kind == "end" else f'"{self.text[token.start : token.end][:60]}"'
-        raise DefinitionError(f"Syntax error: expected {what} but found {found}.", token.at)
+    def at_name(self, ahead: int = 0) -> bool:
+        return self.peek(ahead).kind in (Lexeme.WORD, Lexeme.QUOTED)
 
-    def refuse(self, what: str, advice: str) -> NoReturn:
-        raise DefinitionError(f"{what} is not supported.\n{advice}", self.at)
+    def after_parentheses(self, ahead: int = 0) -> int:
+        """How far ahead the token is that follows the group which opens `ahead` tokens on."""
+        depth = 0
+        for position in range(self.position + ahead, self.length):
+            depth += (self._keys[position] == "(") - (self._keys[position] == ")")
+            if depth == 0:
+                return position + 1 - self.position
+        return self.length - self.position
 
-    def sees_name(self, distance: int = 0) -> bool:
-        return self.ahead(distance).kind in ("word", "quoted")
+    def accept(self, *phrases: str) -> str | None:
+        phrase = self.at(*phrases)
+        if phrase:
+            self.position += len(phrase.split())
+        return phrase
 
-    def name(self) -> str:
-        if not self.sees_name():
-            self.expected("a name")
-        self._names.add(self.position)
-        return self.advance().value
+    def expect(self, *phrases: str) -> str:
+        phrase = self.accept(*phrases)
+        if phrase is None:
+            raise self.unexpected(_one_of(phrases), phrases)
+        return phrase
 
-    def new_name(self) -> str:
-        """A name that the query gives to a column or field."""
-        self.cased.add(self.position)
-        return self.name()
+    def finish(self, alternatives: Iterable[str] = ()) -> None:
+        if not self.done:
+            raise self.unexpected("the end of the statement", alternatives)
 
-    def keep_case(self, start: int) -> None:
-        """The names read since `start` spell the name of a column or field."""
-        self.cased |= self._names.intersection(range(start, self.position))
+    def error(self, message: str) -> DefinitionError:
+        return DefinitionError(message, self.origin)
 
-    def dotted_name(self) -> tuple[str, ...]:
-        parts = [self.name()]
-        while self.sees(".") and self.sees_name(1):
-            self.advance()
-            parts.append(self.name())
+    def unsupported(self, what: str, advice: str) -> DefinitionError:
+        return self.error(f"{what} is not supported.\n{advice}")
+
+    def unexpected(self, wanted: str, phrases: Iterable[str] = ()) -> DefinitionError:
+        """`phrases` are what could have stood here, for a suggestion."""
+        if self.done:
+            return self.error(f"Expected {wanted}, but the statement ends here.")
+        token, hint = self.peek(), ""
+        for length in (3, 2, 1) if token.kind is Lexeme.WORD else ():
+            written = " ".join(self._keys[self.position : self.position + length])
+            choices = [p for p in phrases if p.count(" ") == length - 1]
+            hint = hint or did_you_mean(written, choices)
+        return self.error(f'Expected {wanted}, but found "{token.text[:60]}".{hint}')
+
+    def identifier(self, what: str = "a name") -> str:
+        if not (self.at_name() or self.peek().text.isalnum()):
+            raise self.unexpected(what)
+        return name_value(self.take())
+
+    def dotted_name(self, what: str = "a name") -> tuple[str, ...]:
+        parts = [self.identifier(what)]
+        while self.accept("."):
+            parts.append(self.identifier(what))
+        if self.key() == "-" and self.peek(-1).end == self.peek().start:
+            raise self.error("A name with a hyphen needs backticks, as in `my-name`.")
         return tuple(parts)
 
+    def string(self, what: str = "a string in quotes") -> str:
+        if self.peek().kind is not Lexeme.STRING:
+            raise self.unexpected(what)
+        value = ""
+        while self.peek().kind is Lexeme.STRING:
+            value += string_value(self.peek(), self.origin)
+            self.take()
+        return value
+
     def integer(self) -> int:
-        if self.token.kind != "number" or not self.token.value[:19].isdigit():
-            self.expected("a whole number")
-        return int(self.advance().value[:19])
+        sign = -1 if self.accept("-", "+") == "-" else 1
+        if not self.peek().text.isdecimal() or len(self.peek().text) > 18:
+            raise self.unexpected("a whole number")
+        return sign * int(self.take().text)
 
-    def string(self) -> str:
-        if self.token.kind != "string":
-            self.expected("a string")
-        text = ""
-        while self.token.kind == "string":
-            text += self.advance().value
-        return text
+    def listed(self, read: Callable[[], T]) -> list[T]:
+        """One or more items with commas between."""
+        items = [read()]
+        while self.accept(","):
+            items.append(read())
+        return items
 
-    def listed(self, read: "Callable[[Cursor], T]") -> tuple[T, ...]:
-        found = [read(self)]
-        while self.take(","):
-            found.append(read(self))
-        return tuple(found)
-
-    def enclosed(self, read: "Callable[[Cursor], T]") -> T:
+    def bracketed(self, read: Callable[[], T]) -> list[T]:
+        """Any number of items in parentheses. A comma after the last does no harm."""
         self.expect("(")
-        with self.nested():
-            found = read(self)
+        items = []
+        while not self.accept(")"):
+            items.append(read())
+            if not self.at(")") and not self.accept(","):
+                raise self.unexpected('a comma or ")"')
+        return items
+
+    def column_names(self) -> tuple[str, ...]:
+        if self.at("( )"):
+            raise self.error("The parentheses name no column.")
+        return tuple(self.bracketed(lambda: self.identifier("a column's name")))
+
+    def until(self, what: str, *stops: str, angles: bool = False) -> tuple[str, SourceLocation]:
+        """The text up to one of `stops` or a closing parenthesis, outside any brackets."""
+        origin, first, depth = self.origin, self.position, 0
+        opening, closing = (("(", "<"), (")", ">")) if angles else (("(", "["), (")", "]"))
+        while not self.done:
+            key = self._keys[self.position]
+            follows_dot = self._keys[self.position - 1] == "."
+            if depth == 0 and (key in closing or (not follows_dot and self.at(*stops))):
+                break
+            depth += (key in opening) - (key in closing)
+            self.position += 1
+        if self.position == first:
+            raise self.unexpected(what)
+        return self.text[self._tokens[first].start : self.peek(-1).end], origin
+
+    def in_parentheses(self, what: str) -> tuple[str, SourceLocation]:
+        self.expect("(")
+        found = self.until(what)
         self.expect(")")
         return found
 
-    def enclosed_list(self, read: "Callable[[Cursor], T]") -> tuple[T, ...]:
-        return self.enclosed(lambda _: self.listed(read))
+    def rest(self, what: str) -> tuple[str, SourceLocation]:
+        if self.done:
+            raise self.unexpected(what)
+        found = self.text[self.peek().start :], self.origin
+        self.position = self.length
+        return found
 
-    def one_or_enclosed(self, read: "Callable[[Cursor], T]") -> tuple[T, ...]:
-        return self.enclosed_list(read) if self.sees("(") else (read(self),)
 
-    def after_parentheses(self, distance: int = 0) -> Token:
-        """The token that follows the group which opens `distance` tokens ahead."""
-        depth = 0
-        for position in range(self.position + distance, len(self.tokens) - 1):
-            key = self.tokens[position].key
-            depth += (key == "(") - (key == ")")
-            if depth == 0:
-                return self.tokens[position + 1]
-        return self.tokens[-1]
-
-    @contextmanager
-    def nested(self) -> Iterator[None]:
-        if self._depth == MAX_NESTING:
-            raise DefinitionError(
-                f"This is nested more than {MAX_NESTING} levels deep.\n"
-                "Move the inner parts into a WITH clause or a view.",
-                self.at,
-            )
-        self._depth += 1
-        try:
-            yield
-        finally:
-            self._depth -= 1
+def _one_of(phrases: tuple[str, ...]) -> str:
+    shown = [phrase if phrase[0].isalpha() else f'"{phrase}"' for phrase in phrases]
+    return " or ".join(filter(None, (", ".join(shown[:-1]), shown[-1])))

@@ -1,86 +1,93 @@
-"""The grammar of operators and of their operands."""
+"""Lowers operators, predicates and CASE."""
 
 from dataclasses import replace
 
+from sqlglot import exp
+
 from freshness_assets.compiler import tree
-from freshness_assets.compiler.parsing import calls, data_types, literals, queries
-from freshness_assets.compiler.parsing.cursor import Cursor
-from freshness_assets.definitions import types as t
-from freshness_assets.problems import DefinitionError, SourceLocation
+from freshness_assets.compiler.parsing import calls, queries
+from freshness_assets.compiler.parsing.adapter import Adapter
+from freshness_assets.compiler.parsing.feed import Mark
+from freshness_assets.compiler.parsing.keywords import COMPARISONS, PRECEDENCE
+from freshness_assets.problems import SourceLocation
 
-_LEVELS = ("= == <=> <> != < <= > >= !< !>", "|", "^", "&", "<< >> >>>", "+ - ||", "* / % DIV")
-_PRECEDENCE = {key: level for level, keys in enumerate(_LEVELS) for key in keys.split()}
 _SYNONYMS = {"==": "=", "<>": "!=", "!<": ">=", "!>": "<=", "DIV": "div"}
-_PREFIXES = {"-": "negative", "+": "positive", "~": "~"}
-_PREDICATES = ("BETWEEN", "IN", "LIKE", "ILIKE", "RLIKE", "REGEXP")
-_NO_OPERANDS = frozenset({"FROM", "WHERE", "SELECT", "THEN", "WHEN", "ELSE", "AND", "OR", "AS"})
+_SIGNS = {"-": "negative", "+": "positive", "~": "~"}
 
 
-def expression(cursor: Cursor) -> tree.Expression:
-    at = cursor.at
-    alternatives = []
-    while True:
-        conditions = [_negation(cursor)]
-        while cursor.take("AND"):
-            conditions.append(_negation(cursor))
-        alternatives.append(_connected(conditions[0].at, "and", conditions))
-        if not cursor.take("OR"):
-            return _connected(at, "or", alternatives)
+def expression(adapter: Adapter, node: exp.Expr) -> tree.Expression:
+    match node:
+        case exp.Column() | exp.Literal():
+            if isinstance(leaf := adapter.leaf(node), tree.Expression):
+                return leaf
+        case exp.Anonymous() | exp.Window() | exp.Filter() | exp.WithinGroup():
+            return calls.call(adapter, node)
+        case exp.IgnoreNulls() | exp.RespectNulls():
+            return calls.call(adapter, node)
+        case exp.Add():
+            return _arithmetic(adapter, node)
+        case exp.EQ():
+            return _binary(adapter, node)
+        case exp.And() | exp.Or():
+            operands = listed(adapter, _chain(adapter, node))
+            return tree.Operation(operands[0].at, node.key, operands)
+        case exp.Paren() if not isinstance(node.this, exp.Alias | exp.Aliases):
+            return expression(adapter, node.this)
+        case exp.Paren() | exp.Tuple():
+            at = adapter.at(adapter.find(node, ("(",)) or node)
+            values = node.expressions or [node.this]
+            return tree.Operation(at, "row", tuple(named(adapter, value) for value in values))
+        case exp.Subquery():
+            at = adapter.at(adapter.find(node, ("(",)) or node)
+            return tree.Subquery(at, queries.query(adapter, node), "scalar")
+        case exp.Neg():
+            sign = adapter.keyword(node, *_SIGNS)
+            operand = expression(adapter, node.this)
+            return tree.Operation(adapter.at(sign), _SIGNS[sign.phrase], (operand,))
+        case exp.Not():
+            return _not(expression(adapter, node.this))
+        case exp.Bracket() if len(node.expressions) == 1:
+            operand, (index,) = adapter.parts(node, "this", "expressions")
+            value = expression(adapter, operand)
+            if isinstance(index, exp.Column) and callable(suffix := adapter.leaf(index)):
+                return suffix(value)
+            return tree.Subscript(value.at, value, expression(adapter, index))
+        case exp.Case():
+            return _case(adapter, node)
+        case exp.Predicate() | exp.Escape() | exp.RegexpLike():
+            return _predicate(adapter, node)
+    extra = node.args.get("alias") or node.args.get("expression")
+    raise adapter.misplaced(adapter.first(extra if isinstance(extra, exp.Expr) else node))
 
 
-def value(cursor: Cursor, level: int = 0) -> tree.Expression:
-    """An expression without AND, OR, NOT or a predicate at its top."""
-    left = _signed(cursor)
-    while True:
-        at, (key, width) = cursor.at, _operator(cursor)
-        if _PRECEDENCE.get(key, -1) < level:
-            return left
-        cursor.position += width
-        if cursor.token.key in ("ANY", "SOME", "ALL") and queries.sees_enclosed_query(cursor, 1):
-            cursor.refuse(f"{key} {cursor.token.key} (…)", "Use IN, EXISTS, min() or max().")
-        right = value(cursor, _PRECEDENCE[key] + 1)
-        if key == "||" and isinstance(left, tree.Operation) and left.operator == key:
-            left = replace(left, operands=(*left.operands, right))
-        else:
-            left = tree.Operation(at, _SYNONYMS.get(key, key), (left, right))
+def listed(adapter: Adapter, nodes: list[exp.Expr] | None) -> tuple[tree.Expression, ...]:
+    return tuple([expression(adapter, node) for node in nodes or ()])
 
 
-def named(cursor: Cursor) -> tree.Expression:
+def named(adapter: Adapter, node: exp.Expr) -> tree.Expression:
     """An expression with or without an alias."""
-    start = cursor.position
-    found = _aliased(cursor)
-    if not isinstance(found, tree.Aliased):
-        cursor.keep_case(start)
-    return found
+    if not isinstance(node, exp.Alias | exp.Aliases):
+        return expression(adapter, node)
+    value, names = expression(adapter, node.this), node.expressions or [node.args["alias"]]
+    return tree.Aliased(value.at, value, tuple(map(adapter.name, members_of(names))))
 
 
-def ordering(cursor: Cursor) -> tree.Ordering:
-    key = expression(cursor)
-    descending = cursor.take_any("ASC", "DESC") == "DESC"
-    nulls_first = not descending
-    if cursor.take("NULLS"):
-        nulls_first = (cursor.take_any("FIRST", "LAST") or cursor.expected("FIRST")) == "FIRST"
-    return tree.Ordering(key.at, key, descending, nulls_first)
+def members_of(nodes: list[exp.Expr]) -> list[exp.Expr]:
+    """The nodes, with `(a, b)` and `(a)` taken apart."""
+    return [
+        member
+        for node in nodes
+        for member in (node.iter_expressions() if type(node) in (exp.Tuple, exp.Paren) else [node])
+    ]
 
 
-def column_name(cursor: Cursor) -> tree.Name:
-    return tree.Name(cursor.at, qualified_name(cursor))
-
-
-def qualified_name(cursor: Cursor) -> tuple[str, ...]:
-    """A dotted name, written out or given by IDENTIFIER()."""
-    at = cursor.at
-    if not cursor.sees("IDENTIFIER", "("):
-        return cursor.dotted_name()
-    cursor.advance()
-    text = literals.folded_text(cursor.enclosed(expression))
-    if text is None:
-        raise DefinitionError("IDENTIFIER() takes strings and parameters, joined by ||.", at)
-    inner = Cursor(text, at)
-    parts = inner.dotted_name()
-    if inner.token.kind != "end":
-        raise DefinitionError(f'IDENTIFIER() was given "{text}", which is not a name.', at)
-    return parts
+def orderings(adapter: Adapter, order: exp.Expr | None) -> tuple[tree.Ordering, ...]:
+    found = []
+    for node in adapter.parts(order, "expressions")[0] if order else ():
+        value, descending, nulls_first = adapter.parts(node, "this", "desc", "nulls_first")
+        key = expression(adapter, value)
+        found.append(tree.Ordering(key.at, key, bool(descending), nulls_first))
+    return tuple(found)
 
 
 def members(row: tree.Expression) -> tuple[tree.Expression, ...]:
@@ -88,187 +95,112 @@ def members(row: tree.Expression) -> tuple[tree.Expression, ...]:
     return row.operands if isinstance(row, tree.Operation) and row.operator == "row" else (row,)
 
 
-def _aliased(cursor: Cursor) -> tree.Expression:
-    found = expression(cursor)
-    if cursor.take("AS") or queries.sees_alias(cursor):
-        return tree.Aliased(found.at, found, cursor.one_or_enclosed(Cursor.new_name))
-    return found
+def _chain(adapter: Adapter, node: exp.Expr) -> list[exp.Expr]:
+    """The operands of `a + b + c`, found without recursion because there can be thousands."""
+    kind, operands = type(node), []
+    while type(node) is kind:
+        node, right = adapter.parts(node, "this", "expression")
+        operands.append(right)
+    return [node, *reversed(operands)]
 
 
-def _connected(at: SourceLocation, word: str, parts: list[tree.Expression]) -> tree.Expression:
-    return parts[0] if len(parts) == 1 else tree.Operation(at, word, tuple(parts))
+def _arithmetic(adapter: Adapter, node: exp.Add) -> tree.Expression:
+    """sqlglot has read every operator as `+`. This groups them by Spark's precedence."""
+    first, *others = _chain(adapter, node)
+    values, pending = [expression(adapter, first)], list[Mark]()
+
+    def reduce(level: int) -> None:
+        while pending and PRECEDENCE[pending[-1].phrase] >= level:
+            right = values.pop()
+            values.append(_operation(adapter, pending.pop(), values.pop(), right))
+
+    for operand in others:
+        operator = adapter.keyword(operand, *PRECEDENCE)
+        reduce(PRECEDENCE[operator.phrase])
+        pending.append(operator)
+        values.append(expression(adapter, operand))
+    reduce(0)
+    return values[0]
+
+
+def _binary(adapter: Adapter, node: exp.EQ) -> tree.Expression:
+    left, right = adapter.parts(node, "this", "expression")
+    operator = adapter.keyword(right, *COMPARISONS)
+    return _operation(adapter, operator, expression(adapter, left), expression(adapter, right))
+
+
+def _operation(
+    adapter: Adapter, operator: Mark, left: tree.Expression, right: tree.Expression
+) -> tree.Expression:
+    key = operator.phrase.replace(" ", "")
+    if key == "||" and isinstance(left, tree.Operation) and left.operator == key:
+        return replace(left, operands=(*left.operands, right))
+    return tree.Operation(adapter.at(operator), _SYNONYMS.get(key, key), (left, right))
 
 
 def _not(operand: tree.Expression, negated: bool = True) -> tree.Expression:
     return tree.Operation(operand.at, "not", (operand,)) if negated else operand
 
 
-def _negation(cursor: Cursor) -> tree.Expression:
-    if cursor.take_any("NOT", "!"):
-        with cursor.nested():
-            return _not(_negation(cursor))
-    left = value(cursor)
-    if cursor.take("IS"):
-        return _is(cursor, left)
-    negated = cursor.token.key in ("NOT", "!") and cursor.ahead().key in _PREDICATES
-    cursor.position += negated
-    match cursor.take_any(*_PREDICATES):
-        case None:
-            return left
-        case "BETWEEN":
-            low = value(cursor)
-            cursor.expect("AND")
-            return _not(tree.Operation(left.at, "between", (left, low, value(cursor))), negated)
-        case "IN":
-            return _not(_in(cursor, left), negated)
-        case "RLIKE" | "REGEXP":
-            return _not(tree.Operation(left.at, "rlike", (left, value(cursor))), negated)
-        case word:
-            return _like(cursor, left, word.lower(), negated)
+def _connected(at: SourceLocation, word: str, parts: list[tree.Expression]) -> tree.Expression:
+    return parts[0] if len(parts) == 1 else tree.Operation(at, word, tuple(parts))
 
 
-def _is(cursor: Cursor, left: tree.Expression) -> tree.Expression:
-    at, negated = left.at, cursor.take("NOT")
-    if cursor.take_any("NULL", "UNKNOWN"):
-        return tree.Operation(at, "isnotnull" if negated else "isnull", (left,))
-    if cursor.token.key in ("TRUE", "FALSE"):
-        return _not(tree.Operation(at, "<=>", (left, _primary(cursor))), negated)
-    if not cursor.take("DISTINCT", "FROM"):
-        cursor.expected("NULL, TRUE, FALSE or DISTINCT FROM")
-    return _not(tree.Operation(at, "<=>", (left, value(cursor))), not negated)
+def _predicate(adapter: Adapter, node: exp.Expr) -> tree.Expression:
+    escape: tuple[tree.Expression, ...] = ()
+    if isinstance(node, exp.Escape) and isinstance(node.this, exp.Like | exp.ILike):
+        node, escape = node.this, (expression(adapter, node.expression),)
+    left = expression(adapter, node.this)
+    at, right = left.at, node.args.get("expression")
+
+    def test(operator: str, *operands: exp.Expr) -> tree.Expression:
+        return tree.Operation(at, operator, (left, *listed(adapter, [*operands]), *escape))
+
+    match node:
+        case exp.Is():
+            negated, word = (
+                adapter.keyword(node.expression, "IS", "IS NOT").phrase != "IS",
+                adapter.word(right),
+            )
+            if word in ("TRUE", "FALSE"):
+                return _not(test("<=>", node.expression), negated)
+            if word not in ("NULL", "UNKNOWN"):
+                wanted = "NULL, TRUE, FALSE or DISTINCT FROM"
+                raise adapter.unexpected(adapter.first(node.expression), wanted)
+            adapter.leaf(node.expression)
+            return test("isnotnull" if negated else "isnull")
+        case exp.NullSafeEQ() | exp.NullSafeNEQ():
+            return _not(test("<=>", node.expression), isinstance(node, exp.NullSafeNEQ))
+        case exp.Between():
+            _, low, high = adapter.parts(node, "this", "low", "high")
+            adapter.keyword(high, "AND")
+            return test("between", low, high)
+        case exp.In():
+            _, values, query = adapter.parts(node, "this", "expressions", "query")
+            if query:
+                return tree.Subquery(at, queries.query(adapter, query), "in", members(left))
+            return test("in", *values)
+        case exp.RegexpLike():
+            return test("rlike", node.expression)
+        case exp.Like() | exp.ILike():
+            quantifier = adapter.find(node.expression, ("ANY", "SOME", "ALL"))
+            patterns = members_of([node.expression]) if quantifier else [node.expression]
+            tests = [_not(test(node.key, p), bool(node.args.get("negate"))) for p in patterns]
+            return _connected(
+                at, "and" if quantifier and quantifier.phrase == "ALL" else "or", tests
+            )
+    raise adapter.misplaced(adapter.first(node))
 
 
-def _in(cursor: Cursor, left: tree.Expression) -> tree.Expression:
-    if queries.sees_enclosed_query(cursor):
-        return tree.Subquery(left.at, cursor.enclosed(queries.query), "in", members(left))
-    return tree.Operation(left.at, "in", (left, *cursor.enclosed_list(expression)))
-
-
-def _like(cursor: Cursor, left: tree.Expression, word: str, negated: bool) -> tree.Expression:
-    at = left.at
-    if cursor.ahead().key == "(" and (quantifier := cursor.take_any("ANY", "SOME", "ALL")):
-        patterns = cursor.enclosed_list(expression)
-        tests = [_not(tree.Operation(at, word, (left, p)), negated) for p in patterns]
-        return _connected(at, "and" if quantifier == "ALL" else "or", tests)
-    operands = [left, value(cursor)]
-    if cursor.take("ESCAPE"):
-        operands.append(tree.Literal(at, cursor.string(), t.STRING))
-    return _not(tree.Operation(at, word, tuple(operands)), negated)
-
-
-def _operator(cursor: Cursor) -> tuple[str, int]:
-    """The next operator and its length in tokens: a shift has several, as `array<map<…>>` does."""
-    key, width = cursor.token.key, 1
-    while (
-        key in ("<", ">")
-        and cursor.ahead(width).key == key
-        and cursor.ahead(width).start == cursor.token.start + width
-    ):
-        width += 1
-    return key * width, width
-
-
-def _signed(cursor: Cursor) -> tree.Expression:
-    at = cursor.at
-    if cursor.sees("-") and cursor.ahead().kind == "number":
-        cursor.advance()
-        return _suffixed(cursor, literals.number("-" + cursor.advance().value, at))
-    if sign := cursor.take_any(*_PREFIXES):
-        with cursor.nested():
-            return tree.Operation(at, _PREFIXES[sign], (_signed(cursor),))
-    return _suffixed(cursor, _primary(cursor))
-
-
-def _suffixed(cursor: Cursor, found: tree.Expression) -> tree.Expression:
-    while key := cursor.take_any("[", ".", "::", "?::", ":", "COLLATE"):
-        if key == "[":
-            with cursor.nested():
-                found = tree.Subscript(found.at, found, expression(cursor))
-            cursor.expect("]")
-        elif key == ".":
-            found = tree.Member(found.at, found, cursor.name())
-        elif key == ":":
-            found = tree.JsonPath(found.at, found, _json_path(cursor))
-        elif key == "COLLATE":
-            data_types.collation(cursor)
-        else:
-            found = tree.Cast(found.at, found, data_types.data_type(cursor), key == "?::")
-    return found
-
-
-def _json_path(cursor: Cursor) -> tuple[tree.PathStep, ...]:
-    steps = [] if cursor.sees("[") else [tree.PathStep(cursor.new_name())]
-    while key := cursor.take_any(".", "["):
-        if key == ".":
-            steps.append(tree.PathStep(cursor.new_name()))
-            continue
-        if cursor.token.kind == "string":
-            steps.append(tree.PathStep(cursor.string(), exact=True))
-        else:
-            steps.append(tree.PathStep(None if cursor.take("*") else cursor.integer()))
-        cursor.expect("]")
-    return tuple(steps)
-
-
-def _primary(cursor: Cursor) -> tree.Expression:
-    at = cursor.at
-    if constant := literals.constant(cursor):
-        return constant
-    if cursor.sees("("):
-        return _parenthesized(cursor)
-    if cursor.take("*"):
-        return _star(cursor, ())
-    if cursor.take("CASE"):
-        with cursor.nested():
-            return _case(cursor)
-    if cursor.sees("EXISTS") and queries.sees_enclosed_query(cursor, 1):
-        cursor.advance()
-        return tree.Subquery(at, cursor.enclosed(queries.query), "exists")
-    if cursor.sees("?"):
-        cursor.refuse("The parameter marker ?", "Name the parameter, as in :day.")
-    if not cursor.sees_name() or (cursor.token.key in _NO_OPERANDS and not _ends_operand(cursor)):
-        cursor.expected("an expression")
-    parts = qualified_name(cursor)
-    if cursor.sees("("):
-        return calls.call(cursor, parts, at)
-    return _star(cursor, parts) if cursor.take(".", "*") else tree.Name(at, parts)
-
-
-def _ends_operand(cursor: Cursor) -> bool:
-    """Whether the keyword that comes next can only be a column's name."""
-    return cursor.ahead().key in (",", ")", ".", "=", "AS", "FROM", "IS")
-
-
-def _parenthesized(cursor: Cursor) -> tree.Expression:
-    at = cursor.at
-    if queries.sees_enclosed_query(cursor):
-        return tree.Subquery(at, cursor.enclosed(queries.query), "scalar")
-    start = cursor.position
-    values = cursor.enclosed_list(_aliased)
-    if len(values) == 1 and not isinstance(values[0], tree.Aliased):
-        return values[0]
-    cursor.keep_case(start)
-    return tree.Operation(at, "row", values)
-
-
-def _star(cursor: Cursor, qualifier: tuple[str, ...]) -> tree.Star:
-    at = cursor.at
-    if cursor.sees("EXCEPT", "(") and not queries.sees_enclosed_query(cursor, 1):
-        cursor.advance()
-        return tree.Star(at, qualifier, cursor.enclosed_list(column_name))
-    return tree.Star(at, qualifier)
-
-
-def _case(cursor: Cursor) -> tree.Case:
-    at = cursor.at
-    subject = None if cursor.sees("WHEN") else expression(cursor)
-    branches: list[tuple[tree.Expression, tree.Expression]] = []
-    while not branches or cursor.sees("WHEN"):
-        cursor.expect("WHEN")
-        test = expression(cursor)
-        cursor.expect("THEN")
+def _case(adapter: Adapter, node: exp.Case) -> tree.Case:
+    start = adapter.keyword(node, "CASE")
+    subject, whens, otherwise = adapter.parts(node, "this", "ifs", "default")
+    subject = subject and expression(adapter, subject)
+    branches = []
+    for when in whens:
+        test = expression(adapter, when.this)
+        adapter.keyword(when.args["true"], "THEN")
         condition = tree.Operation(test.at, "=", (subject, test)) if subject else test
-        branches.append((condition, expression(cursor)))
-    otherwise = expression(cursor) if cursor.take("ELSE") else None
-    cursor.expect("END")
-    return tree.Case(at, tuple(branches), otherwise)
+        branches.append((condition, expression(adapter, when.args["true"])))
+    at = adapter.cursor.origin_of(start.end)
+    return tree.Case(at, tuple(branches), otherwise and expression(adapter, otherwise))

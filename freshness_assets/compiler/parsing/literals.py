@@ -1,4 +1,4 @@
-"""The grammar of constants, and Python values as constants."""
+"""Constants: reading them with Spark's types, and spelling Python values as SQL."""
 
 import math
 import re
@@ -7,11 +7,13 @@ from decimal import Decimal
 
 from freshness_assets.compiler import tree
 from freshness_assets.compiler.parsing.cursor import Cursor
+from freshness_assets.compiler.parsing.tokens import Lexeme
 from freshness_assets.definitions import types as t
-from freshness_assets.problems import DefinitionError, SourceLocation, did_you_mean
+from freshness_assets.problems import DefinitionError, SourceLocation
 
 _BITS = {t.TINYINT: 8, t.SMALLINT: 16, t.INT: 32, t.BIGINT: 64}
 _SUFFIXES = {"Y": t.TINYINT, "S": t.SMALLINT, "L": t.BIGINT, "F": t.FLOAT, "D": t.DOUBLE}
+_WORDS = {"NULL": (None, t.VOID), "TRUE": (True, t.BOOLEAN), "FALSE": (False, t.BOOLEAN)}
 _TYPED = {
     "DATE": t.DATE,
     "TIMESTAMP": t.TIMESTAMP,
@@ -24,25 +26,52 @@ _MAX_FLOAT = 3.4028235e38
 
 
 def constant(cursor: Cursor) -> tree.Expression | None:
-    """The constant or bound parameter that comes next, if one does."""
-    token, at = cursor.token, cursor.at
-    if token.kind == "number":
-        return number(cursor.advance().value, at)
-    if token.kind == "string":
+    """Reads the constant that comes next, if one does."""
+    kind, key, at = cursor.peek().kind, cursor.key(), cursor.origin
+    if kind is Lexeme.NUMBER or (key == "-" and cursor.peek(1).kind is Lexeme.NUMBER):
+        return number((cursor.accept("-") or "") + cursor.take().text.upper(), at)
+    if kind is Lexeme.STRING:
         return tree.Literal(at, cursor.string(), t.STRING)
-    if token.kind == "binary":
-        return _binary(cursor.advance().value, at)
-    if word := cursor.take_any("NULL", "TRUE", "FALSE"):
-        return of_value(None if word == "NULL" else word == "TRUE", at)
-    if token.key in _TYPED and cursor.ahead().kind == "string":
-        cursor.advance()
-        return tree.TypedLiteral(at, cursor.string(), _TYPED[token.key])
-    if token.key == "INTERVAL" and (_sees_amount(cursor, 1) or cursor.ahead().kind == "string"):
-        cursor.advance()
+    if kind is Lexeme.BINARY:
+        return _binary(cursor.take().text[2:-1], at)
+    if key in _WORDS:
+        return tree.Literal(at, *_WORDS[cursor.take().key])
+    if key in _TYPED and cursor.peek(1).kind is Lexeme.STRING:
+        cursor.take()
+        return tree.TypedLiteral(at, cursor.string(), _TYPED[key])
+    if key == "INTERVAL" and (_at_amount(cursor, 1) or cursor.peek(1).kind is Lexeme.STRING):
+        cursor.take()
         return _interval(cursor)
-    if token.key == ":" and cursor.sees_name(1):
-        return _parameter(cursor)
     return None
+
+
+def identifier_clause(cursor: Cursor) -> tuple[str, ...]:
+    """Reads `IDENTIFIER('a.' || 'b')`, and gives the parts of the name that it spells."""
+    at = cursor.origin
+    cursor.expect("IDENTIFIER (")
+    text = _constant_text(cursor)
+    cursor.expect(")")
+    inner = Cursor(text, at)
+    try:
+        parts = inner.dotted_name() if inner.at_name() else ()
+    except DefinitionError:
+        parts = ()
+    if not (parts and inner.done):
+        raise DefinitionError(
+            f'IDENTIFIER() was given "{text}", which is not a name.\n'
+            "Put backticks around a part that holds spaces or symbols.",
+            at,
+        )
+    return parts
+
+
+def _constant_text(cursor: Cursor) -> str:
+    text: str | None
+    if cursor.accept("CONCAT") or cursor.at("("):
+        text = "".join(cursor.bracketed(lambda: _constant_text(cursor)))
+    elif not (found := constant(cursor)) or (text := folded_text(found)) is None:
+        raise cursor.unexpected("a string or a parameter, as IDENTIFIER() takes constants only")
+    return text + _constant_text(cursor) if cursor.accept("||") else text
 
 
 def number(written: str, at: SourceLocation) -> tree.Literal:
@@ -64,30 +93,8 @@ def number(written: str, at: SourceLocation) -> tree.Literal:
     return _decimal(digits, at)
 
 
-def of_value(value: object, at: SourceLocation) -> tree.Expression:
-    match value:
-        case None:
-            return tree.Literal(at, None, t.VOID)
-        case bool():
-            return tree.Literal(at, value, t.BOOLEAN)
-        case int():
-            return number(str(value), at)
-        case float():
-            return tree.Literal(at, value, t.DOUBLE)
-        case Decimal() if value.is_finite():
-            return _decimal(str(value), at)
-        case str():
-            return tree.Literal(at, value, t.STRING)
-        case bytes():
-            return tree.Literal(at, value, t.BINARY)
-        case date():
-            kind = t.TIMESTAMP if isinstance(value, datetime) else t.DATE
-            return tree.TypedLiteral(at, value.isoformat(), kind)
-    raise DefinitionError(f"A parameter cannot be {value!r}.\nGive a string, number or date.", at)
-
-
 def spelled(value: object) -> str:
-    """One line of Databricks SQL for a value that `of_value` takes."""
+    """One line of Databricks SQL for a Python value."""
     match value:
         case None | bool():
             return "NULL" if value is None else str(value).upper()
@@ -103,6 +110,11 @@ def spelled(value: object) -> str:
         case date():
             return f"{'TIMESTAMP' if isinstance(value, datetime) else 'DATE'} '{value.isoformat()}'"
     return str(value)
+
+
+def quote_string(value: str) -> str:
+    """A string literal of Databricks SQL, on one line, that no `${name}` is filled into."""
+    return spelled(value).replace("${", "$\\{").replace("{{", "\\{\\{").replace("\r", "\\r")
 
 
 def quote_name(name: str) -> str:
@@ -148,41 +160,32 @@ def _binary(digits: str, at: SourceLocation) -> tree.Literal:
         raise DefinitionError(f"X'{digits}' holds more than hexadecimal digits.", at) from None
 
 
-def _parameter(cursor: Cursor) -> tree.Expression:
-    colon, name = cursor.advance(), cursor.advance()
-    if name.value not in cursor.parameters:
-        hint = did_you_mean(name.value, cursor.parameters)
-        raise DefinitionError(f"The parameter :{name.value} has no value.{hint}", name.at)
-    value = cursor.parameters[name.value]
-    cursor.bound[colon.start] = name.end, value
-    return of_value(value, name.at)
-
-
 def _unit(word: str) -> str | None:
     singular = word.upper().removesuffix("S")
     return singular.lower() if singular in _UNITS else None
 
 
-def _sees_amount(cursor: Cursor, distance: int) -> bool:
-    distance += cursor.ahead(distance).key in ("-", "+")
-    return cursor.ahead(distance).kind in ("number", "string") and bool(
-        _unit(cursor.ahead(distance + 1).key)
-    )
+def _at_amount(cursor: Cursor, ahead: int) -> bool:
+    ahead += cursor.key(ahead) in ("-", "+")
+    is_value = cursor.peek(ahead).kind in (Lexeme.NUMBER, Lexeme.STRING)
+    return is_value and bool(_unit(cursor.key(ahead + 1)))
 
 
 def _interval(cursor: Cursor) -> tree.Interval:
-    at = cursor.at
+    at = cursor.origin
     parts = []
-    while _sees_amount(cursor, 0):
-        negative = cursor.take_any("-", "+") == "-"
-        amount = cursor.advance().value.strip().removeprefix("+")
+    while _at_amount(cursor, 0):
+        negative = cursor.accept("-", "+") == "-"
+        quoted = cursor.peek().kind is Lexeme.STRING
+        amount = (cursor.string() if quoted else cursor.take().text.upper()).strip()
+        amount = amount.removeprefix("+")
         if negative:
             amount = amount[1:] if amount.startswith("-") else "-" + amount
-        unit = _unit(cursor.advance().key) or ""
-        if cursor.take("TO"):
-            end = _unit(cursor.token.key) or cursor.expected("a unit of time")
-            cursor.advance()
-            unit = f"{unit} to {end}"
+        unit = _unit(cursor.take().key) or ""
+        if cursor.accept("TO"):
+            if not _unit(cursor.key()):
+                raise cursor.unexpected("a unit of time")
+            unit = f"{unit} to {_unit(cursor.take().key)}"
         parts.append((amount, unit))
     return tree.Interval(at, tuple(parts)) if parts else interval_of_text(cursor.string(), at)
 

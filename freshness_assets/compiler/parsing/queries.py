@@ -1,217 +1,184 @@
-"""The grammar of queries: WITH, set operations, SELECT and its clauses."""
+"""Lowers queries: WITH, set operations, SELECT and its clauses."""
 
 import typing
 from dataclasses import replace
 from itertools import chain, combinations, product
 
+from sqlglot import exp
+
 from freshness_assets.compiler import tree
 from freshness_assets.compiler.parsing import calls, expressions, sources
-from freshness_assets.compiler.parsing.cursor import Cursor
-from freshness_assets.problems import DefinitionError
+from freshness_assets.compiler.parsing.adapter import Adapter
+from freshness_assets.compiler.parsing.keywords import CLAUSE_ORDER, SET_OPERATORS
+from freshness_assets.problems import DefinitionError, SourceLocation
 
 _MAX_GROUPING_SETS = 4096
-_NEVER_ALIASES = frozenset(
-    {"FROM", "WHERE", "HAVING", "QUALIFY", "UNION", "INTERSECT", "EXCEPT", "MINUS", "LATERAL"}
-    | {"JOIN", "INNER", "LEFT", "RIGHT", "FULL", "CROSS", "SEMI", "ANTI", "NATURAL", "ON", "USING"}
-    | {"FOR", "SELECT", "WITH", "TABLESAMPLE", "PIVOT", "UNPIVOT"}
-)
-_AFTER_A_QUERY = frozenset(
-    {")", "UNION", "INTERSECT", "EXCEPT", "MINUS", "ORDER", "LIMIT", "OFFSET", "SORT"}
-)
+_AROUND = ("with_", "order", "sort", "distribute", "limit", "offset")
+_CLAUSES = ("from_", "joins", "distinct", "where", "group", "having", "windows", "qualify")
 
 _Sets = list[tuple[tree.Expression, ...]]
 
 
-def query(cursor: Cursor) -> tree.Relation:
-    at = cursor.at
-    if not cursor.take("WITH"):
-        return _ordered(cursor, _compound(cursor, ("UNION", "EXCEPT", "MINUS")))
-    recursive = cursor.ahead().key not in ("AS", "(") and cursor.take("RECURSIVE")
-    ctes = cursor.listed(_cte)
-    with cursor.nested():
-        return tree.With(at, ctes, query(cursor), recursive)
+def query(adapter: Adapter, node: exp.Expr) -> tree.Relation:
+    match node:
+        case exp.Select():
+            body: tree.Relation = _select(adapter, node)
+        case exp.SetOperation():
+            body = _compound(adapter, node)
+        case exp.Subquery():
+            body = query(adapter, adapter.parts(node, "this", *_AROUND)[0])
+        case _:
+            raise adapter.misplaced(adapter.first(node.args.get("alias") or node))
+    return with_ctes(adapter, node, _ordered(adapter, node, body))
 
 
-def sees_query(cursor: Cursor, distance: int = 0) -> bool:
-    key, following = cursor.ahead(distance).key, cursor.ahead(distance + 1)
-    if key == "(":
-        return (
-            sees_query(cursor, distance + 1)
-            and cursor.after_parentheses(distance).key in _AFTER_A_QUERY
+def with_ctes(adapter: Adapter, node: exp.Expr, body: tree.Relation) -> tree.Relation:
+    """sqlglot makes one list of `WITH a AS (…) (WITH b AS (…) …)`, which has two scopes."""
+    clause, ctes = node.args.get("with_"), list[tree.Cte]()
+    for cte in reversed(adapter.parts(clause, "expressions", "recursive")[0] if clause else []):
+        definition, alias = adapter.parts(cte, "this", "alias")
+        limit = adapter.find(definition, ("MAX RECURSION LEVEL",))
+        depth = adapter.cursor.fork(limit.end).integer() if limit else tree.Cte.max_depth
+        name, columns = sources.alias_of(adapter, alias)
+        found = tree.Cte(
+            adapter.at(alias), name.lower(), columns, query(adapter, definition), depth
         )
-    if key == "VALUES":
-        return following.key in ("(", "-", "NULL") or following.kind in ("number", "string")
-    if key in ("TABLE", "FROM", "WITH"):
-        return following.kind in ("word", "quoted") or (key, following.key) == ("FROM", "(")
-    return key == "SELECT"
+        ctes.insert(0, found)
+        if start := adapter.find(alias, ("WITH", "WITH RECURSIVE")):
+            body, ctes = tree.With(adapter.at(start), tuple(ctes), body, start.phrase != "WITH"), []
+    return body
 
 
-def sees_enclosed_query(cursor: Cursor, distance: int = 0) -> bool:
-    return cursor.ahead(distance).key == "(" and sees_query(cursor, distance + 1)
-
-
-def sees_alias(cursor: Cursor) -> bool:
-    """Whether a name comes next that does not start the next clause."""
-    key, following = cursor.token.key, cursor.ahead()
-    if not cursor.sees_name() or key in _NEVER_ALIASES or following.key == "BY":
-        return False
-    if key in ("LIMIT", "OFFSET"):
-        return following.kind == "end" or following.key in (",", ")", "FROM")
-    if key == "WATERMARK":
-        return following.kind == "end" or following.key in (",", ")", *_NEVER_ALIASES)
-    return not (key == "WINDOW" and cursor.ahead(2).key == "AS")
-
-
-def _cte(cursor: Cursor) -> tree.Cte:
-    at, name = cursor.at, cursor.name()
-    has_columns = cursor.sees("(") and not sees_enclosed_query(cursor)
-    columns = cursor.enclosed_list(Cursor.new_name) if has_columns else ()
-    depth = cursor.integer() if cursor.take("MAX", "RECURSION", "LEVEL") else tree.Cte.max_depth
-    cursor.take("AS")
-    return tree.Cte(at, name.lower(), columns, cursor.enclosed(query), depth)
-
-
-def _compound(cursor: Cursor, words: tuple[str, ...]) -> tree.Relation:
-    def operand() -> tree.Relation:
-        return _primary(cursor) if "INTERSECT" in words else _compound(cursor, ("INTERSECT",))
-
-    left = operand()
-    while word := cursor.take_any(*words):
-        kind: typing.Literal["union", "intersect", "except"] = (
-            "union" if word == "UNION" else "intersect" if word == "INTERSECT" else "except"
-        )
-        keep_duplicates = cursor.take_any("ALL", "DISTINCT") == "ALL"
-        if cursor.sees("BY", "NAME"):
-            cursor.refuse(f"{word} BY NAME", "List the columns in the same order on both sides.")
-        at, right = cursor.at, operand()
-        shape = kind, keep_duplicates
-        if isinstance(left, tree.Compound) and (left.kind, left.keep_duplicates) == shape:
+def _compound(adapter: Adapter, node: exp.Expr) -> tree.Relation:
+    steps = []
+    while isinstance(node, exp.SetOperation):
+        steps.append(node)
+        node = adapter.parts(node, "this", "expression", "distinct", *_AROUND)[0]
+    left = query(adapter, node)
+    for step in reversed(steps):
+        at = adapter.cursor.origin_of(adapter.keyword(step.expression, *SET_OPERATORS).end)
+        kind = typing.cast("typing.Literal['union', 'intersect', 'except']", step.key)
+        keep_duplicates, right = not step.args["distinct"], query(adapter, step.expression)
+        if isinstance(left, tree.Compound) and (left.kind, left.keep_duplicates) == (
+            kind,
+            keep_duplicates,
+        ):
             left = replace(left, branches=(*left.branches, right))
         else:
             left = tree.Compound(at, kind, keep_duplicates, (left, right))
     return left
 
 
-def _primary(cursor: Cursor) -> tree.Relation:
-    at = cursor.at
-    if cursor.sees("("):
-        return cursor.enclosed(query)
-    if cursor.sees("VALUES"):
-        return tree.Select(at, (tree.Star(at),), sources.inline_table(cursor))
-    if cursor.take("TABLE"):
-        return tree.Select(
-            at, (tree.Star(at),), tree.TableReference(at, expressions.qualified_name(cursor))
-        )
-    source = sources.from_clause(cursor) if cursor.take("FROM") else None
-    if source and not cursor.sees("SELECT"):
-        return tree.Select(at, (tree.Star(at),), source)
-    cursor.expect("SELECT")
-    distinct = cursor.ahead().key not in (",", "FROM") and cursor.take_any("DISTINCT", "ALL")
-    items = cursor.listed(expressions.named)
-    if source is None and cursor.take("FROM"):
-        source = sources.from_clause(cursor)
-    while cursor.sees("LATERAL", "VIEW"):
-        source = sources.lateral_view(cursor, source)
-    return _clauses(cursor, tree.Select(at, items, source, distinct == "DISTINCT"))
+def _select(adapter: Adapter, node: exp.Select) -> tree.Select:
+    def condition(clause: exp.Expr | None) -> tree.Expression | None:
+        return clause and expressions.expression(adapter, clause.this)
 
+    def named_window(window: exp.Window) -> tuple[str, tree.WindowSpec]:
+        return adapter.name(window.this).lower(), calls.window(adapter, window, adapter.at(window))
 
-def _clauses(cursor: Cursor, select: tree.Select) -> tree.Select:
-    where = expressions.expression(cursor) if cursor.take("WHERE") else None
-    group = _group_by(cursor) if cursor.take("GROUP", "BY") else None
-    having = expressions.expression(cursor) if cursor.take("HAVING") else None
-    windows = _named_windows(cursor)
-    qualify = expressions.expression(cursor) if cursor.take("QUALIFY") else None
-    windows += _named_windows(cursor)
-    return replace(
-        select, where=where, group=group, having=having, windows=windows, qualify=qualify
+    parts = adapter.parts(node, "expressions", *_CLAUSES, *_AROUND)
+    items, table, joins, distinct, where, group, having, windows, qualify = parts[:9]
+    if isinstance(items[0], exp.Star):
+        at = adapter.at(adapter.find(table, ("TABLE", "VALUES")) or adapter.keyword(table, "FROM"))
+        outputs: tuple[tree.Expression, ...] = (tree.Star(at),)
+    else:
+        at = adapter.at(adapter.keyword(items[0], "SELECT"))
+        outputs = tuple([expressions.named(adapter, item) for item in items])
+    return tree.Select(
+        at,
+        outputs,
+        sources.joined(adapter, table and sources.source(adapter, table.this), joins),
+        bool(distinct),
+        condition(where),
+        group and _group_by(adapter, group),
+        condition(having),
+        tuple(map(named_window, windows or ())),
+        condition(qualify),
     )
 
 
-def _named_windows(cursor: Cursor) -> tuple[tuple[str, tree.WindowSpec], ...]:
-    def named_window(cursor: Cursor) -> tuple[str, tree.WindowSpec]:
-        name = cursor.name().lower()
-        cursor.expect("AS")
-        return name, calls.window(cursor)
+def _ordered(adapter: Adapter, node: exp.Expr, body: tree.Relation) -> tree.Relation:
+    def amount(clause: exp.Expr | None) -> tree.Expression | None:
+        value = clause and adapter.parts(clause, "expression")[0]
+        found = value and expressions.expression(adapter, value)
+        return None if isinstance(clause, exp.Limit) and adapter.word(value) == "ALL" else found
 
-    return cursor.listed(named_window) if cursor.take("WINDOW") else ()
-
-
-def _ordered(cursor: Cursor, body: tree.Relation) -> tree.Relation:
-    found = plain = tree.Ordered(cursor.at, body)
-    if cursor.take("ORDER", "BY"):
-        found = replace(found, order=cursor.listed(expressions.ordering))
-    elif cursor.take("CLUSTER", "BY"):
-        keys = cursor.listed(expressions.expression)
-        found = replace(found, order=tuple(tree.Ordering(k.at, k, False, True) for k in keys))
-    else:
-        if cursor.take("DISTRIBUTE", "BY"):
-            found = replace(found, layout=cursor.listed(expressions.expression))
-        if cursor.take("SORT", "BY"):
-            found = replace(found, order=cursor.listed(expressions.ordering))
-    if isinstance(body, tree.Select) and (windows := _named_windows(cursor)):
-        found = replace(found, input=replace(body, windows=body.windows + windows))
-    if cursor.take("LIMIT") and not cursor.take("ALL"):
-        found = replace(found, limit=expressions.expression(cursor))
-    if cursor.take("OFFSET"):
-        found = replace(found, offset=expressions.expression(cursor))
-    if cursor.sees("|>"):
-        cursor.refuse("The pipe operator |>", "Write the steps as a WITH clause.")
-    return body if found is plain else found
-
-
-def _group_by(cursor: Cursor) -> tree.GroupBy:
-    at = cursor.at
-    if cursor.ahead().key not in (",", ".") and cursor.take("ALL"):
-        return tree.GroupBy(at, everything=True)
-    analytic = False
-    elements: list[_Sets] = []
-    while not elements or cursor.take(","):
-        sets = _analytic_sets(cursor)
-        analytic |= sets is not None
-        elements.append(
-            sets or [() if cursor.take("(", ")") else (expressions.expression(cursor),)]
+    order, sort, layout, limit, offset = map(node.args.get, _AROUND[1:])
+    if not (first := order or layout or sort or limit or offset):
+        return body
+    if order and (other := sort or layout):
+        raise DefinitionError(
+            "ORDER BY and CLUSTER BY cannot go with SORT BY or DISTRIBUTE BY.\nKeep one of them.",
+            adapter.at(other),
         )
+    found = tree.Ordered(
+        adapter.at(adapter.find(first, CLAUSE_ORDER) or first),
+        body,
+        expressions.orderings(adapter, order or sort),
+        tuple(key.value for key in expressions.orderings(adapter, layout)),
+        amount(limit),
+        amount(offset),
+    )
+    return found if found.order or found.layout or found.limit or found.offset else body
+
+
+def _group_by(adapter: Adapter, node: exp.Group) -> tree.GroupBy:
+    at = adapter.at(adapter.keyword(node, "GROUP BY"))
+    nodes, rollup, cube = adapter.parts(node, "expressions", "rollup", "cube")
+    elements = [_grouping_sets(adapter, element, at, inside=False) for element in nodes]
+    is_trailing = (
+        _grouping(adapter, nodes[-1]) == "sets"
+        and nodes[1:]
+        and not adapter.find(nodes[-1], (",",))
+    )
+    trailing = elements.pop() if is_trailing else None
     keys = tuple(chain.from_iterable(chain.from_iterable(elements)))
-    if word := cursor.take("WITH") and (
-        cursor.take_any("ROLLUP", "CUBE") or cursor.expected("CUBE")
-    ):
-        elements = [_expanded(cursor, word, [(key,) for key in keys])]
-    elif trailing := cursor.sees("GROUPING", "SETS") and _analytic_sets(cursor):
-        elements = [trailing]
-    elif not analytic:
+    if rollup and cube:
+        raise DefinitionError("GROUP BY takes only one of WITH ROLLUP and WITH CUBE.", at)
+    if trailing or rollup or cube:
+        elements = [trailing or _expanded(at, "cube" if cube else "rollup", [(k,) for k in keys])]
+    elif len(nodes) == 1 and adapter.word(nodes[0]) == "ALL":
+        return tree.GroupBy(at, everything=True)
+    elif not any(_grouping(adapter, element) for element in nodes):
         return tree.GroupBy(at, keys)
     crossed: _Sets = [()]
     for element in elements:
-        _check_size(cursor, len(crossed) * len(element))
+        _check_size(at, len(crossed) * len(element))
         crossed = [left + right for left, right in product(crossed, element)]
     return tree.GroupBy(at, keys, tuple(crossed))
 
 
-def _analytic_sets(cursor: Cursor) -> _Sets | None:
-    if cursor.take("GROUPING", "SETS"):
-        members = cursor.enclosed_list(lambda _: _analytic_sets(cursor) or [_grouping_set(cursor)])
-        return list(chain.from_iterable(members))
-    if cursor.ahead().key == "(" and (word := cursor.take_any("ROLLUP", "CUBE")):
-        return _expanded(cursor, word, list(cursor.enclosed_list(_grouping_set)))
-    return None
+def _grouping(adapter: Adapter, node: exp.Expr) -> str:
+    """Which of rollup, cube and sets the node is. As calls, they take any expression in sqlglot."""
+    word = adapter.word(node.this) if isinstance(node, exp.Anonymous) else ""
+    is_sets = word == "SETS" and adapter.cursor.key(adapter.first(node) - 1) == "GROUPING"
+    return word.lower() if is_sets or word in ("ROLLUP", "CUBE") else ""
 
 
-def _grouping_set(cursor: Cursor) -> tuple[tree.Expression, ...]:
-    return () if cursor.take("(", ")") else expressions.members(expressions.expression(cursor))
+def _grouping_sets(
+    adapter: Adapter, node: exp.Expr, at: SourceLocation, inside: bool = True
+) -> _Sets:
+    """`(a, b)` is two keys `inside` ROLLUP and its like, and one struct elsewhere."""
+    if (word := _grouping(adapter, node)) and node.expressions:
+        adapter.leaf(node.this)
+        sets = [s for member in node.expressions for s in _grouping_sets(adapter, member, at)]
+        return sets if word == "sets" else _expanded(at, word, sets)
+    key = expressions.expression(adapter, node)
+    return [expressions.members(key) if inside or not expressions.members(key) else (key,)]
 
 
-def _expanded(cursor: Cursor, word: str, groups: _Sets) -> _Sets:
+def _expanded(at: SourceLocation, word: str, groups: _Sets) -> _Sets:
     sizes = range(len(groups), -1, -1)
-    if word == "ROLLUP":
+    if word == "rollup":
         return [tuple(chain.from_iterable(groups[:size])) for size in sizes]
-    _check_size(cursor, 2 ** len(groups))
+    _check_size(at, 2 ** len(groups))
     return [tuple(chain(*chosen)) for size in sizes for chosen in combinations(groups, size)]
 
 
-def _check_size(cursor: Cursor, sets: int) -> None:
+def _check_size(at: SourceLocation, sets: int) -> None:
     if sets > _MAX_GROUPING_SETS:
         raise DefinitionError(
             f"GROUP BY makes {sets} grouping sets, and the limit is {_MAX_GROUPING_SETS}.\n"
             "List the ones that you need with GROUPING SETS.",
-            cursor.at,
+            at,
         )

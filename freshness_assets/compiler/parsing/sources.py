@@ -1,211 +1,136 @@
-"""The grammar of the FROM clause."""
+"""Lowers the FROM clause."""
 
-import typing
-from dataclasses import replace
+from sqlglot import exp
 
 from freshness_assets.compiler import tree
-from freshness_assets.compiler.parsing import calls, expressions, literals, queries
-from freshness_assets.compiler.parsing.cursor import Cursor
-from freshness_assets.problems import DefinitionError
+from freshness_assets.compiler.parsing import calls, expressions, queries
+from freshness_assets.compiler.parsing.adapter import Adapter
+from freshness_assets.compiler.parsing.keywords import JOINS
 
-_JoinKind = typing.Literal["inner", "left", "right", "full", "semi", "anti"]
-_JOINS: dict[tuple[str, ...], _JoinKind] = {
-    ("JOIN",): "inner",
-    ("INNER", "JOIN"): "inner",
-    ("CROSS", "JOIN"): "inner",
-    ("LEFT", "JOIN"): "left",
-    ("LEFT", "OUTER", "JOIN"): "left",
-    ("RIGHT", "JOIN"): "right",
-    ("RIGHT", "OUTER", "JOIN"): "right",
-    ("FULL", "JOIN"): "full",
-    ("FULL", "OUTER", "JOIN"): "full",
-    ("SEMI", "JOIN"): "semi",
-    ("LEFT", "SEMI", "JOIN"): "semi",
-    ("ANTI", "JOIN"): "anti",
-    ("LEFT", "ANTI", "JOIN"): "anti",
-}
+_EXTENSIONS = ("alias", "pivots", "joins")
 
 
-def from_clause(cursor: Cursor) -> tree.Relation:
-    source = _extended(cursor, _primary(cursor))
-    while cursor.take(","):
-        at, lateral = cursor.at, cursor.take("LATERAL")
-        right = _primary(cursor)
-        # As in Spark, `a, b JOIN c ON …` joins c to both, so the condition may read a.
-        source = _extended(cursor, tree.JoinClause(at, source, right, "inner", lateral=lateral))
-    return source
+def source(adapter: Adapter, node: exp.Expr) -> tree.Relation:
+    """A table, subquery or call, with the alias, pivots and joins that sqlglot hung on it."""
+    found = _pivoted(adapter, _primary(adapter, node), node)
+    return joined(adapter, found, node.args.get("joins")) or found
 
 
-def lateral_view(cursor: Cursor, source: tree.Relation | None) -> tree.LateralView:
-    cursor.expect("LATERAL", "VIEW")
-    outer = cursor.take("OUTER")
-    at = cursor.at
-    call = calls.plain_call(cursor, cursor.dotted_name(), at)
-    name = cursor.name() if not cursor.sees("AS") and queries.sees_alias(cursor) else None
-    has_columns = cursor.take("AS") or queries.sees_alias(cursor)
-    columns = cursor.listed(Cursor.new_name) if has_columns else ()
-    return tree.LateralView(at, source, call, outer, name, columns)
+def joined(
+    adapter: Adapter, left: tree.Relation | None, joins: list[exp.Join] | None
+) -> tree.Relation | None:
+    """As in Spark, `a, b JOIN c ON …` joins c to both, so the condition may read a."""
+    for join in joins or ():
+        right, on, using = adapter.parts(join, "this", "on", "using", "kind", "pivots")[:3]
+        if isinstance(right, exp.Lateral) and not (on or using):
+            left = _pivoted(adapter, _lateral_view(adapter, left, right), join)
+            continue
+        word = adapter.keyword(right, *JOINS, ",")
+        natural, lateral = word.phrase.startswith("NATURAL"), adapter.find(right, ("LATERAL",))
+        if not left or ((on or using) and (natural or word.phrase == ",")):
+            raise adapter.misplaced(word.start)
+        # Without a condition between them, a pivot applies to the join and not to its right side.
+        table = (source if on or using else _primary)(adapter, right)
+        left = tree.JoinClause(
+            adapter.cursor.origin_of(word.start + (word.phrase == ",")),
+            left,
+            table,
+            JOINS.get(word.phrase, "inner"),
+            on and expressions.expression(adapter, on),
+            tuple(map(adapter.name, using or ())),
+            natural,
+            bool(lateral),
+        )
+        left = _pivoted(adapter, left if on or using else _pivoted(adapter, left, right), join)
+    return left
 
 
-def inline_table(cursor: Cursor) -> tree.Relation:
-    at = cursor.at
-    cursor.expect("VALUES")
-    rows = cursor.listed(expressions.expression)
-    return _renamed(cursor, tree.InlineTable(at, tuple(map(expressions.members, rows))))
+def alias_of(adapter: Adapter, alias: exp.TableAlias) -> tuple[str, tuple[str, ...]]:
+    """The name, and those of the columns."""
+    if not alias.this:
+        raise adapter.unexpected(adapter.first(alias) - 1, "a name")
+    return adapter.name(alias.this), tuple(map(adapter.name, alias.columns))
 
 
-def _extended(cursor: Cursor, source: tree.Relation) -> tree.Relation:
-    while True:
-        if cursor.sees("LATERAL", "VIEW"):
-            source = lateral_view(cursor, source)
-        elif cursor.take("PIVOT"):
-            source = _renamed(cursor, _pivot(cursor, source))
-        elif cursor.take("UNPIVOT"):
-            source = _renamed(cursor, _unpivot(cursor, source))
-        elif join := _join(cursor, source):
-            source = join
-        else:
-            return source
-
-
-def _join(cursor: Cursor, left: tree.Relation) -> tree.JoinClause | None:
-    at, natural = cursor.at, cursor.take("NATURAL")
-    kind = next((kind for words, kind in _JOINS.items() if cursor.take(*words)), None)
-    if kind is None:
-        return cursor.expected("JOIN") if natural else None
-    lateral = cursor.take("LATERAL")
-    join = tree.JoinClause(at, left, _primary(cursor), kind, natural=natural, lateral=lateral)
-    if not natural and cursor.take("ON"):
-        return replace(join, on=expressions.expression(cursor))
-    if not natural and cursor.take("USING"):
-        return replace(join, using=cursor.enclosed_list(Cursor.name))
-    return join
-
-
-def _primary(cursor: Cursor) -> tree.Relation:
-    start = cursor.token.start
-    if cursor.sees("VALUES") and cursor.ahead().key != ".":
-        return inline_table(cursor)
-    if queries.sees_enclosed_query(cursor):
-        source: tree.Relation = tree.Renamed(cursor.at, cursor.enclosed(queries.query), None)
-    elif cursor.sees("("):
-        source = cursor.enclosed(from_clause)
+def _primary(adapter: Adapter, node: exp.Expr) -> tree.Relation:
+    inner = adapter.parts(node, "this", *_EXTENSIONS)[0]
+    found: tree.Relation
+    if isinstance(node, exp.Subquery) and _is_query(inner):
+        at = adapter.at(adapter.find(inner, ("(",)) or inner)
+        found = tree.Renamed(at, queries.query(adapter, inner), None)
+    elif isinstance(node, exp.Subquery):
+        found = source(adapter, inner)
     else:
-        source = _table(cursor)
-    _refuse_suffixes(cursor)
-    end = cursor.tokens[cursor.position - 1].end
-    named = _renamed(cursor, source)
-    if isinstance(source, tree.TableReference) and cursor.text[start] != "(":
-        cursor.mentions[id(source)] = start, end, named is not source
-    _refuse_suffixes(cursor)
-    return named
+        found = _table(adapter, inner)
+    return _renamed(adapter, found, node)
 
 
-def _table(cursor: Cursor) -> tree.TableReference | tree.TableCall:
-    at = cursor.at
-    source: tree.TableReference | tree.TableCall
-    if _take_stream(cursor):
-        if queries.sees_enclosed_query(cursor):
-            cursor.refuse("STREAM of a subquery", "Put STREAM on the table inside it.")
-        source = replace(
-            cursor.enclosed(_table) if cursor.sees("(") else _table(cursor), streaming=True
-        )
-    else:
-        if not cursor.sees_name() or cursor.token.key in ("WHERE", "SELECT"):
-            cursor.expected("a table")
-        parts = expressions.qualified_name(cursor)
-        if len(parts) == 2 and cursor.tokens[cursor.position - 1].kind == "quoted":
-            cursor.keep_case(cursor.position - 1)
-        if cursor.sees("("):
-            source = tree.TableCall(at, calls.plain_call(cursor, parts, at))
+def _is_query(node: exp.Expr) -> bool:
+    if isinstance(node, exp.Subquery):
+        return not any(map(node.args.get, _EXTENSIONS)) and _is_query(node.this)
+    return isinstance(node, exp.Query)
+
+
+def _table(adapter: Adapter, node: exp.Expr) -> tree.Relation:
+    match adapter.leaf(node.this if isinstance(node, exp.Anonymous) else node), node:
+        case tree.InlineTable(at=at), _:
+            rows = expressions.listed(adapter, node.expressions)
+            return tree.InlineTable(at, tuple(map(expressions.members, rows)))
+        case tree.TableReference(skip_change_commits=False) as name, exp.Anonymous():
+            return tree.TableCall(name.at, calls.plain_call(adapter, node), name.streaming)
+        case tree.TableReference() as table, exp.Identifier():
+            return table
+    raise adapter.misplaced(adapter.first(node))
+
+
+def _renamed(adapter: Adapter, found: tree.Relation, node: exp.Expr) -> tree.Relation:
+    alias = node.args.get("alias")
+    return tree.Renamed(adapter.at(alias), found, *alias_of(adapter, alias)) if alias else found
+
+
+def _lateral_view(
+    adapter: Adapter, left: tree.Relation | None, node: exp.Lateral
+) -> tree.LateralView:
+    generator, alias, outer, _ = adapter.parts(node, "this", "alias", "outer", "view")
+    if not isinstance(generator, exp.Anonymous):
+        raise adapter.unexpected(adapter.first(generator), "a call such as explode(…)")
+    call = calls.plain_call(adapter, generator)
+    name, columns = alias.this and adapter.name(alias.this), map(adapter.name, alias.columns)
+    return tree.LateralView(call.at, left, call, bool(outer), name, tuple(columns))
+
+
+def _pivoted(adapter: Adapter, found: tree.Relation, node: exp.Expr) -> tree.Relation:
+    for pivot in node.args.get("pivots") or ():
+        alias = node.args.get("alias")
+        if len(pivot.fields) != 1 or (alias and adapter.first(alias) > adapter.first(pivot)):
+            raise adapter.misplaced(adapter.first(alias or pivot))
+        columns, values = adapter.parts(pivot.fields[0], "this", "expressions")
+        at = adapter.at(adapter.keyword(pivot, "("))
+        if pivot.unpivot:
+            names = tuple(map(adapter.name, expressions.members_of(pivot.expressions)))
+            groups = tuple(_unpivot_group(adapter, value) for value in values)
+            include_nulls = bool(pivot.args.get("include_nulls"))
+            found = tree.Unpivot(at, found, names, adapter.name(columns), groups, include_nulls)
         else:
-            source = tree.TableReference(at, parts)
-    if cursor.sees("WITH", "(") and isinstance(source, tree.TableReference):
-        cursor.advance()
-        source = replace(source, skip_change_commits=cursor.enclosed_list(_read_option)[-1])
-    return source
+            aggregates = tuple(expressions.named(adapter, item) for item in pivot.expressions)
+            labels = tuple(expressions.named(adapter, value) for value in values)
+            found = tree.Pivot(at, found, aggregates, _columns(adapter, columns), labels)
+        found = _renamed(adapter, found, pivot)
+    return found
 
 
-def _take_stream(cursor: Cursor) -> bool:
-    if not cursor.take("STREAM"):
-        return False
-    if cursor.sees("(") or (queries.sees_alias(cursor) and not cursor.sees("AS")):
-        return True
-    cursor.position -= 1
-    return False
+def _columns(adapter: Adapter, node: exp.Expr) -> tuple[tree.Name, ...]:
+    found = expressions.listed(adapter, expressions.members_of([node]))
+    names = tuple(column for column in found if isinstance(column, tree.Name))
+    if names != found:
+        raise adapter.unexpected(adapter.first(node), "the names of columns")
+    return names
 
 
-def _read_option(cursor: Cursor) -> bool:
-    at = cursor.at
-    name = cursor.string() if cursor.token.kind == "string" else ".".join(cursor.dotted_name())
-    if name.lower() != "skipchangecommits":
-        raise DefinitionError(
-            f"The read option {name} is not supported.\nThe only one is skipChangeCommits.", at
-        )
-    cursor.take_any("=>", "=")
-    if cursor.token.key in (")", ","):
-        return True
-    setting = (literals.folded_text(expressions.expression(cursor)) or "").lower()
-    if setting not in ("true", "false"):
-        raise DefinitionError("skipChangeCommits is true or false.", at)
-    return setting == "true"
-
-
-def _refuse_suffixes(cursor: Cursor) -> None:
-    travels = cursor.ahead().key == "AS" and cursor.ahead(2).key == "OF"
-    if travels or cursor.sees("@") or (cursor.sees("FOR") and cursor.ahead(3).key == "OF"):
-        cursor.refuse(
-            "Time travel (VERSION AS OF, TIMESTAMP AS OF, @)",
-            "Queries read each table's latest version.",
-        )
-    if cursor.sees("TABLESAMPLE"):
-        cursor.refuse("TABLESAMPLE", "Use LIMIT, or filter on a hash of a key.")
-    if cursor.sees("WATERMARK") and not queries.sees_alias(cursor):
-        cursor.refuse(
-            "WATERMARK",
-            "Aggregate or join in a materialized view, which takes in late rows as well.",
-        )
-
-
-def _renamed(cursor: Cursor, source: tree.Relation) -> tree.Relation:
-    if not (cursor.take("AS") or queries.sees_alias(cursor)):
-        return source
-    at, name = cursor.at, cursor.name()
-    columns = cursor.enclosed_list(Cursor.new_name) if cursor.sees("(") else ()
-    return tree.Renamed(at, source, name, columns)
-
-
-def _pivot(cursor: Cursor, source: tree.Relation) -> tree.Pivot:
-    at = cursor.at
-    cursor.expect("(")
-    aggregates = cursor.listed(expressions.named)
-    cursor.expect("FOR")
-    columns = cursor.one_or_enclosed(expressions.column_name)
-    cursor.expect("IN")
-    values = cursor.enclosed_list(expressions.named)
-    cursor.expect(")")
-    return tree.Pivot(at, source, aggregates, columns, values)
-
-
-def _unpivot(cursor: Cursor, source: tree.Relation) -> tree.Unpivot:
-    at = cursor.at
-    include_nulls = cursor.take("INCLUDE", "NULLS")
-    cursor.take("EXCLUDE", "NULLS")
-    cursor.expect("(")
-    value_names = cursor.one_or_enclosed(Cursor.new_name)
-    cursor.expect("FOR")
-    label_name = cursor.new_name()
-    cursor.expect("IN")
-    groups = cursor.enclosed_list(_unpivot_group)
-    cursor.expect(")")
-    return tree.Unpivot(at, source, value_names, label_name, groups, include_nulls)
-
-
-def _unpivot_group(cursor: Cursor) -> tuple[tuple[tree.Name, ...], str | None]:
-    start = cursor.position
-    columns = cursor.one_or_enclosed(expressions.column_name)
-    cursor.keep_case(start)
-    if cursor.token.key in (",", ")"):
-        return columns, None
-    cursor.take("AS")
-    return columns, cursor.string() if cursor.token.kind == "string" else cursor.new_name()
+def _unpivot_group(adapter: Adapter, node: exp.Expr) -> tuple[tuple[tree.Name, ...], str | None]:
+    if not isinstance(node, exp.Alias):
+        return _columns(adapter, node), None
+    match adapter.leaf(node.args["alias"]):
+        case tree.Literal(value=str(label)):
+            return _columns(adapter, node.this), label
+    return _columns(adapter, node.this), adapter.name(node.args["alias"])

@@ -1,85 +1,127 @@
-"""Splits Databricks SQL into words, numbers, strings and symbols."""
+"""Splits any text into tokens, and loses none of it.
+
+It takes unclosed quotes and `${name}`, so that a fault costs a single statement of a file, and it
+keeps comments, so that edits to the file can.
+"""
 
 import re
 from collections.abc import Iterator
-from typing import Literal, NamedTuple, cast
+from enum import StrEnum
+from typing import NamedTuple
 
 from freshness_assets.problems import DefinitionError, SourceLocation
 
-Kind = Literal["word", "quoted", "string", "binary", "number", "symbol", "end"]
 
+class Lexeme(StrEnum):
+    SPACE = "space"
+    COMMENT = "comment"
+    WORD = "word"
+    QUOTED = "quoted"
+    STRING = "string"
+    BINARY = "binary"
+    NUMBER = "number"
+    PLACEHOLDER = "placeholder"
+    SYMBOL = "symbol"
+    UNCLOSED = "unclosed"
+    END = "end"
+
+
+class Token(NamedTuple):
+    kind: Lexeme
+    text: str
+    start: int
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.text)
+
+    @property
+    def key(self) -> str:
+        """What a keyword or a symbol is compared with. Quoted text matches none."""
+        return self.text.upper() if self.kind in _UNQUOTED else ""
+
+
+_UNQUOTED = (Lexeme.WORD, Lexeme.SYMBOL, Lexeme.NUMBER)
+_SINGLE_CURLY = "\u2018\u2019"
+_DOUBLE_CURLY = "\u201c\u201d\u201e"
+_INVISIBLE = "\u200b\u200c\u200d\u2060\ufeff\x1a"
 _TOKEN = re.compile(
-    r"""(?P<space>[\s\ufeff]+|--[^\n]*)
-    |(?P<comment>/\*)
-    |(?P<raw>[rR](?:'[^']*'|"[^"]*"))
-    |(?P<binary>[xX](?:'[^']*'|"[^"]*"))
-    |(?P<string>'(?:[^'\\]++|\\.|'')*+'|"(?:[^"\\]++|\\.|"")*+")
-    |(?P<quoted>`(?:[^`]++|``)*+`)
-    |(?P<number>(?:[0-9]+\.[0-9]*|(?<![\w`\])])\.[0-9]+|[0-9]+)
-        (?:[eE][-+]?[0-9]+)?(?i:BD|[LSYFD])?(?!\w))
-    |(?P<word>\w+)
-    |(?P<symbol><=>|\?::|<>|<=|>=|!=|!<|!>|==|=>|->|\|\||\|>|::|[-+*/%<>=!~&|^(),.:;\[\]?@])""",
+    rf"""(?P<space>[\s{_INVISIBLE}]+)
+      | (?P<comment>--[^\r\n]*|/\*)
+      | (?P<string>[rR]'[^']*+'|[rR]"[^"]*+"|'(?:[^'\\]++|\\.|'')*+'|"(?:[^"\\]++|\\.|"")*+"
+          |\$\$.*?\$\$
+          |[{_SINGLE_CURLY}](?:[^{_SINGLE_CURLY}\n]|(?<=\w)\u2019(?=\w))*+[{_SINGLE_CURLY}]
+          |[{_DOUBLE_CURLY}][^{_DOUBLE_CURLY}\n]*+[{_DOUBLE_CURLY}])
+      | (?P<binary>[xX]'[^']*+'|[xX]"[^"]*+")
+      | (?P<number>(?:[0-9]+\.[0-9]*|(?<![\w`\])])\.[0-9]+|[0-9]+)
+          (?:[eE][-+]?[0-9]+)?(?i:BD|[LSYFD])?(?!\w))
+      | (?P<word>\w+)
+      | (?P<quoted>`(?:[^`]++|``)*+`)
+      | (?P<placeholder>\$\{{[^{{}}\n]{{1,255}}\}}|\{{\{{[^{{}}\n]{{1,255}}\}}\}})
+      | (?P<unclosed>['"`{_SINGLE_CURLY}{_DOUBLE_CURLY}].*)
+      | (?P<symbol><=>|\?::|<>|<=|>=|!=|!<|!>|==|=>|->|\|\||\|>|::|.)""",
     re.VERBOSE | re.DOTALL,
 )
-_COMMENT_EDGE = re.compile(r"/\*|\*/")
+_LEXEMES = {kind.value: kind for kind in Lexeme}
+_COMMENT_MARK = re.compile(r"/\*|\*/")
+_LINE_END = re.compile(r"\r\n?")
 _ESCAPE = r"\\(u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|[01][0-7]{2}|.)"
 _ESCAPES = {quote: re.compile(f"{_ESCAPE}|{quote}{quote}", re.DOTALL) for quote in "'\""}
 _CONTROLS = {"0": "\0", "b": "\b", "n": "\n", "r": "\r", "t": "\t", "Z": "\x1a"}
 
 
-class Token(NamedTuple):
-    """`key` is a symbol, or a word in upper case; it is empty for what can be no keyword."""
+def token_at(text: str, start: int, end: int) -> Token:
+    match = _TOKEN.match(text, start, end)
+    assert match and match.lastgroup, "the pattern's last branch takes any character"
+    if match[0] != "/*":
+        return Token(_LEXEMES[match.lastgroup], match[0], start)
+    depth = 0
+    for mark in _COMMENT_MARK.finditer(text, start, end):
+        depth += 1 if mark[0] == "/*" else -1
+        if depth == 0:
+            return Token(Lexeme.COMMENT, text[start : mark.end()], start)
+    return Token(Lexeme.UNCLOSED, text[start:end], start)
 
-    kind: Kind
-    value: str
-    key: str
-    start: int
-    end: int
-    at: SourceLocation
 
-
-def tokenize(text: str, origin: SourceLocation) -> Iterator[Token]:
-    """The tokens, without comments and hints, then one of kind `end`."""
-    position, at, last_at = 0, origin, origin
+def scan(text: str) -> Iterator[Token]:
+    """Every token, spaces and comments included: their texts add up to `text`."""
+    position = 0
     while position < len(text):
-        match = _TOKEN.match(text, position)
-        if match is None:
-            raise DefinitionError(_unreadable(text[position]), at)
-        kind, written, end = match.lastgroup, match.group(), match.end()
-        if kind == "comment":
-            end = _comment_end(text, position, at)
-        elif kind in ("word", "symbol"):
-            yield Token(cast("Kind", kind), written, written.upper(), position, end, at)
-        elif kind != "space":
-            yield Token(*_content(kind, written, at), "", position, end, at)
-        if kind not in ("space", "comment"):
-            last_at = at
-        if lines := text.count("\n", position, end):
-            at = at.down(lines)
-        position = end
-    yield Token("end", "", "", position, position, last_at)
+        token = token_at(text, position, len(text))
+        position += len(token.text)
+        yield token
 
 
-def _content(kind: str | None, written: str, at: SourceLocation) -> tuple[Kind, str]:
-    match kind:
-        case "raw":
-            return "string", written[2:-1]
-        case "binary":
-            return "binary", written[2:-1]
-        case "quoted":
-            return "quoted", written[1:-1].replace("``", "`")
-        case "string":
-            return "string", _unescaped(written, at)
-    return "number", written.upper()
+def is_code(token: Token) -> bool:
+    return token.kind is not Lexeme.SPACE and token.kind is not Lexeme.COMMENT
 
 
-def _unescaped(written: str, at: SourceLocation) -> str:
+def plain_text(token: Token) -> str:
+    """A token as it was meant, without what an editor or a word processor made of it."""
+    text = _LINE_END.sub("\n", token.text) if "\r" in token.text else token.text
+    if token.kind is Lexeme.SPACE:
+        return re.sub(r"[^\n\t ]", " ", text)
+    if token.kind is Lexeme.STRING and text[0] in _SINGLE_CURLY + _DOUBLE_CURLY:
+        mark = "'" if text[0] in _SINGLE_CURLY else '"'
+        return mark + text[1:-1].replace(mark, "\\" + mark) + mark
+    return text
+
+
+def name_value(token: Token) -> str:
+    return token.text[1:-1].replace("``", "`") if token.kind is Lexeme.QUOTED else token.text
+
+
+def string_value(token: Token, origin: SourceLocation) -> str:
+    written = plain_text(token) if token.text[0] in _SINGLE_CURLY + _DOUBLE_CURLY else token.text
+    if written[0] in "$rR":
+        return written[2:-2] if written[0] == "$" else written[2:-1]
     try:
         text = _ESCAPES[written[0]].sub(_escaped_character, written[1:-1])
         # A pair of \u escapes spells one character beyond the basic plane.
         return text.encode("utf-16", "surrogatepass").decode("utf-16")
     except (ValueError, OverflowError):
-        raise DefinitionError(f"{written} escapes a character that does not exist.", at) from None
+        message = f"{written} escapes a character that does not exist."
+        raise DefinitionError(message, origin) from None
 
 
 def _escaped_character(match: re.Match[str]) -> str:
@@ -90,20 +132,3 @@ def _escaped_character(match: re.Match[str]) -> str:
         return chr(int(escape[1:], 16) if escape[0] in "uU" else int(escape, 8))
     # LIKE needs these two backslashes.
     return "\\" + escape if escape in "%_" else _CONTROLS.get(escape, escape)
-
-
-def _comment_end(text: str, start: int, at: SourceLocation) -> int:
-    depth = 0
-    for edge in _COMMENT_EDGE.finditer(text, start):
-        depth += 1 if edge.group() == "/*" else -1
-        if depth == 0:
-            return edge.end()
-    raise DefinitionError("This comment never ends.\nClose it with */.", at)
-
-
-def _unreadable(character: str) -> str:
-    if character in "'\"`":
-        return f"The text that opens with {character} never ends.\nClose it with {character}."
-    if character in "\u2018\u2019\u201c\u201d":
-        return f"{character} is a typographic quote.\nWrite a plain ' instead."
-    return f"Syntax error: {character!r} (U+{ord(character):04X}) has no meaning here."

@@ -8,8 +8,6 @@ from typing import TYPE_CHECKING
 
 from freshness_assets.compiler import tree
 from freshness_assets.compiler.parser import parse_expression, parse_query
-from freshness_assets.compiler.parsing import queries as query_syntax
-from freshness_assets.compiler.parsing.cursor import Cursor
 from freshness_assets.compiler.plan import Node, Scalar, Volatility, reference
 from freshness_assets.compiler.resolution import queries
 from freshness_assets.compiler.resolution.environment import Environment
@@ -27,12 +25,7 @@ def call_scalar(call: tree.Call, binder: Binder) -> Scalar:
     function = binder.env.catalog.function(binder.env.query.functions[call.parts])
     if function.returns_table:
         raise DefinitionError(f"{call.name} returns a table, so it can only stand in FROM.")
-    body = function.body
-    syntax: tree.Expression
-    if query_syntax.sees_query(Cursor(body.text, body.origin)):
-        syntax = tree.Subquery(body.origin, parse_query(body.text, body.origin), "scalar")
-    else:
-        syntax = parse_expression(body.text, body.origin)
+    syntax = parse_expression(function.body.text, function.body.origin)
     value = _within(function, call, binder).bind(syntax)
     return cast(value, function.returns) if function.returns else value
 

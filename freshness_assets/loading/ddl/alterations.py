@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from freshness_assets.compiler.parsing.cursor import Cursor
 from freshness_assets.definitions.datasets import Dataset, Kind
 from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.triggers import DatasetTrigger
 from freshness_assets.loading.ddl.columns import refuse_access_rule
-from freshness_assets.loading.ddl.cursor import Cursor
 from freshness_assets.loading.ddl.datasets import KINDS
 from freshness_assets.loading.ddl.properties import (
     read_properties,

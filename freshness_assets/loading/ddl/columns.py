@@ -5,11 +5,11 @@ from dataclasses import replace
 from typing import Literal
 
 from freshness_assets.compiler.parser import parse_type
+from freshness_assets.compiler.parsing.cursor import Cursor
+from freshness_assets.compiler.parsing.tokens import Lexeme
 from freshness_assets.definitions.datasets import Dataset, DeclaredColumn, Expectation, Identity
 from freshness_assets.definitions.types import DataType
-from freshness_assets.loading.ddl.cursor import Cursor
 from freshness_assets.loading.ddl.session import SqlSession
-from freshness_assets.loading.ddl.tokens import Lexeme
 from freshness_assets.problems import DefinitionError, SourceLocation
 
 _PROPERTIES = (

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from freshness_assets.compiler.parsing.cursor import Cursor
 from freshness_assets.definitions.datasets import Dataset, Flow, Kind, RefreshPolicy
 from freshness_assets.definitions.names import TableName
 from freshness_assets.loading.ddl.columns import (
@@ -9,7 +10,6 @@ from freshness_assets.loading.ddl.columns import (
     refuse_access_rule,
     with_column_list,
 )
-from freshness_assets.loading.ddl.cursor import Cursor
 from freshness_assets.loading.ddl.flows import read_inline_flow
 from freshness_assets.loading.ddl.properties import read_properties, with_properties
 from freshness_assets.loading.ddl.session import SqlSession

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+from freshness_assets.compiler.parsing.cursor import Cursor
+from freshness_assets.compiler.parsing.tokens import Lexeme
 from freshness_assets.definitions.datasets import AutoCdc, ColumnChoice, Flow
 from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.queries import Query
-from freshness_assets.loading.ddl.cursor import Cursor
 from freshness_assets.loading.ddl.session import SqlSession
-from freshness_assets.loading.ddl.tokens import Lexeme
 from freshness_assets.problems import DefinitionError, SourceLocation
 
 _CDC_CLAUSES = {

@@ -1,10 +1,10 @@
 """CREATE FUNCTION with a body in SQL."""
 
+from freshness_assets.compiler.parsing.cursor import Cursor
 from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.queries import Parameter, SqlFunction
 from freshness_assets.definitions.types import DataType, Field, StructType
 from freshness_assets.loading.ddl.columns import read_collation, read_type
-from freshness_assets.loading.ddl.cursor import Cursor
 from freshness_assets.loading.ddl.datasets import MODIFIERS
 from freshness_assets.loading.ddl.session import SqlSession
 from freshness_assets.problems import DefinitionError, SourceLocation

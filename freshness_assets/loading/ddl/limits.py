@@ -2,7 +2,7 @@
 
 import unicodedata
 
-from freshness_assets.loading.ddl.tokens import Lexeme, Token, scan
+from freshness_assets.compiler.parsing.tokens import Lexeme, Token, scan
 from freshness_assets.problems import DefinitionError, SourceLocation
 
 MAX_FILE_CHARACTERS = 4_000_000

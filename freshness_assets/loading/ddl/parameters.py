@@ -11,26 +11,30 @@ from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
 
-from freshness_assets.compiler.parsing.literals import quote_name, spelled
-from freshness_assets.loading.ddl.cursor import Cursor
-from freshness_assets.loading.ddl.limits import require_short
-from freshness_assets.loading.ddl.tokens import (
+from freshness_assets.compiler.parsing.cursor import Cursor
+from freshness_assets.compiler.parsing.literals import (
+    identifier_clause,
+    quote_name,
+    quote_string,
+    spelled,
+)
+from freshness_assets.compiler.parsing.tokens import (
     Lexeme,
     Token,
     is_code,
     plain_text,
-    quote_string,
     scan,
     string_value,
 )
-from freshness_assets.problems import DefinitionError, Problem, SourceLocation, did_you_mean
+from freshness_assets.loading.ddl.limits import require_short
+from freshness_assets.problems import Problem, SourceLocation, did_you_mean
 
 _UNUSUAL = re.compile(r"[^\t\n -~]")
 _SUBSTITUTION = re.compile(r"\$\{([^{}\n]{1,255})\}")
 _MOUSTACHE = re.compile(r"\{\{\s*([^{}\s]{1,255})\s*\}\}")
 _BEFORE_A_VALUE = re.compile(
     "SELECT|WHERE|AND|OR|NOT|ON|WHEN|THEN|ELSE|CASE|BY|LIMIT|OFFSET|BETWEEN|LIKE|ILIKE|RLIKE"
-    r"|HAVING|QUALIFY|VALUES|RETURN|DISTINCT|FROM|CATALOG|SCHEMA|USE|OF|[^\w)\]:]"
+    r"|HAVING|QUALIFY|VALUES|RETURN|DISTINCT|FROM|CATALOG|SCHEMA|USE|OF|[^\w)\]:]+"
 )
 
 
@@ -109,7 +113,11 @@ class _Filler:
 
     def _is_marker(self, before: Token, colon: Token, name: Token) -> bool:
         """`:name` where a value may stand, which rules out `column:path` and `value::type`."""
-        if colon.text != ":" or name.kind is not Lexeme.WORD or colon.end != name.start:
+        if (
+            colon.text != ":"
+            or not name.text.replace("_", "a").isalnum()
+            or colon.end != name.start
+        ):
             return False
         expects_value = bool(_BEFORE_A_VALUE.fullmatch(before.key))
         if before.end == colon.start:
@@ -153,39 +161,13 @@ def _resolve_identifiers(text: str, origin: SourceLocation) -> str:
     cursor = Cursor(text, origin)
     pieces, position = [], 0
     while not cursor.done:
-        first, line = cursor.peek(), cursor.origin if cursor.at("IDENTIFIER (") else None
-        cursor.take()
-        if line is None or not (cursor.peek(1).kind is Lexeme.STRING or cursor.at("( CONCAT (")):
+        first = cursor.peek()
+        is_clause = cursor.peek(2).kind is Lexeme.STRING or cursor.at("IDENTIFIER ( CONCAT (")
+        if not (is_clause and cursor.at("IDENTIFIER (")):
+            cursor.take()
             continue
-        cursor.expect("(")
-        name = _dotted(_constant_text(cursor), line)
-        cursor.expect(")")
+        name = ".".join(map(quote_name, identifier_clause(cursor)))
         end = cursor.peek(-1).end
         pieces += [text[position : first.start], name, "\n" * text.count("\n", first.start, end)]
         position = end
     return "".join(pieces) + text[position:]
-
-
-def _constant_text(cursor: Cursor) -> str:
-    wanted = "a string or a parameter, as IDENTIFIER() takes constants only"
-    if cursor.accept("CONCAT"):
-        value = "".join(cursor.bracketed(lambda: cursor.string(wanted)))
-    else:
-        value = cursor.string(wanted)
-    while cursor.accept("| |"):
-        value += cursor.string(wanted)
-    return value
-
-
-def _dotted(name: str, origin: SourceLocation) -> str:
-    cursor = Cursor(name, origin)
-    try:
-        parts = cursor.dotted_name()
-        cursor.finish()
-    except DefinitionError:
-        raise DefinitionError(
-            f'IDENTIFIER() was given "{name}", which is not a name.\n'
-            "Put backticks around a part that holds spaces or symbols.",
-            origin,
-        ) from None
-    return ".".join(map(quote_name, parts))

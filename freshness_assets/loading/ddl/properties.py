@@ -4,10 +4,10 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 
+from freshness_assets.compiler.parsing.cursor import Cursor
+from freshness_assets.compiler.parsing.tokens import Lexeme
 from freshness_assets.definitions.datasets import Dataset
 from freshness_assets.definitions.durations import parse_positive_duration
-from freshness_assets.loading.ddl.cursor import Cursor
-from freshness_assets.loading.ddl.tokens import Lexeme
 from freshness_assets.problems import DefinitionError, SourceLocation, did_you_mean
 
 TARGET_LAG = "freshness.target_lag"
@@ -78,10 +78,10 @@ def _read_value(cursor: Cursor) -> str:
         return cursor.string()
     if cursor.at("TRUE", "FALSE"):
         return cursor.take().text.lower()
-    if not (cursor.at("-") or cursor.peek().text.isdecimal()):
+    sign = cursor.accept("-") or ""
+    if cursor.peek().kind is not Lexeme.NUMBER:
         raise cursor.unexpected("the property's value in quotes")
-    number = str(cursor.integer())
-    return f"{number}.{cursor.take().text}" if cursor.accept(".") else number
+    return sign + cursor.take().text
 
 
 def _validate(key: str, value: str, origin: SourceLocation) -> None:

@@ -5,8 +5,8 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from freshness_assets.compiler.parsing.tokens import Lexeme, Token, is_code, token_at
 from freshness_assets.loading.ddl.limits import MAX_STATEMENT_TOKENS, too_long
-from freshness_assets.loading.ddl.tokens import Lexeme, Token, is_code, token_at
 from freshness_assets.problems import Problem, SourceLocation
 
 _CELL_BREAK = re.compile(r"(?<![^\r\n])[ \t]*-- COMMAND -{5,}[ \t]*(?![^\r\n])", re.IGNORECASE)

@@ -4,15 +4,15 @@ import re
 from dataclasses import dataclass, field
 from datetime import timedelta
 
+from freshness_assets.compiler.parsing.cursor import Cursor
+from freshness_assets.compiler.parsing.tokens import Lexeme
 from freshness_assets.compiler.references import describe_expression, describe_query
 from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.queries import Query
 from freshness_assets.definitions.settings import Settings
-from freshness_assets.loading.ddl.cursor import Cursor
 from freshness_assets.loading.ddl.limits import require_well_formed
 from freshness_assets.loading.ddl.parameters import fill
 from freshness_assets.loading.ddl.scripts import Statement
-from freshness_assets.loading.ddl.tokens import Lexeme
 from freshness_assets.problems import DefinitionError, Problem, SourceLocation
 
 _SETTING = re.compile(r"\s*(`[^`]+`|[\w.:-]+)\s*(?:=(.*))?", re.DOTALL)

@@ -2,11 +2,12 @@
 
 from datetime import timedelta
 
+from freshness_assets.compiler.parsing.cursor import Cursor
+from freshness_assets.compiler.parsing.literals import quote_string
+from freshness_assets.compiler.parsing.tokens import Lexeme
 from freshness_assets.definitions.durations import largest_whole_unit, parse_duration
 from freshness_assets.definitions.triggers import Cron, DatasetTrigger, Every, OnUpdate
-from freshness_assets.loading.ddl.cursor import Cursor
 from freshness_assets.loading.ddl.session import SqlSession
-from freshness_assets.loading.ddl.tokens import Lexeme, quote_string
 
 _LONGEST_ON_DATABRICKS = {"HOUR": 72, "DAY": 31, "WEEK": 8}
 
@@ -77,8 +78,6 @@ def _interval_text(cursor: Cursor) -> str:
     terms = []
     while cursor.peek().kind is Lexeme.STRING or cursor.peek().text[:1].isdecimal():
         amount = cursor.string() if cursor.peek().kind is Lexeme.STRING else cursor.take().text
-        if cursor.accept("."):
-            amount += "." + cursor.take().text
         if not amount.rstrip()[-1:].isalpha():
             amount += " " + cursor.identifier("a unit, such as MINUTES")
         terms.append(amount)

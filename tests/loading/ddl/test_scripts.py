@@ -2,9 +2,9 @@ import random
 
 import pytest
 
-from freshness_assets.loading.ddl.cursor import Cursor
+from freshness_assets.compiler.parsing.cursor import Cursor
+from freshness_assets.compiler.parsing.tokens import scan
 from freshness_assets.loading.ddl.parameters import fill
-from freshness_assets.loading.ddl.tokens import scan
 from freshness_assets.problems import SourceLocation
 
 HERE = SourceLocation("a.sql")

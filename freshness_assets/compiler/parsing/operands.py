@@ -1,0 +1,142 @@
+"""The operands and suffixes that sqlglot would change or lose, so that we read them ourselves."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from freshness_assets.compiler import tree
+from freshness_assets.compiler.parsing import data_types, keywords, literals
+from freshness_assets.compiler.parsing.cursor import Cursor
+from freshness_assets.compiler.parsing.tokens import Lexeme
+from freshness_assets.problems import DefinitionError
+
+Suffix = Callable[[tree.Expression], tree.Expression]
+
+_TIME_TRAVEL = ("VERSION", "TIMESTAMP", "SYSTEM_VERSION", "SYSTEM_TIME")
+
+
+def syntax_error(cursor: Cursor, wanted: str) -> DefinitionError:
+    token = cursor.peek()
+    if token.kind is Lexeme.UNCLOSED:
+        mark = "*/" if token.text.startswith("/*") else token.text[0]
+        return cursor.error(f"This quote or comment never ends.\nClose it with {mark}.")
+    found = "the end" if cursor.done else f'"{token.text[:60]}"'
+    return cursor.error(f"Syntax error: expected {wanted} but found {found}.")
+
+
+def operand(cursor: Cursor) -> tree.Expression:
+    """A constant, a dotted name or a star."""
+    at, key = cursor.origin, cursor.key()
+    if constant := literals.constant(cursor):
+        return constant
+    if key == "?":
+        raise cursor.unsupported("The parameter marker ?", "Name the parameter, as in :day.")
+    if key == ":" and cursor.at_name(1):
+        raise cursor.error(f"The parameter :{cursor.peek(1).text} has no value.")
+    is_keyword = key in keywords.NO_OPERANDS and cursor.key(1) not in keywords.AFTER_NAMES
+    if is_keyword or not (cursor.at_name() or key == "*"):
+        raise syntax_error(cursor, "an expression")
+    parts = () if key == "*" else _dotted(cursor)
+    if not cursor.accept(". *" if parts else "*"):
+        return tree.Name(at, parts)
+    if not cursor.at("EXCEPT (") or keywords.at_query(cursor, 2):
+        return tree.Star(at, parts)
+    cursor.expect("EXCEPT (")
+    excluded = cursor.listed(lambda: tree.Name(cursor.origin, _dotted(cursor)))
+    cursor.expect(")")
+    return tree.Star(at, parts, tuple(excluded))
+
+
+def table(cursor: Cursor, streaming: bool) -> tree.TableReference:
+    """The name of a table or of a table function."""
+    if not cursor.at_name() or cursor.at("WHERE", "SELECT"):
+        raise syntax_error(cursor, "a table")
+    at, start, parts = cursor.origin, cursor.peek().start, _dotted(cursor)
+    return tree.TableReference(at, parts, streaming, span=(start, cursor.peek(-1).end))
+
+
+def with_options(cursor: Cursor, table: tree.TableReference) -> tree.TableReference:
+    """Reads `WITH (option => value)` after a table, if it is there."""
+    if cursor.key() == "WITH" and cursor.key(1) == "(":
+        cursor.take()
+        for setting in cursor.bracketed(lambda: _skips_change_commits(cursor)):
+            table = replace(table, skip_change_commits=setting)
+        table = replace(table, span=table.span and (table.span[0], cursor.peek(-1).end))
+    return table
+
+
+def refuse_table_suffixes(cursor: Cursor) -> None:
+    ahead = int(cursor.key() == "FOR")
+    if cursor.key() == "@" or (cursor.key(ahead) in _TIME_TRAVEL and cursor.key(ahead + 2) == "OF"):
+        raise cursor.unsupported(
+            "Time travel (VERSION AS OF, TIMESTAMP AS OF, @)",
+            "Queries read each table's latest version.",
+        )
+    if cursor.key() == "TABLESAMPLE":
+        raise cursor.unsupported("TABLESAMPLE", "Use LIMIT, or filter on a hash of a key.")
+    if cursor.key() == "WATERMARK" and not keywords.ends_operand(cursor, 1):
+        raise cursor.unsupported(
+            "WATERMARK",
+            "Aggregate or join in a materialized view, which takes in late rows as well.",
+        )
+
+
+def suffix(cursor: Cursor) -> Suffix | None:
+    """`.field`, `::type`, `:json.path` or `COLLATE name`, as what it makes of its operand."""
+    if cursor.key() not in (".", "::", "?::", ":", "COLLATE"):
+        return None
+    key = cursor.take().key
+    if key in (".", ":") and not (cursor.at_name() or cursor.at("[")):
+        raise syntax_error(cursor, "a name")
+    if key == ".":
+        name = cursor.identifier()
+        return lambda value: tree.Member(value.at, value, name)
+    if key == ":":
+        steps = _json_path(cursor)
+        return lambda value: tree.JsonPath(value.at, value, steps)
+    if key == "COLLATE":
+        data_types.collation(cursor)
+        return lambda value: value
+    wanted = data_types.data_type(cursor)
+    return lambda value: tree.Cast(value.at, value, wanted, key == "?::")
+
+
+def _dotted(cursor: Cursor) -> tuple[str, ...]:
+    if cursor.key() == "IDENTIFIER" and cursor.key(1) == "(":
+        return literals.identifier_clause(cursor)
+    parts = [cursor.identifier()]
+    while cursor.key() == "." and cursor.at_name(1):
+        cursor.take()
+        parts.append(cursor.identifier())
+    return tuple(parts)
+
+
+def _json_path(cursor: Cursor) -> tuple[tree.PathStep, ...]:
+    steps = [] if cursor.at("[") else [tree.PathStep(cursor.identifier())]
+    while key := cursor.accept(".", "["):
+        if key == ".":
+            steps.append(tree.PathStep(cursor.identifier()))
+            continue
+        if cursor.peek().kind is Lexeme.STRING:
+            steps.append(tree.PathStep(cursor.string(), exact=True))
+        elif cursor.at("-"):
+            raise syntax_error(cursor, "a whole number")
+        else:
+            steps.append(tree.PathStep(None if cursor.accept("*") else cursor.integer()))
+        cursor.expect("]")
+    return tuple(steps)
+
+
+def _skips_change_commits(cursor: Cursor) -> bool:
+    at = cursor.origin
+    name = cursor.string() if cursor.peek().kind is Lexeme.STRING else ".".join(_dotted(cursor))
+    if name.lower() != "skipchangecommits":
+        raise DefinitionError(
+            f"The read option {name} is not supported.\nThe only one is skipChangeCommits.", at
+        )
+    cursor.accept("=>", "=")
+    if cursor.at(")", ","):
+        return True
+    setting = (literals.folded_text(operand(cursor)) or "").lower()
+    if setting not in ("true", "false"):
+        raise DefinitionError("skipChangeCommits is true or false.", at)
+    return setting == "true"
