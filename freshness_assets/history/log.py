@@ -18,23 +18,26 @@ from freshness_assets.history.entries import Cause, ExpectationCount, HistoryEnt
 E = TypeVar("E", bound=HistoryEntry)
 
 _PRUNE_EVERY_SECONDS = 3600
+_ANY_TARGET = "(kind = :kind OR kind LIKE :kind || '@%')"
 
 
 class History:
-    """Safe across threads and processes. Every method may raise `HistoryUnavailable`."""
+    """Safe across threads and processes. Every method may raise `HistoryUnavailable`.
 
-    def __init__(self, database: Database, retention: timedelta) -> None:
+    Targets that share a database do not steer each other. What one stores has "@target" after its
+    kind or key, and it sees that and what was stored without a target.
+    """
+
+    def __init__(self, database: Database, retention: timedelta, target: str | None = None) -> None:
+        self._suffix = f"@{target}" if target else ""
         self._database = database
         self._retention = retention
         self._pruned_at = 0.0
 
     @staticmethod
     def of(settings: Settings) -> "History":
-        return _shared(
-            settings.history_url or settings.state_folder / "history.db",
-            settings.history_retention,
-            os.getpid(),
-        )
+        place = settings.history_url or settings.state_folder / "history.db"
+        return _shared(place, settings.history_retention, settings.target, os.getpid())
 
     def put(self, entry: HistoryEntry) -> None:
         """Add an entry, or replace the one with its id."""
@@ -48,7 +51,7 @@ class History:
                 " :ended_at, :position, :body) ON CONFLICT (id) DO UPDATE SET started_at ="
                 " :started_at, ended_at = :ended_at, position = :position, body = :body",
                 **vars(entry),
-                kind=entry.kind,
+                kind=entry.kind + self._suffix,
                 position=position,
                 body=body,
             )
@@ -63,25 +66,25 @@ class History:
         unfinished: bool = False,
         after: int | None = None,
     ) -> list[E]:
-        """Entries, the most recently put first. `after` is an earlier `position()`."""
-        where = "kind = :kind" + " AND ended_at IS NULL" * unfinished
+        """Entries, the most recently put first. `after` is an earlier `position()`.
+
+        Without a `subject`, they are those of every target.
+        """
+        where = _ANY_TARGET if subject is None else "kind = :kind AND subject = :subject"
+        where += " AND ended_at IS NULL" * unfinished
         where += "" if after is None else " AND position > :after"
-        where += "" if subject is None else " AND subject = :subject"
-        rows = self._database.execute(
-            f"SELECT body FROM freshness_entries WHERE {where} ORDER BY position DESC LIMIT :limit",
-            kind=kind.kind,
-            subject=subject,
-            after=after,
-            limit=2**62 if limit is None else limit,
-        )
-        return [_decode(kind, body) for (body,) in rows]
+        query = f"SELECT position, body FROM freshness_entries WHERE {where}"
+        query += " ORDER BY position DESC" + ("" if limit is None else " LIMIT :limit")
+        rows = []
+        for stored in {kind.kind, kind.kind + ("" if subject is None else self._suffix)}:
+            rows += self._database.execute(
+                query, kind=stored, subject=subject, after=after, limit=limit
+            )
+        return [_decode(kind, body) for _, body in sorted(rows, reverse=True)[:limit]]
 
     def get(self, kind: type[E], entry_id: str) -> E | None:
-        rows = self._database.execute(
-            "SELECT body FROM freshness_entries WHERE id = :id AND kind = :kind",
-            id=entry_id,
-            kind=kind.kind,
-        )
+        query = f"SELECT body FROM freshness_entries WHERE id = :id AND {_ANY_TARGET}"
+        rows = self._database.execute(query, id=entry_id, kind=kind.kind)
         return _decode(kind, rows[0][0]) if rows else None
 
     def position(self) -> int:
@@ -90,11 +93,13 @@ class History:
 
     def state(self, key: str) -> Any:
         """The JSON value kept under `key`, or None."""
-        rows = self._database.execute("SELECT value FROM freshness_state WHERE key = :key", key=key)
+        query = "SELECT value FROM freshness_state WHERE key IN (:key, :own) ORDER BY key DESC"
+        rows = self._database.execute(query, key=key, own=key + self._suffix)
         return json.loads(rows[0][0]) if rows else None
 
     def set_state(self, key: str, value: Any) -> None:
         """Keep a JSON value, or with None forget it."""
+        key += self._suffix
         if value is None:
             self._database.execute("DELETE FROM freshness_state WHERE key = :key", key=key)
             return
@@ -124,9 +129,9 @@ def this_worker() -> str:
 
 
 @cache
-def _shared(place: str | Path, retention: timedelta, process: int) -> History:
+def _shared(place: str | Path, retention: timedelta, target: str | None, process: int) -> History:
     """One to a process: a connection does not survive a fork."""
-    return History(Database(place), retention)
+    return History(Database(place), retention, target)
 
 
 def _decode(kind: type[E], body: str) -> E:

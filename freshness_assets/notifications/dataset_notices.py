@@ -54,7 +54,7 @@ def claim_news(graph: Graph, conditions: Conditions) -> list[tuple[TableName, st
         for (name, kind), fault in conditions.items()
         if recipients(graph, name)
     }
-    history, key = History.of(graph.settings), f"alerts:{graph.settings.target or ''}"
+    history, key = History.of(graph.settings), "alerts"
 
     def changed(raised: set[str]) -> set[str]:
         return {alert for alert, (*_, fault) in watched.items() if bool(fault) != (alert in raised)}

@@ -32,9 +32,8 @@ def last_run(graph: Graph, job: Job) -> JobRun | None:
     """The latest under this target that has ended, and was not skipped."""
     history = History.of(graph.settings)
     live_runs(history, job.key)
-    runs = history.entries(JobRun, job.key, limit=1000)
-    ours = (run for run in runs if run.details.get("target", graph.target) == graph.target)
-    return next((run for run in ours if run.ended_at and run.result_state != "SKIPPED"), None)
+    runs = history.entries(JobRun, job.key, limit=100)
+    return next((run for run in runs if run.ended_at and run.result_state != "SKIPPED"), None)
 
 
 def plan_repair(graph: Graph, job: Job) -> Repair | None:

@@ -89,7 +89,6 @@ class JobRunner:
             parameters=parameters,
             details={
                 "process": job_runs.this_process(),
-                "target": self.graph.target,
                 "request": vars(values.request),
                 "first_started_at": values.started_at,
                 "repair_count": values.repair_count,

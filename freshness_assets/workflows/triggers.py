@@ -51,9 +51,7 @@ class TriggerMonitor:
         self.trigger = job.triggers[index]
         self._history = History.of(graph.settings)
         alike = sum(other.type == self.trigger.type for other in job.triggers[:index])
-        self._shared_key = f"job_trigger:{job.key}:{self.trigger.type}:{alike}"
-        target = graph.settings.target
-        self._key = f"{self._shared_key}@{target}" if target else self._shared_key
+        self._key = f"job_trigger:{job.key}:{self.trigger.type}:{alike}"
 
     def arm(self, now: float) -> None:
         """Note that the trigger exists, without opening what it watches."""
@@ -115,11 +113,9 @@ class TriggerMonitor:
 
     def _stored(self, now: float) -> tuple[Watch, Any]:
         subject, stored = _subject(self.trigger.rule), self._history.state(self._key)
-        # A target starts from what was pending before the project had targets.
-        found = stored or self._history.state(self._shared_key)
-        if not found or found["subject"] != subject:
+        if not stored or stored["subject"] != subject:
             return Watch(subject, now), stored
-        fields: dict[str, Any] = {k: tuple(v) if type(v) is list else v for k, v in found.items()}
+        fields: dict[str, Any] = {k: tuple(v) if type(v) is list else v for k, v in stored.items()}
         return Watch(**fields), stored
 
     def _update(self, now: float, change: Callable[[Watch], Watch]) -> Watch:

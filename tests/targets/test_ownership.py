@@ -101,3 +101,13 @@ def test_check_finds_typos_in_a_target_that_is_not_selected(built, typo, meant):
     output = built.run("check")
     assert (output.status, f'Did you mean "{meant}"' in output.out) == (2, True)
     assert 'Under the target "prod"' in output.out
+
+
+def test_a_failure_under_one_target_is_none_under_another(built):
+    built.run("sql", "INSERT INTO src VALUES (1)", *PROD)
+    built.write("task.sql", "FROM nothing")
+    built.refresh(status=1)
+    assert built.run("run", "j").status == built.run("status", "--check").status == 1
+    assert built.run("status", "--check", *PROD).status == 0
+    assert built.run("run", "j", "--repair", *PROD).status == 2
+    assert built.sql("SELECT count(*) FROM system.freshness.refreshes") == [[4]]
