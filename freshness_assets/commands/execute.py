@@ -11,6 +11,7 @@ from freshness_assets.commands.describe import run_describe
 from freshness_assets.commands.dml import dispatch
 from freshness_assets.commands.edits import change, create
 from freshness_assets.commands.explain import run_explain
+from freshness_assets.commands.namespaces import create_namespace
 from freshness_assets.commands.queries import run_query
 from freshness_assets.commands.refresh import run_refresh
 from freshness_assets.commands.results import Result, tabulate
@@ -175,7 +176,7 @@ _CREATIONS: dict[str, Command] = {
     **dict.fromkeys(("TABLE", "EXTERNAL"), _write),
     "FLOW": create.create_flow,
     "FUNCTION": create.create_function,
-    **dict.fromkeys(("CATALOG", "SCHEMA", "DATABASE", "VOLUME"), show.create_namespace),
+    **dict.fromkeys(("CATALOG", "SCHEMA", "DATABASE", "VOLUME"), create_namespace),
 }
 _COMMANDS: dict[str, Command] = {
     **dict.fromkeys(("SELECT", "VALUES", "TABLE", "FROM", "("), _query),

@@ -1,4 +1,4 @@
-"""SHOW TABLES and its kin, and the CREATE of catalogs, schemas and volumes."""
+"""SHOW TABLES and its kin."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -43,28 +43,6 @@ def run_show(cursor: Cursor, context: ScriptContext) -> Result:
             f"SHOW SCHEMAS IN {place.catalog} lists those that do."
         )
     return _show_members(what, place, _read_pattern(cursor), context)
-
-
-def create_namespace(cursor: Cursor, context: ScriptContext) -> Result:
-    """Each is a folder. An object store has none, so there nothing needs doing."""
-    origin, settings = cursor.origin, context.project.settings
-    cursor.expect("CREATE")
-    what = cursor.expect("CATALOG", "SCHEMA", "DATABASE", "VOLUME")
-    cursor.accept("IF NOT EXISTS")
-    parts = cursor.dotted_name(f"the {what.lower()}'s name")
-    if cursor.accept("COMMENT"):
-        cursor.string()
-        context.session.warn(f"The comment is not kept: a {what.lower()} is a folder.", origin)
-    cursor.finish()
-    padding = {"CATALOG": ("default", "_"), "VOLUME": ()}.get(what, ("_",))
-    name = context.session.complete((*parts, *padding), origin)
-    if what == "VOLUME":
-        folder = resolve(settings, "/Volumes/" + "/".join(name.parts))
-    else:
-        folder = warehouse_location(settings) / name.catalog / name.schema
-    if folder.local:
-        folder.local.mkdir(parents=True, exist_ok=True)
-    return Result()
 
 
 def _read_pattern(cursor: Cursor) -> Callable[[str], bool]:

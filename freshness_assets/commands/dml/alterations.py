@@ -19,8 +19,8 @@ from freshness_assets.tables.transaction import Transaction
 
 def alter(cursor: Cursor, work: StatementAttempt) -> Outcome:
     table = work.target(work.table_name(cursor))
-    notes = {name: dict(found) for name, found in table.field_metadata.items()}
-    altered = TableDeclaration(list(table.schema), notes, dict(table.properties))
+    field_metadata = {name: dict(found) for name, found in table.field_metadata.items()}
+    altered = TableDeclaration(list(table.schema), field_metadata, dict(table.properties))
     words = cursor.at(*_FORMS)
     if words is None:
         raise cursor.unsupported(
@@ -46,7 +46,10 @@ def _commit(
         given = {c.name: found for c, found in zip(table.schema, node.columns, strict=False)}
         work.count(sql("({})", new_rows(work, rules, node, given)))
     transaction = Transaction(
-        operation, schema=rules.schema, properties=rules.properties, field_metadata=altered.notes
+        operation,
+        schema=rules.schema,
+        properties=rules.properties,
+        field_metadata=altered.field_metadata,
     )
     work.commit(table.name, table, transaction)
 
@@ -55,7 +58,7 @@ def _add_columns(cursor: Cursor, altered: TableDeclaration) -> None:
     def column() -> None:
         name = altered.read_column(cursor)
         added = altered.columns.pop()
-        if not added.nullable or altered.notes[name].keys() & {
+        if not added.nullable or altered.field_metadata[name].keys() & {
             protocol.DEFAULT,
             protocol.GENERATION,
         }:

@@ -59,7 +59,7 @@ def create(
         table.partition_columns,
         table.properties,
         table.comment,
-        field_metadata=table.notes,
+        field_metadata=table.field_metadata,
         replaces_table=True,
     )
     work.commit(name, base, transaction)

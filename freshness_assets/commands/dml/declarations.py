@@ -21,14 +21,14 @@ class TableDeclaration:
     """Filled in as a statement is read."""
 
     columns: list[Field] = field(default_factory=list)
-    notes: dict[str, dict[str, object]] = field(default_factory=dict)
+    field_metadata: dict[str, dict[str, object]] = field(default_factory=dict)
     properties: dict[str, str] = field(default_factory=dict)
     remarks: list[str] = field(default_factory=list)
     """What was accepted but has no effect, for the statement's message."""
 
     @property
     def rules(self) -> Rules:
-        return Rules(tuple(self.columns), self.notes, self.properties)
+        return Rules(tuple(self.columns), self.field_metadata, self.properties)
 
     def message(self, done: str) -> str:
         return "\n".join([done, *dict.fromkeys(self.remarks)])
@@ -42,9 +42,9 @@ class TableDeclaration:
 
     def read_column(self, cursor: Cursor) -> str:
         name = cursor.identifier()
-        notes = self.notes.setdefault(name, {})
+        metadata = self.field_metadata.setdefault(name, {})
         if cursor.key() in ("VARCHAR", "CHAR") and cursor.key(1) == "(":
-            notes[DECLARED_TYPE] = f"{cursor.key().lower()}({cursor.peek(2).text})"
+            metadata[DECLARED_TYPE] = f"{cursor.key().lower()}({cursor.peek(2).text})"
         kind, nullable, comment = data_types.data_type(cursor), True, None
         while True:
             if cursor.accept("NOT NULL"):
@@ -52,9 +52,9 @@ class TableDeclaration:
             elif cursor.accept("COMMENT"):
                 comment = cursor.string()
             elif cursor.accept("DEFAULT"):
-                notes[protocol.DEFAULT] = grammar.expression_text(cursor, *_AFTER_A_DEFAULT)
+                metadata[protocol.DEFAULT] = grammar.expression_text(cursor, *_AFTER_A_DEFAULT)
             elif cursor.accept("GENERATED"):
-                notes[protocol.GENERATION] = _generation(cursor)
+                metadata[protocol.GENERATION] = _generation(cursor)
             elif cursor.at(*_CONSTRAINTS):
                 self.read_constraint(cursor)
             else:

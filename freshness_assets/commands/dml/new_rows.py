@@ -23,10 +23,10 @@ _LENGTH = re.compile(r"(?:var)?char\((\d+)\)")
 
 @dataclass(frozen=True)
 class Rules:
-    """What a table asks of its rows. `notes` is each column's Delta metadata."""
+    """What a table asks of its rows."""
 
     schema: Schema
-    notes: Mapping[str, Mapping[str, object]]
+    field_metadata: Mapping[str, Mapping[str, object]]
     properties: Mapping[str, str]
 
     @classmethod
@@ -34,7 +34,7 @@ class Rules:
         return cls(table.schema, table.field_metadata, table.properties)
 
     def note(self, column: Field, key: str) -> str:
-        return str(self.notes.get(column.name, {}).get(key, ""))
+        return str(self.field_metadata.get(column.name, {}).get(key, ""))
 
     def generation(self, column: Field) -> str:
         return self.note(column, protocol.GENERATION)
