@@ -60,3 +60,10 @@ def test_nothing_is_built_in_another_time_zone_than_was_asked_for(project, in_pi
     assert project.refresh(status=2)["v"]["outcome"] == "failed"
     project.write("freshness.yml", "time_zone: Asia/Tokyo")
     assert project.refresh()["v"]["outcome"] == "refreshed"
+
+
+def test_a_source_tables_key_needs_its_column_too(project):
+    project.sql("CREATE TABLE t (id INT, PRIMARY KEY (ID))")
+    for statement in ("CREATE TABLE u (id INT, {})", "ALTER TABLE t ADD CONSTRAINT k {}"):
+        output = project.run("sql", statement.format("PRIMARY KEY (idd)"))
+        assert (output.status, 'Did you mean "id"' in output.err) == (2, True)

@@ -8,7 +8,7 @@ from freshness_assets.commands.dml.new_rows import DECLARED_TYPE, Rules
 from freshness_assets.compiler.parsing import data_types
 from freshness_assets.compiler.parsing.cursor import Cursor
 from freshness_assets.definitions.types import Field
-from freshness_assets.problems import DefinitionError
+from freshness_assets.problems import DefinitionError, did_you_mean
 from freshness_assets.tables.delta import protocol
 
 CLUSTERING = "freshness.clusterBy"
@@ -23,11 +23,17 @@ class TableDeclaration:
     columns: list[Field] = field(default_factory=list)
     field_metadata: dict[str, dict[str, object]] = field(default_factory=dict)
     properties: dict[str, str] = field(default_factory=dict)
+    key_columns: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
     """What was accepted but has no effect, for the statement's message."""
 
     @property
     def rules(self) -> Rules:
+        """Raises if a key constraint names no column."""
+        names = {column.name.lower(): column.name for column in self.columns}
+        for key in (key for key in self.key_columns if key.lower() not in names):
+            hint = did_you_mean(key, names.values())
+            raise DefinitionError(f'A key constraint names "{key}", which is not a column.{hint}')
         return Rules(tuple(self.columns), self.field_metadata, self.properties)
 
     def message(self, done: str) -> str:
@@ -77,7 +83,7 @@ class TableDeclaration:
             cursor.expect("KEY")
         elif not cursor.at("REFERENCES"):
             raise cursor.unexpected("CHECK, PRIMARY KEY or FOREIGN KEY")
-        _key_columns(cursor)
+        self.key_columns += _key_columns(cursor)
         if cursor.accept("REFERENCES"):
             cursor.dotted_name()
             _key_columns(cursor)
@@ -97,9 +103,11 @@ class TableDeclaration:
         return self.properties.pop(protocol.canonical(name), None) is not None
 
 
-def _key_columns(cursor: Cursor) -> None:
-    if cursor.at("("):
-        cursor.bracketed(lambda: (cursor.identifier(), cursor.accept("TIMESERIES")))
+def _key_columns(cursor: Cursor) -> list[str]:
+    if not cursor.at("("):
+        return []
+    parts = cursor.bracketed(lambda: (cursor.identifier(), cursor.accept("TIMESERIES")))
+    return [column for column, _ in parts]
 
 
 def _generation(cursor: Cursor) -> str:
