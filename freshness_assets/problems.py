@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Literal
 
+from freshness_assets.secrets import redacted
+
 
 @dataclass(frozen=True, order=True)
 class SourceLocation:
@@ -27,6 +29,9 @@ class Problem:
     message: str
     origin: SourceLocation | None = None
     severity: Literal["error", "warning"] = "error"
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "message", redacted(self.message))
 
     def __str__(self) -> str:
         where = f"{self.origin}: " if self.origin else ""

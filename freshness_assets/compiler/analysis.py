@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from freshness_assets.compiler.parser import bounded_depth, parse_expression, parse_query
+from freshness_assets.compiler.parser import bounded_depth
 from freshness_assets.compiler.plan import Column, Node, Scalar, reference
-from freshness_assets.compiler.references import calls_in
+from freshness_assets.compiler.references import calls_in, expression_of, syntax_of
 from freshness_assets.compiler.resolution import calls, queries
 from freshness_assets.compiler.resolution.environment import Catalog, Environment
 from freshness_assets.compiler.resolution.expressions import Binder
@@ -21,7 +21,7 @@ __all__ = ["Catalog", "analyze", "analyze_expression", "unknown_functions"]
 def analyze(query: Query, catalog: Catalog) -> Node:
     """The plan's columns are the query's, in order and under Spark's names for them."""
     with bounded_depth(query.origin):
-        syntax = parse_query(query.text, query.origin)
+        syntax = syntax_of(query)
         root = queries.plan_query(syntax, Environment.of(query, catalog))
         return mark_first_rows(prune_columns(push_conditions(root)))
 
@@ -31,7 +31,7 @@ def analyze_expression(query: Query, columns: Sequence[Column], catalog: Catalog
     scope = Scope(tuple(ScopeColumn(column.name, reference(column)) for column in columns))
     binder = Binder(Environment.of(query, catalog), scope, "this expression")
     with bounded_depth(query.origin):
-        return binder.bind(parse_expression(query.text, query.origin))
+        return binder.bind(expression_of(query))
 
 
 def unknown_functions(query: Query, is_expression: bool = False) -> list[Problem]:

@@ -191,6 +191,11 @@ class Window(Node):
 
 
 @dataclass(frozen=True, eq=False)
+class FirstSeen(Window):
+    """The numbering behind `dropDuplicates`. On a stream, a key's first row stays first."""
+
+
+@dataclass(frozen=True, eq=False)
 class UnionAll(Node):
     """Branches match `columns` by position and have their types."""
 

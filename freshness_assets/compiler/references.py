@@ -1,6 +1,8 @@
 """What a query names, found from its text alone."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import cast
 
 from freshness_assets.compiler import tree
 from freshness_assets.compiler.file_reads import file_read, is_path, is_stream
@@ -42,15 +44,35 @@ def describe_expression(
     return _described(parse_expression(text, origin), text, origin, resolve_table, resolve_function)
 
 
+def describe_syntax(
+    root: tree.Syntax,
+    text: str,
+    digest: str,
+    resolve_table: TableResolver,
+    resolve_function: FunctionResolver,
+) -> Query:
+    """For a tree that no parser made. `digest` is its fingerprint."""
+    query = _described(root, text, root.at, resolve_table, resolve_function)
+    return replace(query, fingerprint=digest, syntax=root)
+
+
+def syntax_of(query: Query) -> tree.Relation:
+    return cast(tree.Relation, query.syntax) or parse_query(query.text, query.origin)
+
+
+def expression_of(query: Query) -> tree.Expression:
+    return cast(tree.Expression, query.syntax) or parse_expression(query.text, query.origin)
+
+
 def says_stream(query: Query) -> bool:
     """Whether STREAM stands before anything in the query, be it a table or not."""
-    nodes = (node for node, _ in walk(parse_query(query.text, query.origin)))
+    nodes = (node for node, _ in walk(syntax_of(query)))
     return any(isinstance(n, tree.TableReference | tree.TableCall) and n.streaming for n in nodes)
 
 
 def calls_in(query: Query, *, is_expression: bool = False) -> list[tree.Call]:
     """Every call that a query's text holds, table functions included."""
-    root = (parse_expression if is_expression else parse_query)(query.text, query.origin)
+    root = (expression_of if is_expression else syntax_of)(query)
     return [node for node, _ in walk(root) if isinstance(node, tree.Call)]
 
 

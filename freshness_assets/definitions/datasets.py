@@ -137,6 +137,11 @@ class Dataset:
         return self.kind is not Kind.VIEW
 
     @property
+    def in_python(self) -> bool:
+        """Whether a pipeline's Python declares it."""
+        return self.statement.startswith("@") or self.origin.file.lower().endswith(".py")
+
+    @property
     def queries(self) -> tuple[Query, ...]:
         return (self.query,) if self.query else tuple(flow.query for flow in self.flows)
 

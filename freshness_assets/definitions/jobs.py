@@ -24,6 +24,9 @@ class Pipeline:
     alerts: Alerts = field(default_factory=Alerts)
     unrunnable: tuple[Problem, ...] = ()
     """The libraries that are missing or need Databricks, so that no update can be complete."""
+    python_files: tuple[str, ...] = ()
+    root_path: str | None = None
+    """The folder that its Python imports from."""
 
 
 @dataclass(frozen=True)

@@ -2,10 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.types import DataType
 from freshness_assets.problems import SourceLocation
+
+if TYPE_CHECKING:
+    from freshness_assets.compiler.tree import Syntax
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,8 @@ class Query:
     """Those of `tables` and `files` that are read with STREAM."""
     functions: Mapping[tuple[str, ...], TableName] = field(default_factory=dict)
     """The calls of the project's own functions, keyed like `tables`."""
+    syntax: "Syntax | None" = field(default=None, compare=False, repr=False)
+    """The tree of a query that Python made. Its `text` is then only for display."""
 
 
 @dataclass(frozen=True)

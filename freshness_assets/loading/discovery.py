@@ -16,6 +16,7 @@ from freshness_assets.loading.bundle.documents import MAX_BYTES
 from freshness_assets.loading.ddl.files import SqlFile, read_sql_file
 from freshness_assets.loading.ddl.limits import require_modest_file
 from freshness_assets.loading.ddl.session import SqlSession
+from freshness_assets.loading.python import watched
 from freshness_assets.loading.settings import read_settings
 from freshness_assets.problems import DefinitionError, Problem, SourceLocation
 from freshness_assets.storage.text import WESTERN, read_with_encoding
@@ -49,7 +50,7 @@ def definition_stamp(folder: Path | str) -> Hashable:
     settings = Settings(Path(folder).resolve())
     with suppress(DefinitionError):
         settings = read_settings(settings.root)
-    files = project_files(settings, (".sql", ".yml", ".yaml", ".json", ".ipynb"))
+    files = project_files(settings, (".sql", ".yml", ".yaml", ".json", ".ipynb", ".py"))
     stamps = []
     for file in (*files, *settings.python):
         with suppress(OSError):
@@ -57,7 +58,7 @@ def definition_stamp(folder: Path | str) -> Hashable:
             stamp = (file, facts.st_mtime_ns, facts.st_size, facts.st_ino)
             if not file.lower().endswith(".json") or _may_define_jobs(settings.root, stamp):
                 stamps.append(stamp)
-    return tuple(stamps)
+    return (*stamps, *watched.edits(settings.root))
 
 
 @lru_cache(maxsize=2**17)

@@ -1,4 +1,4 @@
-"""Loads a folder. No table is opened, and a faulty definition fails only itself."""
+"""Loads a folder. A faulty definition fails only itself, and only Python code opens a table."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -47,6 +47,9 @@ def load_project(
     settings = replace(chosen.settings, target=owner_name(bundle.target, targets))
     libraries = read_libraries(settings, bundle, drafts or {})
     libraries = [library for library in libraries if is_read_under(bundle.target, library.file)]
+    texts = {library.file: library.text for library in libraries}
+    if any(pipeline.python_files for pipeline in bundle.pipelines.values()):
+        libraries = _with_python(settings, bundle, libraries)
     entries = [item.entry for item in link(libraries)]
     assembly = assemble(entries, bundle.views, settings)
     _review_configurations(settings, bundle, assembly)
@@ -62,7 +65,6 @@ def load_project(
         graph = _graph(settings, bundle, assembly)
     problems = (*bundle.problems, *_loose_problems(libraries), *assembly.problems)
     extensions = (*bundle.extensions, *(p for each in libraries for p in each.content.extensions))
-    texts = {library.file: library.text for library in libraries}
     graph = replace(graph, problems=in_order(problems), targets=targets)
     if chosen.defer:
         graph = deferring(graph, load_graph(folder, chosen.defer.text()), chosen.defer)
@@ -82,6 +84,20 @@ def _root(folder: Path) -> Path:
             f"The project's folder {folder} does not exist.\n`freshness init DIR` writes one."
         )
     return folder.resolve()
+
+
+def _with_python(settings: Settings, bundle: Bundle, sql: list[Library]) -> list[Library]:
+    """Code that asks about a dataset which is not built yet runs twice, once the graph is known."""
+    from freshness_assets.loading.python.pipelines import read_python
+    from freshness_assets.loading.schemas import InferredCatalog
+
+    pipelines = [pipeline for pipeline in bundle.pipelines.values() if pipeline.python_files]
+    python = read_python(pipelines, InferredCatalog(Graph(settings), reads_data=True))
+    if python.lacked_answers:
+        entries = [item.entry for item in link(python.beside(sql))]
+        graph = _graph(settings, bundle, assemble(entries, bundle.views, settings))
+        python = read_python(pipelines, InferredCatalog(graph, reads_data=True))
+    return python.beside(sql)
 
 
 def _graph(settings: Settings, bundle: Bundle, assembly: Assembly) -> Graph:

@@ -85,7 +85,7 @@ class _Names:
     def settle(self, item: Scoped) -> ParsedStatement:
         entry, scope = item.entry, item.pipeline
         try:
-            content = _with_queries(entry.content, lambda query: self._settled(query, scope))
+            content = with_queries(entry.content, lambda query: self._settled(query, scope))
         except DefinitionError as error:
             return replace(entry, problem=entry.problem or error.problem)
         name = entry.name
@@ -128,14 +128,14 @@ def _suffix(scope: Scope) -> str:
     return re.sub(r"\W", "_", scope).lower() if scope else "temporary"
 
 
-def _with_queries(value: Any, change: Callable[[Query], Query]) -> Any:
+def with_queries(value: Any, change: Callable[[Query], Query]) -> Any:
     """A definition with `change` applied to each query and expression anywhere inside it."""
     if isinstance(value, Query):
         return change(value)
     if isinstance(value, tuple):
-        return tuple(_with_queries(member, change) for member in value)
+        return tuple(with_queries(member, change) for member in value)
     if is_dataclass(value) and not isinstance(value, type | TableName | SourceLocation):
-        members = {f.name: _with_queries(getattr(value, f.name), change) for f in fields(value)}
+        members = {f.name: with_queries(getattr(value, f.name), change) for f in fields(value)}
         return replace(value, **members)
     return value
 
@@ -147,5 +147,5 @@ def _queries_in(value: object) -> list[Query]:
         found.append(query)
         return query
 
-    _with_queries(value, collect)
+    with_queries(value, collect)
     return found

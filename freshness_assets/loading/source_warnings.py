@@ -6,8 +6,7 @@ from contextlib import suppress
 from difflib import get_close_matches
 
 from freshness_assets.compiler import tree
-from freshness_assets.compiler.parser import parse_query
-from freshness_assets.compiler.references import table_key, walk
+from freshness_assets.compiler.references import syntax_of, table_key, walk
 from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.queries import Query
@@ -107,7 +106,7 @@ def _similar(graph: Graph, source: TableName) -> str:
 def _where(source: TableName, query: Query | None, graph: Graph) -> SourceLocation:
     if query is None:
         return next(d.origin for d in graph.datasets.values() if source in graph.parents(d.name))
-    tables = (node for node, _ in walk(parse_query(query.text, query.origin)))
+    tables = (node for node, _ in walk(syntax_of(query)))
     return next(
         node.at
         for node in tables

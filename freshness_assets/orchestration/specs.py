@@ -73,7 +73,7 @@ def _dataset(
     # A plain view has no step, so only an edge past it puts the steps on its two sides in order.
     tables = {*dataset.reads, *(inputs.tables if dataset.stored else ())}
     folders = inputs.files if dataset.stored else dataset.files
-    language = "python" if dataset.python else "sql"
+    language = "python" if dataset.python or dataset.in_python else "sql"
     code = dataset.python.text if dataset.python else dataset.statement
     summary = markdown.text(dataset.comment or _KINDS[dataset.kind])
     metadata = _origin(graph, dataset.origin) | {"dagster/table_name": str(name)}

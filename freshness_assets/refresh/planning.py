@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
 from freshness_assets.compiler.analysis import Catalog, analyze
+from freshness_assets.compiler.frame_tree import Deferred
 from freshness_assets.compiler.plan import Column, Node, Volatility
 from freshness_assets.definitions.datasets import Dataset
 from freshness_assets.definitions.graph import Graph
@@ -38,9 +39,9 @@ _plans: WeakKeyDictionary[Graph, dict[TableName, tuple[object, ViewPlan]]] = Wea
 
 
 def plan_view(graph: Graph, dataset: Dataset, catalog: Catalog) -> ViewPlan:
-    """For a view written in SQL."""
+    """For a view written in SQL or with DataFrames."""
     assert dataset.query is not None
-    if graph.datasets.get(dataset.name) is not dataset:
+    if graph.datasets.get(dataset.name) is not dataset or _is_deferred(graph, dataset):
         return plan_rows(analyze(dataset.query, catalog), dataset, catalog)
     inputs = graph.inputs(dataset.name)
     sources: list[TableName | FileRead] = [*inputs.tables, *inputs.files]
@@ -51,6 +52,12 @@ def plan_view(graph: Graph, dataset: Dataset, catalog: Catalog) -> ViewPlan:
         planned = schemas, plan_rows(analyze(dataset.query, catalog), dataset, catalog)
         known[dataset.name] = planned
     return planned[1]
+
+
+def _is_deferred(graph: Graph, dataset: Dataset) -> bool:
+    """Whether Python code has a say in the plan, which may then depend on its sources' rows."""
+    queries = (each.query for each in (dataset, *graph.inputs(dataset.name).views))
+    return any(query and isinstance(query.syntax, Deferred) for query in queries)
 
 
 def plan_rows(rows: Node, dataset: Dataset, catalog: Catalog) -> ViewPlan:

@@ -95,9 +95,10 @@ def _update_once(
     names = [name for name in names if (name in chosen or not chosen) and name not in later]
     results = _refresh(run, names, names if update.full_refresh else full, stop, emit)
     errors = [p for p in graph.problems if p.severity == "error" and p.origin]
+    files = (*pipeline.files, *pipeline.python_files)
     return [
         *(f"{result.dataset}: {result.reason}" for result in results if not result.succeeded),
-        *(str(p) for p in errors if p.origin and p.origin.file in pipeline.files),
+        *(str(p) for p in errors if p.origin and p.origin.file in files),
         *map(str, pipeline.unrunnable),
     ]
 

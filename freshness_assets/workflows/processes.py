@@ -15,8 +15,8 @@ from typing import IO
 
 import psutil
 
+from freshness_assets.secrets import redacted
 from freshness_assets.workflows.events import Emit, Event, TaskResult
-from freshness_assets.workflows.secrets import redacted
 from freshness_assets.workflows.stopping import POLL_SECONDS, Stop
 from freshness_assets.workflows.work import TaskWork
 

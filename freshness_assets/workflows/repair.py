@@ -12,8 +12,8 @@ from freshness_assets.history.entries import JobRun, TaskRun
 from freshness_assets.history.job_runs import live_runs
 from freshness_assets.history.log import History
 from freshness_assets.problems import DefinitionError, FreshnessError
+from freshness_assets.secrets import redacted
 from freshness_assets.workflows.events import TaskResult
-from freshness_assets.workflows.secrets import redacted
 from freshness_assets.workflows.triggers import Request
 
 

@@ -82,9 +82,9 @@ def test_independent_datasets_overlap_and_a_passing_fault_is_retried(pipeline, r
     assert len(faults) == 2
 
 
-def test_python_datasets_fail_the_update_after_the_sql_ones(project, pipeline, run):
-    project.write("src/more.py", "from pyspark import pipelines as dp")
-    assert "src/more.py" in run(status=1)["message"]
+def test_a_python_file_that_raises_fails_the_update_after_the_sql_ones(project, pipeline, run):
+    project.write("src/more.py", "1 / 0")
+    assert "src/more.py:1: ZeroDivisionError" in run(status=1)["message"]
     assert project.rows("shop.etl.gold") == [(5,)]
 
 

@@ -27,6 +27,9 @@ class Draft:
         """The statements about `name`, which must be ones that can be edited."""
         found = [e for e in self.before.entries if e.name == name and e.role in roles]
         for statement in (entry.statement for entry in found):
+            if not statement.end:
+                message = f"{name} is defined in Python, which is not edited from SQL."
+                raise DefinitionError(f"{message}\nEdit it there.", statement.origin)
             text = self.text(statement.origin.file)
             line = text[text.rfind("\n", 0, statement.start) + 1 : statement.start]
             if statement.origin.file.endswith(".ipynb") or line.startswith("-- MAGIC"):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from freshness_assets.compiler import tree
+from freshness_assets.compiler import frame_tree, tree
 from freshness_assets.compiler.functions.comparisons import in_spark_order
 from freshness_assets.compiler.library import aggregates
 from freshness_assets.compiler.plan import Aggregation, Scalar, SortKey, Volatility
@@ -56,9 +56,10 @@ def _of_enclosing_query(call: tree.Call, binder: Binder, is_mixed: bool) -> Scal
 def reduction(call: tree.Call, binder: Binder, rows: ReducedRows) -> Aggregation:
     """The call over `rows`, narrowed and ordered by the call's own modifiers."""
     reducer = aggregates()[call.name]
+    takes_order = "within_group" in reducer.modifiers or isinstance(call, frame_tree.SortedCall)
     written = {
         "DISTINCT": call.distinct and "distinct" not in reducer.modifiers,
-        "WITHIN GROUP": call.within_group and "within_group" not in reducer.modifiers,
+        "WITHIN GROUP": call.within_group and not takes_order,
         "IGNORE NULLS": call.ignore_nulls is not None and "nulls" not in reducer.modifiers,
         "FILTER": call.where and reducer.window_only,
     }

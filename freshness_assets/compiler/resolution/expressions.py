@@ -7,10 +7,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
-from freshness_assets.compiler import library, tree
+from freshness_assets.compiler import frame_tree, library, tree
 from freshness_assets.compiler.functions import json_paths, subscripts, variants
 from freshness_assets.compiler.plan import Scalar
 from freshness_assets.compiler.resolution import calls, stars, subqueries
+from freshness_assets.compiler.resolution.dataframes.values import bind_frame_expression
 from freshness_assets.compiler.resolution.environment import Environment, located
 from freshness_assets.compiler.resolution.pending import Pending
 from freshness_assets.compiler.resolution.scopes import Resolved, Scope
@@ -150,6 +151,8 @@ class Binder:
                 return json_paths.extract(self.bind(node.value), node.steps)
             case tree.Subquery():
                 return subqueries.bind_subquery(node, self)
+            case frame_tree.FrameExpression():
+                return bind_frame_expression(node, self)
         what = {tree.Star: "*", tree.Lambda: "A lambda function"}.get(type(node), "An alias")
         raise DefinitionError(f"{what} cannot stand here in {self.clause}.")
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from freshness_assets.compiler import plan, tree
+from freshness_assets.compiler import frame_tree, plan, tree
 from freshness_assets.compiler.file_reads import file_read, is_stream
 from freshness_assets.compiler.plan import Node
 from freshness_assets.compiler.references import table_key
@@ -18,6 +18,7 @@ from freshness_assets.compiler.resolution import (
     sql_functions,
     views,
 )
+from freshness_assets.compiler.resolution.dataframes import chains
 from freshness_assets.compiler.resolution.environment import Environment, located
 from freshness_assets.compiler.resolution.pending import Pending
 from freshness_assets.compiler.resolution.scopes import PlannedRelation, Scope
@@ -65,6 +66,8 @@ def _source(relation: tree.Relation, env: Environment) -> PlannedRelation:
             return pivots.plan_pivot(relation, plan_source(relation.input, env), env)
         case tree.Unpivot():
             return pivots.plan_unpivot(relation, plan_source(relation.input, env), env)
+        case frame_tree.FrameRelation():
+            return chains.plan_frame_source(relation, env)
     return PlannedRelation.of(queries.plan_query(relation, env))
 
 

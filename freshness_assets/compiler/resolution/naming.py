@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from decimal import Decimal
 
-from freshness_assets.compiler import tree
+from freshness_assets.compiler import frame_tree, tree
 from freshness_assets.compiler.resolution.scopes import Resolved
 from freshness_assets.definitions import types as t
 from freshness_assets.problems import DefinitionError
@@ -105,6 +105,14 @@ def _text(node: tree.Expression) -> str:
             return f"{_text(node.value)}.{node.name}"
         case tree.Subscript():
             return f"{_text(node.value)}[{_text(node.index)}]"
+        case frame_tree.UdfCall(function=function, arguments=arguments):
+            match arguments:
+                case (tree.Call(parts=("collect_list",), arguments=(tree.Call() as row,)),):
+                    arguments = tuple(map(unaliased, row.arguments))
+            return f"{function.name}({_listed(arguments)})"
+        case frame_tree.UpdatedStruct(value=value, replacement=new):
+            change = f"WithField({_text(new)})" if new else "dropfield()"
+            return f"update_fields({_text(value)}, {change})"
         case tree.Lambda():
             return f"lambdafunction({_text(node.body)}, {', '.join(node.parameters)})"
         case tree.Subquery(kind="in"):

@@ -4,10 +4,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from freshness_assets.compiler import plan, tree
+from freshness_assets.compiler import frame_tree, plan, tree
 from freshness_assets.compiler.plan import Column, Node, Scalar, Volatility, reference
 from freshness_assets.compiler.references import walk
 from freshness_assets.compiler.resolution import aggregations, selects
+from freshness_assets.compiler.resolution.dataframes import chains
 from freshness_assets.compiler.resolution.environment import Environment, located
 from freshness_assets.compiler.resolution.scopes import check_width
 from freshness_assets.compiler.scalars.casts import cast
@@ -27,6 +28,8 @@ def plan_query(query: tree.Relation, env: Environment) -> Node:
         match query:
             case tree.With():
                 return plan_query(query.body, _with_ctes(query, env))
+            case frame_tree.FrameRelation():
+                return chains.plan_frame_query(query, env)
             case tree.Compound():
                 return _compound(query, env)
             case tree.Ordered(input=tree.Select() as select):

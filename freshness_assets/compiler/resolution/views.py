@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import replace
 
 from freshness_assets.compiler import tree
-from freshness_assets.compiler.parser import parse_expression, parse_query
 from freshness_assets.compiler.plan import Filter, Node, Scalar, Scan, reference
+from freshness_assets.compiler.references import expression_of, syntax_of
 from freshness_assets.compiler.resolution import expressions, queries
 from freshness_assets.compiler.resolution.environment import Environment
 from freshness_assets.compiler.resolution.scopes import PlannedRelation, check_width
@@ -22,7 +22,7 @@ def plan_view(view: Dataset, table: tree.TableReference, env: Environment) -> No
     if view.query is None:
         raise DefinitionError(f"The view {view.name} has no query.", view.origin)
     env = env.entering(view.name, view.query, table.at)
-    node = queries.plan_query(parse_query(view.query.text, view.query.origin), env)
+    node = queries.plan_query(syntax_of(view.query), env)
     if view.columns:
         names = [column.name for column in view.columns]
         check_width(names, len(node.columns), f"The view {view.name}", view.origin)
@@ -61,7 +61,7 @@ def _test(rule: Expectation, view: Dataset, node: Node, env: Environment) -> Sca
     binder = expressions.Binder(
         replace(env, query=condition), PlannedRelation.of(node).scope, "EXPECT"
     )
-    passes = binder.condition(parse_expression(condition.text, condition.origin))
+    passes = binder.condition(expression_of(condition))
     if rule.action == "drop":
         return passes
     failure = fail(f"A row of {view.name} violates its expectation {rule.name}: {condition.text}")

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from importlib import import_module
 from os import getpid
 from threading import Lock
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 from weakref import WeakKeyDictionary
 
 from freshness_assets.compiler.plan import Scalar
@@ -29,6 +29,7 @@ class Fallback:
     name: str
     parameters: tuple[t.DataType, ...]
     returns: t.DataType
+    side_effects: ClassVar[bool] = False
 
     def __call__(self, *arguments: Scalar) -> Scalar:
         with _lock:
@@ -76,4 +77,5 @@ def _install(
             [owner.sqltype(type_sql(parameter)) for parameter in fallback.parameters],
             owner.sqltype(type_sql(fallback.returns)),
             type=duckdb.func.PythonUDFType.ARROW,
+            side_effects=fallback.side_effects,
         )

@@ -42,10 +42,10 @@ CLOUD_TASK_TYPES = _words(
 
 PIPELINE = _words(
     """name catalog schema target libraries configuration parameters continuous notifications
-    trigger filters ingestion_definition gateway_definition"""
+    root_path trigger filters ingestion_definition gateway_definition"""
 )
 PIPELINE_CLOUD = _words(
     """clusters serverless serverless_compute_id photon channel edition development environment
-    event_log root_path storage permissions run_as tags budget_policy_id usage_policy_id id
+    event_log storage permissions run_as tags budget_policy_id usage_policy_id id
     deployment restart_window parent_path allow_duplicate_names dry_run lifecycle testing"""
 )

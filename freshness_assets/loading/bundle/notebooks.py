@@ -1,6 +1,7 @@
 """Splitting notebooks into cells: Databricks' `.py` and `.sql` source format, and `.ipynb`."""
 
 import json
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +10,7 @@ from freshness_assets.problems import DefinitionError, SourceLocation
 from freshness_assets.storage.text import read_text
 
 _MAGIC = re.compile(r"\s*%%?([a-z][\w-]*)[ \t]*")
+LINE_MAGIC = re.compile(r"^([ \t]*)[%!](?:pip|conda|load_ext|autoreload|matplotlib)\b.*", re.M)
 _LANGUAGES = {".py": "python", ".sql": "sql", ".scala": "scala", ".r": "r"}
 
 
@@ -30,6 +32,15 @@ def read_cells(root: Path, file: str) -> list[Cell]:
     else:
         cells = _source_cells(text, file, _LANGUAGES.get(suffix, "python"))
     return [cell for cell in cells if cell.source.strip() and not cell.language.startswith("md")]
+
+
+def beside(root: Path, file: str, path: str) -> str:
+    """The notebook that `%run path` means in `file`."""
+    base = os.path.normpath(Path(file).parent / path)
+    for suffix in ("", ".py", ".sql", ".ipynb"):
+        if os.path.isfile(root / (base + suffix)):
+            return base + suffix
+    raise DefinitionError(f'{file} runs "{path}", which does not exist.\nCorrect the path.')
 
 
 def _source_cells(text: str, file: str, language: str) -> list[Cell]:

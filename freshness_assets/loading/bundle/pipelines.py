@@ -16,7 +16,6 @@ from freshness_assets.problems import DefinitionError, Problem
 
 _PATH_KEYS = {"notebook": "path", "file": "path", "glob": "include"}
 _SOURCE_SUFFIXES = (".sql", ".py", ".ipynb")
-_DEFINES_DATASETS = re.compile(r"\b(import|from)\b.*\b(dlt|pipelines)\b|@(dlt|dp|sdp)\.")
 
 
 def read_pipeline(reading: BundleReader, node: ConfigNode, presets: Presets) -> Pipeline:
@@ -45,7 +44,8 @@ def _pipeline(
             "Give a job with a pipeline_task the schedule.",
             node["trigger"].origin,
         )
-    unrunnable = _unrunnable(reading, node, files)
+    unrunnable = _unrunnable(reading, node)
+    python = tuple(file for file in files if _take_sql_or_find_python(reading, file))
     return Pipeline(
         node.name,
         presets.name_prefix + node["name"].text(node.name),
@@ -57,7 +57,14 @@ def _pipeline(
         continuous=node["continuous"].boolean() and not presets.pausing,
         alerts=read_pipeline_alerts(reading, node["notifications"]),
         unrunnable=tuple(unrunnable),
+        python_files=python,
+        root_path=_root_path(reading, node["root_path"]),
     )
+
+
+def _root_path(reading: BundleReader, node: ConfigNode) -> str | None:
+    folders = reading.candidates(node) if node else ()
+    return next((reading.relative(folder) for folder in folders if os.path.isdir(folder)), None)
 
 
 def _library_paths(reading: BundleReader, pipeline: ConfigNode) -> list[ConfigNode]:
@@ -86,7 +93,7 @@ def matching_files(reading: BundleReader, path: ConfigNode) -> list[str]:
     return []
 
 
-def _unrunnable(reading: BundleReader, node: ConfigNode, files: list[str]) -> list[Problem]:
+def _unrunnable(reading: BundleReader, node: ConfigNode) -> list[Problem]:
     found = [
         reading.warn(
             f'The pipeline "{node.name}" has "{key}", which needs Databricks.\n'
@@ -102,26 +109,20 @@ def _unrunnable(reading: BundleReader, node: ConfigNode, files: list[str]) -> li
             found.append(
                 reading.warn(f"{message}\nPaths start from this file's folder.", path.origin)
             )
-    python = [file for file in files if _take_sql_or_find_python(reading, file)]
-    if python:
-        shown = ", ".join(python[:5]) + (f" and {len(python) - 5} more" if python[5:] else "")
-        message = (
-            f'The pipeline "{node.name}" has Python datasets, which cannot run here: {shown}.\n'
-            "Write them in SQL or as Polars views. Until then, updates refresh its SQL and fail."
-        )
-        found.append(reading.warn(message, node["libraries"].origin))
     return found
 
 
 def _take_sql_or_find_python(reading: BundleReader, file: str) -> bool:
-    """Keeps a notebook's SQL cells, and says whether its Python defines datasets."""
+    """Keeps a notebook's SQL cells, and says whether it has Python to run."""
     if file.lower().endswith(".sql"):
         return False
-    cells = read_cells(reading.settings.root, file)
-    python = [cell.source for cell in cells if cell.language == "python"]
+    try:
+        cells = read_cells(reading.settings.root, file)
+    except DefinitionError:
+        return True  # It fails when it is run, and the pipeline's other files still load.
     if file.lower().endswith(".ipynb") and (sql := [c for c in cells if c.language == "sql"]):
         reading.notebook_sql[file] = _on_their_lines(sql)
-    return any(_DEFINES_DATASETS.search(source) for source in python)
+    return any(cell.language in ("python", "run") for cell in cells)
 
 
 def _on_their_lines(cells: list[Cell]) -> str:

@@ -27,8 +27,8 @@ def with_column_list(dataset: Dataset, cursor: Cursor, session: SqlSession) -> D
     items = cursor.bracketed(lambda: _read_item(cursor, session))
     columns = tuple(item for item in items if isinstance(item, DeclaredColumn))
     expectations = tuple(item for item in items if isinstance(item, Expectation))
-    _require_distinct(columns, "column")
-    _require_distinct(expectations, "expectation")
+    require_distinct(columns, "column")
+    require_distinct(expectations, "expectation")
     keys = tuple(name for item in items if isinstance(item, list) for name in item)
     return replace(dataset, columns=columns, expectations=expectations, key_columns=keys)
 
@@ -53,7 +53,7 @@ def refuse_access_rule(what: str, origin: SourceLocation) -> DefinitionError:
     )
 
 
-def _require_distinct(items: Iterable[DeclaredColumn | Expectation], what: str) -> None:
+def require_distinct(items: Iterable[DeclaredColumn | Expectation], what: str) -> None:
     seen = set()
     for item in items:
         if item.name.lower() in seen:

@@ -35,7 +35,7 @@ def read_properties(cursor: Cursor) -> dict[str, str]:
         value = _read_value(cursor)
         if properties.setdefault(key, value) != value:
             raise DefinitionError(f'The property "{key}" is set twice.\nKeep one.', origin)
-        _validate(key, value, origin)
+        validate(key, value, origin)
 
     cursor.bracketed(read_one)
     return properties
@@ -84,7 +84,7 @@ def _read_value(cursor: Cursor) -> str:
     return sign + cursor.take().text
 
 
-def _validate(key: str, value: str, origin: SourceLocation) -> None:
+def validate(key: str, value: str, origin: SourceLocation) -> None:
     if key in (TARGET_LAG, MAX_AGE):
         parse_positive_duration(value, origin)
     elif key in (KEEP_DROPPED_ROWS, ALLOW_DATA_LOSS, "pipelines.reset.allowed"):

@@ -85,9 +85,14 @@ def check_format(state: Mapping[str, Any], name: TableName) -> None:
 
 @lru_cache(maxsize=1024)
 def fingerprint(plan: ViewPlan) -> str:
-    """Another release may plan the same query differently, and store other rows for it."""
+    """One definition may get another plan: from a new release, or from rows that Python read."""
     outline = [
-        (stored_kind(node), [c.id for c in node.columns], [s.sql for s in scalars_of(node)])
+        (
+            stored_kind(node),
+            [column.id for column in node.columns],
+            [scalar.sql for scalar in scalars_of(node)],
+            [setting for setting in vars(node).values() if isinstance(setting, str | int)],
+        )
         for node in walk(plan.node)
     ]
     return hashlib.sha256(repr(outline).encode()).hexdigest()[:16]

@@ -53,8 +53,8 @@ def written_form(graph: Graph, dataset: Dataset, flow: Flow) -> dict[str, Any]:
         for c in holder.columns
     ]
     return {
-        "query": flow.query.text,
-        "views": {str(view.name): view.query.text for view in inputs.views if view.query},
+        "query": _text_of(flow.query),
+        "views": {str(view.name): _text_of(view.query) for view in inputs.views if view.query},
         "functions": {str(function.name): function.body.text for function in inputs.functions},
         "declared": _hashed(json.dumps([graph.settings.time_zone, declared])),
     }
@@ -63,7 +63,7 @@ def written_form(graph: Graph, dataset: Dataset, flow: Flow) -> dict[str, Any]:
 def as_written(graph: Graph, flow: Flow, form: Mapping[str, Any]) -> tuple[Graph, Query]:
     """The project and the flow's query with the texts of an earlier `written_form`."""
     views = {
-        name: replace(view, query=replace(view.query, text=text))
+        name: replace(view, query=_with_text(view.query, text))
         for name, view in graph.datasets.items()
         if view.query and (text := form["views"].get(str(name)))
     }
@@ -75,7 +75,16 @@ def as_written(graph: Graph, flow: Flow, form: Mapping[str, Any]) -> tuple[Graph
     earlier = replace(
         graph, datasets={**graph.datasets, **views}, functions={**graph.functions, **functions}
     )
-    return earlier, replace(flow.query, text=form["query"])
+    return earlier, _with_text(flow.query, form["query"])
+
+
+def _text_of(query: Query) -> str:
+    """A DataFrame has no text to plan again. Its fingerprint tells only whether it was edited."""
+    return f"DataFrame {query.fingerprint}" if query.syntax else query.text
+
+
+def _with_text(query: Query, text: str) -> Query:
+    return query if _text_of(query) == text else replace(query, text=text, syntax=None)
 
 
 def _above(node: Node, batches: Collection[Node]) -> Iterator[Node]:

@@ -12,10 +12,9 @@ from typing import Any, NamedTuple, NoReturn
 
 from freshness_assets.definitions.settings import Settings
 from freshness_assets.problems import FreshnessError, did_you_mean
+from freshness_assets.secrets import SECRET_PREFIX
 from freshness_assets.storage.location import Location
 from freshness_assets.storage.paths import resolve
-from freshness_assets.workflows.secrets import SECRET_PREFIX
-from freshness_assets.workflows.work import TaskWork
 
 _LARGEST_TASK_VALUE = 48 * 1024
 _SQL_WIDGET = re.compile(
@@ -237,11 +236,16 @@ class _Files(_Namespace):
 
 class DbUtils(_Namespace):
     def __init__(
-        self, work: TaskWork, values: dict[str, Any], run: Callable[[str, Mapping[str, str]], str]
+        self,
+        settings: Settings,
+        parameters: Mapping[str, Any],
+        earlier_values: Mapping[str, Mapping[str, Any]],
+        values: dict[str, Any],
+        run: Callable[[str, Mapping[str, str]], str],
     ) -> None:
-        self.widgets = _Widgets(work.parameters)
-        self.jobs = _Jobs(_TaskValues(work.task_values, values))
+        self.widgets = _Widgets(parameters)
+        self.jobs = _Jobs(_TaskValues(earlier_values, values))
         self.notebook = _Notebook(run)
-        self.fs = _Files(work.settings)
+        self.fs = _Files(settings)
         self.secrets = _Secrets()
         self.library = _Library()

@@ -13,7 +13,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from freshness_assets.definitions.job_tasks import NotebookTask, PythonTask
-from freshness_assets.loading.bundle.notebooks import Cell, read_cells
+from freshness_assets.loading.bundle.notebooks import LINE_MAGIC, Cell, beside, read_cells
 from freshness_assets.problems import FreshnessError, SourceLocation
 from freshness_assets.storage.text import read_text
 from freshness_assets.workflows.events import Emit, TaskResult
@@ -27,7 +27,6 @@ if TYPE_CHECKING:
     from freshness_assets.workflows.sql import TaskSql
 
 _MAX_NESTING = 20
-_LINE_MAGIC = re.compile(r"^([ \t]*)[%!](?:pip|conda|load_ext|autoreload|matplotlib)\b.*", re.M)
 _BUILDS_A_SESSION = re.compile(r"\b(Spark|Databricks)Session\s*\.\s*(builder|getActiveSession)")
 _SETUP_MAGICS = ("pip", "conda", "restart_python", "load_ext", "autoreload", "matplotlib")
 
@@ -76,7 +75,9 @@ class _Script:
 
     @cached_property
     def _dbutils(self) -> DbUtils:
-        return DbUtils(self.work, self.values, self._run_another)
+        work = self.work
+        given = work.parameters, work.task_values, self.values
+        return DbUtils(work.settings, *given, self._run_another)
 
     @cached_property
     def _streams(self) -> StreamRefusal:
@@ -114,11 +115,13 @@ class _Script:
 
     def _run_cell(self, cell: Cell) -> None:
         if cell.language == "python":
-            self._run_python(replace(cell, source=_LINE_MAGIC.sub(_skipped, cell.source)))
+            self._run_python(replace(cell, source=LINE_MAGIC.sub(_skipped, cell.source)))
         elif cell.language == "sql":
             self._run_sql(cell)
         elif cell.language == "run":
-            self._run_notebook(self._beside(cell.origin.file, cell.source.strip().strip("\"'")))
+            self._run_notebook(
+                beside(self.work.settings.root, cell.origin.file, cell.source.strip().strip("\"'"))
+            )
         elif cell.language == "sh":
             if subprocess.run(["sh", "-c", cell.source.removeprefix("-e")], check=False).returncode:
                 raise FreshnessError("The %sh cell failed.\nSee its output.", cell.origin)
@@ -153,14 +156,9 @@ class _Script:
 
     def _run_another(self, path: str, arguments: Mapping[str, str]) -> str:
         work = replace(self.work, parameters=arguments)
-        return _Script(work, self.emit, self._beside(self.file, path), self.depth).run()
-
-    def _beside(self, file: str, path: str) -> str:
-        base = os.path.normpath(Path(file).parent / path)
-        for suffix in ("", ".py", ".sql", ".ipynb"):
-            if os.path.isfile(self.work.settings.root / (base + suffix)):
-                return base + suffix
-        raise FreshnessError(f'{file} runs "{path}", which does not exist.\nCorrect the path.')
+        return _Script(
+            work, self.emit, beside(self.work.settings.root, self.file, path), self.depth
+        ).run()
 
 
 class _LazySpark:

@@ -1,4 +1,4 @@
-"""Keeping the credentials in the environment out of what a task prints and reports."""
+"""Keeping the credentials in the environment out of all that is printed, stored or shown."""
 
 import os
 import re

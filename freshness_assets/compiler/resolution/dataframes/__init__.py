@@ -1,0 +1,1 @@
+"""DataFrames: each step of a chain becomes the operators that its SQL twin has."""

@@ -1,0 +1,79 @@
+"""The parts of a Python definition that call back into the interpreter during a refresh."""
+
+import threading
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from freshness_assets.compiler import tree
+from freshness_assets.compiler.references import syntax_of
+from freshness_assets.definitions.queries import Query
+from freshness_assets.loading.python import interpreter
+from freshness_assets.loading.python.answers import Answers
+from freshness_assets.loading.python.messages import (
+    FrameRequest,
+    PipelineCode,
+    Question,
+    UdfRequest,
+)
+from freshness_assets.problems import DefinitionError, Problem
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+@dataclass
+class FrameFunction:
+    """The `build` of a `Deferred`. It runs again only if one of its questions has a new answer."""
+
+    code: PipelineCode
+    key: str
+    _last: tuple[list[tuple[Question, Any]], tree.Relation] | None = None
+
+    def __call__(self, catalog: Any, query: Query) -> tree.Relation:
+        if last := self._last:
+            again = Answers(catalog, query)
+            if all(again(question) == answer for question, answer in last[0]):
+                return last[1]
+        answers = Answers(catalog, query)
+        try:
+            frame, read = interpreter.ask(lambda _: FrameRequest(self.code, self.key), answers)
+        except DefinitionError as error:
+            raise answers.fault or error from None
+        unknown = [str(name) for key, name in read.tables.items() if key not in query.tables]
+        unknown += [file.path for file in read.files if file not in query.files]
+        if unknown:
+            raise DefinitionError(
+                f"This function now reads {unknown[0]}, which it did not when it was loaded.\n"
+                "Load the project again, or make that read before the function asks for data.",
+                query.origin,
+            )
+        self._last = answers.given, syntax_of(frame)
+        return self._last[1]
+
+
+# DuckDB calls from all its threads, and each would start an interpreter of its own.
+_calling = threading.Lock()
+_sent: dict[str, set[str]] = defaultdict(set)
+
+
+@dataclass(frozen=True)
+class HostedUdf:
+    """The `run` of a `Udf`. The functions of one `load` share a fork."""
+
+    code: PipelineCode
+    load: str
+    digest: str
+    pickled: bytes = field(repr=False)
+
+    def __call__(self, rows: "pa.Array") -> "pa.Array":
+        def request(is_new: bool) -> UdfRequest:
+            if is_new:
+                _sent[self.load].clear()
+            is_known = self.digest in _sent[self.load]
+            _sent[self.load].add(self.digest)
+            return UdfRequest(self.code, self.digest, None if is_known else self.pickled, rows)
+
+        refusal = Problem("A UDF cannot use a DataFrame.\nJoin with it instead.")
+        with _calling:
+            return interpreter.ask(request, lambda _: refusal, self.load)

@@ -1,0 +1,116 @@
+"""Calling the function of a dataset or a flow, for the query that it stands for."""
+
+import ast
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from inspect import unwrap
+from typing import Any
+
+from pyspark.sql.connect.dataframe import DataFrame
+
+from freshness_assets.compiler import frame_tree, tree
+from freshness_assets.dataframes.code_digests import CodeDigest, definitions_of
+from freshness_assets.dataframes.expressions import name_parts
+from freshness_assets.dataframes.session import reads_stream
+from freshness_assets.definitions.queries import Query
+from freshness_assets.loading.python.callbacks import FrameFunction
+from freshness_assets.pipelines.declarations import Declaration
+from freshness_assets.pipelines.program import Program
+from freshness_assets.problems import DefinitionError
+from freshness_assets.secrets import redacted
+
+_READS = {"read": False, "table": False, "read_stream": True, "readStream": True}
+
+
+@dataclass(frozen=True)
+class DeclaredFrame:
+    query: Query
+    is_stream: bool
+    is_guessed: bool = False
+    """Whether the function could not be run to its end, for lack of data."""
+
+
+def declared_frame(program: Program, declaration: Declaration, key: str) -> DeclaredFrame:
+    """A function that asks for columns or rows is run again when its dataset is planned."""
+    spark, backend = program.spark, program.backend
+    asked, unanswered, reads = len(backend.asked), backend.unanswered, len(spark.reads)
+    backend.improvises = True
+    try:
+        frame = call(program, declaration)
+    except DefinitionError:
+        if backend.unanswered == unanswered:
+            raise
+        frame = None
+    finally:
+        backend.improvises = False
+    text = source_text(declaration)
+    if frame and len(backend.asked) == asked:
+        return DeclaredFrame(_described(program, frame, declaration, text), reads_stream(frame))
+    read = (*spark.reads[reads:], *_named_in(program, declaration), *filter(None, [frame]))
+    # Frames made at the top of a file show only in the questions about them.
+    about = (question.about for question in backend.asked[asked:])
+    read += tuple(query.syntax for query in about if isinstance(query, Query))  # type: ignore[misc]
+    settings = repr(sorted(spark.names.parameters.items()))
+    with program.running(declaration.file):
+        code = CodeDigest(declaration.function).text
+    digest = hashlib.sha256(f"{code} {settings}".encode()).hexdigest()
+    build = FrameFunction(replace(program.code, skipped=program.failures), key)
+    deferred = frame_tree.Deferred(declaration.origin, digest, read, build)
+    query = _described(program, deferred, declaration, text)
+    return DeclaredFrame(query, reads_stream(frame or deferred), is_guessed=frame is None)
+
+
+def call(program: Program, declaration: Declaration) -> frame_tree.Chain:
+    spark, function = program.spark, declaration.function
+    assert function is not None
+    settings = {key: str(value) for key, value in (declaration.spark_conf or {}).items()}
+    spark.names = replace(declaration.names, parameters=declaration.names.parameters | settings)
+    with program.running(declaration.file):
+        return lowered(program, function(), declaration)
+
+
+def lowered(program: Program, frame: Any, declaration: Declaration) -> frame_tree.Chain:
+    if type(frame).__module__.startswith("pandas"):
+        frame = program.spark.createDataFrame(frame)
+    if not isinstance(frame, DataFrame):
+        raise DefinitionError(
+            f"This function must return a DataFrame, and it returned {type(frame).__name__}.",
+            declaration.origin,
+        )
+    return program.spark.lower(frame._plan)
+
+
+def source_text(declaration: Declaration) -> str:
+    return redacted("\n".join(map(ast.unparse, _definitions(declaration))))
+
+
+def _described(
+    program: Program, syntax: tree.Relation, declaration: Declaration, text: str
+) -> Query:
+    return replace(program.spark.describe(syntax, text), origin=declaration.origin)
+
+
+def _definitions(declaration: Declaration) -> list[ast.FunctionDef | ast.Lambda]:
+    code = getattr(declaration.function and unwrap(declaration.function), "__code__", None)
+    return definitions_of(code) if code else []
+
+
+def _named_in(program: Program, declaration: Declaration) -> Iterator[tree.TableReference]:
+    """The tables that the function's text reads by name, on whichever of its branches."""
+    at = declaration.origin
+    bodies = [f.body for f in _definitions(declaration) if isinstance(f, ast.FunctionDef)]
+    for node in (node for body in bodies for statement in body for node in ast.walk(statement)):
+        match node:
+            case ast.Call(ast.Attribute(owner, method), [ast.Constant(str(name))]) if (
+                method in _READS and _reads_tables(ast.unparse(owner))
+            ):
+                is_stream = _READS[method] or "readStream" in ast.unparse(owner)
+                parts = name_parts(name, at)
+                is_live = method != "table" and len(parts) == 1
+                if not program.spark.view(parts):
+                    yield tree.TableReference(at, ("live", *parts) if is_live else parts, is_stream)
+
+
+def _reads_tables(owner: str) -> bool:
+    return owner.partition(".")[0] in ("spark", "dlt", "dp", "pipelines")

@@ -1,0 +1,56 @@
+"""The modules and globals that code written for Databricks expects to find."""
+
+import sys
+from importlib import import_module
+from types import ModuleType
+from typing import Any, NoReturn
+
+import pyspark
+from pyspark.sql import SparkSession
+from pyspark.sql.connect import session as connect
+
+from freshness_assets.dataframes.session import FrameSession
+from freshness_assets.problems import DefinitionError
+from freshness_assets.workflows.notebooks.dbutils import DbUtils
+
+
+class _Absent:
+    """Files import these by habit. Only using one is refused."""
+
+    def __init__(self, name: str) -> None:
+        self.__name = name
+
+    def __call__(self, *_: Any, **__: Any) -> NoReturn:
+        raise DefinitionError(f"{self.__name} is not supported in a pipeline.")
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return self()
+
+
+def provide_modules(spark: FrameSession, dbutils: DbUtils) -> dict[str, Any]:
+    """Gives the globals of a notebook."""
+    api = import_module("freshness_assets.pipelines.api")
+    sys.modules["dlt"] = sys.modules["pyspark.pipelines"] = vars(pyspark)["pipelines"] = api
+    for builder in (SparkSession.Builder, connect.SparkSession.Builder):
+        builder.getOrCreate = lambda _: spark  # type: ignore[method-assign,assignment]
+    given = {"spark": spark, "dbutils": dbutils, "display": _skip, "displayHTML": _skip}
+    # The real modules would look for a workspace to connect to.
+    _module("databricks.sdk.runtime", **given)
+    _module("databricks.connect", DatabricksSession=SparkSession)
+    _module("pyspark.dbutils", DBUtils=lambda spark=None: dbutils)
+    tables = _module("delta.tables", DeltaTable=_Absent("DeltaTable"))
+    _module("delta", tables=tables, DeltaTable=_Absent("DeltaTable"))
+    vars(pyspark).setdefault("SparkContext", _Absent("SparkContext"))
+    return given
+
+
+def _module(name: str, **names: Any) -> ModuleType:
+    sys.modules[name] = module = ModuleType(name)
+    vars(module).update(names)
+    return module
+
+
+def _skip(*_: Any, **__: Any) -> None:
+    """As on Databricks, `display` shows nothing in a pipeline."""
