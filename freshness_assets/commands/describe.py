@@ -119,7 +119,7 @@ def _facts(subject: Subject) -> dict[str, object]:
         "Table": name.table,
         "Type": dataset.kind.upper() if dataset else "EXTERNAL" if name.path else "MANAGED",
         "Comment": dataset.comment if dataset else table and table.comment,
-        "View Text": dataset and dataset.query and dataset.query.text,
+        "View Text": dataset and dataset.query and (dataset.query.text or dataset.statement),
         "Location": table and str(table.location),
         "Target": table and owner_of(table),
         "Provider": table and "delta",

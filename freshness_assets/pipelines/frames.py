@@ -44,9 +44,8 @@ def declared_frame(program: Program, declaration: Declaration, key: str) -> Decl
         frame = None
     finally:
         backend.improvises = False
-    text = source_text(declaration)
     if frame and len(backend.asked) == asked:
-        return DeclaredFrame(_described(program, frame, declaration, text), reads_stream(frame))
+        return DeclaredFrame(_described(program, frame, declaration), reads_stream(frame))
     read = (*spark.reads[reads:], *_named_in(program, declaration), *filter(None, [frame]))
     # Frames made at the top of a file show only in the questions about them.
     about = (question.about for question in backend.asked[asked:])
@@ -57,7 +56,7 @@ def declared_frame(program: Program, declaration: Declaration, key: str) -> Decl
     digest = hashlib.sha256(f"{code} {settings}".encode()).hexdigest()
     build = FrameFunction(replace(program.code, skipped=program.failures), key)
     deferred = frame_tree.Deferred(declaration.origin, digest, read, build)
-    query = _described(program, deferred, declaration, text)
+    query = _described(program, deferred, declaration)
     return DeclaredFrame(query, reads_stream(frame or deferred), is_guessed=frame is None)
 
 
@@ -85,10 +84,8 @@ def source_text(declaration: Declaration) -> str:
     return redacted("\n".join(map(ast.unparse, _definitions(declaration))))
 
 
-def _described(
-    program: Program, syntax: tree.Relation, declaration: Declaration, text: str
-) -> Query:
-    return replace(program.spark.describe(syntax, text), origin=declaration.origin)
+def _described(program: Program, syntax: tree.Relation, declaration: Declaration) -> Query:
+    return replace(program.spark.describe(syntax), origin=declaration.origin)
 
 
 def _definitions(declaration: Declaration) -> list[ast.FunctionDef | ast.Lambda]:

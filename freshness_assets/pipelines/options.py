@@ -104,7 +104,7 @@ def source_query(name: Any, spark: FrameSession, at: SourceLocation, streaming: 
         raise DefinitionError("source is the name of a table or a view.", at)
     parts = name_parts(name.strip(), at)
     table = spark.view(parts) or tree.TableReference(at, parts, streaming)
-    return spark.describe(tree.Select(at, (tree.Star(at),), table), name)
+    return spark.describe(tree.Select(at, (tree.Star(at),), table))
 
 
 def _syntax(value: Any, spark: FrameSession, at: SourceLocation) -> tree.Expression:
