@@ -18,7 +18,7 @@ To call one of DuckDB's scalar functions on purpose, put `duckdb_` before its na
 `duckdb_strip_accents(city)`. It then behaves as in DuckDB, and the file no longer runs on
 Databricks.
 
-Formats, patterns for dates, schemas and scales must be constants. Not supported: XML, Avro and
+Formats, patterns for dates, schemas and scales must be constants. Not supported: Avro and
 Protobuf; sketches and bitmap aggregates; encryption; the `TIME` type; geometry; `ai_*`.
 """
 SECTIONS = {
@@ -32,6 +32,7 @@ SECTIONS = {
     "Dates and times": "datetime_arithmetic datetime_fields datetime_making datetime_text",
     "Arrays, maps and structs": "arrays lambdas maps sequences structs subscripts",
     "JSON, CSV and VARIANT": "json_paths json_values csv_values variants",
+    "XML": "xml_values",
     "Generators and tables": "row_makers tables",
     "The clock, the session and chance": "session",
 }

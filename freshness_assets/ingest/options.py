@@ -15,7 +15,7 @@ from freshness_assets.ingest.globs import compile_glob, split_glob
 from freshness_assets.ingest.hints import SchemaHint, with_paths_quoted
 from freshness_assets.problems import DefinitionError, Problem, did_you_mean
 
-FORMATS = ("csv", "json", "parquet", "text", "excel", "binaryFile")
+FORMATS = ("csv", "json", "parquet", "xml", "avro", "orc", "text", "excel", "binaryFile")
 _EVOLUTION_MODES = (
     "addNewColumns",
     "addNewColumnsWithTypeWidening",
@@ -71,6 +71,12 @@ class ReadOptions:
     line_separator: str | None = None
     data_address: str | None = None
     multi_line: bool | None = None
+    row_tag: str | None = None
+    attribute_prefix: str = "_"
+    value_tag: str = "_VALUE"
+    exclude_attributes: bool = False
+    ignore_namespace: bool = False
+    trim_xml: bool = True
 
     @property
     def month_first(self) -> bool | None:
@@ -194,6 +200,7 @@ class _Option:
 
 
 _CSV, _JSON, _TABLES, _TEXTS = ("csv",), ("json",), ("csv", "excel"), ("csv", "json", "text")
+_XML = ("xml",)
 _OPTIONS = (
     _Option("format", "format", _one_of(*FORMATS)),
     _Option("schema", "schema", _schema),
@@ -214,8 +221,8 @@ _OPTIONS = (
     _Option("ignoreCorruptFiles", "ignore_corrupt", _flag),
     _Option("ignoreMissingFiles", "ignore_missing", _flag),
     _Option("mode", "mode", _one_of("PERMISSIVE", "DROPMALFORMED", "FAILFAST")),
-    _Option("encoding", "encoding", _encoding, _TEXTS),
-    _Option("charset", "encoding", _encoding, _TEXTS),
+    _Option("encoding", "encoding", _encoding, _TEXTS + _XML),
+    _Option("charset", "encoding", _encoding, _TEXTS + _XML),
     _Option("dateFormat", "date_format", _time_pattern),
     _Option("timestampFormat", "timestamp_format", _time_pattern),
     _Option("locale", "decimal_comma", lambda tag: bool(_DECIMAL_COMMA_LOCALES.fullmatch(tag))),
@@ -227,7 +234,7 @@ _OPTIONS = (
     _Option("escape", "escape", _character, _CSV),
     _Option("comment", "comment", _character, _CSV),
     _Option("skipRows", "skip_rows", _count, _TABLES),
-    _Option("nullValue", "null_value", str, _TABLES),
+    _Option("nullValue", "null_value", str, _TABLES + _XML),
     _Option("ignoreLeadingWhiteSpace", "trim_left", _flag, _TABLES),
     _Option("ignoreTrailingWhiteSpace", "trim_right", _flag, _TABLES),
     _Option("inferTimestamp", "infer_timestamps", _flag, _JSON),
@@ -235,6 +242,12 @@ _OPTIONS = (
     _Option("wholeText", "whole_text", _flag, ("text",)),
     _Option("lineSep", "line_separator", _text, _TEXTS),
     _Option("dataAddress", "data_address", _text, ("excel",)),
+    _Option("rowTag", "row_tag", _text, _XML),
+    _Option("attributePrefix", "attribute_prefix", str, _XML),
+    _Option("valueTag", "value_tag", _text, _XML),
+    _Option("excludeAttribute", "exclude_attributes", _flag, _XML),
+    _Option("ignoreNamespace", "ignore_namespace", _flag, _XML),
+    _Option("ignoreSurroundingSpaces", "trim_xml", _flag, _XML),
     _Option("multiLine", "multi_line", _flag),
     _Option("mergeSchema", None, _one_of("true")),
     _Option("useStrictGlobber", None, _one_of("true")),
@@ -246,6 +259,7 @@ _LISTED = "the folder is listed"
 _WITHOUT_EFFECT = {
     "maxFilesPerTrigger": _ONE_COMMIT,
     "maxBytesPerTrigger": _ONE_COMMIT,
+    "samplingRatio": "types are inferred from every row",
     "schemaLocation": "the schema is kept with the table",
     "useNotifications": _LISTED,
     "useManagedFileEvents": _LISTED,
@@ -254,6 +268,8 @@ _WITHOUT_EFFECT = {
 }
 _UNSUPPORTED = {
     "badRecordsPath": "Set ignoreCorruptFiles => true. Values that do not fit are rescued.",
+    "rowValidationXSDPath": "Check the rows with expectations.",
+    "avroSchema": "Give the columns with schema, and defaults in the query.",
     "cleanSource": "Landed files are never moved or deleted.",
     "columnNameOfCorruptRecord": "With mode => 'PERMISSIVE' it is named _corrupt_record.",
     "timeZone": "Set time_zone in freshness.yml.",
@@ -285,6 +301,9 @@ def _parse(read: FileRead) -> tuple[dict[str, Any], list[Problem]]:
             problems.append(Problem(message, read.origin))
     if values.get("format") in _TABLES and values.get("line_separator", "\n").strip("\r\n"):
         problems.append(Problem("The lines of a CSV file must end in \\n or \\r.", read.origin))
+    if values.get("format") == "xml" and "row_tag" not in values:
+        message = "XML needs the element that holds a row.\nName it, as in rowTag => 'book'."
+        problems.append(Problem(message, read.origin))
     if (quote := values.get("quote", '"')) and quote in values.get("separator", ",") + "\r\n":
         problems.append(Problem("The quote cannot be a separator or a line end.", read.origin))
     try:

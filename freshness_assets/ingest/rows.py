@@ -7,13 +7,8 @@ from dataclasses import dataclass
 from freshness_assets.definitions import types as t
 from freshness_assets.duck.text import Sql, any_of, identifier, joined, literal, sql
 from freshness_assets.duck.types import cast
-from freshness_assets.ingest.conversion import (
-    Converted,
-    TextRules,
-    convert,
-    convert_unseen,
-    is_regular,
-)
+from freshness_assets.ingest.conversion import convert, convert_unseen, is_regular
+from freshness_assets.ingest.fitting import Converted, TextRules
 from freshness_assets.ingest.inference.headers import name_key
 from freshness_assets.ingest.inference.locales import infer_locales
 from freshness_assets.ingest.inference.profiling import ScanProfile
@@ -129,7 +124,8 @@ def typed_scan(
                 losses.append((column, sql("{} IS NOT NULL", column.text)))
             continue
         has_commas = commas is not False and (not column.type or bool(options.decimal_comma))
-        rules = TextRules(options, is_declared(field.name, options), has_commas, locales.get(index))
+        declared = is_declared(field.name, options)
+        rules = TextRules(options, declared, has_commas, locales.get(index), group.scan.value_tag)
         if sampled:
             converted = convert_unseen(column, field.type, field.name in schema.all_null, rules)
         else:

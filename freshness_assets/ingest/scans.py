@@ -32,14 +32,6 @@ class Malformed(Exception):
     """Why the file at hand cannot be read. Lines after the first say what to do."""
 
 
-def require_few_columns(count: int) -> None:
-    if count > COLUMN_LIMIT:
-        raise Malformed(
-            f"it has {count:,} columns, and the limit is {COLUMN_LIMIT:,}.\n"
-            "Check its format and separator, or split it into narrower files."
-        )
-
-
 class NoFilesYet(FreshnessError):
     """There is no file to take the columns from."""
 
@@ -65,6 +57,14 @@ class ReadContext:
     options: ReadOptions
     expected: tuple[str, ...]
     scratch: Scratch
+
+    def require_few_columns(self, count: int) -> None:
+        """A table that already has more columns than the limit goes on loading them."""
+        if count > max(COLUMN_LIMIT, len(self.expected)):
+            raise Malformed(
+                f"it has {count:,} columns, and the limit is {COLUMN_LIMIT:,}.\n"
+                "Check its format and separator, or split it into narrower files."
+            )
 
 
 @dataclass(frozen=True)
@@ -100,6 +100,8 @@ class RawScan:
     columns: tuple[RawColumn, ...]
     decimal_comma: bool | None = False
     """Whether 1,234 is a fraction when nothing else in the file tells. None is "unknown"."""
+    value_tag: str | None = None
+    """Set for XML, where one element can stand for an array, and its text for a struct."""
 
 
 class FileLayout(Protocol):
@@ -107,7 +109,7 @@ class FileLayout(Protocol):
 
     def __hash__(self) -> int: ...
 
-    def scan(self, paths: Sql, context: ReadContext) -> RawScan: ...
+    def scan(self, paths: Sql, files: Sequence["OpenedFile"], context: ReadContext) -> RawScan: ...
 
 
 @dataclass(frozen=True)

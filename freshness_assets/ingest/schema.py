@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from freshness_assets.compiler.scalars.kinds import is_atomic
+from freshness_assets.compiler.xml.inference import merged_xml_types
 from freshness_assets.definitions import types as t
 from freshness_assets.ingest.formats.unparsed import SCHEMAS
 from freshness_assets.ingest.inference.headers import name_key
@@ -77,6 +79,8 @@ def resolve_schema(
     grows = mode.startswith("add") or not (previous or options.schema)
     all_null = set()
     for key, (name, seen, origin) in _observed(groups, options, rescue).items():
+        if (tag := origin.scan.value_tag) and key in fields and not is_atomic(fields[key].type):
+            seen = merged_xml_types(fields[key].type, seen, tag)
         if key in hinted_whole or (key in hinted and key not in fields):
             fields.setdefault(key, t.Field(name, storable(seen)))
         elif key in fields and mode.startswith("add"):
@@ -93,7 +97,7 @@ def resolve_schema(
     for name in options.partition_columns or ():
         fields.setdefault(name_key(name), t.Field(name, t.STRING))
     fields.pop(name_key(rescue or ""), None)
-    if len(fields) > COLUMN_LIMIT:
+    if len(fields) > max(COLUMN_LIMIT, len(fixed_fields(options, previous))):
         raise FreshnessError(
             f"The files have {len(fields):,} columns between them, and the limit is "
             f"{COLUMN_LIMIT:,}.\nRead fewer of them together, or choose columns with schema."
@@ -156,8 +160,12 @@ def _types(places: Sequence[tuple[ScanProfile, int]], options: ReadOptions) -> I
         if column.native and column.type:
             yield column.type
         elif not options.infer_types:
-            has_hinted_part = column.type and is_declared(column.name, options)
-            yield _as_strings(column.type) if column.type and has_hinted_part else t.STRING
+            stays_nested = group.scan.value_tag or is_declared(column.name, options)
+            yield _as_strings(column.type) if column.type and stays_nested else t.STRING
+        elif group.scan.value_tag and column.type:
+            has_format = options.date_format or options.timestamp_format
+            is_time = has_format and inferred(forms) in (t.DATE, t.TIMESTAMP)
+            yield inferred(forms) if is_time else column.type
         elif column.type:
             yield _json_type(column, forms, options)
         else:
@@ -185,7 +193,7 @@ def _as_strings(shape: t.DataType) -> t.DataType:
             return t.StructType(tuple(t.Field(f.name, _as_strings(f.type)) for f in fields))
         case t.ArrayType(element):
             return t.ArrayType(_as_strings(element))
-    return t.STRING
+    return shape if shape == t.VOID else t.STRING
 
 
 def _new_column(name: str, group: ScanProfile) -> FreshnessError:

@@ -40,6 +40,10 @@ def test_addresses_lists_and_phone_numbers_stay_text(read, separator, values):
     assert [row[1] for row in read(content).rows] == values
 
 
+def test_a_comma_that_cannot_be_a_list_is_a_decimal_comma(read):
+    assert [row[1] for row in read("id\tv\n1\t1.234,5\n2\t3,4\n").rows] == [1234.5, 3.4]
+
+
 @pytest.mark.parametrize("sampled", [False, True])
 @pytest.mark.parametrize(
     ("text", "value", "is_rescued"),

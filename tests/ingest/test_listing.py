@@ -84,7 +84,8 @@ def test_the_ledger_stays_a_few_segments(tmp_path):
     [
         ({"heder": "true"}, "error", 'Did you mean "header"?'),
         ({"header": "maybe"}, "error", "true, false"),
-        ({"format": "xml"}, "error", "csv, json, parquet"),
+        ({"format": "yaml"}, "error", "csv, json, parquet"),
+        ({"format": "xml"}, "error", "rowTag"),
         ({"format": "json", "sep": ";"}, "error", "is for csv files"),
         ({"sep": ";", "delimiter": ","}, "error", "disagree"),
         ({"schema": "id NUMBERS"}, "error", "columns with types"),

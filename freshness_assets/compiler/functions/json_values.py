@@ -44,7 +44,7 @@ def _from_json(
     target, style = written_type(schema), FormatSpec.of("from_json", options, context, "mode")
     if is_atomic(target) and target != t.VARIANT:
         raise DefinitionError("from_json makes a struct, an array or a map.")
-    return share(lambda shared: _whole(shared, target, style), text)
+    return share(lambda shared: from_text(shared, target, style, "from_json"), text)
 
 
 @function("to_json", _NESTED, OPTIONS)
@@ -57,7 +57,7 @@ def _to_json(
 @function("schema_of_json", known(t.STRING))
 def _schema_of_json(text: str | None) -> Scalar:
     try:
-        return constant(_declared(_inferred(json.loads(text or ""))))
+        return constant(declared(_inferred(json.loads(text or ""))))
     except ValueError as error:
         raise DefinitionError(f"schema_of_json is not given JSON: {error}.") from None
 
@@ -107,7 +107,7 @@ def _written_nested(value: Scalar, style: FormatSpec) -> Scalar:
     return build(t.STRING, template, value, opening, inside, closing)
 
 
-def _whole(text: Scalar, target: t.DataType, style: FormatSpec) -> Scalar:
+def from_text(text: Scalar, target: t.DataType, style: FormatSpec, caller: str) -> Scalar:
     """Spark makes a struct of NULLs of a text that is no object, and an array of a lone object."""
     piece = json_paths.document(text, named_numbers=True)
     if _needs_digits(target):
@@ -119,7 +119,7 @@ def _whole(text: Scalar, target: t.DataType, style: FormatSpec) -> Scalar:
         piece = build(t.VARIANT, template, piece)
     value = _read(piece, target, style)
     if style.fails_fast:
-        failure = fail("from_json cannot read this as its schema: ", text)
+        failure = fail(f"{caller} cannot read this as its schema: ", text)
         complete = _is_complete(piece, target, style)
         template = "CASE WHEN trim({}) = '' OR {} IS NULL THEN NULL WHEN {} THEN {} ELSE {} END"
         return build(target, template, text, text, complete, value, failure)
@@ -266,12 +266,13 @@ def _merged(left: t.DataType, right: t.DataType) -> t.DataType:
     return t.STRING if t.STRING in (left, right) else wider_type(left, right) or t.STRING
 
 
-def _declared(data_type: t.DataType) -> str:
+def declared(data_type: t.DataType) -> str:
+    """A type as the schema_of functions write it."""
     match data_type:
         case t.StructType(members):
             names = [f.name if f.name.isidentifier() else quote_name(f.name) for f in members]
             pairs = zip(names, members, strict=True)
-            return f"STRUCT<{', '.join(f'{name}: {_declared(f.type)}' for name, f in pairs)}>"
+            return f"STRUCT<{', '.join(f'{name}: {declared(f.type)}' for name, f in pairs)}>"
         case t.ArrayType(element):
-            return f"ARRAY<{_declared(element)}>"
+            return f"ARRAY<{declared(element)}>"
     return "STRING" if data_type == t.VOID else str(data_type).upper()

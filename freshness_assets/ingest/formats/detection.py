@@ -4,9 +4,18 @@ import re
 from typing import Protocol
 
 from freshness_assets.ingest.decoding import read_head
-from freshness_assets.ingest.formats import delimited, excel, parquet, records, unparsed
+from freshness_assets.ingest.formats import (
+    avro,
+    delimited,
+    excel,
+    orc,
+    parquet,
+    records,
+    unparsed,
+    xml,
+)
 from freshness_assets.ingest.listing import LandedFile
-from freshness_assets.ingest.scans import Malformed, OpenedFile, ReadContext
+from freshness_assets.ingest.scans import OpenedFile, ReadContext
 
 
 class FileFormat(Protocol):
@@ -23,6 +32,9 @@ _FORMATS: dict[str, FileFormat] = {
     "csv": delimited,
     "json": records,
     "parquet": parquet,
+    "xml": xml,
+    "avro": avro,
+    "orc": orc,
     "excel": excel,
     "text": unparsed,
     "binaryFile": unparsed,
@@ -33,7 +45,9 @@ _EXTENSIONS = {
     **dict.fromkeys(("parquet", "parq", "pq"), "parquet"),
     **dict.fromkeys(("xlsx", "xlsm", "xlsb", "xls", "ods"), "excel"),
     **dict.fromkeys(("txt", "text", "log"), "text"),
+    **{name: name for name in ("xml", "avro", "orc")},
 }
+_STARTS = {b"PAR1": "parquet", b"Obj\x01": "avro", b"<": "xml", b"{": "json", b"[": "json"}
 _COMPRESSED = re.compile(r"\.(gz|gzip|zst|zstd|bz2|xz|zip)$")
 
 
@@ -43,14 +57,12 @@ def format_of(file: LandedFile, context: ReadContext) -> FileFormat:
 
 def _detected(file: LandedFile, context: ReadContext) -> str:
     extension = _COMPRESSED.sub("", file.name.lower()).rpartition(".")[2]
-    if extension in ("xml", "avro", "orc"):
-        raise Malformed(f"{extension.upper()} files are not supported.")
     named, options = _EXTENSIONS.get(extension), context.options
     if named == "text" and (options.separator or options.header is not None):
         return "csv"
     if named:
         return named
     start = read_head(file.location).data.lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n")
-    if start.startswith(b"PAR1"):
-        return "parquet"
-    return "json" if start.startswith((b"{", b"[")) else "csv"
+    if re.match(rb"ORC[^ -~]", start) and not re.match(rb"ORC[\t\r\n][ -~]{4}", start):
+        return "orc"
+    return next((name for mark, name in _STARTS.items() if start.startswith(mark)), "csv")

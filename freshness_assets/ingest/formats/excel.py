@@ -79,7 +79,7 @@ def _holds_table(rows: Sequence[Row], expected: Sequence[str]) -> bool:
     if any(sum(map(bool, row)) > 1 for row in rows):
         return True
     cells = [cell for row in rows for cell in row if cell]
-    is_prose = any(len(cell.split()) > 3 for cell in cells)
+    is_prose = 2 * sum(len(cell.split()) > 2 for cell in cells) >= len(cells)
     return len(cells) > 1 and (not is_prose or all(map(is_value, cells[1:])))
 
 

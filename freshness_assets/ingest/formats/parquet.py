@@ -3,7 +3,7 @@
 import errno
 import re
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -21,7 +21,6 @@ from freshness_assets.ingest.scans import (
     RawColumn,
     RawScan,
     ReadContext,
-    require_few_columns,
 )
 from freshness_assets.storage.local import LocalLocation
 from freshness_assets.storage.location import Location
@@ -57,7 +56,7 @@ class ParquetLayout:
     fields: t.Schema
     calendar: Calendar
 
-    def scan(self, paths: Sql, context: ReadContext) -> RawScan:
+    def scan(self, paths: Sql, files: Sequence[OpenedFile], context: ReadContext) -> RawScan:
         values, columns = [], []
         leaves: dict[t.DataType, Leaf] = {t.TIMESTAMP: self._instant, t.TIMESTAMP_NTZ: _wall_clock}
         if self.calendar.legacy_dates:
@@ -106,7 +105,7 @@ def inspect(file: LandedFile, context: ReadContext) -> OpenedFile | None:
     with _parquet_file(content) as parquet:
         if any((leaf.precision or 0) > 38 for leaf in parquet.schema):
             return normalize(file, context)
-        layout = _layout(parquet)
+        layout = _layout(parquet, context)
         if _PAGE_WITH_CHECKSUM.match(start):
             # DuckDB does not look at checksums.
             deque(parquet.iter_batches(), maxlen=0)
@@ -116,7 +115,7 @@ def inspect(file: LandedFile, context: ReadContext) -> OpenedFile | None:
 def normalize(file: LandedFile, context: ReadContext) -> OpenedFile | None:
     """Some writers' files that DuckDB refuses can be read by Arrow."""
     with _parquet_file(decompressed(file.location, context.scratch)) as parquet:
-        layout = _layout(parquet)
+        layout = _layout(parquet, context)
         return replace(
             staged(file, parquet.schema_arrow, parquet.iter_batches(), context), layout=layout
         )
@@ -131,14 +130,17 @@ def staged(
     """A temporary Parquet file with the rows of a file that DuckDB cannot read itself."""
     import pyarrow.parquet
 
-    require_few_columns(len(schema))
-    copy, schema = context.scratch.new_file(), pyarrow.schema(map(_with_text_decimals, schema))
+    context.require_few_columns(len(schema))
+    copy, schema = (
+        context.scratch.new_file(),
+        pyarrow.schema(with_leaves(f, _readable) for f in schema),
+    )
     with pyarrow.parquet.ParquetWriter(copy, schema) as writer:
         for batch in batches:
             writer.write_batch(batch.cast(schema))
     content = LocalLocation(str(copy))
     with _parquet_file(content) as parquet:
-        return OpenedFile(file, content, _layout(parquet))
+        return OpenedFile(file, content, _layout(parquet, context))
 
 
 @contextmanager
@@ -157,9 +159,9 @@ def _parquet_file(content: Location) -> Iterator["pyarrow.parquet.ParquetFile"]:
         raise _damaged(error) from error
 
 
-def _layout(parquet: "pyarrow.parquet.ParquetFile") -> ParquetLayout:
+def _layout(parquet: "pyarrow.parquet.ParquetFile", context: ReadContext) -> ParquetLayout:
     schema = parquet.schema_arrow
-    require_few_columns(len(schema))
+    context.require_few_columns(len(schema))
     for name, count in Counter(name.lower() for name in schema.names).most_common(1):
         if count > 1:
             raise Malformed(f"it has two columns named {literal(name)}.")
@@ -176,19 +178,27 @@ def _is_too_precise(arrow: "pyarrow.DataType") -> bool:
     return types.is_decimal(arrow) and arrow.precision > 38
 
 
-def _with_text_decimals(field: "pyarrow.Field") -> "pyarrow.Field":
-    """The field with text in place of each decimal that is too precise for DuckDB."""
+def _readable(leaf: "pyarrow.DataType") -> "pyarrow.DataType":
+    import pyarrow
+
+    return pyarrow.string() if _is_too_precise(leaf) else leaf
+
+
+def with_leaves(
+    field: "pyarrow.Field", change: Callable[["pyarrow.DataType"], "pyarrow.DataType"]
+) -> "pyarrow.Field":
+    """The field with `change` applied to each type in it that holds no other."""
     import pyarrow
 
     kind = field.type
-    if _is_too_precise(kind):
-        kind = pyarrow.string()
-    elif pyarrow.types.is_map(kind):
-        kind = pyarrow.map_(*map(_with_text_decimals, (kind.key_field, kind.item_field)))
+    if pyarrow.types.is_map(kind):
+        kind = pyarrow.map_(*(with_leaves(f, change) for f in (kind.key_field, kind.item_field)))
     elif pyarrow.types.is_struct(kind):
-        kind = pyarrow.struct(map(_with_text_decimals, kind))
+        kind = pyarrow.struct(with_leaves(member, change) for member in kind)
     elif pyarrow.types.is_list(kind):
-        kind = pyarrow.list_(_with_text_decimals(kind.value_field))
+        kind = pyarrow.list_(with_leaves(kind.value_field, change))
+    else:
+        kind = change(kind)
     return field.with_type(kind)
 
 

@@ -3,7 +3,7 @@
 import json
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import IO, Any
 
@@ -30,7 +30,6 @@ from freshness_assets.ingest.scans import (
     RawColumn,
     RawScan,
     ReadContext,
-    require_few_columns,
     text_list,
 )
 from freshness_assets.storage.local import LocalLocation
@@ -52,7 +51,7 @@ class JsonLayout:
     framing: str
     compression: str = "none"
 
-    def scan(self, paths: Sql, context: ReadContext) -> RawScan:
+    def scan(self, paths: Sql, files: Sequence[OpenedFile], context: ReadContext) -> RawScan:
         """Every record is looked at, so that no key can go unnoticed."""
         records = sql(
             "read_json_objects({}, format = {}, compression = {}, maximum_object_size = {},"
@@ -61,7 +60,7 @@ class JsonLayout:
         )
         found = _profile(records, context)
         fields, exact = found.shape.fields, masked(sql("json"), spelling=True)
-        require_few_columns(len(fields))
+        context.require_few_columns(len(fields))
         pointers = text_list([pointer(field.name) for field in fields] or ["/"])
         select = sql(
             "SELECT file_index::BIGINT AS {file}, json, json_extract_string(json, {pointers}) AS v,"
@@ -233,17 +232,21 @@ def _profile(records: Sql, context: ReadContext) -> _JsonProfile:
     with_fractions, repeats_keys = set[str](), False
     while found := result.fetchmany(1000):
         shape = merged_shapes([shape, *(_record_shape(structure) for structure, _ in found)])
-        if sum(1 for _ in t.nested_types(shape)) > FIELD_LIMIT:
-            raise Malformed(
-                f"its records have more than the limit of {FIELD_LIMIT:,} different keys.\n"
-                "Read it with format => 'text', and take it apart with from_json."
-            )
+        require_few_keys(shape)
         for structure, repeats in found:
             with_fractions.update(_keys_with_fractions(structure))
             repeats_keys |= bool(repeats)
     shape = _in_key_order(shape)
     assert isinstance(shape, t.StructType)
     return _JsonProfile(shape, frozenset(with_fractions), repeats_keys)
+
+
+def require_few_keys(shape: t.DataType) -> None:
+    if sum(1 for _ in t.nested_types(shape)) > FIELD_LIMIT:
+        raise Malformed(
+            f"its records have more than the limit of {FIELD_LIMIT:,} different keys.\n"
+            "Read it with format => 'text', and take it apart in the query."
+        )
 
 
 def _keys_with_fractions(structure: str) -> list[str]:

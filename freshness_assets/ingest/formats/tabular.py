@@ -1,7 +1,7 @@
 """Rows of text cells as DuckDB reads them: straight from a tidy CSV file, or from a clean copy."""
 
 import csv
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 
@@ -47,7 +47,7 @@ class TabularLayout:
     line_limit: int = LINE_LIMIT
     """DuckDB sets aside a buffer of several times this for each file."""
 
-    def scan(self, paths: Sql, context: ReadContext) -> RawScan:
+    def scan(self, paths: Sql, files: Sequence[OpenedFile], context: ReadContext) -> RawScan:
         cells = [sql("v{}", index) for index in range(len(self.names))]
         repeats_header = all_of(
             sql("{} IS NOT DISTINCT FROM {}", cell, literal(text or None))

@@ -13,7 +13,7 @@ from freshness_assets.ingest.inference.titles import (
     could_be_title,
     header_position,
 )
-from freshness_assets.ingest.scans import Malformed, ReadContext, require_few_columns
+from freshness_assets.ingest.scans import Malformed, ReadContext
 
 HEAD_ROWS = 100
 
@@ -49,7 +49,7 @@ def find_table(
         return None
     options, rows = context.options, rows[first:]
     width = max(map(len, rows))
-    require_few_columns(width)
+    context.require_few_columns(width)
     at = _header_position(rows, context, spaced, skipped + first)
     if at is None:
         declared = context.expected if options.schema else [f"_c{i}" for i in range(width)]

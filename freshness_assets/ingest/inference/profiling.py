@@ -53,7 +53,7 @@ def profile(sources: Sequence[OpenedFile], context: ReadContext, sample: bool) -
         )
         for source in sources
     ]
-    scan = sources[0].layout.scan(text_list(paths), context)
+    scan = sources[0].layout.scan(text_list(paths), sources, context)
     in_folders = _partition_columns(files, context.options)
     scan = replace(scan, columns=(*scan.columns, *in_folders))
     forms: list[dict[int, TextForm]] = [{} for _ in scan.columns]

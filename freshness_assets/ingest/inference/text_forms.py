@@ -34,6 +34,8 @@ class TextForm(IntFlag):
     """1,234.5 or 1,234,567."""
     COMMA = auto()
     """1,5 or 1.234,5 or 1.234.567."""
+    NO_LIST = auto()
+    """Set beside COMMA for 1.234,5 or 1,05, which cannot be two numbers as 1,5 can."""
     POINT_OR_THOUSANDS = auto()
     """1.234"""
     COMMA_OR_THOUSANDS = auto()
@@ -143,7 +145,8 @@ def _classify_trimmed(text: Sql, options: ReadOptions) -> Sql:
         (matches_pattern(text, LIST_PATTERN), TextForm.THOUSANDS_OR_LIST),
         (matches_pattern(text, ADDRESS_PATTERN), TextForm.TEXT),
         (matches_pattern(text, GROUPED_PATTERN), TextForm.POINT_GROUPED),
-        (matches_pattern(text, COMMA_PATTERN), TextForm.COMMA),
+        (matches_pattern(text, r"[-+]?\d+,[1-9]\d*|[-+]?\d+,0"), TextForm.COMMA),
+        (matches_pattern(text, COMMA_PATTERN), TextForm.COMMA | TextForm.NO_LIST),
         (matches_pattern(text, BOOLEAN_PATTERN), TextForm.BOOLEAN),
         (_valid(text, DATE_PATTERN, t.DATE), TextForm.DATE),
         (_valid(text, DATE_PATTERN + CLOCK_PATTERN, t.TIMESTAMP_NTZ), TextForm.TIMESTAMP),

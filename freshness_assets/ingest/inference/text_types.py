@@ -17,7 +17,8 @@ def inferred(forms: TextForm, decimal_commas: bool = False, grouped: bool = Fals
     Codes with leading zeros stay text. So does 1,5, which may be a list, unless the file has
     `decimal_commas`, and 1,234 unless it may be `grouped` or its column has other fractions.
     """
-    forms &= ~(TextForm.PADDED | TextForm.LONG)
+    decimal_commas |= grouped and TextForm.NO_LIST in forms
+    forms &= ~(TextForm.PADDED | TextForm.LONG | TextForm.NO_LIST)
     if not forms:
         return t.VOID
     if forms == TextForm.BOOLEAN:

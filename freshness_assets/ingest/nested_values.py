@@ -1,0 +1,147 @@
+"""Converts JSON, or XML that was copied as JSON, to structs, arrays, maps and variants."""
+
+from itertools import count
+
+from freshness_assets.compiler.scalars.kinds import is_atomic
+from freshness_assets.definitions import types as t
+from freshness_assets.duck.json_numbers import masked, unmasked
+from freshness_assets.duck.text import Sql, any_of, identifier, joined, literal, sql
+from freshness_assets.ingest.fitting import Converted, TextRules, checked_value
+from freshness_assets.ingest.inference.headers import name_key
+from freshness_assets.ingest.inference.widening import pointer
+from freshness_assets.ingest.scans import RawColumn
+from freshness_assets.ingest.text_values import (
+    read_any,
+    read_plain,
+)
+
+_UNMASKED_LEAF = unmasked(sql("leaf"))
+
+
+def convert_document(column: RawColumn, target: t.DataType, rules: TextRules) -> Converted:
+    """A nested value, or a VARIANT, from a column that holds JSON or the text of some."""
+    parsed = sql("TRY_CAST({} AS JSON)", column.text)
+    document, unparsed = column.document, None
+    if not document or (column.type == t.STRING and not rules.value_tag):
+        document = masked(parsed, spelling=True)
+        unparsed = sql("{} IS NOT NULL AND {} IS NULL", column.text, parsed)
+    nested = _Nested(rules).convert(sql("document"), column.type, target)
+    template = "invoke(lambda document: {}, {})"
+    mismatch = nested.mismatch and sql(template, nested.mismatch, document)
+    return Converted(
+        sql(template, nested.value, document), any_of(filter(None, [unparsed, mismatch]))
+    )
+
+
+def _element_as(
+    json: Sql, shape: t.DataType | None, target: t.DataType, value_tag: str
+) -> tuple[Sql, t.DataType | None, Sql | None]:
+    """An XML element in the form of its target, its shape then, and a test for what that loses."""
+    if isinstance(target, t.ArrayType):
+        template = (
+            "CASE WHEN json_type({0}) IN ('OBJECT', 'VARCHAR') THEN to_json([{0}]) ELSE {0} END"
+        )
+        is_one = shape is not None and not isinstance(shape, t.ArrayType)
+        return sql(template, json), t.ArrayType(shape) if shape and is_one else shape, None
+    if not is_atomic(target):
+        template = "CASE WHEN json_type({0}) = 'VARCHAR' THEN json_object({1}, {0}) ELSE {0} END"
+        return sql(template, json, literal(value_tag)), shape, None
+    if shape is not None and is_atomic(shape):
+        return json, shape, None
+    text = sql("json_extract({}, {})", json, literal(pointer(value_tag)))
+    return sql("coalesce({}, {})", text, json), None, sql("{} IS NOT NULL", text)
+
+
+class _Nested:
+    """Converts masked JSON to any type. `shape` is the type seen at that place in the files."""
+
+    def __init__(self, rules: TextRules) -> None:
+        self._rules = rules
+        self._numbers = count()
+
+    def convert(self, json: Sql, shape: t.DataType | None, target: t.DataType) -> Converted:
+        tag = self._rules.value_tag
+        if not tag or target == t.VARIANT:
+            return self._convert(json, shape, target)
+        element, shape, lost = _element_as(json, shape, target, tag)
+        name = sql("element{}", next(self._numbers))
+        inner, template = self._convert(name, shape, target), "invoke(lambda {}: {}, {})"
+        mismatch = inner.mismatch and sql(template, name, inner.mismatch, element)
+        return Converted(
+            sql(template, name, inner.value, element), any_of(filter(None, [lost, mismatch]))
+        )
+
+    def _convert(self, json: Sql, shape: t.DataType | None, target: t.DataType) -> Converted:
+        match target:
+            case t.StructType():
+                return self._container(json, "OBJECT", self._struct(json, shape, target))
+            case t.ArrayType(element):
+                seen = shape.element if isinstance(shape, t.ArrayType) else None
+                items = sql("json_extract({}, '$[*]')", json)
+                return self._container(json, "ARRAY", self._each(items, seen, element))
+            case t.MapType():
+                return self._container(json, "OBJECT", self._map(json, target))
+        if target == t.VARIANT:
+            return Converted(sql("{}::JSON", unmasked(json)))
+        text = sql("invoke(lambda leaf: {}, json_extract_string({}, '$'))", _UNMASKED_LEAF, json)
+        if target in (t.STRING, t.BINARY):
+            return Converted(text if target == t.STRING else sql("encode({})", text))
+        cell = sql("cell")
+        as_written = shape == target and target in (t.DOUBLE, t.BOOLEAN, t.BIGINT)
+        if as_written:
+            value = read_plain(cell, target)
+        else:
+            value = read_any(cell, target, sql("NULL"), self._rules.options)
+        leaf = checked_value(cell, value, target, self._rules, may_be_code=not as_written)
+        assert leaf.mismatch
+        template = "invoke(lambda cell: {}, {})"
+        return Converted(sql(template, leaf.value, text), sql(template, leaf.mismatch, text))
+
+    def _container(self, json: Sql, kind: str, inner: Converted) -> Converted:
+        matches = sql("json_type({}) = {}", json, literal(kind))
+        return Converted(
+            sql("CASE WHEN {} THEN {} END", matches, inner.value),
+            sql(
+                "CASE WHEN {} THEN {} ELSE json_type({}) <> 'NULL' END",
+                *(matches, inner.mismatch or sql("FALSE"), json),
+            ),
+        )
+
+    def _struct(self, json: Sql, shape: t.DataType | None, target: t.StructType) -> Converted:
+        seen = shape.fields if isinstance(shape, t.StructType) else ()
+        key = str if self._rules.options.case_sensitive else name_key
+        members, mismatches, used = [], [], []
+        for field in target.fields:
+            alike = [f for f in seen if key(f.name) == key(field.name)]
+            alike.sort(key=lambda other: other.name != field.name)
+            names = [f.name for f in alike] or [field.name]
+            found = [sql("json_extract({}, {})", json, literal(pointer(name))) for name in names]
+            member_shape = alike[0].type if len(alike) == 1 else None
+            member = self.convert(sql("coalesce({})", joined(found)), member_shape, field.type)
+            members.append(sql("{} := {}", identifier(field.name), member.value))
+            mismatches += [member.mismatch] if member.mismatch else []
+            mismatches += [sql("list_count([{}]) > 1", joined(found))] if len(found) > 1 else []
+            used += names
+        if not seen or not {field.name for field in seen} <= set(used):
+            mismatches.append(sql("NOT list_has_all({}, json_keys({}))", literal(used), json))
+        return Converted(sql("struct_pack({})", joined(members)), any_of(mismatches))
+
+    def _each(self, items: Sql, shape: t.DataType | None, target: t.DataType) -> Converted:
+        item = sql("item{}", next(self._numbers))
+        one = self.convert(item, shape, target)
+        template = "list_transform({}, lambda {}: {})"
+        return Converted(
+            sql(template, items, item, one.value),
+            one.mismatch and sql("list_bool_or({})", sql(template, items, item, one.mismatch)),
+        )
+
+    def _map(self, json: Sql, target: t.MapType) -> Converted:
+        members = sql("TRY_CAST({} AS MAP(VARCHAR, JSON))", json)
+        keys = sql("list_transform(map_keys({}), lambda name: to_json(name))", members)
+        key = self._each(keys, None, target.key)
+        value = self._each(sql("map_values({})", members), None, target.value)
+        distinct = sql("list_unique({0}) = len({0})", key.value)
+        return Converted(
+            sql("CASE WHEN {} THEN map({}, {}) END", distinct, key.value, value.value),
+            any_of(filter(None, [sql("({}) IS NOT TRUE", distinct), value.mismatch])),
+        )
