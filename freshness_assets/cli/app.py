@@ -18,6 +18,7 @@ COMMANDS = {
     "dev": "Start Dagster for the project, with every unpaused trigger on.",
     "check": "Validate the project without touching data.",
     "refresh": "Bring datasets up to date, in dependency order.",
+    "rewind": "Undo a bad load, in a streaming table and all that is downstream.",
     "sql": "Run Databricks SQL against the project.",
     "status": "Show which datasets are fresh, and what the stale ones wait for.",
     "why": "Say why a dataset or job last ran, and why it is not running now.",

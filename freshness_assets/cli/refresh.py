@@ -1,5 +1,6 @@
 """`freshness refresh`."""
 
+from collections.abc import Sequence
 from typing import Annotated
 
 import typer
@@ -7,6 +8,7 @@ import typer
 from freshness_assets.cli.options import HERE, JsonOption, ProjectOption, TargetOption
 from freshness_assets.cli.output import print_json, progress, show, tell, tell_problems
 from freshness_assets.cli.selection import NamesArgument
+from freshness_assets.definitions.names import TableName
 from freshness_assets.history.entries import Cause, RefreshResult
 from freshness_assets.loading import load_graph
 from freshness_assets.problems import DefinitionError
@@ -39,20 +41,28 @@ def command(
     stray = graph.stray_errors
     tell_problems(stray)
     run = Run(graph, Cause(detail="freshness refresh"), graph.named(names or ()), allow_data_loss)
+    results = refresh_and_report(run, chosen, full, as_json)
+    look_and_announce(graph)
+    if as_json:
+        print_json({"refreshes": [result_document(result) for result in results]})
+    elif not chosen and not stray:
+        tell(f"{graph.settings.root} defines no materialized view or streaming table.")
+    raise typer.Exit(max([2 if stray and not names else 0, *(r.exit_status for r in results)]))
+
+
+def refresh_and_report(
+    run: Run, names: Sequence[TableName], full: bool, as_json: bool
+) -> list[RefreshResult]:
+    """Prints a line for each dataset as it is done; to stderr if stdout is kept for JSON."""
     results = []
-    for number, name in enumerate(chosen, 1):
-        with progress(f"[{number}/{len(chosen)}] {name}"):
+    for number, name in enumerate(names, 1):
+        with progress(f"[{number}/{len(names)}] {name}"):
             result = run.refresh(name, full)
         results.append(result)
         (tell if as_json else show)(_line(result))
         if result.outcome == "failed":
             tell(f"error: {result.reason}")
-    look_and_announce(graph)
-    if as_json:
-        print_json({"refreshes": [_document(result) for result in results]})
-    elif not chosen and not stray:
-        tell(f"{graph.settings.root} defines no materialized view or streaming table.")
-    raise typer.Exit(max([2 if stray and not names else 0, *(r.exit_status for r in results)]))
+    return results
 
 
 def _line(result: RefreshResult) -> str:
@@ -71,7 +81,7 @@ def _line(result: RefreshResult) -> str:
     return "\n".join(lines)
 
 
-def _document(result: RefreshResult) -> dict[str, object]:
+def result_document(result: RefreshResult) -> dict[str, object]:
     return {
         "dataset": result.dataset,
         "outcome": result.outcome,

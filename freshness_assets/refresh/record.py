@@ -15,7 +15,7 @@ from freshness_assets.definitions.names import TableName
 from freshness_assets.history.entries import ExpectationCount
 from freshness_assets.problems import FreshnessError
 from freshness_assets.storage.location import Location
-from freshness_assets.tables.snapshot import Snapshot
+from freshness_assets.tables.snapshot import Commit, Snapshot
 from freshness_assets.tables.warehouse import PRIVATE_FOLDER
 
 FORMAT_VERSION = 2
@@ -105,6 +105,12 @@ def read_record(snapshot: Snapshot | None) -> Record | None:
     if snapshot is None or token is None:
         return None
     return _read(snapshot.name, snapshot.location, token)
+
+
+def record_of(table: Snapshot, commit: Commit) -> Record | None:
+    """The record that one of the table's commits names; None if someone else made the commit."""
+    token = commit.transactions.get(APP_ID)
+    return None if token is None else _read(table.name, table.location, token)
 
 
 @lru_cache(maxsize=8192)

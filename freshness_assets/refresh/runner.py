@@ -4,7 +4,7 @@ import logging
 import os
 import random
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from threading import Lock
@@ -24,6 +24,7 @@ from freshness_assets.refresh.record import RecordLost, read_record
 from freshness_assets.storage.location import StorageError
 from freshness_assets.tables.errors import CommitConflict, HistoryLost
 from freshness_assets.tables.snapshot import Snapshot
+from freshness_assets.tables.timeline import rewound_since
 from freshness_assets.tables.warehouse import Warehouse
 
 # Each lost race means that someone else's commit landed, so this bounds only a flood of them.
@@ -116,6 +117,10 @@ class Run:
             target = self._warehouse.own(dataset.name)
             sources.update(self._pin(dataset, target))
             try:
+                if target and not result.full and _read_before_a_rewind(target, sources):
+                    from freshness_assets.refresh.rewind.runner import follow_sources
+
+                    target = follow_sources(self.graph, target, sources, result.cause)
                 done = refresh_once(
                     self.graph,
                     dataset,
@@ -142,7 +147,7 @@ class Run:
         )
 
     def _pin(self, dataset: Dataset, target: Snapshot | None) -> dict[TableName, Snapshot]:
-        """A racing refresh may have read past a pin. Pin again sooner than go back in time."""
+        """A pin is renewed if a racing refresh has read past it, or a rewind has undone it."""
         recorded = {}
         with suppress(RecordLost):
             recorded = dict(record.sources) if (record := read_record(target)) else {}
@@ -150,10 +155,13 @@ class Run:
         for name in self.graph.parents(dataset.name):
             with self._lock:
                 pinned, seen = self._pinned.get(name), recorded.get(name)
-                if pinned is None or (
-                    seen and (seen.id != pinned.id or seen.version > pinned.version)
+                latest = self._warehouse.latest(name)
+                if (
+                    pinned is None
+                    or (seen and (seen.id != pinned.id or seen.version > pinned.version))
+                    or (latest and rewound_since(latest, pinned.version))
                 ):
-                    pinned = self._warehouse.latest(name)
+                    pinned = latest
                 if pinned is None:
                     raise MissingTable(str(name), name in self.graph.datasets, dataset.origin)
                 sources[name] = self._pinned[name] = pinned
@@ -192,6 +200,17 @@ def log_refresh(graph: Graph, name: TableName, result: RefreshResult) -> None:
         _log.warning("The refresh of %s is not in the event log. %s", name, error)
     if result.outcome == "failed" and not repeated:
         notify(graph, name, "refresh_failed", result.reason)
+
+
+def _read_before_a_rewind(target: Snapshot, sources: Mapping[TableName, Snapshot]) -> bool:
+    with suppress(RecordLost):
+        recorded = record.sources if (record := read_record(target)) else {}
+        return any(
+            rewound_since(sources[name], seen.version)
+            for name, seen in recorded.items()
+            if name in sources
+        )
+    return False
 
 
 def _succeeded(result: RefreshResult, done: Refreshed) -> RefreshResult:

@@ -185,6 +185,10 @@ class Snapshot(ABC):
         """Where a path from the log leads."""
         return locate(path) if _ABSOLUTE.match(path) else self.location / path
 
+    def commit(self, version: int) -> Commit:
+        """The commit that made an earlier version, or `HistoryLost`."""
+        return self.at(version).commits_after(version - 1)[-1]
+
     @property
     @abstractmethod
     def live_files(self) -> Mapping[DataFile, DataFile]:

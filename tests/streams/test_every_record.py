@@ -125,6 +125,12 @@ class Story:
         self.parts["more"] += f", id + 1 AS c{next(self.numbers)}"
         self.redefine()
 
+    def rewind(self):
+        version = self.random.choice(sorted(self.versions))
+        assert self.project.run("rewind", "t", "--to", str(version)).status == 0
+        self.loaded = dict(self.versions[version])
+        self.check()
+
     def try_distinct(self):
         self.redefine(distinct="DISTINCT")
         self.refused(naming="--full")
@@ -133,7 +139,7 @@ class Story:
 
 STEPS = [
     *(Story.add_file, Story.grow_file, Story.grow_file, Story.save_again, Story.delete_file),
-    *(Story.overwrite_by_mistake, Story.land_cut_file),
+    *(Story.overwrite_by_mistake, Story.land_cut_file, Story.rewind),
     *(Story.respell_folder, Story.rename_flow, Story.add_column, Story.try_distinct),
 ]
 

@@ -3,7 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Sequence
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 from freshness_assets.commands.dml import grammar
 from freshness_assets.commands.dml.declarations import CLUSTERING
@@ -14,44 +14,46 @@ from freshness_assets.compiler.parsing.literals import quote_name
 from freshness_assets.compiler.scalars.casts import cast
 from freshness_assets.definitions.types import TIMESTAMP
 from freshness_assets.duck.text import sql
+from freshness_assets.history.entries import Cause
 from freshness_assets.problems import DefinitionError
+from freshness_assets.refresh.rewind.runner import rewind
 from freshness_assets.tables import scan, upkeep
 from freshness_assets.tables.delta.log import DeltaSnapshot
 from freshness_assets.tables.delta.retention import FILE_RETENTION, retention_of
-from freshness_assets.tables.errors import HistoryLost, MissingFile
+from freshness_assets.tables.errors import MissingFile
 from freshness_assets.tables.snapshot import DataFile
+from freshness_assets.tables.timeline import version_as_of
 from freshness_assets.tables.transaction import Transaction
 from freshness_assets.tables.writing import FILE_SIZE
 
 
 def restore(cursor: Cursor, work: StatementAttempt) -> Outcome:
+    """On a streaming table it is a rewind, since its positions must go back with its rows."""
     cursor.accept("TABLE")
-    table = work.target(work.table_name(cursor))
+    table = work.target(work.table_name(cursor), streaming_too=True)
     cursor.accept("TO")
     if cursor.accept("VERSION AS OF"):
         earlier = table.at(cursor.integer())
     else:
         cursor.expect("TIMESTAMP AS OF")
         moment = cast(work.expression(grammar.expression_text(cursor)), TIMESTAMP)
-        earlier = _as_of(
-            table, work.connection.execute(sql("SELECT {}", moment.sql)).fetchall()[0][0]
-        )
+        [(time,)] = work.connection.execute(sql("SELECT {}", moment.sql)).fetchall()
+        earlier = table.at(version_as_of(table, time))
     cursor.finish()
     added = [file for file in earlier.files if file not in table.live_files]
     removed = [file for file in table.files if file not in earlier.live_files]
-    for file in added:
-        if table.locate(file.path).stat() is None:
-            raise MissingFile.at(table.locate(file.path))
-    work.commit(table.name, table, Transaction("RESTORE", added, removed, restores=earlier))
+    notes = [f"Restored {table.name} to version {earlier.version}."]
+    if table.name in work.context.graph.datasets:
+        steps = rewind(work.context.graph, table.name, earlier.version, Cause(detail="RESTORE"))
+        others = (step.table.name for step in steps if step.table.name != table.name)
+        notes += (f"{name} went back with it." for name in others)
+    else:
+        for file in added:
+            if table.locate(file.path).stat() is None:
+                raise MissingFile.at(table.locate(file.path))
+        work.commit(table.name, table, Transaction("RESTORE", added, removed, restores=earlier))
     counts = {"num_removed_files": len(removed), "num_restored_files": len(added)}
-    return Outcome(f"Restored {table.name} to version {earlier.version}.", counts)
-
-
-def _as_of(table: DeltaSnapshot, moment: datetime | None) -> DeltaSnapshot:
-    for commit in table.history():
-        if moment and commit.timestamp <= moment:
-            return table.at(commit.version)
-    raise HistoryLost(f"The history of {table.name} does not reach back to {moment}.")
+    return Outcome("\n".join(notes), counts)
 
 
 def optimize(cursor: Cursor, work: StatementAttempt) -> Outcome:

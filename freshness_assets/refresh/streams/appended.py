@@ -10,9 +10,11 @@ from freshness_assets.duck.text import Sql
 from freshness_assets.problems import FreshnessError
 from freshness_assets.refresh.attempt import RefreshAttempt
 from freshness_assets.tables import scan as table_scan
-from freshness_assets.tables.changes import changes_in
-from freshness_assets.tables.errors import HistoryLost
+from freshness_assets.tables.changes import Changes, FileChange, changes_in
+from freshness_assets.tables.errors import HistoryLost, MissingFile
+from freshness_assets.tables.evolution import extends
 from freshness_assets.tables.snapshot import Commit, Snapshot
+from freshness_assets.tables.timeline import Timeline
 
 
 class StreamStopped(FreshnessError):
@@ -44,11 +46,13 @@ def appended_rows(
             attempt, f"{source.name} went back from version {version} to {source.version}"
         )
     try:
-        commits = [commit for commit in source.commits_after(version) if commit.changes_data]
+        if (later := (timeline := Timeline(source)).since(version)) is None:
+            raise _stopped(attempt, f"{source.name} was rewound to before version {version}")
+        commits = [commit for commit in later if commit.changes_data]
         rewrites = [commit for commit in commits if commit.removed]
         if rewrites and not scan.skip_change_commits:
             raise _changed(attempt, source, rewrites[0])
-        changes = changes_in(source, [c for c in commits if not c.removed], only_appends=True)
+        changes = appended_files(timeline, commits)
     except HistoryLost as error:
         cause = error.problem.message.splitlines()[0]
         fault = f"the history of {source.name} after version {version} is gone"
@@ -57,6 +61,24 @@ def appended_rows(
     removal = next(filter(takes_rows_away, rewrites), None)
     outlived = f"version {removal.version} of {source.name} removed rows" if removal else ""
     return Appended(changes.rows(attempt.connection, names), changes.empty, summary, outlived)
+
+
+def appended_files(source: Timeline, commits: Sequence[Commit]) -> Changes:
+    """What those of the timeline's `commits` that only append have added, or `HistoryLost`."""
+    table, appends = source.table, [c for c in commits if c.added and not c.removed]
+    if not appends or source.is_straight_from(appends[0].parent):
+        return changes_in(table, appends, only_appends=True)
+    layout = table.at(source.tip).layout
+    for commit in (c for c in appends if c is appends[0] or c.changes_metadata):
+        if not extends(layout, table.at(commit.version).layout):
+            raise HistoryLost(
+                f"The columns of {table.name} changed after version {commit.version}."
+            )
+    files = [file for commit in appends for file in commit.added]
+    for file in files:
+        if file not in table.live_files and table.locate(file.path).stat() is None:
+            raise MissingFile.at(table.locate(file.path))
+    return Changes(table, tuple(FileChange(file, 1) for file in files))
 
 
 def takes_rows_away(commit: Commit) -> bool:

@@ -19,7 +19,7 @@ from freshness_assets.refresh.streams.outside import noting_outside_writes
 from freshness_assets.refresh.streams.plans import declared_schema, has_cdc_flows, no_columns
 from freshness_assets.refresh.streams.renames import under_current_names, with_queries
 from freshness_assets.refresh.streams.repeats import require_no_repeat
-from freshness_assets.refresh.streams.state import StreamState
+from freshness_assets.refresh.streams.state import StreamState, allows_reset
 from freshness_assets.refresh.streams.target import (
     Edit,
     earlier_drops,
@@ -37,6 +37,8 @@ def compute(attempt: RefreshAttempt) -> Write | None:
     _require_reset_allowed(attempt)
     state = StreamState.of(None if attempt.full else attempt.record)
     state = under_current_names(attempt.dataset, state)
+    if attempt.target and not state.flows:
+        state = replace(state, began=attempt.target.version + 1)
     landed = {
         flow.name: LandedBatch(attempt, flow, state.flows.get(flow.name))
         for flow in attempt.dataset.flows
@@ -146,8 +148,7 @@ def _applies_changes(dataset: Dataset, state: StreamState) -> bool:
 
 def _require_reset_allowed(attempt: RefreshAttempt) -> None:
     dataset = attempt.dataset
-    allowed = dataset.properties.get("pipelines.reset.allowed", "true").strip().lower() == "true"
-    if attempt.full and attempt.target and not allowed:
+    if attempt.full and attempt.target and not allows_reset(dataset):
         raise FreshnessError(
             f"{dataset.name} has pipelines.reset.allowed = false, which forbids a full refresh. "
             "Its rows are kept.\nRefresh it without --full, or remove the property.",

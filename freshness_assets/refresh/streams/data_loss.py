@@ -1,8 +1,10 @@
 """Keeps a full refresh from dropping rows of a streaming table that it cannot read again."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+from freshness_assets.definitions.datasets import Flow
+from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.names import TableName
 from freshness_assets.duck.text import identifier, joined, sql
 from freshness_assets.ingest.inference.widening import widens_to
@@ -17,11 +19,12 @@ from freshness_assets.refresh.record import Record
 from freshness_assets.refresh.streams.appended import is_same_log, takes_rows_away
 from freshness_assets.refresh.streams.pending import streamed_reads
 from freshness_assets.refresh.streams.staging import fetch
-from freshness_assets.refresh.streams.state import FlowState, StreamState
+from freshness_assets.refresh.streams.state import StreamState
 from freshness_assets.storage.paths import locate
 from freshness_assets.tables import scan
 from freshness_assets.tables.delta.schema import plain_layout
 from freshness_assets.tables.errors import HistoryLost
+from freshness_assets.tables.timeline import Timeline
 from freshness_assets.tables.warehouse import Warehouse
 
 ALLOW_PROPERTY = "freshness.allow_data_loss"
@@ -55,28 +58,34 @@ def require_no_loss(attempt: RefreshAttempt, record: Record | None, write: Write
     )
 
 
+def lost_files(loaded: Iterable[tuple[list[str], LedgerEntry]]) -> Iterator[str]:
+    """A phrase for each file of `Ledger.loaded` whose loaded content is no longer there."""
+    for places, entry in loaded:
+        found = [still for place in places if (still := _holds(place, entry)) is not None]
+        if not any(found):
+            yield f"{places[0]} {'was overwritten' if found else 'is gone'}"
+
+
+def passing_over(graph: Graph, flow: Flow) -> Iterator[str]:
+    """A phrase for each folder whose files the flow would not load if it started again."""
+    for read in streamed_reads(graph, flow):
+        if not read_options(read).include_existing:
+            yield f"includeExistingFiles => false passes over the files in {read.path}"
+
+
 def _causes(attempt: RefreshAttempt, record: Record | None) -> Iterator[str]:
     if record is None:
         yield "the record of what it loaded is lost"
     for flow in attempt.dataset.flows:
-        for read in streamed_reads(attempt.graph, flow):
-            if not read_options(read).include_existing:
-                yield f"includeExistingFiles => false passes over the files in {read.path}"
+        yield from passing_over(attempt.graph, flow)
     for state in StreamState.of(record).flows.values():
         yield from filter(None, [state.outlived])
-        yield from _lost_files(attempt, state)
+        try:
+            yield from lost_files(state.loaded(attempt.settings, attempt.private).loaded())
+        except LedgerLost:
+            yield "the list of the files that it loaded is lost"
         for name, (table_id, version) in state.tables.items():
             yield from _lost_rows(attempt, TableName.parse(name), table_id, version)
-
-
-def _lost_files(attempt: RefreshAttempt, state: FlowState) -> Iterator[str]:
-    try:
-        for places, entry in state.loaded(attempt.settings, attempt.private).loaded():
-            found = [still for place in places if (still := _holds(place, entry)) is not None]
-            if not any(found):
-                yield f"{places[0]} {'was overwritten' if found else 'is gone'}"
-    except LedgerLost:
-        yield "the list of the files that it loaded is lost"
 
 
 def _holds(place: str, entry: LedgerEntry) -> bool | None:
@@ -98,7 +107,7 @@ def _lost_rows(
         yield f"{name} was dropped and created again"
     else:
         try:
-            for commit in filter(takes_rows_away, source.commits_after(version)):
+            for commit in filter(takes_rows_away, Timeline(source).since(version) or ()):
                 yield f"version {commit.version} of {name} ({commit.operation}) removed rows"
         except HistoryLost:
             yield f"the history of {name} after version {version} is gone"

@@ -7,6 +7,7 @@ from freshness_assets.refresh.streams.appended import StreamStopped
 from freshness_assets.refresh.streams.state import StreamState
 from freshness_assets.refresh.streams.target import kept_table
 from freshness_assets.tables.errors import HistoryLost
+from freshness_assets.tables.timeline import Timeline
 
 _ONLY_REMOVE_ROWS = ("DELETE", "TRUNCATE")
 
@@ -17,7 +18,7 @@ def noting_outside_writes(attempt: RefreshAttempt, state: StreamState) -> Stream
     if table is None or state.version is None or not state.takes_rows_back:
         return replace(state, version=attempt.target.version + 1 if attempt.target else 0)
     try:
-        commits = [c for c in table.commits_after(state.version) if c.changes_data]
+        commits = [c for c in Timeline(table).since(state.version) or () if c.changes_data]
         if commits and set(table.at(state.version).files) == set(table.files):
             commits = []
     except HistoryLost:
@@ -27,7 +28,8 @@ def noting_outside_writes(attempt: RefreshAttempt, state: StreamState) -> Stream
             raise StreamStopped(
                 f"{table.name} is stopped: it was restored in version {commit.version}, and what "
                 "it keeps of earlier batches was not.\n"
-                f"Restore it to version {state.version}, or start again with "
+                f"Restore it to version {state.version}, take both back with `freshness rewind "
+                f"{table.name} --to VERSION`, or start again with "
                 f"`freshness refresh --full {table.name}`.",
                 attempt.dataset.origin,
             )

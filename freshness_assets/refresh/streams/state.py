@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-from freshness_assets.definitions.datasets import Flow
+from freshness_assets.definitions.datasets import Dataset, Flow
 from freshness_assets.definitions.settings import Settings
 from freshness_assets.definitions.types import Schema
 from freshness_assets.ingest.ledger import Ledger
@@ -37,6 +37,7 @@ class FlowState:
     """Hashes of the query's text and of its fingerprint, by which a renamed flow is known."""
     retired: bool = False
     """Whether the flow was out of the definition at the last commit."""
+    ran_once: bool = False
     outlived: str = ""
     """Why some of the rows that it loaded are no longer in its sources, if it saw them go."""
 
@@ -53,7 +54,7 @@ class FlowState:
         return any(old == new for old, new in zip(self.query, _hashes(flow), strict=False))
 
     def noting(self, flow: Flow) -> "FlowState":
-        return replace(self, query=_hashes(flow), retired=False)
+        return replace(self, query=_hashes(flow), retired=False, ran_once=flow.once)
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,8 @@ class StreamState:
     cdc: Mapping[str, Any] | None = None
     version: int | None = None
     """The table's version that took in the last batch."""
+    began: int = 0
+    """The table's version that took in the first batch, as after a full refresh."""
     altered: bool = False
     """Whether someone else has written rows, which a flow might then fail to find as its own."""
 
@@ -92,6 +95,10 @@ class StreamState:
             names += [name for name, _ in self.cdc.get("segments", ())]  # Format 1.
             names += filter(None, [self.cdc["truncation"]])
         return tuple(names)
+
+
+def allows_reset(dataset: Dataset) -> bool:
+    return dataset.properties.get("pipelines.reset.allowed", "true").strip().lower() == "true"
 
 
 def _hashes(flow: Flow) -> list[str]:

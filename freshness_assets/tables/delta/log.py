@@ -54,6 +54,10 @@ class DeltaSnapshot(Snapshot):
         self._check_reachable(version, lowest=-1)
         return self.log.commits(range(version + 1, self.version + 1))
 
+    def commit(self, version: int) -> Commit:
+        self._check_reachable(version, lowest=0)
+        return self.log.commits(range(version, version + 1))[0]
+
     def history(self) -> Iterator[Commit]:
         with suppress(HistoryLost):
             for version in range(self.version, -1, -1):

@@ -1,0 +1,85 @@
+"""What must still exist for a table to go back, and then to go on without losing a row."""
+
+from collections.abc import Iterator, Mapping
+
+from freshness_assets.definitions.graph import Graph
+from freshness_assets.definitions.names import TableName
+from freshness_assets.refresh.record import read_record
+from freshness_assets.refresh.rewind.planning import RewindStep
+from freshness_assets.refresh.streams.appended import appended_files, is_same_log
+from freshness_assets.refresh.streams.data_loss import lost_files, passing_over
+from freshness_assets.refresh.streams.state import FlowState, StreamState, allows_reset
+from freshness_assets.tables.deletion_vectors import vector_path
+from freshness_assets.tables.delta import protocol
+from freshness_assets.tables.errors import HistoryLost
+from freshness_assets.tables.timeline import Timeline
+from freshness_assets.tables.warehouse import PRIVATE_FOLDER
+
+
+def obstacles(
+    graph: Graph, step: RewindStep, sources: Mapping[TableName, Timeline], named: bool
+) -> Iterator[str]:
+    """Why the step cannot be taken. Only the table that the user `named` may lose files' rows."""
+    table, dataset = step.table, graph.datasets.get(step.table.name)
+    if protocol.is_on(table.properties, protocol.APPEND_ONLY):
+        yield "its property delta.appendOnly is true"
+    if step.earlier is None and dataset and not allows_reset(dataset):
+        yield "it would have to start again, and has pipelines.reset.allowed = false"
+    if dataset and step.earlier and (step.record is None or step.record.kind != dataset.kind):
+        yield f"it was not a {dataset.kind.replace('_', ' ')} of this project then"
+    yield from _missing_files(step)
+    now, then = StreamState.of(read_record(table)), StreamState.of(step.record)
+    private = table.location / PRIVATE_FOLDER
+    for name in then.files:
+        if (private / name).stat() is None:
+            yield f"its private state {private / name} is gone"
+    for flow in then.flows.values():
+        yield from _unreadable_history(flow, sources)
+    if not named:
+        yield from _rows_lost_for_good(graph, step, now, then)
+
+
+def _missing_files(step: RewindStep) -> Iterator[str]:
+    for file in step.earlier.files if step.earlier else ():
+        if file not in step.table.live_files:
+            vector = file.deletion_vector and vector_path(file.deletion_vector)
+            for location in map(step.table.locate, filter(None, (file.path, vector))):
+                if location.stat() is None:
+                    yield f"its data file {location} is gone"
+
+
+def _unreadable_history(flow: FlowState, sources: Mapping[TableName, Timeline]) -> Iterator[str]:
+    """The flow will read its source tables' later commits again."""
+    for key, (table_id, version) in flow.tables.items():
+        source = sources.get(TableName.parse(key))
+        if source is None or flow.retired or flow.ran_once or key in flow.former_tables:
+            continue
+        fault = f"it could not read {key} again from version {version}"
+        if not is_same_log(source.table, table_id, version):
+            yield f"{fault}, as that table was dropped and created again"
+            continue
+        try:
+            appended_files(source, source.since(version) or [])
+        except HistoryLost as error:
+            yield f"{fault} ({error.problem.message.splitlines()[0].removesuffix('.')})"
+
+
+def _rows_lost_for_good(
+    graph: Graph, step: RewindStep, now: StreamState, then: StreamState
+) -> Iterator[str]:
+    """A table downstream also gives up what it took from its other sources meanwhile."""
+    private = step.table.location / PRIVATE_FOLDER
+    earlier = {
+        (places[0], entry.length, entry.digest)
+        for flow in then.flows.values()
+        for places, entry in flow.loaded(graph.settings, private).loaded()
+    }
+    for new in graph.datasets[step.table.name].flows:
+        if new.name in now.flows and new.name not in then.flows:
+            yield from (f"it would start again, and {why}" for why in passing_over(graph, new))
+    for flow in now.flows.values():
+        loaded = flow.loaded(graph.settings, private).loaded()
+        later = ((at, e) for at, e in loaded if (at[0], e.length, e.digest) not in earlier)
+        causes = [*lost_files(later), *([flow.outlived] if not then.flows else [])]
+        for cause in filter(None, causes):
+            yield f"it would give up rows that it cannot read again: {cause}"

@@ -1,0 +1,191 @@
+"""`freshness rewind` and RESTORE: a bad load is undone in every layer, and its fix loads once."""
+
+import os
+import shutil
+import time
+
+import pytest
+
+from freshness_assets.refresh.rewind import runner
+from freshness_assets.refresh.runner import Run
+
+BRONZE = "CREATE STREAMING TABLE t AS SELECT id, k FROM STREAM read_files($IN);"
+SILVER = "CREATE STREAMING TABLE silver AS SELECT id FROM STREAM(t);"
+LAYERS = f"""{BRONZE} {SILVER}
+CREATE STREAMING TABLE counts AS SELECT k, count(*) AS n FROM STREAM(t) GROUP BY k;
+CREATE STREAMING TABLE latest;
+CREATE FLOW f AS AUTO CDC INTO latest FROM STREAM(t) KEYS (k) SEQUENCE BY id;
+CREATE MATERIALIZED VIEW total AS SELECT sum(id) AS total FROM silver;
+CREATE MATERIALIZED VIEW doubled AS SELECT id * 2 AS id FROM silver;
+CREATE STREAMING TABLE last AS SELECT id FROM STREAM(doubled) WITH (SKIPCHANGECOMMITS);
+"""
+TABLES = ["t", "silver", "counts", "latest", "total", "doubled", "last"]
+
+
+@pytest.fixture
+def load(project, land):
+    def load(name, *ids, only=()):
+        path = land(name, "id,k\n" + "".join(f"{n},a\n" for n in ids))
+        project.refresh(*only)
+        return path
+
+    return load
+
+
+@pytest.fixture
+def rewind(project):
+    def rewind(to, *more, status=0, name="t"):
+        done = project.run("rewind", name, "--to", str(to), *more)
+        assert done.status == status, done.err
+        return done
+
+    return rewind
+
+
+def holding(*ids):
+    rows = [(n,) for n in ids]
+    twice = [(2 * n,) for n in ids]
+    kept = [[(n, "a") for n in ids], rows, [("a", len(ids))], [(max(ids), "a")], [(sum(ids),)]]
+    return [*kept, twice, twice]
+
+
+def contents(project):
+    return [project.rows(table) for table in TABLES]
+
+
+def versions(project, tables=TABLES):
+    return [project.delta(table).version() for table in tables]
+
+
+def test_every_layer_goes_back_and_a_corrected_file_loads_once(project, define, load, rewind):
+    define(LAYERS)
+    load("1.csv", 1).unlink()
+    load("2.csv", 2, only=["t"])
+    load("3.csv", 999)
+    load("4.csv", 4)
+    before = versions(project)
+    assert "would rewind  main.default.latest" in rewind(1, "--dry-run").out
+    assert versions(project) == before
+
+    done = rewind(1, "--json").json
+    assert done["rewinds"][0] == {
+        "dataset": "main.default.t",
+        "from_version": 3,
+        "to_version": 1,
+        "rows_before": 4,
+        "rows_after": 2,
+    }
+    assert contents(project) == holding(1, 2)
+    after = versions(project)
+    assert "at that point already" in rewind(1).out
+    assert versions(project) == after
+
+    load("3.csv", 3)
+    assert contents(project) == holding(1, 2, 3, 4)
+    project.verify()
+
+
+@pytest.mark.parametrize("finish", [("rewind", "t", "--to", "0"), ("refresh",)])
+def test_a_rewind_that_was_killed_is_finished_by_either_command(
+    project, define, load, rewind, monkeypatch, finish
+):
+    define(LAYERS)
+    load("1.csv", 1)
+    load("2.csv", 999).unlink()
+    with monkeypatch.context() as patch:
+        patch.setattr(runner, "follow_sources", lambda *_: (_ for _ in ()).throw(SystemExit(9)))
+        rewind(0, status=9)
+    assert project.rows("silver") == [(1,), (999,)]
+    assert project.run(*finish).status == 0
+    assert contents(project) == holding(1)
+
+
+def test_a_refresh_that_pinned_the_bad_version_does_not_load_it(
+    project, define, land, load, rewind
+):
+    define(BRONZE + SILVER)
+    load("1.csv", 1)
+    land("2.csv", "id,k\n999,a\n")
+    graph = project.graph()
+    run = Run(graph)
+    run.refresh(graph.resolve("t"))
+    rewind(0)
+    run.refresh(graph.resolve("silver"))
+    assert project.rows("silver") == [(1,)]
+
+
+def test_a_rewind_can_be_undone_and_done_again(project, define, load, rewind):
+    define(BRONZE)
+    load("1.csv", 1)
+    load("2.csv", 2).unlink()
+    define(BRONZE + SILVER)
+    project.refresh()
+    for version, ids in [(0, [1]), (1, [1, 2]), (2, [1]), (3, [1, 2])]:
+        rewind(version)
+        assert project.rows("silver") == [(n,) for n in ids]
+
+
+def test_a_time_names_the_version_of_then_and_columns_go_back(project, define, land, load, rewind):
+    define(BRONZE.replace("id, k", "*") + SILVER)
+    load("1.csv", 1)
+    load("2.csv", 2, only=["t"])
+    [(then,)] = project.sql("SELECT CAST(current_timestamp() AS STRING)")
+    time.sleep(0.01)
+    bad = land("3.csv", "id,junk\n999,x\n")
+    project.refresh("t")
+    bad.unlink()
+    rewind(then)
+    assert project.rows("t") == [(1, "a", None), (2, "a", None)]
+    assert project.rows("silver") == [(1,), (2,)]
+
+
+def test_a_source_table_and_a_stream_that_joins_it_go_back(project, define, rewind):
+    define("""CREATE STREAMING TABLE t (n BIGINT GENERATED ALWAYS AS IDENTITY, id INT, v INT)
+              AS SELECT id, v FROM STREAM(src) CROSS JOIN rates""")
+    project.sql("CREATE TABLE src AS SELECT 1 AS id; CREATE TABLE rates AS SELECT 5 AS v")
+    project.refresh()
+    project.sql("UPDATE rates SET v = 999; INSERT INTO src VALUES (2)")
+    project.refresh()
+    rewind(0, name="rates")
+    assert project.rows("t") == [(1, 1, 5), (3, 2, 5)]
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda p: p.sql("VACUUM counts RETAIN 0 HOURS"), "counts cannot go back"),
+        (lambda p: shutil.rmtree(p.path("latest") / "_freshness/state"), "private state"),
+        (lambda p: (p.root / "other/2.csv").unlink(), "other/2.csv is gone"),
+    ],
+)
+def test_lost_history_is_refused_before_anything_changes(
+    project, define, load, rewind, damage, cause
+):
+    other = "CREATE FLOW g AS INSERT INTO silver BY NAME SELECT id FROM STREAM read_files('other')"
+    define(LAYERS + other)
+    for n in (1, 2):
+        os.utime(project.write(f"other/{n}.csv", f"id\n{10 * n}\n"), (1e9, 1e9))
+        load(f"{n}.csv", n)
+    damage(project)
+    before = versions(project)
+    assert cause in rewind(0, status=1).err
+    assert versions(project) == before
+
+
+def test_what_names_no_point_or_no_stream_is_explained(project, define, load, rewind):
+    define(BRONZE + "CREATE MATERIALIZED VIEW v AS SELECT * FROM t")
+    load("1.csv", 1)
+    assert "has no version 7" in rewind(7, status=2).err
+    assert "Give a version" in rewind("yesterday", status=2).err
+    assert "does not reach back" in rewind("2001-01-01", status=1).err
+    assert "follows its sources" in rewind(0, name="v", status=2).err
+
+
+def test_restore_takes_the_position_and_the_streams_downstream_back(project, define, load):
+    define(BRONZE + SILVER)
+    load("1.csv", 1)
+    load("2.csv", 999)
+    project.sql("RESTORE TABLE t TO VERSION AS OF 0")
+    assert project.rows("silver") == [(1,)]
+    load("2.csv", 2)
+    assert project.rows("silver") == [(1,), (2,)]
