@@ -4,12 +4,13 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
 from importlib import import_module
 from itertools import pairwise
 
 import typer
 
-from freshness_assets.cli.output import print_json, reserved_stdout, tell
+from freshness_assets.cli.output import only_data_on_stdout, print_json, tell
 from freshness_assets.problems import DefinitionError, FreshnessError
 
 # The summaries are here so that `--help` imports no command, and a command imports no other.
@@ -43,7 +44,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if arguments is None else arguments)
     _survive_any_terminal()
     try:
-        with reserved_stdout():
+        with only_data_on_stdout() if _asks_for(words, "json", "csv") else nullcontext():
             _application(words)(args=words, prog_name="freshness")
     except SystemExit as ending:
         if usage_error := getattr(ending.__context__, "format_message", None):
@@ -118,5 +119,10 @@ def _report(error: FreshnessError, words: Sequence[str]) -> int:
 
 
 def _report_as_json(message: str, words: Sequence[str]) -> None:
-    if {"--json", "--format=json"} & set(words) or ("--format", "json") in pairwise(words):
+    if _asks_for(words, "json"):
         print_json({"error": message})
+
+
+def _asks_for(words: Sequence[str], *formats: str) -> bool:
+    given = {*words, *(f"{option}={value}" for option, value in pairwise(words))}
+    return "--json" in given or any(f"--format={name}" in given for name in formats)

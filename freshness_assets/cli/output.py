@@ -5,13 +5,16 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, redirect_stdout, suppress
+from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
+from contextvars import ContextVar
 from datetime import UTC, datetime
+from typing import TextIO
 
 from freshness_assets.problems import Problem
 
 # Names and values come from users' files, and must not be able to drive the terminal.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_data_stream: ContextVar[TextIO] = ContextVar("data_stream")
 
 
 def show(text: str = "") -> None:
@@ -31,7 +34,12 @@ def tell_problems(problems: Iterable[Problem]) -> None:
 
 def print_json(document: Mapping[str, object]) -> None:
     """Times become ISO 8601 in UTC, and other objects, such as table names, their `str`."""
-    print(json.dumps(document, default=_json_text, allow_nan=False))
+    print_data([json.dumps(document, default=_json_text, allow_nan=False)])
+
+
+def print_data(lines: Iterable[str]) -> None:
+    """Print what a program will read, past `only_data_on_stdout`."""
+    _data_stream.get(sys.stdout).writelines(f"{line}\n" for line in lines)
 
 
 def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -60,23 +68,21 @@ def progress(text: str) -> Iterator[Callable[[str], None]]:
 
 
 @contextmanager
-def reserved_stdout() -> Iterator[None]:
-    """Leave standard output to `sys.stdout` alone: subprocesses and native code get stderr."""
-    if (original := sys.stdout) is None or original is not sys.__stdout__:
-        yield
-        return
-    original.flush()
-    buffering = 1 if original.isatty() or os.environ.get("PYTHONUNBUFFERED") else -1
-    private = os.fdopen(os.dup(1), "w", buffering, original.encoding, original.errors)
-    os.dup2(2, 1)
-    try:
-        with redirect_stdout(private):
+def only_data_on_stdout() -> Iterator[None]:
+    """Send to stderr all but `print_data`: users' prints, their subprocesses' and native code's."""
+    with ExitStack() as undo:
+        stream = sys.stdout
+        if stream is sys.__stdout__:
+            stream.flush()
+            undo.enter_context(suppress(BrokenPipeError))
+            stream = os.fdopen(os.dup(1), "w", encoding=stream.encoding, errors=stream.errors)
+            undo.enter_context(stream)
+            os.dup2(2, 1)
+            undo.callback(os.dup2, stream.fileno(), 1)
+            undo.callback(sys.stdout.flush)
+        undo.callback(_data_stream.reset, _data_stream.set(stream))
+        with redirect_stdout(sys.stderr):
             yield
-    finally:
-        original.flush()
-        os.dup2(private.fileno(), 1)
-        with suppress(BrokenPipeError):
-            private.close()
 
 
 def _harmless(text: str) -> str:

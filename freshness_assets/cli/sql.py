@@ -7,7 +7,15 @@ from typing import Annotated
 import typer
 
 from freshness_assets.cli.options import HERE, ProjectOption, TargetOption
-from freshness_assets.cli.output import print_json, progress, show, show_table, tell, tell_problems
+from freshness_assets.cli.output import (
+    print_data,
+    print_json,
+    progress,
+    show,
+    show_table,
+    tell,
+    tell_problems,
+)
 from freshness_assets.commands import formats
 from freshness_assets.commands.execute import Executor
 from freshness_assets.commands.results import Result
@@ -77,7 +85,7 @@ def command(
     if output is ResultFormat.JSON:
         _print_json(last)
     elif output is ResultFormat.CSV and last.schema:
-        sys.stdout.writelines(f"{line}\n" for line in formats.csv_lines(last, raw))
+        print_data(formats.csv_lines(last, raw))
 
 
 def _script(text: str) -> str:

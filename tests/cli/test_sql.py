@@ -42,12 +42,28 @@ def test_csv_text_is_not_run_by_a_spreadsheet_unless_it_is_asked_for_raw(project
     assert raw.out == '@a,b,c,d,e,f,g\n=1+1, +x,-2+3,-2,-1.5,"",\n'
 
 
-def test_what_a_definitions_subprocess_prints_stays_out_of_the_json(project):
+NOISY = """
+import os
+from freshness_assets.jobs import materialized_view
+
+os.system("echo loading")
+
+@materialized_view(name="v", inputs=["t"])
+def v(t):
+    print("printing")
+    os.write(1, b"native")
+    return t
+"""
+
+
+def test_what_definitions_print_stays_out_of_the_json(project):
+    project.append("t", [{"n": 1}])
     project.write("freshness.yml", "python: [noisy.py]")
-    project.write("noisy.py", "import os\nos.system('echo noise')\nos.write(1, b'more')")
-    command = [sys.executable, "-m", "freshness_assets", "check", "--json"]
+    project.write("noisy.py", NOISY)
+    command = [sys.executable, "-m", "freshness_assets", "refresh", "--json"]
     done = subprocess.run([*command, "--project", project.root], capture_output=True, text=True)
-    assert (json.loads(done.stdout)["datasets"], done.stderr) == ([], "noise\nmore")
+    assert json.loads(done.stdout)["refreshes"][0]["outcome"] == "refreshed"
+    assert all(word in done.stderr for word in ("loading", "printing", "native"))
 
 
 @pytest.mark.parametrize(
