@@ -116,14 +116,23 @@ def test_other_content_stops_the_refresh_until_it_is_settled(project, define, la
     assert ids(project) == sorted([10, *map(int, other.split()[1:])])
 
 
-def test_a_format_1_ledger_follows_files_that_grow_or_change(project):
+@pytest.mark.parametrize(
+    ("content", "options", "added"),
+    [
+        ("1,a\n2,b\n4,a\n9,z\n", "", [9]),
+        ("6,a\n7,b\n8,a\n9,z\n", "", None),
+        ("7,q\n", "", None),
+        ("1,a\n2,b\n4,a\n", ", allowOverwrites => true", []),
+        ("6,a\n7,b\n8,a\n", ", allowOverwrites => true", [6, 7, 8]),
+    ],
+)
+def test_a_format_1_ledger_follows_files_that_change(project, land, content, options, added):
     shutil.unpack_archive(Path(__file__).parents[1] / "stored/format-1.zip", project.root)
-    for content, status in [("9,z\n", 0), ("", 1)]:
-        path = project.root / "volumes/main/raw/in/1.csv"
-        path.write_text(path.read_text() + content if content else "id,shop\n7,q\n")
-        os.utime(path, (1e9, 1e9))
-        project.refresh("events", status=status)
-        assert project.rows("events") == [(1, "a"), (2, "b"), (4, "a"), (9, "z")]
+    text = (project.root / "shop.sql").read_text()
+    project.write("shop.sql", text.replace("raw/in'", f"raw/in'{options}"))
+    land("1.csv", f"id,shop\n{content}")
+    project.refresh("events", status=int(added is None))
+    assert [row[0] for row in project.rows("events")] == [1, 2, 4, *(added or ())]
 
 
 def test_a_flow_keeps_its_position_under_any_name(project, define):

@@ -9,40 +9,23 @@ from freshness_assets.compiler.traversal import walk
 from freshness_assets.definitions.datasets import Flow
 from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.queries import FileRead
-from freshness_assets.definitions.types import Schema
 from freshness_assets.duck.text import Sql
 from freshness_assets.ingest.listing import list_files
-from freshness_assets.ingest.reader import OpenedFiles
-from freshness_assets.ingest.settling import settle_seconds
-from freshness_assets.problems import DefinitionError, SourceLocation
+from freshness_assets.problems import DefinitionError
 from freshness_assets.refresh.attempt import RefreshAttempt
-from freshness_assets.refresh.catalog import ProjectCatalog
 from freshness_assets.refresh.streams.appended import Appended, appended_rows
+from freshness_assets.refresh.streams.catalog import FlowCatalog
 from freshness_assets.refresh.streams.landed import LandedBatch
 from freshness_assets.refresh.streams.state import FlowState
 from freshness_assets.refresh.streams.streamable import check_streamable
 from freshness_assets.tables.snapshot import Snapshot
 
 
-class _FlowCatalog(ProjectCatalog):
-    """A streamed folder has the columns of the files loaded so far, not of all its files."""
-
-    def __init__(self, attempt: RefreshAttempt, opened: Mapping[FileRead, OpenedFiles]) -> None:
-        seconds = settle_seconds(attempt.dataset)
-        super().__init__(attempt.graph, attempt.sources, attempt.connection, seconds)
-        self.opened = opened
-
-    def schema(self, source: TableName | FileRead, origin: SourceLocation) -> Schema:
-        if isinstance(source, FileRead) and source in self.opened:
-            return self.opened[source].schema.columns
-        return super().schema(source, origin)
-
-
 @dataclass(frozen=True)
 class FlowBatch:
     flow: Flow
     node: Node
-    catalog: _FlowCatalog
+    catalog: FlowCatalog
     landed: LandedBatch
     appended: Mapping[Scan, Appended]
     state: FlowState
@@ -86,7 +69,7 @@ def plan_flow(
 ) -> FlowBatch:
     """`landed` is open."""
     state = earlier or FlowState()
-    catalog = _FlowCatalog(attempt, landed.opened)
+    catalog = FlowCatalog(attempt, landed.opened)
     node = analyze(flow.query, catalog)
     check_streamable(flow, node)
     appended, sources, new_tables, positions = {}, {}, [], dict(state.tables)

@@ -91,7 +91,9 @@ class LandedBatch:
     def open(self, may_sample: bool) -> None:
         """Raises `NoFilesYet` if the columns cannot be known."""
         self._intakes = self._intakes or {
-            read: Intake(self._attempt, read, files, self._ledger, self._stored_schema(read))
+            read: Intake(
+                self._attempt, self._flow, read, files, self._ledger, self._stored_schema(read)
+            )
             for read, files in self.files.items()
         }
         self.opened = {read: self._open(read, may_sample) for read in self.files}

@@ -5,18 +5,20 @@ from contextlib import suppress
 
 import duckdb
 
+from freshness_assets.definitions.datasets import Flow
 from freshness_assets.definitions.queries import FileRead
 from freshness_assets.duck.text import Sql, sql
 from freshness_assets.ingest.ledger import KnownFile, Ledger, LedgerEntry
 from freshness_assets.ingest.listing import LandedFile
 from freshness_assets.ingest.options import read_options
 from freshness_assets.ingest.reader import OpenedFiles, open_files
-from freshness_assets.ingest.revisions import loaded_part, revision_of
+from freshness_assets.ingest.revisions import Revision, loaded_part, revision_of
 from freshness_assets.ingest.scans import Scratch
 from freshness_assets.ingest.schema import FileSchema
 from freshness_assets.problems import FreshnessError
 from freshness_assets.refresh.attempt import RefreshAttempt
 from freshness_assets.refresh.streams.appended import StreamStopped
+from freshness_assets.refresh.streams.evidence import has_rows_of
 from freshness_assets.refresh.streams.staging import fetch
 
 _FILES_NAMED = 3
@@ -32,12 +34,13 @@ class Intake:
     def __init__(
         self,
         attempt: RefreshAttempt,
+        flow: Flow,
         read: FileRead,
         waiting: Sequence[LandedFile],
         ledger: Ledger,
         schema: FileSchema | None,
     ) -> None:
-        self._attempt, self._read, self._schema = attempt, read, schema
+        self._attempt, self._flow, self._read, self._schema = attempt, flow, read, schema
         self._scratch = Scratch()
         self._in_use: list[OpenedFiles] = []
         self.files: list[LandedFile] = []
@@ -67,6 +70,8 @@ class Intake:
 
     def _revisit(self, file: LandedFile, known: KnownFile) -> None:
         revision = revision_of(file, known.entry)
+        if not known.entry.digest and not self._is_likely(revision, file, known.entry):
+            revision = "replaced"
         if revision == "same":
             if not known.entry.was_loaded:
                 self.never_loaded[file] = LedgerEntry.passing_over(file)
@@ -79,6 +84,21 @@ class Intake:
                 return
         another_file = known.elsewhere or not known.entry.was_loaded
         (self.files if another_file else self.overwritten).append(file)
+
+    def _is_likely(self, revision: Revision, file: LandedFile, entry: LedgerEntry) -> bool:
+        """Format 1 stored no digest, so a verdict from the size is checked against the table.
+
+        Where that cannot tell, the file counts as overwritten only if overwrites are expected.
+        """
+        expected = bool(read_options(self._read).allow_overwrites)
+        if revision == "replaced" or (revision == "same" and not expected):
+            return True
+        part = loaded_part(file, entry, self._scratch)
+        with suppress(FreshnessError):
+            opened = open_files(self._attempt.connection, self._read, [part], self._schema)
+            if (found := has_rows_of(self._attempt, self._flow, self._read, opened)) is not None:
+                return found
+        return not expected
 
     def _keeps_rows_of(self, file: LandedFile, part: LandedFile) -> bool:
         """False if the added bytes changed an earlier row, as by finishing its last line."""

@@ -102,7 +102,9 @@ def allows_reset(dataset: Dataset) -> bool:
 
 
 def _hashes(flow: Flow) -> list[str]:
-    texts = flow.query.text.strip() or flow.query.fingerprint, flow.query.fingerprint
+    """The text of a DataFrame is only for display, and flows made in a loop share it."""
+    query = flow.query
+    texts = query.fingerprint if query.syntax else query.text.strip(), query.fingerprint
     return [hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16] for text in texts]
 
 
