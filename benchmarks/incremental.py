@@ -18,7 +18,7 @@ from deltalake import write_deltalake
 from benchmarks import tpch
 from benchmarks.changing_tpch import BATCHES, Tpch, link
 from benchmarks.measuring import DATA, at_least, at_most, print_table
-from benchmarks.view_timing import Bench, Timing, medians
+from benchmarks.view_timing import Bench, Timing, medians, print_timings
 
 CHART = Path(__file__).parents[1] / "docs" / "images" / "incremental.svg"
 VIEWS = {
@@ -213,14 +213,7 @@ def main() -> None:
         suite = Suite(Path(scratch), options.scale, options.refreshes)
         summary = [row for case in options.cases or CASES for row in getattr(suite, case)()]
     print_table(["Measure", "Ratio", "Target", "Met"], summary)
-    print_table(
-        ["Case", "View", "Strategy", "Recompute (s)", "Refresh (s)", "Speed-up"],
-        (
-            [case, view, t.strategy, f"{t.recompute:.3f}", f"{t.refresh:.3f}", f"{t.speed_up:.2f}"]
-            for case, timings in suite.details.items()
-            for view, t in timings.items()
-        ),
-    )
+    print_timings(suite.details)
     if (options.chart or options.scale == 10) and {APPENDED, CLUSTERED} <= suite.details.keys():
         draw_chart(suite.details, options.scale)
 

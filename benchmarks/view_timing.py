@@ -12,7 +12,8 @@ from deltalake import DeltaTable
 
 from benchmarks import tpch
 from benchmarks.changing_tpch import link
-from benchmarks.measuring import seconds
+from benchmarks.measuring import print_table, seconds
+from freshness_assets.definitions.graph import Graph
 from freshness_assets.history.entries import RefreshResult
 from freshness_assets.loading import load_graph
 from freshness_assets.refresh.runner import Run
@@ -43,6 +44,27 @@ def medians(rounds: Sequence[Mapping[str, Timing]]) -> dict[str, Timing]:
     }
 
 
+def timed_refresh(graph: Graph, dataset: str) -> tuple[float, str]:
+    """The seconds of everything, upkeep and the event log included, and the strategy."""
+    results: list[RefreshResult] = []
+    name = graph.resolve(dataset)
+    taken = seconds(lambda: results.append(Run(graph).refresh(name)))
+    if not results[0].succeeded:
+        raise SystemExit(f"{dataset} failed: {results[0].reason}")
+    return taken, results[0].strategy
+
+
+def print_timings(cases: Mapping[str, Mapping[str, Timing]]) -> None:
+    print_table(
+        ["Case", "Dataset", "Strategy", "Recompute (s)", "Refresh (s)", "Speed-up"],
+        (
+            [case, name, t.strategy, f"{t.recompute:.3f}", f"{t.refresh:.3f}", f"{t.speed_up:.2f}"]
+            for case, timings in cases.items()
+            for name, t in timings.items()
+        ),
+    )
+
+
 class Bench:
     """A project with `views` over the TPC-H tables in `tables`."""
 
@@ -61,13 +83,7 @@ class Bench:
         shutil.rmtree(self.root)
 
     def refresh(self, view: str) -> tuple[float, str]:
-        """The seconds of everything, upkeep and the event log included, and the strategy."""
-        results: list[RefreshResult] = []
-        name = self.graph.resolve(view)
-        taken = seconds(lambda: results.append(Run(self.graph).refresh(name)))
-        if not results[0].succeeded:
-            raise SystemExit(f"{view} failed: {results[0].reason}")
-        return taken, results[0].strategy
+        return timed_refresh(self.graph, view)
 
     def measure(self) -> dict[str, Timing]:
         timings = {}

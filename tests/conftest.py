@@ -99,3 +99,14 @@ def project(tmp_path, capsys):
     root = tmp_path / "project"
     root.mkdir()
     return Sandbox(root, capsys)
+
+
+@pytest.fixture
+def as_if_large(monkeypatch):
+    """Make tiny tables take the paths of large ones: indexes, pruning, a short prefix."""
+    from freshness_assets.refresh.incremental import sizes
+    from freshness_assets.refresh.incremental.rules import limit
+
+    monkeypatch.setattr(sizes, "FEW_ROWS", 0)
+    monkeypatch.setattr(sizes, "SCANNED_TO_A_LOOKED_UP_ROW", 1)
+    monkeypatch.setattr(limit, "SPARE_ROWS", 0)

@@ -24,6 +24,7 @@ class Settings:
     default_trigger: Literal["manual", "on_update"] = "manual"
     default_at_most_every: timedelta = timedelta(0)
     memory_limit: str | None = None
+    deletion_vectors: bool = False
     python: tuple[str, ...] = ()
     tables: Mapping[str, str] = field(default_factory=dict)
     locations: Mapping[str, str] = field(default_factory=dict)

@@ -140,6 +140,7 @@ _READERS: dict[str, Callable[[ConfigNode, Settings], Any]] = {
     "default_trigger": lambda node, _: node.choice(("manual", "on_update")),
     "default_at_most_every": _throttle,
     "memory_limit": _memory_limit,
+    "deletion_vectors": lambda node, _: node.boolean(),
     "parameters": lambda node, _: node.text_mapping(),
     "max_age": _max_age,
     "file_retention": _duration,

@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from freshness_assets.definitions.datasets import Dataset
+from freshness_assets.definitions.datasets import Dataset, Kind
 from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.settings import Settings
@@ -13,6 +14,7 @@ from freshness_assets.definitions.types import Schema
 from freshness_assets.history.entries import Strategy
 from freshness_assets.refresh.record import Checked, Clock, Record
 from freshness_assets.storage.location import Location
+from freshness_assets.tables.delta import protocol
 from freshness_assets.tables.snapshot import DataFile, Snapshot
 from freshness_assets.tables.warehouse import PRIVATE_FOLDER
 
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
     from freshness_assets.refresh.catalog import ProjectCatalog
+    from freshness_assets.refresh.incremental.indexes import Indexes
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,26 @@ class RefreshAttempt:
     def private(self) -> Location:
         return self.location / PRIVATE_FOLDER
 
+    @cached_property
+    def marks_deletes(self) -> bool:
+        """Whether rows are taken out of the table by deletion vectors."""
+        return marks_deletes(self.settings, self.dataset, self.target)
+
+    @cached_property
+    def indexes(self) -> "Indexes":
+        from freshness_assets.refresh.incremental.indexes import Indexes
+
+        is_view = self.dataset.kind is Kind.MATERIALIZED_VIEW
+        afresh = self.record is None or self.full or (is_view and bool(self.recompute))
+        saved = self.record.indexes if self.record and not afresh else ()
+        return Indexes(self.connection, self.private, saved, afresh and self.marks_deletes)
+
+
+def marks_deletes(settings: Settings, dataset: Dataset, table: Snapshot | None) -> bool:
+    """The definition's property decides, then the table's, then the project's setting."""
+    stored = protocol.marks_deletes(table.properties if table else {}, settings.deletion_vectors)
+    return protocol.marks_deletes(dataset.properties, stored)
+
 
 @dataclass(frozen=True)
 class Write:
@@ -81,3 +104,5 @@ class Write:
     """How a materialized view's rows depend on the time, from its `ViewPlan`."""
     moved: frozenset[DataFile] = frozenset()
     """Those of `added` and `removed` that hold the same rows, written again."""
+    marked: tuple[DataFile, ...] = ()
+    """Some of `removed`, which stay under larger deletion vectors."""

@@ -1,5 +1,6 @@
 """Makes a `Write` real: its record first, then one guarded Delta commit that names it."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -17,6 +18,7 @@ from freshness_assets.refresh.output import partition_columns
 from freshness_assets.refresh.record import APP_ID, Record, SourceVersion, write_record
 from freshness_assets.storage.location import StorageError
 from freshness_assets.tables.errors import CommitConflict
+from freshness_assets.tables.file_list import FileList
 from freshness_assets.tables.snapshot import Snapshot
 from freshness_assets.tables.transaction import Transaction
 from freshness_assets.tables.warehouse import Warehouse
@@ -51,11 +53,13 @@ def commit(
         state=write.state,
         state_files=write.state_files,
         dropped_batch=dropped_batch(attempt, write),
+        indexes=attempt.indexes.save(_table_after(attempt, write, partitions)),
     )
     transaction = Transaction(
         "REFRESH" if target else "CREATE TABLE AS SELECT",
         added=write.added,
         removed=write.removed,
+        marked=write.marked,
         moved=write.moved,
         transactions={APP_ID: attempt.token},
         info={} if origin is None else {ORIGIN_KEY: origin},
@@ -70,13 +74,20 @@ def commit(
         )
     write_record(attempt.location, record)
     try:
-        return Warehouse.of(attempt.settings).commit(dataset.name, target, transaction), record
+        table = Warehouse.of(attempt.settings).commit(dataset.name, target, transaction)
     except CommitConflict:
         with suppress(StorageError):
             (attempt.private / record.file).delete()
-            for file in write.added:
-                (attempt.location / file.path).delete()
+            for path in transaction.written:
+                (attempt.location / path).delete()
+            for path in attempt.indexes.written:
+                (attempt.private / path).delete()
         raise
+    # An index run is large, and whoever still names one can do without it.
+    with suppress(StorageError):
+        for path in {*(earlier.index_files if earlier else ())} - {*record.index_files}:
+            (attempt.private / path).delete()
+    return table, record
 
 
 def restate(attempt: RefreshAttempt, reason: str) -> Write:
@@ -92,6 +103,13 @@ def restate(attempt: RefreshAttempt, reason: str) -> Write:
         state_files=record.state_files,
         clock=record.clock,
     )
+
+
+def _table_after(attempt: RefreshAttempt, write: Write, partitions: Sequence[str]) -> Snapshot:
+    removed = set(write.removed)
+    kept = (file for file in attempt.target.files if file not in removed) if attempt.target else ()
+    files = (*kept, *write.marked, *write.added)
+    return FileList.of(attempt.location, write.schema, files, partitions)
 
 
 def _redefined(earlier: Record, record: Record) -> bool:

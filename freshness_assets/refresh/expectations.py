@@ -47,10 +47,12 @@ class Checks:
     columns: tuple[Column, ...]
     rules: tuple[Rule, ...]
     volatility: Volatility = Volatility.NONE
+    reads: frozenset[Column] = frozenset()
+    """The columns whose values the expectations depend on."""
 
     @classmethod
     def of(cls, dataset: Dataset, columns: Sequence[Column], catalog: Catalog) -> "Checks":
-        rules, volatility = [], Volatility.NONE
+        rules, volatility, reads = [], Volatility.NONE, frozenset[Column]()
         for rule in dataset.expectations:
             value = analyze_expression(rule.condition, tuple(columns), catalog)
             if value.type not in (BOOLEAN, VOID):
@@ -62,6 +64,7 @@ class Checks:
             passes = sql("({} IS TRUE)", value.sql)
             rules.append(Rule(rule.name, rule.action, passes, rule.origin, rule.condition.text))
             volatility |= value.volatility
+            reads |= value.reads
         dropped = sql("NOT ({})", cls(tuple(columns), tuple(rules)).kept)
         by_name = {column.name.lower(): column for column in columns}
         for declared in dataset.columns:
@@ -69,7 +72,7 @@ class Checks:
                 passes = sql("({} IS NOT NULL OR {})", column.id, dropped)
                 text = f"{column.name} IS NOT NULL"
                 rules.append(Rule(column.name, "fail", passes, declared.origin, text, False))
-        return cls(tuple(columns), tuple(rules), volatility)
+        return cls(tuple(columns), tuple(rules), volatility, reads)
 
     def __bool__(self) -> bool:
         return bool(self.rules)

@@ -6,7 +6,7 @@ commit. The commit's app transaction holds the token, which survives checkpoints
 
 import json
 import secrets
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import lru_cache
 from typing import Any, Literal
@@ -74,6 +74,12 @@ class Record:
     state_files: tuple[str, ...] = ()
     dropped_batch: str = ""
     """Says so if an expectation dropped a whole batch, and no row has passed since."""
+    indexes: Sequence[Mapping[str, Any]] = ()
+    """What `Indexes.save` gave. No row depends on them."""
+
+    @property
+    def index_files(self) -> tuple[str, ...]:
+        return tuple(run["path"] for index in self.indexes for run in index["runs"])
 
     @property
     def file(self) -> str:
@@ -82,7 +88,7 @@ class Record:
     @property
     def private_files(self) -> tuple[str, ...]:
         """Everything in `_freshness/` that must stay for as long as this record does."""
-        return self.file, *self.state_files, *self.checked.dropped
+        return self.file, *self.state_files, *self.index_files, *self.checked.dropped
 
 
 def new_token() -> int:

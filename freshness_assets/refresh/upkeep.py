@@ -1,4 +1,4 @@
-"""After a refresh: merges small files, restores clustering, and removes what is no longer needed.
+"""After a refresh: compaction, purging of deleted rows, clustering, and removal of old files.
 
 None of it changes a row, so it wakes no view. Each step is safe to kill, and gives way to any
 other writer.
@@ -13,8 +13,13 @@ from typing import TYPE_CHECKING
 
 from freshness_assets.definitions.datasets import Dataset
 from freshness_assets.definitions.graph import Graph
-from freshness_assets.refresh.incremental.clustering import CLUSTER_KEY
-from freshness_assets.refresh.incremental.compaction import FILE_SIZE, files_to_compact
+from freshness_assets.refresh.attempt import marks_deletes
+from freshness_assets.refresh.incremental.clustering import CLUSTER_KEY, sorts_by
+from freshness_assets.refresh.incremental.compaction import (
+    FILE_SIZE,
+    files_to_compact,
+    files_to_purge,
+)
 from freshness_assets.refresh.record import Record, RecordLost, read_record
 from freshness_assets.tables.delta.delegated import clean_log
 from freshness_assets.tables.delta.retention import FILE_RETENTION, retention_of
@@ -40,8 +45,12 @@ def after_commit(
     connection: "DuckDBPyConnection",
 ) -> None:
     """`table` is the snapshot that the commit of `record` made."""
-    order = _cluster_names(dataset, table, record)
-    if files := files_to_compact(table.files) or _tangled(table, order):
+    order = _cluster_names(graph, dataset, table, record)
+    if (
+        files := files_to_compact(table.files)
+        or files_to_purge(table.files)
+        or _tangled(table, order)
+    ):
         transaction = rewrite(connection, table, files, order, FILE_SIZE)
         try:
             Warehouse.of(graph.settings).commit(dataset.name, table, transaction)
@@ -54,8 +63,10 @@ def after_commit(
         Warehouse.of(graph.settings).delete_expired()
 
 
-def _cluster_names(dataset: Dataset, table: Snapshot, record: Record) -> list[str]:
+def _cluster_names(graph: Graph, dataset: Dataset, table: Snapshot, record: Record) -> list[str]:
     keys = next((flow.cdc.keys for flow in dataset.flows if flow.cdc), ())
+    if not sorts_by(table.schema, keys, marks_deletes(graph.settings, dataset, table)):
+        keys = ()
     names = {field.name.lower(): field.name for field in table.schema}
     wanted = dataset.cluster_by or record.state.get(CLUSTER_KEY) or keys
     return [names[name.lower()] for name in wanted if name.lower() in names]

@@ -1,13 +1,17 @@
-"""Decodes Delta's deletion vectors."""
+"""Reads and writes Delta's deletion vectors."""
 
 import base64
+import re
 import struct
 import uuid
 import zlib
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
 from freshness_assets.problems import FreshnessError
+from freshness_assets.storage.location import Location
 from freshness_assets.tables.errors import MissingFile
 from freshness_assets.tables.snapshot import DataFile, DeletionVector, Snapshot
 
@@ -21,6 +25,8 @@ _Z85_TO_BASE85 = str.maketrans(
 )
 _BASE85_TO_Z85 = {theirs: ours for ours, theirs in _Z85_TO_BASE85.items()}
 _ENCODED_UUID_LENGTH = 20
+_FILE_FORMAT = b"\x01"
+_TIGHT_BOUNDS = re.compile(r'"tightBounds"\s*:\s*(true|null)')
 
 
 def deleted_rows(snapshot: Snapshot, file: DataFile) -> "BitMap64":
@@ -49,6 +55,39 @@ def vector_of(rows: "BitMap64") -> DeletionVector:
     content = _PORTABLE + rows.serialize()
     encoded = base64.b85encode(content, pad=True).decode().translate(_BASE85_TO_Z85)
     return DeletionVector("i", encoded, None, len(content), len(rows))
+
+
+def with_vectors(table: Location, deleted: Mapping[DataFile, "BitMap64"]) -> tuple[DataFile, ...]:
+    """The files with exactly these rows deleted. All their vectors are written as one file."""
+    if not deleted:
+        return ()
+    name = base64.b85encode(uuid.uuid4().bytes).decode().translate(_BASE85_TO_Z85)
+    stored, files = bytearray(_FILE_FORMAT), []
+    for file, rows in deleted.items():
+        rows.run_optimize()
+        content = _PORTABLE + rows.serialize()
+        vector = DeletionVector("u", name, len(stored), len(content), len(rows))
+        stored += struct.pack(">I", len(content)) + content + struct.pack(">I", zlib.crc32(content))
+        files.append(replace(file, deletion_vector=vector, stats_json=_wide_bounds(file)))
+    (table / str(vector_path(vector))).write(bytes(stored))
+    return tuple(files)
+
+
+def vector_paths(files: Iterable[DataFile]) -> list[str]:
+    """The files that hold the vectors of these, each once."""
+    vectors = {f.deletion_vector.reference: f.deletion_vector for f in files if f.deletion_vector}
+    return [path for vector in vectors.values() if (path := vector_path(vector))]
+
+
+def _wide_bounds(file: DataFile) -> str:
+    """Its statistics, saying that a minimum or maximum may be that of a deleted row.
+
+    They are edited as text, because `json` cannot write a decimal exactly.
+    """
+    text = (file.stats_json or "").strip()
+    if "tightBounds" in file.stats:
+        return _TIGHT_BOUNDS.sub('"tightBounds":false', text)
+    return text[:-1] + ',"tightBounds":false}'
 
 
 def vector_path(vector: DeletionVector) -> str | None:

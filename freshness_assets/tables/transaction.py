@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from freshness_assets.definitions.types import Schema
+from freshness_assets.tables.deletion_vectors import vector_paths
 from freshness_assets.tables.snapshot import DataFile, Snapshot
 
 
@@ -35,3 +36,14 @@ class Transaction:
     """An earlier version, or the source of a clone, whose whole definition the table takes."""
     replaces_table: bool = False
     """The schema owes nothing to the old one: its constraints and generated columns go."""
+    marked: Sequence[DataFile] = ()
+    """Some of `removed`, added again under larger deletion vectors. The table then enables them."""
+
+    @property
+    def written(self) -> list[str]:
+        """The paths of the files that were made for it, which are of no use if it fails.
+
+        A restored file has been logged before, and belongs to the table's history.
+        """
+        new = (file for file in (*self.added, *self.change_files) if file.logged_path is None)
+        return [*(file.path for file in new), *vector_paths(self.marked)]

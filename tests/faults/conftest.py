@@ -2,6 +2,7 @@ import multiprocessing
 import os
 import random
 from collections import Counter
+from itertools import product
 
 import pytest
 
@@ -22,7 +23,9 @@ CREATE MATERIALIZED VIEW totals REFRESH POLICY INCREMENTAL TRIGGER ON UPDATE
 class Shop:
     """A project of three layers, and a model in Python of what they must hold."""
 
-    def __init__(self, project, seed):
+    def __init__(self, project, seed, vectors=False):
+        self.vectors = vectors
+        project.write("freshness.yml", f"deletion_vectors: {vectors}")
         self.project, self.chance = project, random.Random(seed)
         self.orders, self.appended = [], []
         project.write("views.sql", VIEWS)
@@ -48,7 +51,7 @@ class Shop:
     def start(self, fault=None, *arguments):
         """Start a refresh elsewhere. Returns a function that waits for its status and output."""
         reader, writer = multiprocessing.Pipe(duplex=False)
-        process = victims.start_refresh(self.project.root, writer, fault, *arguments)
+        process = victims.start_refresh(self.project.root, writer, self.vectors, fault, *arguments)
         writer.close()
 
         def finish():
@@ -78,3 +81,12 @@ class Shop:
 @pytest.fixture(params=range(ROUNDS))
 def shop(project, request):
     return Shop(project, request.param)
+
+
+@pytest.fixture(params=product(range(ROUNDS), ["rewriting", "vectors"]), ids=str)
+def either_shop(project, request):
+    """With and without deletion vectors. With them, refreshes keep indexes too."""
+    seed, how = request.param
+    if how == "vectors":
+        request.getfixturevalue("as_if_large")
+    return Shop(project, seed, how == "vectors")

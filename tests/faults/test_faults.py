@@ -21,13 +21,15 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the faults use 
 
 
 @pytest.mark.parametrize("first_build", [True, False])
-def test_a_kill_at_every_step(shop, first_build, tmp_path):
+def test_a_kill_at_every_step(either_shop, first_build, tmp_path):
+    shop = either_shop
     if not first_build:
         shop.recover()
         shop.change()
     start = shutil.copytree(shop.project.root, tmp_path / "start")
     sandbox = shop.project
-    for step in count():
+    # Indexes add many steps, of which each seed takes another third.
+    for step in count(shop.chance.randrange(3), 3) if shop.vectors else count():
         shop.project = type(sandbox)(shutil.copytree(start, tmp_path / str(step)), sandbox.capsys)
         status, output = shop.start(victims.kill_at_step, step)()
         assert status in (0, -signal.SIGKILL), output
@@ -37,7 +39,8 @@ def test_a_kill_at_every_step(shop, first_build, tmp_path):
     assert step > 10
 
 
-def test_four_refreshes_at_once_all_succeed_and_commit_once(shop):
+def test_four_refreshes_at_once_all_succeed_and_commit_once(either_shop):
+    shop = either_shop
     for version in range(3):
         racers = [shop.start() for _ in range(4)]
         outcomes = [finish() for finish in racers]
@@ -48,8 +51,10 @@ def test_four_refreshes_at_once_all_succeed_and_commit_once(shop):
 
 
 @pytest.mark.parametrize("size", [0, 400, 1500])
-def test_a_full_disk(shop, size):
+def test_a_full_disk(either_shop, size):
+    shop = either_shop
     shop.recover()
+    shop.change()
     shop.add(2000)
     status, output = shop.start(victims.limit_file_size, size)()
     assert status == 1 and "too large" in output.lower(), output

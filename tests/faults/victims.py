@@ -25,9 +25,9 @@ _processes.set_forkserver_preload(
 )
 
 
-def start_refresh(root, output, fault=None, *arguments):
+def start_refresh(root, output, indexes, fault=None, *arguments):
     """Start `freshness refresh`, after calling `fault(*arguments)` in its process."""
-    process = _processes.Process(target=_refresh, args=(root, output, fault, arguments))
+    process = _processes.Process(target=_refresh, args=(root, output, indexes, fault, arguments))
     process.start()
     return process
 
@@ -61,8 +61,12 @@ def obey_permissions():
         assert ctypes.CDLL(None).capset(header, none) == 0
 
 
-def _refresh(root, output, fault, arguments):
+def _refresh(root, output, indexes, fault, arguments):
     from freshness_assets.cli import main
+    from freshness_assets.refresh.incremental import sizes
+
+    if indexes:
+        sizes.FEW_ROWS, sizes.SCANNED_TO_A_LOOKED_UP_ROW = 0, 1
 
     sys.stdout = sys.stderr = os.fdopen(output.fileno(), "w", buffering=1, closefd=False)
     if fault:

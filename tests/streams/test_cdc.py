@@ -59,13 +59,18 @@ def replay(events, scd_type, ignore_nulls=False, tracked=(0, 1)):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_any_order_and_batching_gives_the_same_tables(project, define, send, seed):
+def test_any_order_and_batching_gives_the_same_tables(project, define, send, request, seed):
+    if seed:
+        request.getfixturevalue("as_if_large")
+    project.write("freshness.yml", f"deletion_vectors: {seed % 2 == 0}")
     nulls, history = "IGNORE NULL UPDATES", "STORED AS SCD TYPE 2"
     define(
         flow("one")
         + flow("one_filled", nulls)
         + flow("two", "", history)
         + flow("two_filled", nulls, history + " TRACK HISTORY ON * EXCEPT (b)")
+        + "CREATE MATERIALIZED VIEW top AS SELECT k, max(a), count(DISTINCT b) FROM one GROUP BY k;"
+        + "CREATE MATERIALIZED VIEW open AS SELECT * FROM two WHERE __END_AT IS NULL;"
     )
     chance = random.Random(seed)
     events = [
@@ -88,6 +93,7 @@ def test_any_order_and_batching_gives_the_same_tables(project, define, send, see
         assert ordered(project.rows("one_filled")) == ordered(replay(so_far, 1, True))
         assert ordered(project.rows("two")) == ordered(replay(so_far, 2))
         assert ordered(project.rows("two_filled")) == ordered(replay(so_far, 2, True, (0,)))
+        project.verify()
 
 
 def test_a_late_event_splits_a_version(project, define, send):

@@ -151,8 +151,8 @@ def test_what_cannot_be_stored_leaves_nothing_behind(table, query, schema, parti
 
 
 def test_a_property_that_we_would_not_honour_is_refused(table):
-    with pytest.raises(DefinitionError, match=r"delta\.enableDeletionVectors"):
-        table.write("SELECT 1 AS id", properties={"delta.enableDeletionVectors": "true"})
+    with pytest.raises(DefinitionError, match=r"delta\.enableRowTracking"):
+        table.write("SELECT 1 AS id", properties={"delta.enableRowTracking": "true"})
 
 
 def test_an_unknown_writer_feature_makes_a_table_read_only(table, foreign):

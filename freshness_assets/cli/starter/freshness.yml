@@ -1,4 +1,8 @@
-# Every setting is optional. These are the defaults.
+# Updates and deletes mark old rows, and do not rewrite their files. Some Delta readers refuse a
+# table once it has such marks: remove this line if yours does.
+deletion_vectors: true
+
+# Every other setting is optional too. These are the defaults.
 # warehouse: ./warehouse            # or s3://bucket/folder
 # volumes: ./volumes                # what /Volumes/ means
 # catalog: main                     # for names that leave them out

@@ -1,4 +1,4 @@
-"""Applies deletes, updates and inserts of single rows, rewriting only the files that hold them."""
+"""Applies deletes, updates and inserts of single rows, touching only the files that hold them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -14,6 +14,7 @@ from freshness_assets.tables import scan
 from freshness_assets.tables.delta import protocol
 from freshness_assets.tables.delta.log import DeltaSnapshot
 from freshness_assets.tables.parquet import CHANGE_TYPE
+from freshness_assets.tables.removal import remove_rows
 from freshness_assets.tables.snapshot import DataFile, StoredField
 from freshness_assets.tables.transaction import Transaction
 from freshness_assets.tables.upkeep import CHANGE_FOLDER
@@ -67,17 +68,18 @@ class Edits:
             return
         stored = [self._values(kept) for kept in (*self._updated, *self._inserted)]
         touched = self._touched_files()
-        if touched:
-            stored.insert(0, self._old_rows(touched, sql("ANTI"), self._positions()))
-        table = self.table
-        added = write_layout(
-            self.work.connection, table.location, joined(stored, _UNION), table.layout
-        )
+        table, connection = self.table, self.work.connection
+        usual = self.work.context.graph.settings.deletion_vectors
+        most_marked = 1 if protocol.marks_deletes(table.properties, usual) else 0
+        gone = remove_rows(connection, table, self._positions() or None, most_marked)
+        rows = joined(filter(None, [gone.survivors, *stored]), _UNION)
+        added = write_layout(connection, table.location, rows, table.layout) if rows else ()
         feed = touched and protocol.is_on(table.properties, protocol.CHANGE_FEED)
         transaction = Transaction(
             operation,
             added,
-            tuple(touched.values()),
+            gone.files,
+            marked=gone.marked,
             change_files=self._change_files(touched) if feed else (),
         )
         self.work.commit(table.name, table, transaction)
@@ -114,14 +116,13 @@ class Edits:
             )
         return {index: self.table.files[index] for index, _ in found}
 
-    def _old_rows(self, touched: Mapping[int, DataFile], join: Sql, positions: Sql) -> Sql:
+    def _old_rows(self, touched: Mapping[int, DataFile], positions: Sql) -> Sql:
         files = list(touched.values())
         return sql(
-            "SELECT {columns} FROM ({rows}) AS stored {join} JOIN ({positions}) AS edited"
+            "SELECT {columns} FROM ({rows}) AS stored SEMI JOIN ({positions}) AS edited"
             " ON edited.{file} = {indexes}[stored.{file} + 1] AND edited.{row} = stored.{row}",
             columns=self._columns,
             rows=scan.rows(self.work.connection, self.table, files=files, positions=True),
-            join=join,
             positions=positions,
             indexes=literal(list(touched)),
             file=_FILE,
@@ -130,7 +131,7 @@ class Edits:
 
     def _change_files(self, touched: Mapping[int, DataFile]) -> tuple[DataFile, ...]:
         def before(kept: Sql) -> Sql:
-            return self._old_rows(touched, sql("SEMI"), self._positions([kept]))
+            return self._old_rows(touched, self._positions([kept]))
 
         labelled = [
             *(("delete", before(kept)) for kept in self._deleted),

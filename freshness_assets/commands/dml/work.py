@@ -120,10 +120,8 @@ class StatementAttempt:
         try:
             return self.warehouse.commit(name, base, transaction)
         except (CommitConflict, DefinitionError):
-            # A restored file has been logged before, and belongs to the table's history.
-            for file in (*transaction.added, *transaction.change_files):
-                if file.logged_path is None:
-                    (self.warehouse.location(name) / file.path).delete()
+            for path in transaction.written:
+                (self.warehouse.location(name) / path).delete()
             raise
 
     def release(self) -> None:

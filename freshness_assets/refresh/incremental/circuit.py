@@ -10,6 +10,7 @@ from freshness_assets.compiler.plan import (
     Join,
     Node,
     Recursion,
+    Scalar,
     SetOperation,
     Shared,
     Sort,
@@ -20,9 +21,11 @@ from freshness_assets.compiler.plan import (
 from freshness_assets.refresh.incremental.change import Side
 from freshness_assets.refresh.incremental.errors import CannotPatch
 from freshness_assets.refresh.incremental.keys import plain_column
+from freshness_assets.refresh.incremental.lookup import TableReader
 from freshness_assets.refresh.incremental.operator import Operator
 from freshness_assets.refresh.incremental.rules.aggregate import Merged
 from freshness_assets.refresh.incremental.rules.constant import ConstantRows
+from freshness_assets.refresh.incremental.rules.distinct_counts import DistinctCounts, pair_nodes
 from freshness_assets.refresh.incremental.rules.grouping_sets import expanded
 from freshness_assets.refresh.incremental.rules.inner_join import (
     InnerJoin,
@@ -37,7 +40,7 @@ from freshness_assets.refresh.incremental.rules.materialized import (
     materialized_under,
 )
 from freshness_assets.refresh.incremental.rules.outer_join import OuterJoin
-from freshness_assets.refresh.incremental.rules.partials import states_of
+from freshness_assets.refresh.incremental.rules.partials import States, states_of
 from freshness_assets.refresh.incremental.rules.recursion import Recursive
 from freshness_assets.refresh.incremental.rules.regrouped import Regrouped
 from freshness_assets.refresh.incremental.rules.rowwise import RowWise, is_rowwise
@@ -49,7 +52,6 @@ from freshness_assets.refresh.incremental.rules.window import Partitions
 from freshness_assets.refresh.incremental.store import Store
 from freshness_assets.refresh.incremental.trees import independent_parts, likeness
 from freshness_assets.refresh.incremental.workspace import Workspace
-from freshness_assets.tables.snapshot import Snapshot
 
 Saved = Sequence[Mapping[str, Any]]
 
@@ -59,7 +61,8 @@ class Circuit:
 
     `leaf` gives the operators at which changes come in. `saved` is what `save` gave the last
     time, or None to build every store afresh. With `columns_may_grow`, stored rows take on new
-    columns as NULL, and wider types.
+    columns as NULL, and wider types. With `counts_distinct`, `count(DISTINCT …)` has a state
+    of its own; a stream keeps its rows instead, so that its query can be edited.
     """
 
     def __init__(
@@ -68,10 +71,12 @@ class Circuit:
         leaf: Callable[[Node], Operator | None],
         saved: Saved | None,
         columns_may_grow: bool = False,
+        counts_distinct: bool = False,
     ) -> None:
         self.work = work
         self.stored: list[Stored] = []
         self._leaf, self._saved, self._may_grow = leaf, saved, columns_may_grow
+        self._counts_distinct = counts_distinct
         self._operators: dict[Node, Operator] = {}
         self._shared: dict[object, Node] = {}
 
@@ -83,15 +88,15 @@ class Circuit:
             self._operators[node] = found
         return self._operators[node]
 
-    def view(self, node: Node, table: Snapshot | None) -> Operator:
+    def view(self, node: Node, table: TableReader | None) -> Operator:
         """The operator for a plan all of whose rows, and no others, are in `table`."""
-        if found := materialized_under(node):
+        if found := self._materialized_under(node):
             return MaterializedInView(self.work, node, self._keyed(found[0]), found[1], table)
         return self.operator(node)
 
     def next_store(self, columns: Sequence[Column], key: Sequence[Column] = ()) -> Store:
         """For the operator that is about to be made, once its inputs are."""
-        store = Store(self.work, tuple(columns), tuple(key))
+        store = Store(self.work, tuple(columns), tuple(key), f"store {len(self.stored)}")
         if self._saved is None:
             return store
         if len(self.stored) < len(self._saved):
@@ -106,6 +111,14 @@ class Circuit:
         """Bring every store up to date. Gives them as JSON, and the private files they are in."""
         stores = [operator.store(Side.NEW) for operator in self.stored]
         return [s.to_json() for s in stores], tuple(path for s in stores for path in s.paths)
+
+    def _materialized_under(self, node: Node) -> tuple[Node, tuple[Scalar, ...]] | None:
+        found = materialized_under(node)
+        is_merged = found and isinstance(found[0], Aggregate) and self._states_of(found[0])
+        return None if is_merged else found
+
+    def _states_of(self, node: Aggregate) -> States | None:
+        return states_of(node, self._counts_distinct)
 
     def _keyed(self, node: Node) -> Keyed:
         match node:
@@ -125,7 +138,7 @@ class Circuit:
         raise CannotPatch(f"no change rule covers its {type(node).__name__} operator")
 
     def _materialized(self, node: Node) -> Operator | None:
-        if not (found := materialized_under(node)):
+        if not (found := self._materialized_under(node)):
             return None
         keyed, key = self._keyed(found[0]), found[1]
         columns = [column for column in map(plain_column, key) if column]
@@ -153,8 +166,11 @@ class Circuit:
             case Aggregate() if node.grouping_sets is not None:
                 sets = [self.operator(branch) for branch in expanded(node).inputs]
                 return Union(work, node, sets)
-            case Aggregate() if states := states_of(node):
+            case Aggregate() if states := self._states_of(node):
                 source, key = self.operator(node.input), node.columns[: len(node.keys)]
+                pairs = [self.operator(distinct) for distinct in pair_nodes(node, states)]
                 store = self.next_store(key + states.columns, key)
+                if pairs:
+                    return DistinctCounts(work, node, source, states, store, pairs)
                 return Merged(work, node, source, states, store)
         return self._keyed(node)

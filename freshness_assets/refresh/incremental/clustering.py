@@ -1,9 +1,13 @@
 """The columns by which a view's files are sorted, so that a change touches few of them."""
 
+from collections.abc import Sequence
+
 from freshness_assets.compiler.plan import Aggregate, Column, Node, Sort, Window
 from freshness_assets.definitions.datasets import Dataset
+from freshness_assets.definitions.types import Schema
 from freshness_assets.duck.text import Sql, sql
 from freshness_assets.refresh.incremental import bags
+from freshness_assets.refresh.incremental.indexes import is_scattered
 from freshness_assets.refresh.incremental.keys import plain_column
 from freshness_assets.refresh.incremental.rules.rowwise import is_rowwise, passed_through
 from freshness_assets.tables.pruning import is_prunable
@@ -19,6 +23,12 @@ def cluster_columns(dataset: Dataset, node: Node) -> list[Column]:
     by_name = {column.name.lower(): column for column in node.columns}
     declared = [by_name[name.lower()] for name in dataset.cluster_by]
     return declared or [column for column in _keys(node) if is_prunable(column.type)]
+
+
+def sorts_by(schema: Schema, key: Sequence[str], marks_deletes: bool) -> bool:
+    """Whether an AUTO CDC table is sorted by its key. An index serves a key of text better."""
+    names = {name.lower() for name in key}
+    return not (marks_deletes and is_scattered([f for f in schema if f.name.lower() in names]))
 
 
 def clustered(rows: Sql, by: list[Column]) -> Sql:

@@ -1,15 +1,18 @@
-"""Which small files to merge, so that they stay few and no row is rewritten often."""
+"""Which files to write again, so that they stay few and live, and no row is rewritten often."""
 
 from collections import defaultdict
 from collections.abc import Iterable
 
+from freshness_assets.tables.removal import deleted_share
 from freshness_assets.tables.snapshot import DataFile
 
 FILE_SIZE = 16 << 20
-"""Deleting one row rewrites its whole file, so files are smaller than is usual in Delta."""
+"""Smaller than is usual in Delta: without deletion vectors, deleting a row rewrites its file."""
 
 FILES_TO_COMPACT = 16
 _SMALLEST_LEVEL = 64 << 10
+_WORN = 0.2
+_MOST_TO_PURGE = 4
 
 
 def files_to_compact(files: Iterable[DataFile]) -> list[DataFile]:
@@ -24,3 +27,9 @@ def files_to_compact(files: Iterable[DataFile]) -> list[DataFile]:
 def _level(size: int) -> int:
     """Each compaction level holds files eight times the size of the one before."""
     return ((size // _SMALLEST_LEVEL).bit_length() + 2) // 3
+
+
+def files_to_purge(files: Iterable[DataFile]) -> list[DataFile]:
+    """A few of those with many deleted rows. Scattered deletes wear all files out at once."""
+    worn = [file for file in files if deleted_share(file) >= _WORN]
+    return sorted(worn, key=deleted_share, reverse=True)[:_MOST_TO_PURGE]

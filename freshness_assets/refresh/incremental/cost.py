@@ -1,16 +1,18 @@
 """The cost model: whether patching a view is cheaper than recomputing it, and why.
 
-Costs are counted in rows scanned, from the logs' statistics.
+It goes by the view's own measured refreshes. Where those say nothing, costs are counted in rows
+scanned, from the logs' statistics.
 """
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from freshness_assets.refresh.incremental.lookup import table_rows
 from freshness_assets.refresh.incremental.operator import Operator
 from freshness_assets.refresh.incremental.rules.inner_join import InnerJoin
 from freshness_assets.refresh.incremental.rules.outer_join import OuterJoin
 from freshness_assets.refresh.incremental.rules.source import SourceTable
+from freshness_assets.refresh.incremental.sizes import table_rows
+from freshness_assets.refresh.incremental.timings import Timings
 from freshness_assets.tables.snapshot import Snapshot
 
 # Added and removed rows must be matched against each other before they are of use.
@@ -23,6 +25,10 @@ _MOST_REPLACED = 0.5
 _MOST_APPENDED = 0.8
 _FEW_REPLACED = 100
 _FEW_APPENDED = 1000
+# Shorter times are mostly chance.
+_NEGLIGIBLE_SECONDS = 0.25
+# A recompute makes the views downstream recompute too, so it must win clearly.
+_LEAD_WITH_READERS = 1.5
 
 
 @dataclass(frozen=True)
@@ -31,9 +37,38 @@ class Choice:
     reason: str
 
 
-def choose(sources: Sequence[SourceTable], roots: Iterable[Operator], target: Snapshot) -> Choice:
+def measured(sources: Sequence[SourceTable], timings: Timings, has_readers: bool) -> Choice | None:
+    """None if no patch of a telling size has been timed."""
+    changed, scanned = changed_rows(sources), source_rows(sources)
+    recompute = timings.recompute_seconds(scanned)
+    if recompute is None or scanned < _NEGLIGIBLE:
+        return None
+    lead = _LEAD_WITH_READERS if has_readers else 1
+
+    def choice(patch: bool, rows: int, seconds: float) -> Choice:
+        times = f"a patch for {_rows(rows)} took {seconds:.2f} s, and a recompute takes"
+        return Choice(patch, f"{describe(sources)}; {times} about {recompute:.2f} s")
+
+    if (quick := timings.quickest_patch(changed)) and quick[1] < recompute:
+        return choice(True, *quick)
+    slow = timings.nearest_patch(changed)
+    is_slower = slow and slow[1] > max(recompute * lead, _NEGLIGIBLE_SECONDS)
+    return choice(False, *slow) if slow and is_slower else None
+
+
+def changed_rows(sources: Sequence[SourceTable]) -> int:
+    return sum(source.changes.row_count for source in sources)
+
+
+def source_rows(sources: Sequence[SourceTable]) -> int:
+    return sum(table_rows(source.changes.snapshot) for source in sources)
+
+
+def estimated(
+    sources: Sequence[SourceTable], roots: Iterable[Operator], target: Snapshot
+) -> Choice:
     """It reads data only where a change is quick to find and may reach much of the view."""
-    scanned = sum(table_rows(source.changes.snapshot) for source in sources)
+    scanned = source_rows(sources)
     budget = scanned + table_rows(target) * _WRITTEN_ROW + _NEGLIGIBLE
     mixed = [source for source in sources if not source.changes.only_inserts]
     to_match = sum(source.changes.row_count for source in mixed)
@@ -42,7 +77,13 @@ def choose(sources: Sequence[SourceTable], roots: Iterable[Operator], target: Sn
     for source, reach in (found for root in roots for found in _reaches(root).items()):
         if reason := _too_much_changed(source, reach, scanned, budget):
             return Choice(False, f"{reason}, so a recompute is cheaper")
-    return Choice(True, f"{describe(sources)}, where a recompute reads {_rows(scanned)}")
+    if changed_rows(sources) < scanned:
+        return Choice(True, f"{describe(sources)}, where a recompute reads {_rows(scanned)}")
+    if scanned < _NEGLIGIBLE:
+        why = "either way takes moments at this size, and a patch spares the views downstream"
+    else:
+        why = f"a recompute would write all {_rows(table_rows(target))} again"
+    return Choice(True, f"{describe(sources)}; {why}")
 
 
 def describe(sources: Sequence[SourceTable]) -> str:

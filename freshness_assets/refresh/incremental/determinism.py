@@ -17,10 +17,11 @@ def nondeterminism(node: Node) -> str | None:
     return next(filter(None, map(own_nondeterminism, walk(node))), None)
 
 
-def view_nondeterminism(plan: ViewPlan) -> str | None:
+def view_nondeterminism(plan: ViewPlan, node: Node) -> str | None:
+    """`node` gives the view's rows, with or without their stamps."""
     if plan.checks.volatility & (Volatility.TIME | Volatility.RANDOM):
         return "an expectation reads the current time or is not deterministic"
-    return nondeterminism(plan.node)
+    return nondeterminism(node)
 
 
 def patchable_parts(node: Node) -> list[Node]:

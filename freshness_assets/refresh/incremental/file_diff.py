@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from freshness_assets.compiler.plan import Column
 from freshness_assets.definitions.types import INTEGRAL
 from freshness_assets.duck.text import Sql, any_of, joined, literal, sql
-from freshness_assets.refresh.incremental import bags, lookup
+from freshness_assets.refresh.incremental import bags, sizes
 from freshness_assets.refresh.incremental.lookup import TableReader
 from freshness_assets.tables.pruning import bounds
 from freshness_assets.tables.snapshot import DataFile
@@ -24,7 +24,7 @@ def differing(table: TableReader, files: Sequence[DataFile], change: Sql) -> Sql
     None if they all do.
     """
     found = _clustered_column(table, files)
-    if found is None or sum(map(lookup.row_count, files)) < _WORTH_A_SECOND_READ * lookup.FEW_ROWS:
+    if found is None or sizes.row_total(files) < _WORTH_A_SECOND_READ * sizes.FEW_ROWS:
         return sql("TRUE")
     column, span = found
     bucket = sql("({} // {})", column.id, span // _RANGES + 1)

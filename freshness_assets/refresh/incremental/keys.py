@@ -7,8 +7,9 @@ from typing import Any
 from freshness_assets.compiler.plan import Column, Scalar, reference
 from freshness_assets.definitions import types as t
 from freshness_assets.duck.text import Sql, all_of, joined, literal, sql
-from freshness_assets.duck.types import cast
+from freshness_assets.duck.types import cast, type_sql
 from freshness_assets.refresh.incremental import bags
+from freshness_assets.refresh.incremental.index_runs import Hashes
 from freshness_assets.refresh.incremental.once import once
 from freshness_assets.refresh.incremental.workspace import Workspace
 from freshness_assets.tables.pruning import Between, is_prunable
@@ -23,6 +24,7 @@ class KeySet:
     def __init__(self, work: Workspace, rows: Sql, types: Sequence[t.DataType]) -> None:
         self.work, self.rows, self.types = work, rows, types
         self._clusters: dict[int, list[Between]] = {}
+        self._hashes: dict[object, Hashes] = {}
 
     @classmethod
     def of(cls, work: Workspace, parts: Sequence[tuple[Sql, Sequence[Scalar]]]) -> "KeySet":
@@ -57,6 +59,16 @@ class KeySet:
     def distinct_counts(self) -> tuple[int, ...]:
         counts = (sql("approx_count_distinct({})", key_name(n)) for n in range(len(self.types)))
         return self.work.fetch(sql("SELECT {} FROM ({})", joined(counts), self.rows))[0]
+
+    def hashes(self, key: tuple[tuple[int, t.DataType], ...]) -> Hashes:
+        """Of the columns at these positions, as an index has them for columns of these types."""
+        if key not in self._hashes:
+            values = [
+                Column(sql("TRY_CAST({} AS {})", key_name(position), type_sql(kind)), "", kind)
+                for position, kind in key
+            ]
+            self._hashes[key] = self.work.hashes(self.rows, values)
+        return self._hashes[key]
 
     def comparison(self, position: int) -> Sql:
         """DuckDB pushes more into a scan for `=`, which will do if no key is NULL."""

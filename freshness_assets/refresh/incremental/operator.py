@@ -1,13 +1,13 @@
 """What every change rule offers to the rules above it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from freshness_assets.compiler.plan import Column, Node, Scalar
 from freshness_assets.duck.text import Sql
-from freshness_assets.refresh.incremental import bags, lookup
+from freshness_assets.refresh.incremental import bags, sizes
 from freshness_assets.refresh.incremental.change import Change, Settled, Side
-from freshness_assets.refresh.incremental.keys import Keys, KeySet
+from freshness_assets.refresh.incremental.keys import Keys, KeySet, plain_column
 from freshness_assets.refresh.incremental.once import once
 from freshness_assets.refresh.incremental.trees import id_set
 from freshness_assets.refresh.incremental.workspace import Workspace
@@ -68,7 +68,7 @@ class Operator(ABC):
 
     @property
     def is_small(self) -> bool:
-        return self.size < lookup.FEW_ROWS
+        return self.size < sizes.FEW_ROWS
 
     @property
     def reads_sources(self) -> bool:
@@ -79,6 +79,25 @@ class Operator(ABC):
     def recomputes_whole(self) -> bool:
         """Whether even a small change has it computed from all its source rows."""
         return False
+
+    @property
+    def is_updated(self) -> bool:
+        """Whether its rows are known to be replaced or deleted, and not only added to."""
+        return any(source.is_updated for source in self.inputs)
+
+    def lookups(self) -> Iterable[tuple["Operator", Sequence[Scalar]]]:
+        """The inputs whose earlier rows its rule is likely to look up, and by which key."""
+        return ()
+
+    def anticipate(self, key: Sequence[Scalar]) -> None:
+        """Say that rows will be looked up by `key`, so that a first build can index them."""
+        columns = filter(None, map(plain_column, key))
+        if passed := [self._passes[column.id] for column in columns if column.id in self._passes]:
+            self._anticipate(passed)
+
+    def _anticipate(self, key: Sequence[Column]) -> None:
+        for source in self.inputs:
+            source.anticipate(bags.references(key))
 
     def _note_recomputed(self, *inputs: "Operator") -> None:
         if any(source.reads_sources for source in inputs):
@@ -98,6 +117,13 @@ class Operator(ABC):
 
     @abstractmethod
     def _change(self) -> Change: ...
+
+
+def operators_of(root: Operator) -> Iterator[Operator]:
+    """It and all below it."""
+    yield root
+    for source in root.inputs:
+        yield from operators_of(source)
 
 
 def same(columns: Sequence[Column]) -> dict[Sql, Column]:

@@ -1,84 +1,122 @@
-"""Takes rows out of a table by finding the files that hold them."""
+"""Takes rows out of a dataset's table, given their values."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
 
 from freshness_assets.compiler.plan import Column
 from freshness_assets.duck.text import Sql, all_of, identifier, joined, sql
-from freshness_assets.refresh.incremental import bags
-from freshness_assets.refresh.incremental.errors import CannotPatch
+from freshness_assets.refresh.attempt import RefreshAttempt
+from freshness_assets.refresh.incremental import bags, sizes
+from freshness_assets.refresh.incremental.indexes import HASH, OWN_TABLE, Index
 from freshness_assets.refresh.incremental.keys import KeySet
-from freshness_assets.refresh.incremental.lookup import TableReader
+from freshness_assets.refresh.incremental.lookup import Found, TableReader
 from freshness_assets.refresh.incremental.workspace import Workspace
 from freshness_assets.tables import scan
-from freshness_assets.tables.snapshot import DataFile, Snapshot
-
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
+from freshness_assets.tables.removal import Removal, remove_rows
+from freshness_assets.tables.snapshot import Snapshot
 
 _FILE, _ROW = identifier(scan.FILE), identifier(scan.ROW)
+# Writing the smaller part of a file again costs less than marking the rest and purging it later.
+_MOST_MARKED = 0.5
 
 
-@dataclass(frozen=True)
-class Retraction:
-    files: tuple[DataFile, ...] = ()
-    """To be removed from the table."""
-    survivors: Sql | None = None
-    """Their other rows, with the table's column names, to be written again."""
-    count: int = 0
+def own_table(attempt: RefreshAttempt, table: Snapshot, columns: Sequence[Column]) -> TableReader:
+    """Without deletion vectors, scattered changes rewrite files faster than an index could pay."""
+    label = OWN_TABLE if attempt.marks_deletes else None
+    return TableReader(Workspace.of(attempt), table, tuple(columns), label)
 
 
-def retract(connection: "DuckDBPyConnection", snapshot: Snapshot, rows: Sql) -> Retraction:
+def take_out(attempt: RefreshAttempt, table: Snapshot, positions: Sql | None) -> Removal:
+    most_marked = _MOST_MARKED if attempt.marks_deletes else 0
+    return remove_rows(attempt.connection, table, positions, most_marked)
+
+
+def retract(attempt: RefreshAttempt, table: Snapshot, rows: Sql) -> Removal:
     """Remove one stored row for each of `rows`, which has some or all of the table's columns."""
-    described = connection.execute(sql("SELECT * FROM ({}) LIMIT 0", rows)).description
-    fields = [snapshot.schema[snapshot.layout.position(name)] for name, *_ in described]
+    described = attempt.connection.execute(sql("SELECT * FROM ({}) LIMIT 0", rows)).description
+    fields = [table.schema[table.layout.position(name)] for name, *_ in described]
     columns = tuple(Column(sql("t{}", n), f.name, f.type) for n, f in enumerate(fields))
-    work = Workspace(connection, snapshot.location)
-    kept = work.keep(bags.by_id(rows, columns))
-    return retract_bag(TableReader(work, snapshot, columns), kept, None) if kept else Retraction()
+    reader = own_table(attempt, table, columns)
+    kept, count = reader.work.keep_counted(bags.by_id(rows, columns))
+    return take_out(attempt, table, kept and locate(reader, columns, kept, count)[0])
 
 
-def retract_bag(table: TableReader, rows: Sql, expected: int | None) -> Retraction:
-    """If fewer than `expected` are found, the table does not hold what was computed before."""
-    work, key = table.work, bags.references(table.columns)
+def locate(
+    table: TableReader, matched: Sequence[Column], rows: Sql, count: int
+) -> tuple[Sql | None, int]:
+    """One stored row, with its position, for each of the `count` rows, and how many were found.
+
+    `rows` has the columns `matched`. The reader's other columns are read from the table.
+    """
+    work, names = table.work, tuple(column.name for column in matched)
+    others = [column.name for column in table.columns if column not in matched]
+    known = work.indexes.of(table.label, table.snapshot, others) if table.label else []
+    index = next((index for index in known if index.key == names), None)
+    if index and (hits := _by_hash(table, matched, index, rows, count)):
+        return hits, count
+    key = bags.references(matched)
     keys = KeySet.of(work, [(rows, key)]).on(key)
     assert keys is not None
     found = table.find(keys)
-    stored = table.read(found, positions=True)
-    hits, count = work.keep_counted(stored and _positions(stored, rows, table.columns))
-    if expected is not None and count < expected:
-        raise CannotPatch(f"{expected - count:,} of the rows to remove are not in the table")
-    if hits is None:
-        return Retraction()
-    query = sql("SELECT {0} FROM ({1}) GROUP BY {0} ORDER BY {0}", _FILE, hits)
-    numbers = [number for (number,) in work.fetch(query)] if len(found.files) > 1 else [0]
-    files = tuple(found.files[number] for number in numbers)
-    survivors = sql(
-        "SELECT * EXCLUDE ({file}, {row}) FROM ({rows}) ANTI JOIN"
-        " (SELECT list_position([{numbers}], {file}) - 1 AS {file}, {row} FROM ({hits}))"
-        " USING ({file}, {row})",
-        file=_FILE,
-        row=_ROW,
-        rows=scan.rows(work.connection, table.snapshot, None, files, positions=True),
-        numbers=joined(sql("{}", number) for number in numbers),
-        hits=hits,
-    )
-    return Retraction(files, survivors, count)
+    are_few = count <= sizes.most_to_look_up(sizes.table_rows(table.snapshot))
+    pays = are_few and sizes.is_worth_indexing(found.files, table.snapshot)
+    if table.label and work.indexes.available and pays and not index:
+        work.indexes.request(table.label, table.snapshot, names, others)
+    return work.keep_counted(_by_value(table, matched, found, _counted(rows, matched)))
 
 
-def _positions(stored: Sql, rows: Sql, columns: tuple[Column, ...]) -> Sql:
-    """Of equal stored rows, as many are picked as `rows` has."""
-    values = bags.identity(columns)
-    named = [sql("wanted_{}", n) for n in range(len(values))]
-    wanted = sql(
-        "SELECT {}, count(*) AS copies, row_number() OVER () AS number FROM ({}) GROUP BY {}",
-        joined(sql("{} AS {}", value, name) for value, name in zip(values, named, strict=True)),
-        rows,
-        joined(named),
+def _by_hash(
+    table: TableReader, matched: Sequence[Column], index: Index, rows: Sql, count: int
+) -> Sql | None:
+    """None unless all are found. The index holds only a hash of each row, and that will do:
+    the rows are in the table, so where no more than their number have their hash, those are they.
+    """
+    work, snapshot = table.work, table.snapshot
+    others = [column for column in table.columns if column not in matched]
+    indexed = work.indexes.look_up(index, snapshot, work.hashes(rows, matched))
+    held = [HASH, _FILE, _ROW, *(sql("{} AS {}", identifier(c.name), c.id) for c in others)]
+    read = [sql("{} AS {}", bags.row_hash(matched), HASH), _FILE, _ROW, *(c.id for c in others)]
+    parts = (held, indexed.rows), (read, table.read(Found(indexed.others), positions=True))
+    candidates = bags.union(r and sql("SELECT {} FROM ({})", joined(v), r) for v, r in parts)
+    if candidates is None:
+        return None
+    hits, found = work.keep_counted(
+        sql(
+            "SELECT *, count(*) OVER (PARTITION BY number) = copies AS sure FROM ({})"
+            " JOIN (SELECT *, {} AS {} FROM ({})) USING ({})",
+            *(candidates, bags.row_hash(matched), HASH, _counted(rows, matched), HASH),
+        )
     )
-    equal = (sql("{} IS NOT DISTINCT FROM {}", *pair) for pair in zip(values, named, strict=True))
+    if hits is None or found < count:
+        return None
+    located = sql("SELECT {}, {}, {} FROM ({})", bags.ids(table.columns), _FILE, _ROW, hits)
+    unsure = sql("FROM ({}) WHERE NOT sure", hits)
+    if not (places := work.fetch(sql("SELECT DISTINCT {} FROM ({})", _FILE, unsure))):
+        return located
+    wanted = sql("SELECT DISTINCT ON (number) {}, copies, number {}", bags.ids(matched), unsure)
+    files = Found([snapshot.files[place] for (place,) in places])
+    compared = _by_value(table, matched, files, wanted)
+    hits, found = work.keep_counted(bags.union([sql("{} WHERE sure", located), compared]))
+    return hits if found == count else None
+
+
+def _counted(rows: Sql, columns: Sequence[Column]) -> Sql:
+    """Each distinct row once, with its `copies` and a `number` of its own."""
     return sql(
-        "SELECT {}, {} FROM ({}) JOIN ({}) ON {}"
+        "SELECT {}, count(*) AS copies, row_number() OVER () AS number FROM ({}) GROUP BY {}",
+        *(bags.ids(columns), rows, joined(bags.identity(columns))),
+    )
+
+
+def _by_value(
+    table: TableReader, matched: Sequence[Column], found: Found, wanted: Sql
+) -> Sql | None:
+    """Of equal stored rows, as many are picked as are wanted."""
+    pairs = [(value, sql("wanted_{}", n)) for n, value in enumerate(bags.identity(matched))]
+    stored = table.read(found, positions=True)
+    return stored and sql(
+        "SELECT {}, {}, {} FROM ({}) JOIN (SELECT {}, copies, number FROM ({})) ON {}"
         " QUALIFY row_number() OVER (PARTITION BY number) <= copies",
-        *(_FILE, _ROW, stored, wanted, all_of(equal)),
+        *(bags.ids(table.columns), _FILE, _ROW, stored),
+        *(joined(sql("{} AS {}", *pair) for pair in pairs), wanted),
+        all_of(sql("{} IS NOT DISTINCT FROM {}", *pair) for pair in pairs),
     )

@@ -8,8 +8,8 @@ from freshness_assets.compiler.plan import Column
 from freshness_assets.duck.text import Sql, identifier, joined, literal, sql
 from freshness_assets.refresh.attempt import RefreshAttempt
 from freshness_assets.refresh.incremental import bags
-from freshness_assets.refresh.incremental.change import Settled
-from freshness_assets.refresh.incremental.lookup import row_count
+from freshness_assets.refresh.incremental.change import Change
+from freshness_assets.refresh.incremental.sizes import row_count
 from freshness_assets.refresh.record import APP_ID
 from freshness_assets.tables.changes import WEIGHT, Changes, changes_in
 from freshness_assets.tables.snapshot import Commit, DataFile, Snapshot
@@ -61,6 +61,15 @@ class SourceChanges:
         """Whether the log alone tells the added rows from the removed ones."""
         return not self.exact and not self.logged.feed
 
+    @cached_property
+    def rewrites_much(self) -> bool:
+        """Whether its commits wrote a large share of the table's Parquet files again."""
+        if not any(commit.removed for commit in self.commits):
+            return False
+        live = {file.path for file in self.snapshot.files}
+        gone = (file for file in self.before.files if file.path not in live)
+        return sum(file.size for file in gone) > self.before.size // 4
+
     def with_sign(self, weight: int) -> "SourceChanges":
         """The files that were added (1) or removed (-1)."""
         files = tuple(change for change in self.logged.files if change.weight == weight)
@@ -87,7 +96,7 @@ class SourceChanges:
 
 
 def leave_exact_change(
-    attempt: RefreshAttempt, columns: tuple[Column, ...], change: Settled
+    attempt: RefreshAttempt, columns: tuple[Column, ...], change: Change
 ) -> None:
     """A commit that rewrites a file shows readers the whole file as changed. This is what did."""
     if not attempt.graph.children(attempt.dataset.name):

@@ -1,34 +1,42 @@
-"""Rows that are kept between refreshes, in immutable Parquet files sorted by their key."""
+"""Rows that are kept between refreshes and found by key, in immutable Parquet files."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any
 
 from freshness_assets.compiler.parser import parse_type
 from freshness_assets.compiler.plan import Column
 from freshness_assets.definitions import types as t
-from freshness_assets.definitions.names import TableName
-from freshness_assets.duck.text import Sql, identifier, joined, sql
+from freshness_assets.duck.text import Sql, joined, sql
 from freshness_assets.duck.types import cast
 from freshness_assets.ingest.inference.widening import widens_to
 from freshness_assets.problems import DefinitionError
-from freshness_assets.refresh.incremental import bags, lookup
+from freshness_assets.refresh.incremental import bags, sizes
 from freshness_assets.refresh.incremental.compaction import FILE_SIZE, files_to_compact
 from freshness_assets.refresh.incremental.exact_cast import exact_cast
+from freshness_assets.refresh.incremental.indexes import is_scattered
 from freshness_assets.refresh.incremental.keys import Keys
-from freshness_assets.refresh.incremental.lookup import Found, TableReader, row_count
+from freshness_assets.refresh.incremental.lookup import Found, TableReader
 from freshness_assets.refresh.incremental.workspace import Workspace
-from freshness_assets.tables import scan
-from freshness_assets.tables.delta.schema import plain_layout
-from freshness_assets.tables.errors import HistoryLost
-from freshness_assets.tables.snapshot import Commit, DataFile, Snapshot
+from freshness_assets.tables.deletion_vectors import vector_paths
+from freshness_assets.tables.file_list import FileList
+from freshness_assets.tables.removal import remove_rows
+from freshness_assets.tables.snapshot import DataFile, DeletionVector
 from freshness_assets.tables.writing import write_files
 
 STATE_FOLDER = "state"
+_MOST_MARKED = 1 / 3
+
+
+@dataclass(frozen=True)
+class Held:
+    """Some of a store's rows, computed, and where it holds them."""
+
+    rows: Sql | None
+    positions: Sql | None
 
 
 @dataclass(frozen=True)
@@ -38,6 +46,8 @@ class Store:
     work: Workspace
     columns: tuple[Column, ...]
     key: tuple[Column, ...]
+    label: str | None = None
+    """What its indexes go by."""
     files: tuple[DataFile, ...] | None = None
     whole: bool = True
     """False if it holds only the leading rows of something longer."""
@@ -48,41 +58,70 @@ class Store:
 
     @property
     def row_count(self) -> int:
-        return sum(map(row_count, self.files or ()))
+        return sizes.row_total(self.files or ())
 
     @property
     def paths(self) -> list[str]:
-        return [f"{STATE_FOLDER}/{file.path}" for file in self.files or ()]
+        files = self.files or ()
+        return [f"{STATE_FOLDER}/{p}" for p in (*(f.path for f in files), *vector_paths(files))]
 
     def rows(self, keys: Keys | None = None) -> Sql | None:
-        found = self._table.find(keys) if keys else Found(self.files or ())
-        rows = self._decoded(self._table.read(found))
-        return keys.matching(rows) if keys else rows
+        return self._read(keys, positions=False)
 
-    def replaced(self, keys: Keys | None, fresh: Sql | None) -> "Store":
-        """With `fresh` in place of the rows that have `keys`, or else of all rows."""
-        if keys is None:
-            return replace(self, files=self._write(fresh))
-        return self._rewritten(self._holding(keys), keys, fresh)
+    def held(self, keys: Keys | None) -> Held:
+        """The rows with `keys`, or else all, for one who will replace them."""
+        positions = self.work.keep(self._read(keys, positions=True))
+        rows = positions and sql("SELECT {} FROM ({})", bags.ids(self.columns), positions)
+        return Held(rows, positions)
+
+    def replaced(self, held: Held | None, fresh: Sql | None) -> "Store":
+        """With `fresh` in place of those rows, or else of all."""
+        if held is None:
+            whole = replace(self, files=self._write(fresh))
+            whole.anticipate(self.key)
+            return whole
+        # A small store is best written whole each time.
+        is_small = self.row_count < sizes.FEW_ROWS
+        table, most_marked = self._table, 0 if is_small else _MOST_MARKED
+        gone = remove_rows(self.work.connection, table.snapshot, held.positions, most_marked)
+        removed = set(gone.files)
+        files = [*(file for file in self.files or () if file not in removed), *gone.marked]
+        merged = files if is_small else files_to_compact(files)
+        survivors = gone.survivors and bags.by_id(gone.survivors, self._stored)
+        old = self._decoded(bags.union([survivors, table.read(Found(merged))]))
+        written = self._write(bags.union([old, fresh]))
+        return replace(self, files=(*(file for file in files if file not in merged), *written))
 
     def extended(self, rows: Sql | None) -> "Store":
-        return self._rewritten(self._if_small, None, rows)
+        return self.replaced(Held(None, None), rows)
+
+    def anticipate(self, key: Sequence[Column]) -> None:
+        """Say that rows will be looked up by these columns."""
+        self._table.anticipate(self._as_stored(key))
+
+    def request_index(self, key: Sequence[Column]) -> None:
+        table, names = self._table, sorted(column.name for column in self._as_stored(key))
+        self.work.indexes.request(str(self.label), table.snapshot, names, table.names)
+
+    def _as_stored(self, columns: Sequence[Column]) -> list[Column]:
+        return [stored for stored in self._stored if any(c.id == stored.id for c in columns)]
 
     def marked(self, whole: bool) -> "Store":
         return replace(self, whole=whole)
 
     def to_json(self) -> dict[str, Any]:
-        key = [self._stored[self.columns.index(column)].name for column in self.key]
+        key = [column.name for column in self._as_stored(self.key)]
         return {
             "names": [column.name for column in self.columns],
             "types": [str(column.type) for column in self.columns],
             "whole": self.whole,
-            "files": [[f.path, f.size, _stats_of(f, key)] for f in self.files or ()],
+            "files": [_file_json(file, key) for file in self.files or ()],
         }
 
     def loaded(self, saved: Mapping[str, Any]) -> "Store":
         files = (
-            DataFile(path, size, {}, json.dumps(stats)) for path, size, stats in saved["files"]
+            DataFile(path, size, {}, json.dumps(stats), DeletionVector(*vector) if vector else None)
+            for path, size, stats, *vector in saved["files"]
         )
         return replace(self, files=tuple(files), whole=saved["whole"])
 
@@ -107,32 +146,17 @@ class Store:
         rows = rows and sql("SELECT {} FROM ({})", values, rows)
         return self.replaced(None, rows).marked(saved["whole"])
 
-    @property
-    def _if_small(self) -> Sequence[DataFile]:
-        """All the files of a store so small that it is best written whole each time."""
-        return (self.files or ()) if self.row_count < lookup.FEW_ROWS else ()
-
-    def _holding(self, keys: Keys) -> Sequence[DataFile]:
-        found = Found(self._if_small) if self._if_small else self._table.find(keys)
-        if len(found.files) < 2:
-            return found.files
-        rows = keys.matching(self._decoded(self._table.read(found, positions=True)))
-        query = rows and sql("SELECT DISTINCT {} FROM ({})", identifier(scan.FILE), rows)
-        return [found.files[n] for (n,) in sorted(self.work.fetch(query))] if query else ()
-
-    def _rewritten(
-        self, holding: Sequence[DataFile], keys: Keys | None, fresh: Sql | None
-    ) -> "Store":
-        files = self.files or ()
-        old = list(dict.fromkeys([*holding, *files_to_compact(files)]))
-        survivors = self._decoded(self._table.read(Found(old)))
-        written = self._write(bags.union([keys.others(survivors) if keys else survivors, fresh]))
-        return replace(self, files=(*(file for file in files if file not in old), *written))
+    def _read(self, keys: Keys | None, positions: bool) -> Sql | None:
+        if keys is None or not self._encoded:
+            return self._decoded(self._table.rows(keys, positions))
+        plain = keys.through({c.id: c for c in self.columns if c not in self._encoded})
+        return keys.matching(self._decoded(self._table.rows(plain, positions)))
 
     def _write(self, rows: Sql | None) -> tuple[DataFile, ...]:
         if rows is None:
             return ()
-        if self.key:
+        # Sorting lets files be skipped, which is no use for keys that only an index can find.
+        if self.key and not (is_scattered(self.key) and self.work.indexes.available):
             rows = sql("SELECT * FROM ({}) ORDER BY {}", rows, bags.ids(self.key))
         layout = self._table.snapshot
         named = bags.by_name(rows, self._stored)
@@ -141,9 +165,13 @@ class Store:
         )
 
     def _decoded(self, rows: Sql | None) -> Sql | None:
-        texts = [c for c, s in zip(self.columns, self._stored, strict=True) if c.type != s.type]
+        texts = self._encoded
         casts = joined(sql("{} AS {}", cast(column.id, column.type), column.id) for column in texts)
         return sql("SELECT * REPLACE ({}) FROM ({})", casts, rows) if rows and texts else rows
+
+    @cached_property
+    def _encoded(self) -> list[Column]:
+        return [c for c, s in zip(self.columns, self._stored, strict=True) if c.type != s.type]
 
     @cached_property
     def _stored(self) -> tuple[Column, ...]:
@@ -153,33 +181,9 @@ class Store:
 
     @cached_property
     def _table(self) -> TableReader:
-        layout = plain_layout(
-            tuple(t.Field(column.name, column.type) for column in self._stored), ()
-        )
-        location = self.work.private / STATE_FOLDER
-        name, now = TableName.of_path(location.url), datetime.now(UTC)
-        files = _StateFiles(name, location, "", 0, now, layout, {}, None, {}, self.files or ())
-        return TableReader(self.work, files, self._stored)
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class _StateFiles(Snapshot):
-    """Lets private files be read and pruned by the code that does so for tables."""
-
-    listed: tuple[DataFile, ...]
-
-    @property
-    def live_files(self) -> Mapping[DataFile, DataFile]:
-        return {file: file for file in self.listed}
-
-    def at(self, version: int) -> Snapshot:
-        raise HistoryLost("Private state has no earlier versions.")
-
-    def commits_after(self, version: int) -> tuple[Commit, ...]:
-        return ()
-
-    def history(self) -> Iterator[Commit]:
-        return iter(())
+        schema = tuple(t.Field(column.name, column.type) for column in self._stored)
+        files = FileList.of(self.work.private / STATE_FOLDER, schema, self.files or ())
+        return TableReader(self.work, files, self._stored, self.label)
 
 
 def _parsed(written: str) -> t.DataType | None:
@@ -200,6 +204,11 @@ def _stored_type(data_type: t.DataType) -> t.DataType:
     if bags.is_interval(data_type) or data_type == t.VARIANT:
         return t.STRING
     return t.INT if data_type == t.VOID else data_type
+
+
+def _file_json(file: DataFile, key: Sequence[str]) -> list[Any]:
+    vector = vars(file.deletion_vector).values() if file.deletion_vector else ()
+    return [file.path, file.size, _stats_of(file, key), *vector]
 
 
 def _stats_of(file: DataFile, columns: Sequence[str]) -> dict[str, Any]:

@@ -4,10 +4,15 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import TYPE_CHECKING, Any
 
+import numpy
+
 from freshness_assets.duck.text import Sql, sql
+from freshness_assets.refresh.attempt import RefreshAttempt
 from freshness_assets.refresh.incremental import bags
 from freshness_assets.refresh.incremental.bags import WEIGHT, Columns
 from freshness_assets.refresh.incremental.change import Change, Settled
+from freshness_assets.refresh.incremental.index_runs import Hashes
+from freshness_assets.refresh.incremental.indexes import Indexes
 from freshness_assets.storage.location import Location
 
 if TYPE_CHECKING:
@@ -21,8 +26,18 @@ class Workspace:
     connection: "DuckDBPyConnection"
     private: Location
     """The table's folder for private files."""
+    indexes: Indexes
     recomputed: list[str] = field(default_factory=list)
     """The operators that had to be computed from all of their source rows."""
+
+    @classmethod
+    def of(cls, attempt: RefreshAttempt) -> "Workspace":
+        return cls(attempt.connection, attempt.private, attempt.indexes)
+
+    def hashes(self, rows: Sql, key: Columns) -> Hashes:
+        """The hash of `key` in each row, by which an index finds it."""
+        query = sql("SELECT {} AS hashed FROM ({})", bags.row_hash(key), rows)
+        return numpy.asarray(self.connection.execute(query).fetchnumpy()["hashed"], numpy.uint64)
 
     def fetch(self, query: Sql) -> list[tuple[Any, ...]]:
         return self.connection.execute(query).fetchall()

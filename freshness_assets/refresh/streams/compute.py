@@ -77,7 +77,7 @@ def _load(
         edit = apply_changes(attempt, batches, state)
     else:
         edit = insert_rows(attempt, batches, state)
-    added, removed, moved, rows_added = write_rows(attempt, edit)
+    added, removed, moved, marked, rows_added = write_rows(attempt, edit)
     flows = dict(edit.state.flows)
     for batch in batches:
         flows[batch.flow.name] = batch.landed.state_after(flows[batch.flow.name])
@@ -91,12 +91,13 @@ def _load(
         added,
         removed,
         rows_added,
-        edit.rows_removed + cleared,
+        edit.removal.count + cleared,
         edit.checked or earlier_drops(attempt),
         state.to_json(),
         state.files,
         min(arrivals, default=None),
         moved=moved,
+        marked=marked,
     )
 
 

@@ -128,7 +128,7 @@ def _retracted(attempt: RefreshAttempt, edit: Edit, removed: Sequence[tuple[Node
     given = {column.name.lower() for node, _ in removed for column in node.columns}
     matched = tuple(field for field in table.schema if field.name.lower() in given - unknown)
     rows = _union([fitted(named(n.columns, gone), n.columns, matched) for n, gone in removed])
-    found = retract(attempt.connection, table, rows)
+    found = retract(attempt, table, rows)
     # Otherwise a row that is missing was deleted, or dropped by an expectation.
     if edit.state.altered and found.count < _stored_among(attempt, removed, edit.schema):
         raise StreamStopped(
@@ -137,7 +137,7 @@ def _retracted(attempt: RefreshAttempt, edit: Edit, removed: Sequence[tuple[Node
             f"Undo that change, or start again with `freshness refresh --full {table.name}`.",
             attempt.dataset.origin,
         )
-    return replace(edit, removed=found.files, survivors=found.survivors, rows_removed=found.count)
+    return replace(edit, removal=found)
 
 
 def _stored_among(

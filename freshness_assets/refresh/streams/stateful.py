@@ -70,7 +70,7 @@ def apply_batch(
     `state` is that of the last batch. Raises `CannotPatch` if it does not fit the plan.
     """
     check_format(state or {}, attempt.dataset.name)
-    work = Workspace(attempt.connection, attempt.private)
+    work = Workspace.of(attempt)
     parts, batches = _parts_and_batches(plan)
     absorbed = {node.inputs[0] for part in parts for node in walk(part) if _never_looks_back(node)}
     saved = list(state["stores"]) if state else None

@@ -12,25 +12,25 @@ from freshness_assets.duck.types import cast
 from freshness_assets.ingest.inference.widening import evolved, storable, widens_to
 from freshness_assets.problems import DefinitionError
 from freshness_assets.refresh.attempt import RefreshAttempt
+from freshness_assets.refresh.incremental import bags
 from freshness_assets.refresh.incremental.exact_cast import exact_cast
 from freshness_assets.refresh.output import partition_columns
 from freshness_assets.refresh.record import Checked
 from freshness_assets.refresh.streams.state import StreamState
 from freshness_assets.tables import scan
+from freshness_assets.tables.removal import Removal
 from freshness_assets.tables.snapshot import DataFile, Snapshot
 from freshness_assets.tables.writing import FILE_SIZE, write_files
 
 
 @dataclass(frozen=True)
 class Edit:
-    """SELECTs by column name: new rows, and those of `removed` files that are to stay."""
+    """`added` is a SELECT of new rows by column name."""
 
     schema: t.Schema
     state: StreamState
     added: Sql | None = None
-    removed: tuple[DataFile, ...] = ()
-    survivors: Sql | None = None
-    rows_removed: int = 0
+    removal: Removal = Removal()  # noqa: RUF009 (immutable)
     checked: Checked | None = None
     file_size: int = FILE_SIZE
 
@@ -107,6 +107,7 @@ class Written(NamedTuple):
     added: tuple[DataFile, ...]
     removed: tuple[DataFile, ...]
     moved: frozenset[DataFile]
+    marked: tuple[DataFile, ...]
     new_rows: int
 
 
@@ -120,16 +121,20 @@ def write_rows(attempt: RefreshAttempt, edit: Edit) -> Written:
         place = attempt.connection, attempt.location
         return write_files(*place, rows, edit.schema, partitions, edit.file_size) if rows else ()
 
-    added = written(edit.survivors, edit.added)
+    gone = edit.removal
     if table is None:
-        cleared = attempt.target.files if attempt.target else ()
-        return Written(added, cleared, frozenset(), _row_count(added))
-    old: tuple[DataFile, ...] = ()
+        added, cleared = written(None, edit.added), attempt.target.files if attempt.target else ()
+        return Written(added, cleared, frozenset(), (), _row_count(added))
+    survivors, marked, old = gone.survivors, gone.marked, tuple[DataFile, ...]()
     if _must_be_rewritten(table, edit.schema, partitions):
-        old = tuple(file for file in table.files if file not in edit.removed)
+        old = tuple(file for file in table.files if file not in gone.files)
+        survivors = bags.union([survivors, scan.rows(attempt.connection, table, files=marked)])
+        marked = ()
+    added = written(survivors, edit.added)
     again = written(scan.rows(attempt.connection, table, files=old), None) if old else ()
-    new_rows = max(_row_count(added) - _row_count(edit.removed) + edit.rows_removed, 0)
-    return Written((*added, *again), (*edit.removed, *old), frozenset((*old, *again)), new_rows)
+    new_rows = max(_row_count((*added, *marked)) - _row_count(gone.files) + gone.count, 0)
+    moved = frozenset((*old, *again))
+    return Written((*added, *again), (*gone.files, *old), moved, marked, new_rows)
 
 
 def _must_be_rewritten(table: Snapshot, schema: t.Schema, partitions: Sequence[str]) -> bool:

@@ -1,5 +1,6 @@
 """Refreshes a materialized view: by a patch where that is possible and worth it, or whole."""
 
+import time
 from dataclasses import replace
 
 from freshness_assets.compiler.render import render
@@ -9,13 +10,22 @@ from freshness_assets.duck.text import Sql, sql
 from freshness_assets.refresh.attempt import RefreshAttempt, Write
 from freshness_assets.refresh.catalog import ProjectCatalog
 from freshness_assets.refresh.connection import QueryFailed, explaining_errors
+from freshness_assets.refresh.incremental import cost
 from freshness_assets.refresh.incremental.clustering import CLUSTER_KEY, cluster_columns
 from freshness_assets.refresh.incremental.errors import CannotPatch
 from freshness_assets.refresh.incremental.maintenance import Maintenance
 from freshness_assets.refresh.incremental.workspace import Workspace
 from freshness_assets.refresh.planning import ViewPlan, plan_rows, plan_view
 from freshness_assets.refresh.remote.compute import compute_on_engine
-from freshness_assets.refresh.views.decision import Patch, Recompute, decide, refusal, setback
+from freshness_assets.refresh.views.decision import (
+    TIMINGS_KEY,
+    Patch,
+    Recompute,
+    decide,
+    refusal,
+    setback,
+    timings_of,
+)
 from freshness_assets.refresh.views.overwrite import overwrite
 from freshness_assets.refresh.views.patch import patch
 from freshness_assets.refresh.views.python_body import python_rows
@@ -24,8 +34,11 @@ from freshness_assets.tables.errors import HistoryLost
 
 def compute(attempt: RefreshAttempt) -> Write:
     plan = _plan(attempt.graph, attempt.dataset, attempt.catalog)
+    clock = time.perf_counter()
     decision = decide(attempt, plan)
-    outcome = _try_patch(attempt, plan, decision) if isinstance(decision, Patch) else decision
+    outcome = (
+        _try_patch(attempt, plan, decision, clock) if isinstance(decision, Patch) else decision
+    )
     write = _recompute(attempt, plan, outcome) if isinstance(outcome, Recompute) else outcome
     names = [column.name for column in cluster_columns(attempt.dataset, plan.node)]
     return replace(write, state={**write.state, CLUSTER_KEY: names})
@@ -45,13 +58,15 @@ def _plan(graph: Graph, dataset: Dataset, catalog: ProjectCatalog) -> ViewPlan:
     return plan_view(graph, dataset, catalog)
 
 
-def _try_patch(attempt: RefreshAttempt, plan: ViewPlan, decision: Patch) -> Write | Recompute:
+def _try_patch(
+    attempt: RefreshAttempt, plan: ViewPlan, decision: Patch, clock: float
+) -> Write | Recompute:
     """Whether a row fails the query can depend on the order of evaluation, so where a patch
     fails on one, the query as it was written has the last word.
     """
     try:
         with explaining_errors(attempt.dataset.origin):
-            return _patch(attempt, plan, decision)
+            return _patch(attempt, plan, decision, clock)
     except (HistoryLost, CannotPatch) as error:
         return Recompute(setback(error), forced=True)
     except QueryFailed as error:
@@ -60,15 +75,22 @@ def _try_patch(attempt: RefreshAttempt, plan: ViewPlan, decision: Patch) -> Writ
         return Recompute(f"patching it failed: {error.problem.message.splitlines()[0]}")
 
 
-def _patch(attempt: RefreshAttempt, plan: ViewPlan, decision: Patch) -> Write:
+def _patch(attempt: RefreshAttempt, plan: ViewPlan, decision: Patch, clock: float) -> Write:
+    """`clock` is when the work on it began."""
     maintenance, reason = decision.maintenance, decision.reason
     work = maintenance.work
     if maintenance.obstacle:
         write = replace(overwrite(attempt, plan, work, maintenance.rows()), strategy="partial")
         reason += f"; its last steps were recomputed, because {maintenance.obstacle}"
     else:
-        write = patch(attempt, plan, work, maintenance.root.settled)
+        write = patch(attempt, maintenance)
     state, files = maintenance.save()
+    timings = timings_of(attempt)
+    # One that lacked an index says nothing of the next, which will have it.
+    if not work.indexes.missed:
+        changed = cost.changed_rows(maintenance.sources)
+        timings = timings.after_patch(changed, time.perf_counter() - clock)
+    state[TIMINGS_KEY] = vars(timings)
     if work.recomputed:
         write = replace(write, strategy="partial")
         reason += f"; recomputed from all its rows: {', '.join(dict.fromkeys(work.recomputed))}"
@@ -78,13 +100,18 @@ def _patch(attempt: RefreshAttempt, plan: ViewPlan, decision: Patch) -> Write:
 def _recompute(attempt: RefreshAttempt, plan: ViewPlan, recompute: Recompute) -> Write:
     if refused := refusal(attempt, recompute):
         raise refused
-    work = Workspace(attempt.connection, attempt.private)
+    work = Workspace.of(attempt)
     if attempt.dataset.engine:
         return replace(compute_on_engine(attempt, plan, work), reason=recompute.reason)
     if attempt.dataset.python or attempt.dataset.policy is RefreshPolicy.FULL:
         rows = render(plan.node, attempt.catalog.rows)
         return replace(overwrite(attempt, plan, work, rows), reason=recompute.reason)
-    maintenance = Maintenance(work, plan, attempt.catalog)
+    clock = time.perf_counter()
+    maintenance = Maintenance(work, attempt.dataset, plan, attempt.catalog)
     write = overwrite(attempt, plan, work, maintenance.rows())
+    scanned = cost.source_rows(maintenance.sources)
+    timings = timings_of(attempt).after_recompute(scanned, time.perf_counter() - clock)
+    maintenance.anticipate()
     state, files = maintenance.save()
+    state[TIMINGS_KEY] = vars(timings)
     return replace(write, reason=recompute.reason, state=state, state_files=files)

@@ -9,11 +9,14 @@ from freshness_assets.refresh.hashes import definition_hash
 from freshness_assets.refresh.incremental import cost
 from freshness_assets.refresh.incremental.errors import CannotPatch
 from freshness_assets.refresh.incremental.maintenance import Maintenance, check_format, fingerprint
+from freshness_assets.refresh.incremental.retraction import own_table
+from freshness_assets.refresh.incremental.timings import Timings
 from freshness_assets.refresh.incremental.workspace import Workspace
 from freshness_assets.refresh.planning import ViewPlan
 from freshness_assets.refresh.remote.choice import ENGINE_REASON
 from freshness_assets.tables.errors import HistoryLost
 
+TIMINGS_KEY = "timings"
 FULL_POLICY_REASON = "its REFRESH POLICY is FULL"
 PYTHON_REASON = "it is a Python function, whose steps cannot be seen"
 
@@ -46,17 +49,28 @@ def decide(attempt: RefreshAttempt, plan: ViewPlan) -> Patch | Recompute:
     if record.state.get("plan") != fingerprint(plan):
         return Recompute("its private state has to be set up for this policy or release")
     versions = {name: source.version for name, source in record.sources.items()}
-    work = Workspace(attempt.connection, attempt.private)
+    work = Workspace.of(attempt)
     try:
-        maintenance = Maintenance(work, plan, attempt.catalog, target, (versions, record.state))
+        table, since = own_table(attempt, target, ()), (versions, record.state)
+        maintenance = Maintenance(work, dataset, plan, attempt.catalog, table, since)
         if maintenance.obstacle and not maintenance.circuit.stored:
             return Recompute(maintenance.obstacle, forced=True)
-        if dataset.policy is not RefreshPolicy.AUTO:
-            return Patch(maintenance, cost.describe(maintenance.sources))
-        choice = cost.choose(maintenance.sources, maintenance.parts.values(), target)
+        sources = maintenance.sources
+        # A recompute would give new stamps to rows that did not change.
+        if dataset.policy is not RefreshPolicy.AUTO or maintenance.keeps_stamps:
+            return Patch(maintenance, cost.describe(sources))
+        has_readers = bool(attempt.graph.children(dataset.name))
+        choice = cost.measured(sources, timings_of(attempt), has_readers)
+        choice = choice or cost.estimated(sources, maintenance.parts.values(), target)
     except (HistoryLost, CannotPatch) as error:
         return Recompute(setback(error), forced=True)
     return Patch(maintenance, choice.reason) if choice.patch else Recompute(choice.reason)
+
+
+def timings_of(attempt: RefreshAttempt) -> Timings:
+    """Those of another definition, or from before a full refresh, say nothing."""
+    record = None if attempt.recompute else attempt.record
+    return Timings.of(record.state.get(TIMINGS_KEY) if record else None)
 
 
 def setback(error: FreshnessError) -> str:

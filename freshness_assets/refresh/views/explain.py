@@ -11,8 +11,9 @@ from freshness_assets.refresh.attempt import RefreshAttempt
 from freshness_assets.refresh.catalog import ProjectCatalog
 from freshness_assets.refresh.connection import explaining_errors, open_engine
 from freshness_assets.refresh.due import find_standing
+from freshness_assets.refresh.incremental.indexes import Indexes
 from freshness_assets.refresh.incremental.maintenance import Maintenance
-from freshness_assets.refresh.incremental.operator import Operator
+from freshness_assets.refresh.incremental.operator import Operator, operators_of
 from freshness_assets.refresh.incremental.workspace import Workspace
 from freshness_assets.refresh.planning import ViewPlan, plan_view
 from freshness_assets.refresh.remote.choice import ENGINE_REASON
@@ -68,7 +69,8 @@ def explain(graph: Graph, dataset: Dataset, catalog: ProjectCatalog | None = Non
     if dataset.engine:
         return Explanation("full", ENGINE_REASON)
     private = Warehouse.of(graph.settings).private(dataset.name)
-    return _explained(Maintenance(Workspace(catalog.connection, private), plan, catalog))
+    work = Workspace(catalog.connection, private, Indexes(catalog.connection, private))
+    return _explained(Maintenance(work, dataset, plan, catalog))
 
 
 def forecast(graph: Graph, dataset: Dataset) -> Forecast:
@@ -122,16 +124,10 @@ def _explained(maintenance: Maintenance) -> Explanation:
     if obstacle:
         reason = f"its last steps are recomputed, because {obstacle}"
         return Explanation("partial", reason, ("last steps: recomputed", *steps))
-    if whole := [op.label for part in parts for op in _operators(part) if op.recomputes_whole]:
+    if whole := [op.label for part in parts for op in operators_of(part) if op.recomputes_whole]:
         names = ", ".join(dict.fromkeys(whole))
         return Explanation("partial", f"recomputed from all its rows: {names}", steps)
     return Explanation("incremental", "every operator has a change rule", steps)
-
-
-def _operators(operator: Operator) -> Iterator[Operator]:
-    yield operator
-    for source in operator.inputs:
-        yield from _operators(source)
 
 
 def _lines(operator: Operator, depth: int) -> Iterator[str]:

@@ -12,8 +12,9 @@ from freshness_assets.refresh.incremental.change import Change
 from freshness_assets.refresh.incremental.clustering import cluster_columns, clustered
 from freshness_assets.refresh.incremental.compaction import FILE_SIZE
 from freshness_assets.refresh.incremental.determinism import view_nondeterminism
-from freshness_assets.refresh.incremental.lookup import Found, TableReader, row_count, table_rows
+from freshness_assets.refresh.incremental.lookup import Found, TableReader
 from freshness_assets.refresh.incremental.rules.rowwise import is_rowwise
+from freshness_assets.refresh.incremental.sizes import row_count, table_rows
 from freshness_assets.refresh.incremental.source_changes import leave_exact_change
 from freshness_assets.refresh.incremental.workspace import Workspace
 from freshness_assets.refresh.planning import ViewPlan
@@ -84,7 +85,7 @@ def write_rows(
 def _is_cheap_to_repeat(plan: ViewPlan) -> bool:
     """Scanning the few columns that expectations read beats keeping every row."""
     simple = all(is_rowwise(n) or isinstance(n, Scan | UnionAll) for n in walk(plan.node))
-    return simple and not view_nondeterminism(plan)
+    return simple and not view_nondeterminism(plan, plan.node)
 
 
 def _compared(attempt: RefreshAttempt, plan: ViewPlan, work: Workspace, write: Write) -> Write:

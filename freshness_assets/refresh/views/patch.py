@@ -1,4 +1,4 @@
-"""Applies a change to a view's table: inserts add a file, deletes rewrite the files they are in."""
+"""Applies a change to a view's table: new rows get a file, and old ones are taken out."""
 
 from dataclasses import replace
 
@@ -6,33 +6,40 @@ from freshness_assets.duck.text import Sql, sql
 from freshness_assets.refresh.attempt import RefreshAttempt, Write
 from freshness_assets.refresh.incremental import bags
 from freshness_assets.refresh.incremental.change import Change, Settled
-from freshness_assets.refresh.incremental.lookup import TableReader, row_count
-from freshness_assets.refresh.incremental.retraction import Retraction, retract_bag
+from freshness_assets.refresh.incremental.errors import CannotPatch
+from freshness_assets.refresh.incremental.maintenance import Maintenance
+from freshness_assets.refresh.incremental.retraction import locate, own_table, take_out
+from freshness_assets.refresh.incremental.sizes import row_total
 from freshness_assets.refresh.incremental.source_changes import leave_exact_change
 from freshness_assets.refresh.incremental.workspace import Workspace
 from freshness_assets.refresh.planning import ViewPlan
 from freshness_assets.refresh.record import Checked
 from freshness_assets.refresh.views.overwrite import write_rows
+from freshness_assets.tables.removal import Removal
 
 # New rows would stretch the key range of a large rewritten file, so they get a file of their own.
 _MOST_ROWS_TO_MIX = 100_000
 
 
-def patch(attempt: RefreshAttempt, plan: ViewPlan, work: Workspace, change: Settled) -> Write:
-    """`change` is that of the query's rows, before its expectations."""
+def patch(attempt: RefreshAttempt, maintenance: Maintenance) -> Write:
     assert attempt.target and attempt.record
+    plan, work, net = maintenance.plan, maintenance.work, maintenance.root.settled
+    stamped = net.map(maintenance.unstamped.stamped)
+    change = replace(net, added=stamped.added, removed=stamped.removed)
     columns, checked = plan.node.columns, attempt.record.checked
     if change and plan.checks:
         checked, change = _check(attempt, plan, work, change, checked)
     write = Write("incremental", "", plan.schema, checked=checked, clock=plan.clock)
-    gone = Retraction()
+    gone = Removal()
     if change.removed:
-        gone = retract_bag(
-            TableReader(work, attempt.target, columns), change.removed, change.rows_removed
-        )
-        leave_exact_change(attempt, columns, change)
+        table, matched = own_table(attempt, attempt.target, columns), maintenance.root.columns
+        stored, count = locate(table, matched, change.removed, change.rows_removed)
+        if missing := change.rows_removed - count:
+            raise CannotPatch(f"{missing:,} of the rows to remove are not in the table")
+        gone = take_out(attempt, attempt.target, stored)
+        leave_exact_change(attempt, columns, Change(change.added, stored))
     survivors = gone.survivors and bags.by_id(gone.survivors, columns)
-    if sum(map(row_count, gone.files)) > _MOST_ROWS_TO_MIX:
+    if row_total(gone.files) - row_total(gone.marked) > _MOST_ROWS_TO_MIX:
         added = write_rows(attempt, plan, survivors, sort=False)
         added += write_rows(attempt, plan, change.added)
     else:
@@ -41,6 +48,7 @@ def patch(attempt: RefreshAttempt, plan: ViewPlan, work: Workspace, change: Sett
         write,
         added=added,
         removed=gone.files,
+        marked=gone.marked,
         rows_added=change.rows_added,
         rows_removed=change.rows_removed,
     )

@@ -90,7 +90,7 @@ def _file_actions(transaction: Transaction, now: int) -> Iterator[Action]:
     for file in transaction.removed:
         action = file_action(file, transaction.changes_data and file not in transaction.moved)
         yield {"remove": {**action, "deletionTimestamp": now, "extendedFileMetadata": True}}
-    for file in transaction.added:
+    for file in (*transaction.added, *transaction.marked):
         action = file_action(file, transaction.changes_data and file not in transaction.moved)
         stats = {"stats": file.stats_json} if file.stats_json else {}
         yield {"add": {**action, "modificationTime": now, **stats}}

@@ -11,6 +11,7 @@ from freshness_assets.tables.errors import UnsupportedFeature
 
 APPEND_ONLY = "delta.appendOnly"
 CHANGE_FEED = "delta.enableChangeDataFeed"
+DELETION_VECTORS = "delta.enableDeletionVectors"
 CONSTRAINT_PREFIX = "delta.constraints."
 GENERATION = "delta.generationExpression"
 DEFAULT = "CURRENT_DEFAULT"
@@ -60,6 +61,7 @@ _HONOURED = {
     for name in (
         CHANGE_FEED,
         APPEND_ONLY,
+        DELETION_VECTORS,
         "delta.checkpointInterval",
         "delta.deletedFileRetentionDuration",
         "delta.logRetentionDuration",
@@ -93,6 +95,11 @@ def mapping_mode(properties: Mapping[str, str]) -> str:
     return setting(properties, MAPPING_MODE) or "none"
 
 
+def marks_deletes(properties: Mapping[str, str], default: bool) -> bool:
+    """Whether a table gets deletion vectors. `default` is for one whose properties do not say."""
+    return {"true": True, "false": False}.get(setting(properties, DELETION_VECTORS), default)
+
+
 def check_properties(properties: Mapping[str, str], before: Mapping[str, str]) -> None:
     """Refuse a newly set property of Delta's that would promise what we do not do."""
     for name, value in properties.items():
@@ -102,7 +109,7 @@ def check_properties(properties: Mapping[str, str], before: Mapping[str, str]) -
             raise DefinitionError(f'The table property {name} is none, name or id, not "{value}".')
         if not is_honoured(name) and name not in (MAPPING_MODE, LAST_COLUMN_ID):
             raise DefinitionError(f"The table property {name} is not supported.\nRemove it.")
-        flag = name.lower() in (CHANGE_FEED.lower(), APPEND_ONLY.lower())
+        flag = canonical(name) in (CHANGE_FEED, APPEND_ONLY, DELETION_VECTORS)
         if flag and value.lower() not in ("true", "false"):
             raise DefinitionError(f'The table property {name} is true or false, not "{value}".')
 
@@ -114,6 +121,7 @@ def features_used(schema: t.Schema, properties: Mapping[str, str], keys: set[str
         "timestampNtz": t.TIMESTAMP_NTZ in types,
         "variantType": t.VARIANT in types,
         "changeDataFeed": is_on(properties, CHANGE_FEED),
+        "deletionVectors": is_on(properties, DELETION_VECTORS),
         "appendOnly": is_on(properties, APPEND_ONLY),
         "invariants": INVARIANT in keys or any(not column.nullable for column in schema),
         "columnMapping": mapping_mode(properties) != "none",

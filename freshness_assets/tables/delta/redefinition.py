@@ -32,6 +32,8 @@ def metadata_after(base: DeltaSnapshot | None, transaction: Transaction) -> Tabl
     if transaction.properties is not None:
         named = {protocol.canonical(name): v for name, v in transaction.properties.items()}
         new = replace(new, properties=named)
+    if transaction.marked:
+        new = replace(new, properties={**new.properties, protocol.DELETION_VECTORS: "true"})
     if transaction.comment is not None:
         new = replace(new, comment=transaction.comment or None)
     if transaction.partition_columns is not None:

@@ -1,4 +1,4 @@
-"""Random changes to source tables, made with deltalake as any other writer would make them."""
+"""Random changes to source tables, most of them made with deltalake as another writer would."""
 
 import pyarrow
 
@@ -34,7 +34,13 @@ def change(project, table, random):
     kind = random.choice(
         ["insert"] * 4 + ["delete", "update"] * 2 + ["merge", "overwrite", "restore", "compact"]
     )
-    if kind == "insert":
+    # deltalake writes no deletion vectors, so some changes are made with our own statements.
+    by_statement = random.random() < 0.4
+    if kind == "delete" and by_statement:
+        project.sql(f"DELETE FROM {table} WHERE {condition}")
+    elif kind == "update" and by_statement:
+        project.sql(f"UPDATE {table} SET k = k + 1, v = 3 WHERE {condition}")
+    elif kind == "insert":
         project.append(table, random_rows(random, random.randint(1, 4)))
     elif kind == "delete":
         delta.delete(condition if random.random() < 0.9 else None)

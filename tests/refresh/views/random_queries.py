@@ -36,6 +36,7 @@ _AGGREGATES = [
     "CAST(sum(CAST(v AS DOUBLE) / 4) * 4 AS BIGINT)",
     "CAST(bool_or(v > 4) AS BIGINT)",
     "count(DISTINCT v)",
+    "count(DISTINCT g) FILTER (WHERE v > 2) + count(DISTINCT v) + max(v)",
     "sum(DISTINCT v)",
     "CAST(median(v) * 2 AS BIGINT)",
     "CAST(size(collect_list(v)) AS BIGINT)",

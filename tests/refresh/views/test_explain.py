@@ -41,7 +41,7 @@ def test_it_shows_the_plan_and_the_next_refresh(project, explained):
         ("SELECT * FROM t LIMIT 5", "full", "LIMIT without ORDER BY"),
         ("SELECT median(x) AS m FROM t", "partial", "aggregate without GROUP BY"),
         ("SELECT * FROM t WHERE x > (SELECT avg(x) FROM t)", "partial", "scalar subquery"),
-        ("SELECT sum(x) AS x, now() AS at FROM t", "partial", "current time"),
+        ("SELECT sum(x) + hour(now()) AS x FROM t", "partial", "current time"),
         ("SELECT rank() OVER (ORDER BY sum(x)) AS r FROM t GROUP BY k", "incremental", ""),
     ],
 )

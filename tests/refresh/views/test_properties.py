@@ -20,6 +20,7 @@ def test_a_patched_view_equals_its_recompute(project, request, seed):
     random = Random(seed)
     if seed % 3:
         request.getfixturevalue("as_if_large")
+    project.write("freshness.yml", f"deletion_vectors: {seed % 2 == 1}")
     for table in TABLES:
         random_changes.create(project, table, random)
     queries = {

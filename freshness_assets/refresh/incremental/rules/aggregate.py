@@ -5,9 +5,9 @@
 Where ⊖ cannot be done, as when a group loses its maximum, that group alone is gathered again.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from freshness_assets.compiler.plan import Aggregate, Column
+from freshness_assets.compiler.plan import Aggregate, Column, Scalar
 from freshness_assets.duck.text import Sql, any_of, joined, sql
 from freshness_assets.refresh.incremental import bags
 from freshness_assets.refresh.incremental.change import Change, Side
@@ -30,24 +30,35 @@ class Merged(Stored):
         self.key_columns = node.columns[: len(node.keys)]
         self.label = "aggregate" if node.aggregations else "DISTINCT"
 
+    def lookups(self) -> Iterable[tuple[Operator, Sequence[Scalar]]]:
+        if self.states.stale and self.source.is_updated:
+            yield self.source, self.group
+
     def _build(self) -> Store:
         return self.previous.replaced(None, self._gather(self.source.rows(Side.NEW), STORED))
 
     def _patch(self) -> tuple[Store, Change]:
-        change = self.source.settled if self.states.rounds else self.source.change
-        sides = (change.added, ADDED), (change.removed, REMOVED)
-        delta = self.work.keep(
-            bags.union(r and self._signed(self._gather(r, s), s) for r, s in sides)
-        )
+        delta = self.work.keep(bags.union(self._deltas()))
         if delta is None:
             return self.previous, Change()
         group = bags.references(self.key_columns)
         keys = KeySet.of(self.work, [(delta, group)]).on(group)
-        old = self.work.keep(self.previous.rows(keys))
+        held = self.previous.held(keys)
+        old = held.rows
         merged = self._merge(bags.union([delta, old and self._signed(old, STORED)]) or delta)
-        fresh = self.work.keep(self._repair(merged, may_be_stale=bool(change.removed)))
-        store = self.previous.replaced(keys, fresh) if old else self.previous.extended(fresh)
-        return store, Change(self._finish(fresh), self._finish(old))
+        fresh = self.work.keep(self._repair(merged, may_be_stale=bool(self._source_change.removed)))
+        return self.previous.replaced(held, fresh), Change(self._finish(fresh), self._finish(old))
+
+    @property
+    def _source_change(self) -> Change:
+        return self.source.settled if self.states.rounds else self.source.change
+
+    def _deltas(self) -> Iterator[Sql]:
+        """Signed rows of states, for the groups that changed."""
+        change = self._source_change
+        for rows, sign in ((change.added, ADDED), (change.removed, REMOVED)):
+            if rows:
+                yield self._signed(self._gather(rows, sign), sign)
 
     @property
     def _passes(self) -> Mapping[Sql, Column]:

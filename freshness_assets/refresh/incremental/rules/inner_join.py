@@ -7,8 +7,9 @@ sum, but on the way it pairs deleted rows with inserted ones, and a division or 
 on such a pair.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from itertools import permutations
 
 from freshness_assets.compiler.plan import Filter, Join, Node, Scalar
 from freshness_assets.duck.text import Sql
@@ -30,6 +31,11 @@ class InnerJoin(Operator):
     def __init__(self, work: Workspace, node: Node, inputs: Sequence[Operator]) -> None:
         super().__init__(work, node, inputs)
         self.conditions = _conditions(node)
+
+    def lookups(self) -> Iterable[tuple[Operator, Sequence[Scalar]]]:
+        for near, far in permutations(self.inputs, 2):
+            if near.is_updated:
+                yield far, [value for _, value in self._links(near, far)]
 
     def _change(self) -> Change:
         # Kept rows are the dearest to find, so it is the smaller inputs that supply them.

@@ -6,7 +6,7 @@ Ties in `row_number`, `first` and `collect_list`, and floating-point sums, can c
 differently each time. A recomputed "old" row may then be one that was never stored.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from freshness_assets.compiler.plan import (
     Aggregate,
@@ -32,7 +32,6 @@ from freshness_assets.refresh.incremental.rules.stored import Stored
 from freshness_assets.refresh.incremental.store import Store
 from freshness_assets.refresh.incremental.trees import id_set, render_with, varies
 from freshness_assets.refresh.incremental.workspace import Workspace
-from freshness_assets.tables.snapshot import Snapshot
 
 
 class Materialized(Stored):
@@ -49,6 +48,9 @@ class Materialized(Stored):
     def recomputes_whole(self) -> bool:
         return self.keyed.recomputes_whole
 
+    def lookups(self) -> Iterable[tuple[Operator, Sequence[Scalar]]]:
+        return self.keyed.lookups()
+
     def _build(self) -> Store:
         return self.previous.replaced(
             None, _finish(self.node, self.keyed, self.keyed.rows(Side.NEW))
@@ -62,13 +64,9 @@ class Materialized(Stored):
         fresh = self.work.keep(
             _finish(self.node, self.keyed, self.keyed.recompute(Side.NEW, touched))
         )
-        old = self.work.keep(self.previous.rows(keys))
-        change = self.work.settle(Change(fresh, old), self.columns)
-        if not change:
-            return self.previous, change
-        return (
-            self.previous.replaced(keys, fresh) if old else self.previous.extended(fresh)
-        ), change
+        held = self.previous.held(keys)
+        change = self.work.settle(Change(fresh, held.rows), self.columns)
+        return (self.previous.replaced(held, fresh) if change else self.previous), change
 
     def _rows(self, side: Side, keys: Keys | None) -> Sql | None:
         return self.store(side).rows(keys)
@@ -83,7 +81,7 @@ class MaterializedInView(Operator):
         node: Node,
         keyed: Keyed,
         key: Sequence[Scalar],
-        view: Snapshot | None,
+        view: TableReader | None,
     ) -> None:
         super().__init__(work, node, keyed.inputs)
         self.keyed, self.key, self.view = keyed, key, view
@@ -93,12 +91,19 @@ class MaterializedInView(Operator):
     def recomputes_whole(self) -> bool:
         return self.keyed.recomputes_whole
 
+    @property
+    def is_updated(self) -> bool:
+        return True
+
+    def lookups(self) -> Iterable[tuple[Operator, Sequence[Scalar]]]:
+        return self.keyed.lookups()
+
     def _change(self) -> Change:
         touched = self.keyed.touched()
         if touched is None:
             return Change()
         assert self.view is not None
-        old = TableReader(self.work, self.view, self.columns).rows(touched.on(self.key))
+        old = self.view.rows(touched.on(self.key))
         return Change(_finish(self.node, self.keyed, self.keyed.recompute(Side.NEW, touched)), old)
 
     @property

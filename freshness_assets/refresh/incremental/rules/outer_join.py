@@ -9,11 +9,11 @@ gained = (A_kept ⋉ ΔB⁺) ▷ B_old are the rows that found their first partn
 lost = (A_kept ⋉ ΔB⁻) ▷ B_new those that lost their last.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Literal
 
-from freshness_assets.compiler.plan import Column, Join
+from freshness_assets.compiler.plan import Column, Join, Scalar
 from freshness_assets.compiler.render import render_over
 from freshness_assets.duck.text import Sql
 from freshness_assets.refresh.incremental import bags
@@ -34,6 +34,12 @@ class OuterJoin(Operator):
         self.label = f"{node.kind} join"
         self.rightward = links(node.conditions, left.columns, right.columns)
         self.leftward = links(node.conditions, right.columns, left.columns)
+
+    def lookups(self) -> Iterable[tuple[Operator, Sequence[Scalar]]]:
+        if self.left.is_updated:
+            yield self.right, [value for _, value in self.rightward]
+        if self.right.is_updated:
+            yield self.left, [value for _, value in self.leftward]
 
     def _change(self) -> Change:
         kind: _Kind = "left" if self.join.kind == "full" else self.join.kind

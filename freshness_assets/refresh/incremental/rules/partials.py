@@ -25,11 +25,11 @@ class Partial:
     """An aggregate over input rows."""
     merge: Sql
     """An aggregate over rows of states."""
-    only_removed: bool = False
-    """It is zero unless the rows are removed ones."""
+    only_from: int | None = None
+    """If set, it is zero unless the rows are of this kind."""
 
     def gathered(self, sign: int) -> Sql:
-        return self._named(sql("0") if self.only_removed and sign != REMOVED else self.gather)
+        return self._named(self.gather if self.only_from in (None, sign) else sql("0"))
 
     @property
     def merged(self) -> Sql:
@@ -42,7 +42,10 @@ class Partial:
 class States:
     """The partials of one operator. Calls that need the same one share it."""
 
-    def __init__(self) -> None:
+    def __init__(self, counts_distinct: bool) -> None:
+        self._counts_distinct = counts_distinct
+        self.distinct: dict[Column, Aggregation] = {}
+        """The states that count distinct values, which changed rows alone cannot update."""
         self._partials: dict[Sql, Partial] = {}
         self.results: list[Sql] = []
         """Each call's value, from a row of states."""
@@ -66,7 +69,12 @@ class States:
         if call.function in ("min", "bool_and", "max", "bool_or") and _is_ordered(value.type):
             self.results.append(self._extreme(call))
         elif call.distinct:
-            return False
+            if not (self._counts_distinct and call.function == "count" and _is_plain(call)):
+                return False
+            state = self._name(value.sql)
+            self._keep(value.sql, t.BIGINT, _total(state), only_from=STORED)
+            self.distinct[self._partials[value.sql].column] = call
+            self.results.append(state)
         elif call.function in ("count", "count_if"):
             self.results.append(self._sum(value.sql, t.BIGINT))
         elif call.function in ("sum", "avg") and _total_type(call.arguments[0].type):
@@ -119,7 +127,7 @@ class States:
             "(coalesce(sum({}), 0) + CASE WHEN {} THEN abs({}) / {} ELSE 0 END)",
             *(wear, subtracts, _total(total), _MOST_SUBTRACTIONS),
         )
-        self._keep(magnitude, t.DOUBLE, worn, only_removed=True)
+        self._keep(magnitude, t.DOUBLE, worn, only_from=REMOVED)
         self.stale.append(
             sql(
                 "{} AND ({} < {} OR NOT isfinite({total}) OR {} > abs({total}))",
@@ -138,16 +146,16 @@ class States:
         return known.column.id if known else sql("state_{}", len(self._partials))
 
     def _keep(
-        self, gather: Sql, data_type: t.DataType, merge: Sql, only_removed: bool = False
+        self, gather: Sql, data_type: t.DataType, merge: Sql, only_from: int | None = None
     ) -> None:
         name = self._name(gather)
-        self._partials[gather] = Partial(Column(name, name, data_type), gather, merge, only_removed)
+        self._partials[gather] = Partial(Column(name, name, data_type), gather, merge, only_from)
 
 
 @lru_cache(maxsize=1024)
-def states_of(node: Aggregate) -> States | None:
+def states_of(node: Aggregate, counts_distinct: bool = False) -> States | None:
     """None if any of the operator's calls has no partial state."""
-    states = States()
+    states = States(counts_distinct)
     return states if all(states.add(call) for call in node.aggregations) else None
 
 
@@ -161,6 +169,11 @@ def _total_type(argument: t.DataType) -> t.DataType | None:
     if argument in t.INTEGRAL:
         return t.DecimalType(38, 0)
     return t.DOUBLE if argument in t.FLOATING else None
+
+
+def _is_plain(call: Aggregation) -> bool:
+    """Whether it has one argument, whose values GROUP BY and DISTINCT tell apart alike."""
+    return len(call.arguments) == 1 and _is_ordered(call.arguments[0].type)
 
 
 def _is_ordered(data_type: t.DataType) -> bool:

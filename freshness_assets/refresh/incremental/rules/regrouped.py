@@ -1,8 +1,8 @@
 """Aggregates that have no partial state, such as `median`: the keyed rule, by group."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
-from freshness_assets.compiler.plan import Aggregate, Column
+from freshness_assets.compiler.plan import Aggregate, Column, Scalar
 from freshness_assets.duck.text import Sql
 from freshness_assets.refresh.incremental.change import Side
 from freshness_assets.refresh.incremental.keys import Keys, KeySet
@@ -23,6 +23,9 @@ class Regrouped(Keyed):
             self.label, self.method = "aggregate", "recomputes the groups that changed"
         else:
             self.label, self.method = "aggregate without GROUP BY", "recomputed on any change"
+
+    def lookups(self) -> Iterable[tuple[Operator, Sequence[Scalar]]]:
+        yield self.source, self.group
 
     def touched(self) -> KeySet | None:
         return self._keys_in_changes((self.source, self.group))

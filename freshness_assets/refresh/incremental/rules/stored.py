@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 
-from freshness_assets.compiler.plan import Node
+from freshness_assets.compiler.plan import Column, Node
 from freshness_assets.refresh.incremental.change import Change, Side
 from freshness_assets.refresh.incremental.once import once
 from freshness_assets.refresh.incremental.operator import Operator
@@ -28,6 +28,13 @@ class Stored(Operator):
     @property
     def reads_sources(self) -> bool:
         return False
+
+    @property
+    def is_updated(self) -> bool:
+        return True
+
+    def _anticipate(self, key: Sequence[Column]) -> None:
+        self.store(Side.NEW).anticipate(key)
 
     def _change(self) -> Change:
         return self._updated[1]

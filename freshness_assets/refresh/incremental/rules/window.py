@@ -1,8 +1,8 @@
 """Window functions, and so QUALIFY: the keyed rule, with the partition as the key."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
-from freshness_assets.compiler.plan import Column, Window
+from freshness_assets.compiler.plan import Column, Scalar, Window
 from freshness_assets.compiler.render import render_over
 from freshness_assets.duck.text import Sql
 from freshness_assets.refresh.incremental.change import Side
@@ -21,6 +21,9 @@ class Partitions(Keyed):
             self.label, self.method = "window", "recomputes the partitions that changed"
         else:
             self.label, self.method = "window without PARTITION BY", "recomputed on any change"
+
+    def lookups(self) -> Iterable[tuple[Operator, Sequence[Scalar]]]:
+        yield self.source, self.partition
 
     def touched(self) -> KeySet | None:
         return self._keys_in_changes((self.source, self.partition))

@@ -10,7 +10,7 @@ from freshness_assets.definitions import types as t
 from freshness_assets.duck.text import Sql, joined, literal, sql
 from freshness_assets.refresh.incremental import bags
 from freshness_assets.refresh.incremental.keys import Keys, KeySet
-from freshness_assets.refresh.incremental.store import Store
+from freshness_assets.refresh.incremental.store import Held, Store
 from freshness_assets.refresh.incremental.workspace import Workspace
 from freshness_assets.refresh.streams.cdc.events import EventLayout
 from freshness_assets.refresh.streams.cdc.versions import deciding_events
@@ -34,7 +34,9 @@ class AppliedEvents:
         """Events that were saved with fewer or narrower columns are written again."""
         columns = _columns(layout.schema)
         key = tuple(columns[2 + position] for position in layout.keys)
-        empty = cls(layout, Store(work, columns, key), saved["truncation"] if saved else None)
+        empty = cls(
+            layout, Store(work, columns, key, "events"), saved["truncation"] if saved else None
+        )
         if saved is None:
             return empty
         if "segments" in saved:  # Format 1 kept them in plain Parquet files.
@@ -69,9 +71,9 @@ class AppliedEvents:
         write_parquet(work.connection, work.private / name, sequence)
         return replace(self, truncation=name)
 
-    def replaced(self, keys: Keys | None, deciding: Sql | None) -> "AppliedEvents":
-        """With `deciding` in place of the events that have `keys`, or else of all."""
-        return replace(self, store=self.store.replaced(keys, deciding))
+    def replaced(self, held: Held | None, deciding: Sql | None) -> "AppliedEvents":
+        """With `deciding` in place of those events, or else of all."""
+        return replace(self, store=self.store.replaced(held, deciding))
 
     def to_json(self) -> dict[str, Any]:
         store = self.store

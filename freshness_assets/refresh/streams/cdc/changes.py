@@ -51,9 +51,10 @@ def _applied(
         return after, sql("SELECT *, TRUE AS is_new FROM ({})", rows(after.store.rows()))
     events = bags.or_empty(work.keep(events), columns)
     keys = before.keys_of(events) if truncated is before else None
-    stored = work.keep(before.store.rows(keys))
+    held = before.store.held(keys)
+    stored = held.rows
     deciding = work.keep(truncated.deciding(bags.union([events, stored]) or events))
-    return truncated.replaced(keys, deciding), sql(
+    return truncated.replaced(held, deciding), sql(
         "WITH old AS MATERIALIZED ({}), new AS MATERIALIZED ({})"
         " SELECT *, TRUE AS is_new FROM (FROM new EXCEPT FROM old)"
         " UNION ALL SELECT *, FALSE FROM (FROM old EXCEPT FROM new)",
@@ -73,7 +74,7 @@ def _truncated(applied: AppliedEvents, arrived: Sql) -> AppliedEvents:
 def _open_store(
     attempt: RefreshAttempt, feeds: Sequence[Feed], earlier: Mapping[str, Any] | None
 ) -> AppliedEvents:
-    dataset, work = attempt.dataset, Workspace(attempt.connection, attempt.private)
+    dataset, work = attempt.dataset, Workspace.of(attempt)
     if earlier is None:
         return AppliedEvents.open(work, event_layout(dataset, feeds), None)
     for feed in feeds:

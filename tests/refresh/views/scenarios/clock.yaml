@@ -10,16 +10,42 @@ a time stamp over an aggregate:
   given: INSERT INTO t VALUES (1, 1), (2, 2)
   view: SELECT k, max(x) AS x, current_timestamp() AS at FROM t GROUP BY k
   steps:
-    - {sql: "INSERT INTO t VALUES (1, 5)", strategy: partial, reason: current time, added: 2}
-    - {sql: "INSERT INTO t VALUES (1, 4)", strategy: partial, outcome: unchanged}
-    - {sql: DELETE FROM t WHERE x = 5, strategy: partial, count: 2}
+    - {sql: "INSERT INTO t VALUES (1, 5)", added: 1, removed: 1}
+    - {sql: "INSERT INTO t VALUES (1, 4)", outcome: unchanged}
+    - {sql: DELETE FROM t WHERE x = 5, count: 2}
 
 a time stamp on each row:
   tables: {t: "x INT"}
   given: INSERT INTO t VALUES (1)
   view: SELECT x, current_timestamp() AS at FROM t
   steps:
-    - {sql: INSERT INTO t VALUES (2), strategy: full, reason: current time, added: 2, removed: 1}
+    - {sql: INSERT INTO t VALUES (2), added: 1, removed: 0}
+    - {sql: DELETE FROM t WHERE x = 1, added: 0, removed: 1}
+
+a time stamp below a limit and a window:
+  tables: {t: "k INT, x INT"}
+  given: INSERT INTO t VALUES (1, 1), (2, 2), (3, 3)
+  view: >
+    SELECT * FROM (SELECT *, now() AS at FROM t)
+    QUALIFY row_number() OVER (PARTITION BY k ORDER BY x DESC) = 1 ORDER BY x LIMIT 2
+  steps:
+    - {sql: "INSERT INTO t VALUES (1, 5)", added: 1, removed: 1}
+    - {sql: DELETE FROM t WHERE k = 2, added: 1, removed: 1}
+
+a time stamp that an outer join may leave out:
+  tables: {t: "k INT", u: "k INT"}
+  given: INSERT INTO t VALUES (1), (2); INSERT INTO u VALUES (1)
+  view: SELECT t.k, u.k AS other, at FROM t LEFT JOIN (SELECT k, now() AS at FROM u) u ON t.k = u.k
+  steps:
+    - {sql: INSERT INTO u VALUES (2), strategy: full, reason: current time}
+
+a time stamp that an expectation reads:
+  header: (CONSTRAINT past EXPECT (day < at) ON VIOLATION DROP ROW)
+  tables: {t: "day DATE"}
+  given: INSERT INTO t VALUES ('2000-01-01')
+  view: SELECT day, current_timestamp() AS at FROM t
+  steps:
+    - {sql: "INSERT INTO t VALUES ('2001-01-01')", strategy: full, reason: current time}
 
 a random sample:
   ties: true

@@ -1,0 +1,42 @@
+"""How many rows a table's files hold, and from what size each way of reading them pays."""
+
+from collections.abc import Iterable, Sequence
+
+from freshness_assets.tables.snapshot import DataFile, Snapshot
+
+FEW_ROWS = 20_000
+"""Reading this many rows is quicker than working out which of them are needed."""
+SCANNED_TO_A_LOOKED_UP_ROW = 20
+"""An index pays only if it gives less than one in this many of a table's rows."""
+SAMPLE_ROWS = 50_000
+_FILE_OVERHEAD_ROWS = 2_000
+_BYTES_PER_ROW = 20
+
+
+def row_count(file: DataFile) -> int:
+    """An estimate, if the file has no statistics."""
+    return file.size // _BYTES_PER_ROW + 1 if file.row_count is None else file.row_count
+
+
+def row_total(files: Iterable[DataFile]) -> int:
+    return sum(map(row_count, files))
+
+
+def table_rows(snapshot: Snapshot) -> int:
+    known = snapshot.row_count
+    return row_total(snapshot.files) if known is None else known
+
+
+def reading_cost(files: Sequence[DataFile]) -> int:
+    """In rows, counting the work of opening each file."""
+    return row_total(files) + _FILE_OVERHEAD_ROWS * len(files)
+
+
+def is_worth_indexing(scanned: Sequence[DataFile], snapshot: Snapshot) -> bool:
+    """Whether a lookup that reads these files reads many rows, and much of the table."""
+    return row_total(scanned) > max(4 * FEW_ROWS, table_rows(snapshot) // 4)
+
+
+def most_to_look_up(rows: int) -> int:
+    """Of that many rows. Beyond it, a scan is quicker than an index and takes less memory."""
+    return max(rows // SCANNED_TO_A_LOOKED_UP_ROW, FEW_ROWS)
