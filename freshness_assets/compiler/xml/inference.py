@@ -31,11 +31,11 @@ class XmlShape:
 
     def add(self, record: XmlValue) -> bool:
         """Whether the record was of a new kind."""
-        outline = _outline(record)
-        if outline in self._seen:
+        structure = _structure(record)
+        if structure in self._seen:
             return False
         if len(self._seen) < 10_000:
-            self._seen.add(outline)
+            self._seen.add(structure)
         self.type = merged_xml_types(self.type, self._type_of(record), self._value_tag)
         return True
 
@@ -67,12 +67,12 @@ def merged_xml_types(left: t.DataType, right: t.DataType, value_tag: str) -> t.D
     return t.STRING
 
 
-def _outline(value: XmlValue) -> Hashable:
+def _structure(value: XmlValue) -> Hashable:
     """Equal for values of one type, and far quicker to make than the type."""
     if isinstance(value, dict):
-        return tuple((name, _outline(member)) for name, member in value.items())
+        return tuple((name, _structure(member)) for name, member in value.items())
     if isinstance(value, list):
-        return frozenset(map(_outline, value))
+        return frozenset(map(_structure, value))
     return id(_text_type(value))
 
 

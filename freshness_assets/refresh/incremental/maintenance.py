@@ -50,12 +50,12 @@ class Maintenance:
         self._copies: Mapping[str, Any] = state.get("copies", {})
         self.unstamped = unstamped(plan, dataset.keep_dropped_rows)
         node = self.unstamped.node
-        self.obstacle = view_nondeterminism(plan, node)
+        self.nondeterminism = view_nondeterminism(plan, node)
         self._changes: dict[TableName, SourceChanges] = {}
         self.sources: list[SourceTable] = []
         saved = state["stores"] if since else None
         self.circuit = Circuit(work, self._source, saved, counts_distinct=True)
-        if self.obstacle or any(rule.action == "drop" for rule in plan.checks.rules):
+        if self.nondeterminism or any(rule.action == "drop" for rule in plan.checks.rules):
             self.parts = {part: self.circuit.operator(part) for part in patchable_parts(node)}
         else:
             view = target and replace(target, columns=node.columns)
@@ -63,13 +63,13 @@ class Maintenance:
 
     @property
     def root(self) -> Operator:
-        """It gives the view's columns but for stamps. Only a plan without an obstacle has one."""
+        """It gives the view's columns but for stamps. Only a plan that is deterministic has one."""
         return self.parts[self.unstamped.node]
 
     @property
     def keeps_stamps(self) -> bool:
         """Whether a patch leaves the stamps of unchanged rows as they are."""
-        return bool(self.unstamped.stamps) and not self.obstacle
+        return bool(self.unstamped.stamps) and not self.nondeterminism
 
     def rows(self) -> Sql:
         """All the view's new rows, before its expectations."""
@@ -84,7 +84,7 @@ class Maintenance:
         for operator in (found for part in self.parts.values() for found in operators_of(part)):
             for source, key in operator.lookups():
                 source.anticipate(key)
-        if self.obstacle:
+        if self.nondeterminism:
             return
         indexes, columns = self.work.indexes, self.root.columns
         names = [column.name for column in columns]
@@ -145,7 +145,7 @@ def check_format(state: Mapping[str, Any], name: TableName) -> None:
 @lru_cache(maxsize=1024)
 def fingerprint(plan: ViewPlan) -> str:
     """One definition may get another plan: from a new release, or from rows that Python read."""
-    outline = [
+    signature = [
         (
             stored_kind(node),
             [column.id for column in node.columns],
@@ -160,5 +160,5 @@ def fingerprint(plan: ViewPlan) -> str:
     # Format 1 kept other stores for these.
     differs = plan.stamps or any(call.distinct for call in calls)
     return hashlib.sha256(
-        repr([STATE_FORMAT, outline] if differs else outline).encode()
+        repr([STATE_FORMAT, signature] if differs else signature).encode()
     ).hexdigest()[:16]

@@ -16,7 +16,7 @@ from freshness_assets.tables.timeline import Timeline
 from freshness_assets.tables.warehouse import PRIVATE_FOLDER
 
 
-def obstacles(
+def unmet_preconditions(
     graph: Graph, step: RewindStep, sources: Mapping[TableName, Timeline], named: bool
 ) -> Iterator[str]:
     """Why the step cannot be taken. Only the table that the user `named` may lose files' rows."""

@@ -31,7 +31,7 @@ from freshness_assets.refresh.rewind.planning import (
     matching_step,
     version_at,
 )
-from freshness_assets.refresh.rewind.preconditions import obstacles
+from freshness_assets.refresh.rewind.preconditions import unmet_preconditions
 from freshness_assets.refresh.streams.state import StreamState
 from freshness_assets.tables.errors import CommitConflict, HistoryLost
 from freshness_assets.tables.snapshot import Snapshot
@@ -126,8 +126,8 @@ def _require_possible(
 ) -> None:
     name = writable(step.table).name
     Warehouse.of(graph.settings).require_own(name)
-    if obstacle := next(obstacles(graph, step, sources, named), None):
-        raise _refusal(name, obstacle)
+    if unmet := next(unmet_preconditions(graph, step, sources, named), None):
+        raise _refusal(name, unmet)
 
 
 @contextmanager

@@ -79,9 +79,9 @@ def _patch(attempt: RefreshAttempt, plan: ViewPlan, decision: Patch, clock: floa
     """`clock` is when the work on it began."""
     maintenance, reason = decision.maintenance, decision.reason
     work = maintenance.work
-    if maintenance.obstacle:
+    if maintenance.nondeterminism:
         write = replace(overwrite(attempt, plan, work, maintenance.rows()), strategy="partial")
-        reason += f"; its last steps were recomputed, because {maintenance.obstacle}"
+        reason += f"; its last steps were recomputed, because {maintenance.nondeterminism}"
     else:
         write = patch(attempt, maintenance)
     state, files = maintenance.save()

@@ -53,8 +53,8 @@ def decide(attempt: RefreshAttempt, plan: ViewPlan) -> Patch | Recompute:
     try:
         table, since = own_table(attempt, target, ()), (versions, record.state)
         maintenance = Maintenance(work, dataset, plan, attempt.catalog, table, since)
-        if maintenance.obstacle and not maintenance.circuit.stored:
-            return Recompute(maintenance.obstacle, forced=True)
+        if maintenance.nondeterminism and not maintenance.circuit.stored:
+            return Recompute(maintenance.nondeterminism, forced=True)
         sources = maintenance.sources
         # A recompute would give new stamps to rows that did not change.
         if dataset.policy is not RefreshPolicy.AUTO or maintenance.keeps_stamps:

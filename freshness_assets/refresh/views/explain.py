@@ -117,12 +117,12 @@ def _forecast(attempt: RefreshAttempt, plan: ViewPlan) -> Forecast:
 
 
 def _explained(maintenance: Maintenance) -> Explanation:
-    parts, obstacle = maintenance.parts.values(), maintenance.obstacle
-    if obstacle and not maintenance.circuit.stored:
-        return Explanation("full", obstacle)
-    steps = tuple(line for part in parts for line in _lines(part, 1 if obstacle else 0))
-    if obstacle:
-        reason = f"its last steps are recomputed, because {obstacle}"
+    parts, nondeterminism = maintenance.parts.values(), maintenance.nondeterminism
+    if nondeterminism and not maintenance.circuit.stored:
+        return Explanation("full", nondeterminism)
+    steps = tuple(line for part in parts for line in _lines(part, 1 if nondeterminism else 0))
+    if nondeterminism:
+        reason = f"its last steps are recomputed, because {nondeterminism}"
         return Explanation("partial", reason, ("last steps: recomputed", *steps))
     if whole := [op.label for part in parts for op in operators_of(part) if op.recomputes_whole]:
         names = ", ".join(dict.fromkeys(whole))
