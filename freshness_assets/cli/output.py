@@ -72,7 +72,7 @@ def only_data_on_stdout() -> Iterator[None]:
     """Send to stderr all but `print_data`: users' prints, their subprocesses' and native code's."""
     with ExitStack() as undo:
         stream = sys.stdout
-        if stream is sys.__stdout__:
+        if sys.stdout is sys.__stdout__:
             stream.flush()
             undo.enter_context(suppress(BrokenPipeError))
             stream = os.fdopen(os.dup(1), "w", encoding=stream.encoding, errors=stream.errors)
