@@ -71,7 +71,7 @@ def progress(text: str) -> Iterator[Callable[[str], None]]:
 def only_data_on_stdout() -> Iterator[None]:
     """Send to stderr all but `print_data`: users' prints, their subprocesses' and native code's."""
     with ExitStack() as undo:
-        stream = sys.stdout
+        original = stream = sys.stdout
         if sys.stdout is sys.__stdout__:
             stream.flush()
             undo.enter_context(suppress(BrokenPipeError))
@@ -79,7 +79,7 @@ def only_data_on_stdout() -> Iterator[None]:
             undo.enter_context(stream)
             os.dup2(2, 1)
             undo.callback(os.dup2, stream.fileno(), 1)
-            undo.callback(sys.stdout.flush)
+            undo.callback(original.flush)
         undo.callback(_data_stream.reset, _data_stream.set(stream))
         with redirect_stdout(sys.stderr):
             yield
