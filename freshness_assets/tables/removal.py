@@ -91,7 +91,7 @@ def _survivors(
         " USING ({file}, {row})",
         file=_FILE,
         row=_ROW,
-        rows=scan.rows(connection, snapshot, None, files, positions=True),
+        rows=scan.rows(connection, snapshot, None, files, positions=True, verbatim=True),
         numbers=literal(list(numbers)),
         positions=positions,
     )

@@ -66,7 +66,9 @@ VARIANTS = [
 ]
 
 
-@pytest.mark.parametrize("statement", ["OPTIMIZE t ZORDER BY (id)"])
+@pytest.mark.parametrize(
+    "statement", ["OPTIMIZE t ZORDER BY (id)", "DELETE FROM t WHERE id = 6", "UPDATE t SET id = id"]
+)
 def test_rows_that_are_written_again_keep_the_types_in_their_variants(
     project, table, foreign, statement
 ):
@@ -224,3 +226,11 @@ def test_a_variant_with_parquets_annotation_is_written_again_with_its_types(
     project.sql("OPTIMIZE t ZORDER BY (id)")
     written = pyarrow.parquet.read_table(table.path / table.latest().files[0].path)
     assert written["v"][0]["value"].as_py().endswith(VARIANTS[1])
+
+
+def test_a_collection_of_voids_is_refused_unless_the_table_has_it(project, foreign):
+    assert "of type map<int,void>" in refusal(project, "CREATE TABLE u AS SELECT map(1, NULL) m")
+    voids = {"type": "array", "elementType": "void", "containsNull": True}
+    foreign.commit(versions(1, 2), foreign.metadata(foreign.field("a", voids)))
+    project.sql("ALTER TABLE t ADD COLUMN n INT; INSERT INTO t SELECT array(NULL), 1")
+    assert project.rows("t") == [([None], 1)]

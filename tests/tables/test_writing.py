@@ -40,7 +40,7 @@ OTHERS = [
     ("TIMESTAMP", "'9999-12-30 00:00:00Z'", datetime(9999, 12, 30, tzinfo=UTC)),
     ("ARRAY<STRUCT<`a b`: INT>>", "[{'a b': 1}, NULL]", [{"a b": 1}, None]),
     ("VOID", "NULL", None),
-    ("STRUCT<a: ARRAY<VOID>, b: VOID>", "{a: [NULL], b: NULL}", {"a": [None], "b": None}),
+    ("STRUCT<a: ARRAY<INT>, b: VOID>", "{a: [NULL], b: NULL}", {"a": [None], "b": None}),
 ]
 
 

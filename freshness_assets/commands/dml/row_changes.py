@@ -66,8 +66,9 @@ class Edits:
         """Commits nothing if no row was touched."""
         if not (self._deleted or self._updated or self._inserted):
             return
-        stored = [self._values(kept) for kept in (*self._updated, *self._inserted)]
         touched = self._touched_files()
+        self._updated = [self._with_stored_variants(kept, touched) for kept in self._updated]
+        stored = [self._values(kept) for kept in (*self._updated, *self._inserted)]
         table, connection = self.table, self.work.connection
         usual = self.work.context.graph.settings.deletion_vectors
         most_marked = 1 if protocol.marks_deletes(table.properties, usual) else 0
@@ -116,13 +117,43 @@ class Edits:
             )
         return {index: self.table.files[index] for index, _ in found}
 
+    def _with_stored_variants(self, kept: Sql, touched: Mapping[int, DataFile]) -> Sql:
+        """Updated rows, in which a VARIANT that did not change keeps the types that JSON lacks."""
+        names = [c.name for c in self.table.schema if t.VARIANT in t.nested_types(c.type)]
+        if not names:
+            return kept
+
+        def stored(verbatim: bool) -> Sql:
+            files = list(touched.values())
+            rows = scan.rows(self.work.connection, self.table, names, files, True, verbatim)
+            template = "SELECT * REPLACE ({0}[{1} + 1] AS {1}) FROM ({2})"
+            return sql(template, literal(list(touched)), _FILE, rows)
+
+        choice = (
+            "CASE WHEN new.{0} IS NOT DISTINCT FROM old.{0} THEN raw.{0} ELSE new.{0} END AS {0}"
+        )
+        return self.work.keep(
+            sql(
+                "SELECT new.* REPLACE ({choices}) FROM {kept} AS new JOIN ({old}) AS old"
+                " USING ({file}, {row}) JOIN ({raw}) AS raw USING ({file}, {row})",
+                choices=joined(sql(choice, identifier(name)) for name in names),
+                kept=kept,
+                old=stored(verbatim=False),
+                raw=stored(verbatim=True),
+                file=_FILE,
+                row=_ROW,
+            )
+        )
+
     def _old_rows(self, touched: Mapping[int, DataFile], positions: Sql) -> Sql:
         files = list(touched.values())
         return sql(
             "SELECT {columns} FROM ({rows}) AS stored SEMI JOIN ({positions}) AS edited"
             " ON edited.{file} = {indexes}[stored.{file} + 1] AND edited.{row} = stored.{row}",
             columns=self._columns,
-            rows=scan.rows(self.work.connection, self.table, files=files, positions=True),
+            rows=scan.rows(
+                self.work.connection, self.table, files=files, positions=True, verbatim=True
+            ),
             positions=positions,
             indexes=literal(list(touched)),
             file=_FILE,

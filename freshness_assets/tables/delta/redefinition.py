@@ -3,15 +3,17 @@
 import json
 import time
 import uuid
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
+from freshness_assets.definitions import types as t
 from freshness_assets.problems import DefinitionError
 from freshness_assets.tables.delta import field_metadata, protocol
 from freshness_assets.tables.delta.log import DeltaSnapshot
 from freshness_assets.tables.delta.metadata import TableMetadata
 from freshness_assets.tables.delta.schema import plain_layout, read_layout, schema_document
-from freshness_assets.tables.snapshot import PhysicalLayout
+from freshness_assets.tables.snapshot import PhysicalLayout, parts_of
 from freshness_assets.tables.transaction import Transaction
 
 
@@ -44,6 +46,7 @@ def metadata_after(base: DeltaSnapshot | None, transaction: Transaction) -> Tabl
     if transaction.restores:
         field_metadata.keep_high_water_marks(document, old.schema_document())
     if transaction.schema is not None:
+        _refuse_void_items(c for c in transaction.schema if not base or c not in base.schema)
         layout = plain_layout(transaction.schema, new.partition_columns)
         new = replace(new, partition_columns=layout.partition_columns)
         document = schema_document(transaction.schema)
@@ -59,6 +62,18 @@ def metadata_after(base: DeltaSnapshot | None, transaction: Transaction) -> Tabl
     if document != new.schema_document():
         new = replace(new, schema_json=json.dumps(document, separators=(",", ":")))
     return new
+
+
+def _refuse_void_items(columns: Iterable[t.Field]) -> None:
+    """Unlike a VOID field, these cannot be left out of the files, where they stop other readers."""
+    for column in columns:
+        for kind in t.nested_types(column.type):
+            items = () if isinstance(kind, t.StructType) else parts_of(kind)
+            if any(item.type == t.VOID for item in items):
+                raise DefinitionError(
+                    f'A Delta table cannot store "{column.name}", of type {column.type}.\n'
+                    "Give it a type, as in CAST(array() AS ARRAY<STRING>)."
+                )
 
 
 def _with_mapping(
