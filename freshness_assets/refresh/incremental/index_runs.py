@@ -1,9 +1,12 @@
 """One immutable file of an index, which finds rows by the hash of their key without a scan.
 
 Parquet decodes a whole row group to give one row, and a few thousand random keys touch every
-group. A run therefore holds its rows as an uncompressed Arrow file, which is mapped into memory
-and read only where a row is. After that come the entries, sorted: 64 bits each, of which the upper
-half is that of the key's hash, and the lower half the row's batch and its place there.
+group. A run holds each row in one place, so that one small read gives it. The file has:
+
+1. the rows' Arrow schema;
+2. the packed rows;
+3. for each row, in the order of the hashes, 64 bits with its offset and its length;
+4. the upper halves of the hashes, sorted.
 """
 
 import mmap
@@ -12,7 +15,7 @@ import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import IO, TYPE_CHECKING
 
 import numpy
 import pyarrow
@@ -20,17 +23,23 @@ import pyarrow.ipc
 from numpy.typing import NDArray
 
 from freshness_assets.duck.text import Sql
+from freshness_assets.refresh.incremental.row_packing import (
+    binary,
+    offsets_of,
+    pack,
+    running_total,
+    unpack,
+)
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 Hashes = NDArray[numpy.uint64]
 _FOLDER = "index"
-_BATCH_BITS = 16
+_SPAN, _HALF = numpy.dtype("<u8"), numpy.dtype("<u4")
 _LOWER_HALF = numpy.uint64(0xFFFF_FFFF)
-_ENTRY = numpy.dtype("<u8")
-# Each row read maps some pages around it, which count as the process's memory until released.
-_ROWS_BETWEEN_RELEASES = 100
+_LENGTH_BITS = 24
+_BATCH_ROWS = 16_384
 
 
 class RunLost(Exception):
@@ -55,9 +64,16 @@ class IndexRun:
         (private / _FOLDER).mkdir(parents=True, exist_ok=True)
         try:
             with open(private / path, "wb") as output:
-                entries = _write_rows(connection, query, output)
-                output.write(bytes(-output.tell() % _ENTRY.itemsize))
-                output.write(entries.data)
+                entries, spans = _write_rows(
+                    connection.sql(query).to_arrow_reader(_BATCH_ROWS), output
+                )
+                # Sorting numbers is much quicker than finding the order that sorts them.
+                entries &= ~_LOWER_HALF
+                entries |= numpy.arange(len(entries), dtype=numpy.uint64)
+                entries.sort()
+                output.write(bytes(-output.tell() % _SPAN.itemsize))
+                output.write(spans[entries.astype(_HALF)].data)
+                output.write((entries >> 32).astype(_HALF).data)
                 output.flush()
                 os.fsync(output.fileno())
                 return cls(path, output.tell(), len(entries), files)
@@ -65,56 +81,51 @@ class IndexRun:
             (private / path).unlink(missing_ok=True)
             raise
 
-    def take(self, private: Path, hashes: Hashes, most: int) -> list[pyarrow.RecordBatch] | None:
-        """At least the rows with these hashes, or None if they are more than `most`."""
+    def take(self, private: Path, hashes: Hashes, most: int) -> pyarrow.RecordBatch | None:
+        """The rows with these hashes and perhaps a few more; None if they are over `most`."""
         try:
-            with open(private / self.path, "rb") as source:
-                mapped = mmap.mmap(source.fileno(), 0, access=mmap.ACCESS_READ)
-            if len(mapped) != self.size:
-                raise RunLost(self.path)
-            start = self.size - self.rows * _ENTRY.itemsize
-            end = mapped.rfind(b"ARROW1", max(start - 16, 0), start) + len(b"ARROW1")
-            reader = pyarrow.ipc.open_file(pyarrow.py_buffer(mapped)[:end])
-            places = _places(numpy.frombuffer(mapped, _ENTRY, self.rows, start), hashes, most)
-            return None if places is None else _rows_at(reader, mapped, places)
-        except (OSError, ValueError, pyarrow.ArrowException) as error:
+            with pyarrow.OSFile(str(private / self.path)) as source:
+                if source.size() != self.size:
+                    raise RunLost(self.path)
+                schema = pyarrow.ipc.read_schema(source)
+                upper = numpy.unique((hashes >> 32).astype(_HALF))
+                if (spans := self._spans(source.fileno(), upper, most)) is None:
+                    return None
+                lengths, offsets = spans & (1 << _LENGTH_BITS) - 1, spans >> _LENGTH_BITS
+                content = b"".join(map(source.read_at, lengths.tolist(), offsets.tolist()))
+            columns = unpack(binary(running_total(lengths), content), schema.types)
+        except (OSError, ValueError, IndexError, pyarrow.ArrowException) as error:
             raise RunLost(self.path) from error
+        if not numpy.isin(columns[0].to_numpy() >> 32, upper).all():
+            raise RunLost(self.path)
+        return pyarrow.RecordBatch.from_arrays(columns, schema=schema)
+
+    def _spans(self, descriptor: int, upper: NDArray[numpy.uint32], most: int) -> Hashes | None:
+        mapped = mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ)
+        start = self.size - self.rows * _HALF.itemsize
+        halves = numpy.frombuffer(mapped, _HALF, self.rows, start)
+        spans = numpy.frombuffer(mapped, _SPAN, self.rows, start - self.rows * _SPAN.itemsize)
+        firsts = halves.searchsorted(upper)
+        counts = halves.searchsorted(upper, "right") - firsts
+        before = running_total(counts)
+        if before[-1] > most:
+            return None
+        return numpy.sort(
+            spans[numpy.repeat(firsts - before[:-1], counts) + numpy.arange(before[-1])]
+        )
 
 
-def _write_rows(connection: "DuckDBPyConnection", query: Sql, output: object) -> Hashes:
-    """Gives their entries."""
-    batches, parts = connection.sql(query).to_arrow_reader(1 << _BATCH_BITS), []
-    with pyarrow.ipc.new_file(output, batches.schema) as writer:
-        for number, batch in enumerate(batches):
-            writer.write_batch(batch)
-            first = number << _BATCH_BITS
-            places = numpy.arange(first, first + len(batch), dtype=_ENTRY)
-            parts.append(batch.column(0).to_numpy() & ~_LOWER_HALF | places)
-    entries = numpy.concatenate([numpy.empty(0, _ENTRY), *parts])
-    entries.sort()
-    return entries
-
-
-def _places(entries: Hashes, hashes: Hashes, most: int) -> Hashes | None:
-    upper = numpy.unique(hashes & ~_LOWER_HALF)
-    starts = entries.searchsorted(upper)
-    counts = entries.searchsorted(upper | _LOWER_HALF, "right") - starts
-    if (total := int(counts.sum())) > most:
-        return None
-    found = numpy.repeat(starts - (counts.cumsum() - counts), counts) + numpy.arange(total)
-    return numpy.sort(entries[found] & _LOWER_HALF)
-
-
-def _rows_at(
-    reader: pyarrow.RecordBatchFileReader, mapped: mmap.mmap, places: Hashes
-) -> list[pyarrow.RecordBatch]:
-    numbers, starts = numpy.unique(places >> _BATCH_BITS, return_index=True)
-    offsets = pyarrow.array(places.astype(numpy.uint16))
-    ends = [*starts[1:].tolist(), len(places)]
-    batches, released = [], 0
-    for number, start, end in zip(numbers.tolist(), starts.tolist(), ends, strict=False):
-        batches.append(reader.get_batch(number).take(offsets[start:end]))
-        if end - released > _ROWS_BETWEEN_RELEASES:
-            mapped.madvise(mmap.MADV_DONTNEED)
-            released = end
-    return batches
+def _write_rows(batches: pyarrow.RecordBatchReader, output: IO[bytes]) -> tuple[Hashes, Hashes]:
+    """Gives the hash of each, and where it is."""
+    output.write(batches.schema.serialize())
+    hashes, spans = [numpy.empty(0, _SPAN)], [numpy.empty(0, _SPAN)]
+    for batch in batches:
+        rows = pack(batch.columns)
+        offsets = offsets_of(rows).astype(_SPAN)
+        lengths = numpy.diff(offsets)
+        if (lengths >> _LENGTH_BITS).any():
+            raise pyarrow.ArrowCapacityError("a row is too long")
+        hashes.append(batch.column(0).to_numpy().copy())
+        spans.append((offsets[:-1] + output.tell()) << _LENGTH_BITS | lengths)
+        output.write(rows.buffers()[2][: int(offsets[-1])])
+    return numpy.concatenate(hashes), numpy.concatenate(spans)

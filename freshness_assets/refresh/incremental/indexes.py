@@ -35,8 +35,8 @@ OWN_TABLE = "table"
 """The label of the dataset's own table."""
 HASH = sql("__freshness_hash")
 _FILE, _ROW = identifier(scan.FILE), identifier(scan.ROW)
-# A run's entries are sorted in memory, at 8 bytes each.
-_MOST_RUN_ROWS = 4_000_000
+# Writing a run takes about 40 bytes of memory for each row.
+_MOST_RUN_ROWS = 2_000_000
 _GROWTH = 4
 _FEWEST_KEYS = 1000
 _log = logging.getLogger("freshness_assets")
@@ -67,7 +67,10 @@ class Indexed:
     """What an index gave, and the files that are left to scan."""
 
     rows: Sql | None
-    """`HASH`, `scan.FILE`, `scan.ROW` and the index's columns. Other keys may be among them."""
+    """`HASH`, `scan.FILE`, `scan.ROW` and the index's columns. Other keys may be among them.
+
+    Keep them before filtering by other columns, which DuckDB would leave to Arrow's rules.
+    """
     others: Sequence[DataFile]
 
 
@@ -92,7 +95,7 @@ class Indexes:
 
     @property
     def available(self) -> bool:
-        """Runs are mapped into memory, which an object store does not allow."""
+        """A request to an object store for each row would be slower than a scan."""
         return self._folder is not None
 
     def of(self, label: str, snapshot: Snapshot, columns: Collection[str]) -> list[Index]:
@@ -112,19 +115,19 @@ class Indexes:
             if numbers.keys().isdisjoint(run.files):
                 continue
             try:
-                batches = run.take(self._folder, hashes, sizes.most_to_look_up(run.rows))
+                rows = run.take(self._folder, hashes, sizes.most_to_look_up(run.rows))
             except RunLost:
                 lost.append(run)
                 continue
-            if batches is not None:
+            if rows is not None:
                 held.update(run.files)
                 places = [numbers.get(path, -1) for path in run.files]
-                parts += [_renumbered(pyarrow.concat_batches(batches), places)] if batches else []
+                parts.append(_renumbered(rows, places))
         index = replace(index, runs=tuple(run for run in index.runs if run not in lost))
         self._use(index, snapshot)
         others = [file for file in snapshot.files if file.path not in held]
         self.missed |= bool(lost)
-        return Indexed(self._kept(index, snapshot, parts) if parts else None, others)
+        return Indexed(self._offered(index, snapshot, parts) if parts else None, others)
 
     def request(
         self, label: str, snapshot: Snapshot, key: Sequence[str], columns: Sequence[str]
@@ -175,10 +178,9 @@ class Indexes:
         if not (earlier and snapshot and earlier.version > snapshot.version):
             self._in_use[name] = snapshot
 
-    def _kept(
+    def _offered(
         self, index: Index, snapshot: Snapshot, parts: Sequence[pyarrow.RecordBatch]
     ) -> Sql | None:
-        """The live rows in a table, since DuckDB would push filters down to Arrow's rules."""
         rows = _live(pyarrow.concat_batches(parts), snapshot)
         if not len(rows):
             return None
@@ -187,15 +189,8 @@ class Indexes:
             sql("{} AS {}", cast(sql("c{}", n), column.type), column.id)
             for n, column in enumerate(named_columns(snapshot, index.columns))
         )
-        self._connection.register(f"{name}_arrow", pyarrow.Table.from_batches([rows]))
-        self._connection.execute(
-            sql(
-                "CREATE TEMP TABLE {} AS SELECT {} FROM {}",
-                *(identifier(name), joined([HASH, _FILE, _ROW, *values])),
-                identifier(f"{name}_arrow"),
-            )
-        )
-        return sql("SELECT * FROM {}", identifier(name))
+        self._connection.register(name, pyarrow.Table.from_batches([rows]))
+        return sql("SELECT {} FROM {}", joined([HASH, _FILE, _ROW, *values]), identifier(name))
 
     def _extended(self, index: Index, snapshot: Snapshot, guessed: bool) -> Index:
         """With runs for the files that had none. A refresh does not fail for want of them."""

@@ -50,7 +50,7 @@ class TableReader:
         if indexed := self._indexed(keys):
             rest = self.read(self.find(keys, indexed.others), positions)
             held = indexed.rows and self._selected(indexed.rows, _FILE if positions else None)
-            return keys.matching(bags.union([held, rest]))
+            return self.work.keep(keys.matching(bags.union([held, rest])))
         found = self.find(keys)
         if self.label and (key := self.key_to_index(keys, found)):
             self.work.indexes.request(self.label, self.snapshot, key, self.names)
@@ -61,7 +61,10 @@ class TableReader:
             return None
         rows = scan.rows(self.work.connection, self.snapshot, self.names, found.files, positions)
         place = self._place_of(found.files) if positions else None
-        return sql("SELECT * FROM ({}) WHERE {}", self._selected(rows, place), found.condition)
+        rows = self._selected(rows, place)
+        if found.condition is _ANY_ROW:
+            return rows
+        return sql("SELECT * FROM ({}) WHERE {}", rows, found.condition)
 
     def find(self, keys: Keys, among: Sequence[DataFile] | None = None) -> Found:
         files = self.snapshot.files if among is None else among

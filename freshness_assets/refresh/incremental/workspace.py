@@ -29,6 +29,7 @@ class Workspace:
     indexes: Indexes
     recomputed: list[str] = field(default_factory=list)
     """The operators that had to be computed from all of their source rows."""
+    _sizes: dict[Sql, int] = field(default_factory=dict)
 
     @classmethod
     def of(cls, attempt: RefreshAttempt) -> "Workspace":
@@ -49,9 +50,13 @@ class Workspace:
     def keep_counted(self, rows: Sql | None) -> tuple[Sql | None, int]:
         if rows is None:
             return None, 0
+        if rows in self._sizes:
+            return rows, self._sizes[rows]
         name = sql("kept_{}", next(_numbers))
         [(size,)] = self.fetch(sql("CREATE TEMP TABLE {} AS {}", name, rows))
-        return (sql("SELECT * FROM {}", name) if size else None), size
+        kept = sql("SELECT * FROM {}", name)
+        self._sizes[kept] = size
+        return (kept if size else None), size
 
     def settle(self, change: Change, columns: Columns) -> Settled:
         if isinstance(change, Settled):

@@ -60,10 +60,14 @@ class OuterJoin(Operator):
         if reached is None:
             return Change()
 
-        def alone_on_other_side(rows: Sql, side: Side) -> Sql:
+        def alone_on_other_side(rows: Sql, side: Side) -> Sql | None:
             other = Side.OLD if side is Side.NEW else Side.NEW
-            candidates = self._render("semi", reached, rows)
-            return self._render("anti", candidates, self._partners(reached, other))
+            # Most partners are only updated, which shows without a lookup.
+            opposite = changed.removed if side is Side.NEW else changed.added
+            unsure = self.work.keep(
+                self._render("anti", self._render("semi", reached, rows), opposite)
+            )
+            return unsure and self._render("anti", unsure, self._partners(unsure, other))
 
         partnered = changed.each(alone_on_other_side).map(self._from_left)
         if self.join.kind == "semi":

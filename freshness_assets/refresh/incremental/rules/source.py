@@ -91,7 +91,9 @@ class SourceTable(Operator):
             return Change()
         rows = changes.rows(self.work.connection, self.columns)
         if not changes.logged.files:
-            return self.work.settle_signed(rows, self.columns)
+            are_few = changes.row_count < sizes.FEW_ROWS
+            settle = self.work.settle_weighted if are_few else self.work.settle_signed
+            return settle(rows, self.columns)
         added, removed = changes.with_sign(1), changes.with_sign(-1)
         condition: Sql | None = sql("TRUE")
         if added and removed:

@@ -1,0 +1,33 @@
+import duckdb
+import numpy
+import pytest
+
+from freshness_assets.refresh.incremental.row_packing import pack, unpack
+
+VALUES = [
+    "n % 2 = 0",
+    "n::TINYINT",
+    "-n",
+    "n / 3",
+    "(n / 7)::DECIMAL(38, 9)",
+    "DATE '2026-01-01' + n::INT",
+    "TIMESTAMP '2026-01-01' + to_microseconds(n)",
+    "repeat('é', n % 4)",
+    "encode(repeat(chr(0), n % 3))",
+    "list_transform(range(n % 4), lambda i: nullif(i, 1))",
+    "[]::INT[]",
+    "{a: nullif(n % 3, 0), b: {c: [n::VARCHAR, NULL], d: n > 9}}",
+    "MAP {n::VARCHAR: [{x: n}, NULL], 'none': NULL}",
+    "[[n], [], NULL]",
+]
+
+
+@pytest.mark.parametrize("chosen", [[], [5], [49, 0, 7, 7, 21], range(50)])
+def test_any_rows_come_back_as_they_were(chosen):
+    values = (f"CASE WHEN hash(n, {i}) % 5 > 0 THEN {v} END" for i, v in enumerate(VALUES))
+    [batch] = duckdb.sql(f"SELECT {', '.join(values)} FROM range(53) t(n)").to_arrow_reader()
+    batch = batch.slice(3)
+    places = numpy.array(chosen, int)
+    assert (
+        unpack(pack(batch.columns).take(places), batch.schema.types) == batch.take(places).columns
+    )
