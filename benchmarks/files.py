@@ -107,11 +107,15 @@ def one_among_many(scratch: Path, count: int, rounds: int = 9) -> list[str]:
     for _ in range(rounds):
         drop_in_crowded()
         drop_alone()
-        works = (alone.refresh, lambda: os.listdir(folder), crowded.refresh)
+        works = (
+            alone.refresh,
+            lambda: [entry.stat() for entry in os.scandir(folder)],
+            crowded.refresh,
+        )
         timings.append([seconds(work) for work in works])
     load, listing, ours = map(statistics.median, zip(*timings, strict=True))
     require_ids(crowded, count + rounds)
-    measure = f"One new file among {count:,}, less its own load, against `os.listdir`"
+    measure = f"One new file among {count:,}, less its own load, against a `stat` of each"
     figures = f"({ours * 1e3:.0f} - {load * 1e3:.0f}) ms / {listing * 1e3:.0f} ms"
     return [measure, figures, *at_most((ours - load) / listing, 2)]
 

@@ -55,7 +55,10 @@ def refresh_once(
     `named` is set when a person chose this very dataset.
     """
     now = datetime.now(UTC)
-    standing = find_standing(graph, dataset, target, sources, now, thorough=True)
+    standing = find_standing(graph, dataset, target, sources, now, thorough=asked)
+    if not asked and not standing.staleness and graph.inputs(dataset.name).files:
+        # The sensor may have seen a loaded file change, which a quick look would not find.
+        standing = find_standing(graph, dataset, target, sources, now, thorough=True)
     staleness, record = standing.staleness, standing.record
     _protect_rows(dataset, standing, full, named)
     recompute = _recompute_reason(standing, full, asked)
@@ -94,10 +97,10 @@ def refresh_once(
             if staleness is None or staleness.kind == "files":
                 return Refreshed(target, record)
             write = restate(attempt, staleness.reason)
-        elif full and not allow_data_loss and _is_history(dataset, standing):
-            from freshness_assets.refresh.streams.data_loss import require_no_loss
+        elif full and _is_history(dataset, standing):
+            from freshness_assets.refresh.streams.data_loss import checked_for_loss
 
-            require_no_loss(attempt, record, write)
+            write = checked_for_loss(attempt, record, write, allow_data_loss)
         origin = earliest([staleness.origin if staleness else None, write.oldest_file])
         table, record = commit(attempt, write, standing.files, origin)
         try:

@@ -21,6 +21,8 @@ from freshness_assets.refresh.incremental.compaction import (
     files_to_purge,
 )
 from freshness_assets.refresh.record import Record, RecordLost, read_record
+from freshness_assets.refresh.rewind.planning import goes_back_with_sources
+from freshness_assets.refresh.rewind.retention import records_to_keep
 from freshness_assets.tables.delta.delegated import clean_log
 from freshness_assets.tables.delta.retention import FILE_RETENTION, retention_of
 from freshness_assets.tables.errors import CommitConflict, HistoryLost
@@ -59,7 +61,9 @@ def after_commit(
                 (table.location / file.path).delete()
     retention = retention_of(table.properties, FILE_RETENTION, graph.settings.file_retention)
     if _is_time_to_sweep(table, retention):
-        _sweep(table, record, max(retention, _longest_backlog(graph, table)))
+        retention = max(retention, _longest_backlog(graph, table))
+        rewinds = goes_back_with_sources(graph, dataset.name)
+        _sweep(table, [record, *(records_to_keep(table, retention) if rewinds else ())], retention)
         Warehouse.of(graph.settings).delete_expired()
 
 
@@ -109,14 +113,16 @@ def _is_time_to_sweep(table: Snapshot, retention: timedelta) -> bool:
     return table.version > 0
 
 
-def _sweep(table: Snapshot, record: Record, retention: timedelta) -> None:
+def _sweep(table: Snapshot, records: Sequence[Record], retention: timedelta) -> None:
+    """Private files stay if one of `records` names them, or if they are newer than one."""
     vacuum(table, retention)
     clean_log(writable(table), retention)
     private = table.location / PRIVATE_FOLDER
     entries = list(private.entries(recursive=True))
-    needed = {*record.private_files, _SWEPT}
+    needed = {_SWEPT, *(path for record in records for path in record.private_files)}
     # A refresh that may still commit began after this one's commit, and so did all its files.
-    ours = next((entry.modified_ns for entry in entries if entry.path == record.file), 0)
+    written = {entry.path: entry.modified_ns for entry in entries}
+    ours = min(written.get(record.file, 0) for record in records)
     expiry = min(ours, time.time_ns() - int(retention.total_seconds() * 1e9))
     for entry in entries:
         if entry.modified_ns < expiry and entry.path not in needed:

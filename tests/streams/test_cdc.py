@@ -197,8 +197,17 @@ def test_sequencing_by_another_column_needs_a_full_refresh(project, define, send
     project.refresh()
     define(flow().replace("BY seq", "BY coalesce(seq, a)"))
     project.refresh()
-    define(flow().replace("BY seq", "BY b"))
-    assert "SEQUENCE BY was edited" in refused()
+    for other in ("b", "coalesce(seq * 1000, a)"):
+        define(flow().replace("BY seq", f"BY {other}"))
+        assert "SEQUENCE BY was edited" in refused()
+
+
+def test_a_wider_sequence_never_rounds_the_stored_ones(project, define, send, refused):
+    define(flow())
+    send(("x", 1, 1, 1, "U", 2**53 + 1))
+    project.refresh()
+    define(flow().replace("BY seq", "BY CAST(seq AS DOUBLE)"))
+    assert "cannot go from bigint to double" in refused()
 
 
 @pytest.mark.parametrize("before", ["", "IGNORE NULL UPDATES"])

@@ -266,3 +266,14 @@ def test_a_full_refresh_keeps_rows_that_left_the_source(project, define, change,
     project.sql(change)
     project.refresh("--full", status=int(kept))
     assert project.rows("t") == ([(1,), (2,)] if kept else project.rows("src"))
+
+
+def test_rows_that_were_given_up_upstream_are_kept_downstream(project, define, land, refused):
+    bronze = table().replace(" t ", " bronze ")
+    define(f"{bronze}; CREATE STREAMING TABLE t AS SELECT id FROM STREAM(bronze)")
+    gone, _ = land("a.csv", "id\n1\n"), land("b.csv", "id\n2\n")
+    project.refresh()
+    gone.unlink()
+    project.refresh("--full", "--allow-data-loss", "bronze")
+    assert "dropped rows for good" in refused("--full")
+    assert ids(project) == [1, 2]

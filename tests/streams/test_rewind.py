@@ -6,6 +6,7 @@ import time
 
 import pytest
 
+from freshness_assets.refresh import upkeep
 from freshness_assets.refresh.rewind import runner
 from freshness_assets.refresh.runner import Run
 
@@ -189,3 +190,17 @@ def test_restore_takes_the_position_and_the_streams_downstream_back(project, def
     assert project.rows("silver") == [(1,)]
     load("2.csv", 2)
     assert project.rows("silver") == [(1,), (2,)]
+
+
+def test_upkeep_keeps_the_state_of_every_version_that_can_be_read(
+    project, define, load, rewind, monkeypatch
+):
+    monkeypatch.setattr(upkeep, "_is_time_to_sweep", lambda *_: True)
+    define(LAYERS)
+    for n in (1, 2):
+        load(f"{n}.csv", n)
+        for file in project.root.glob("warehouse/*/*/*/_freshness/**/*"):
+            os.utime(file, (file.stat().st_mtime - 10 * 86_400,) * 2)
+    load("3.csv", 3)
+    rewind(0)
+    assert contents(project) == holding(1)

@@ -183,3 +183,12 @@ def test_another_translation_of_the_same_query_is_no_edit(project, define, refus
     release(9)
     define(COUNTS.format("").replace("count(*)", "count_if(ok)"))
     assert "--full" in refused()
+
+
+@pytest.mark.parametrize(("key", "status"), [("to_date(at)", 2), ("id", 0)])
+def test_groups_by_day_do_not_outlast_their_time_zone(project, define, key, status):
+    project.sql("CREATE TABLE src AS SELECT 1 AS id, TIMESTAMP '2026-01-01 23:00:00' AS at")
+    define(f"CREATE STREAMING TABLE t AS SELECT {key} k, max(at) m FROM STREAM(src) GROUP BY k")
+    project.refresh()
+    project.write("freshness.yml", "time_zone: Asia/Tokyo")
+    project.refresh(status=status)

@@ -14,14 +14,20 @@ def records_to_keep(table: Snapshot, retention: timedelta) -> list[Record]:
 
     Any other record since names only their private files, or ones written after the first of them.
     """
-    expiry, oldest, records = datetime.now(UTC) - retention, table.version, []
+    expiry, commits = datetime.now(UTC) - retention, []
     for commit in table.history():
-        oldest = commit.version
-        if is_rewind(commit):
-            with suppress(RecordLost):
-                records.append(record_of(table, commit))
+        commits.append(commit)
         if commit.timestamp <= expiry and (commit.removed or commit.moved_out):
             break
-    with suppress(RecordLost, HistoryLost):
-        records.append(read_record(table.at(oldest)))
-    return list(filter(None, records))
+    oldest = None
+    # Format 1 kept records for less long than the log, so the oldest ones may be gone.
+    for commit in reversed(commits):
+        with suppress(RecordLost, HistoryLost):
+            if commit is commits[-1]:
+                oldest = read_record(table.at(commit.version))
+            oldest = oldest or record_of(table, commit)
+    rewinds = []
+    for commit in filter(is_rewind, commits):
+        with suppress(RecordLost):
+            rewinds.append(record_of(table, commit))
+    return list(filter(None, [oldest, *rewinds]))

@@ -208,4 +208,6 @@ def _record_after(step: RewindStep) -> Record | None:
         version=version,
         data_version=version,
         started_at=current.started_at,
+        # An index may be ahead of its table, and the earlier runs have been deleted.
+        indexes=current.indexes,
     )

@@ -1,6 +1,7 @@
 """Keeps a full refresh from dropping rows of a streaming table that it cannot read again."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 from freshness_assets.definitions.datasets import Flow
@@ -15,7 +16,7 @@ from freshness_assets.ingest.revisions import revision_of
 from freshness_assets.problems import FreshnessError
 from freshness_assets.refresh.attempt import RefreshAttempt, Write
 from freshness_assets.refresh.output import partition_columns
-from freshness_assets.refresh.record import Record
+from freshness_assets.refresh.record import Record, RecordLost, read_record
 from freshness_assets.refresh.streams.appended import is_same_log, takes_rows_away
 from freshness_assets.refresh.streams.pending import streamed_reads
 from freshness_assets.refresh.streams.staging import fetch
@@ -34,18 +35,22 @@ class WouldLoseRows(FreshnessError):
     """A full refresh would drop rows whose files, or whose source's history, are gone."""
 
 
-def require_no_loss(attempt: RefreshAttempt, record: Record | None, write: Write) -> None:
+def checked_for_loss(
+    attempt: RefreshAttempt, record: Record | None, write: Write, allowed: bool
+) -> Write:
     """Raises, and deletes the files of `write`, if it drops rows whose sources are gone.
 
+    If that is `allowed`, the write notes it, for the streams downstream that still have the rows.
     `record` is that of the streaming table which `write` replaces; None if it is lost.
     """
-    name = attempt.dataset.name
-    allowed = attempt.dataset.properties.get(ALLOW_PROPERTY, "").strip().lower() == "true"
-    if allowed or attempt.target is None or not attempt.target.files:
-        return
-    cause = next(_causes(attempt, record), None)
-    if cause is None or not (count := _dropped_rows(attempt, write)):
-        return
+    name, table = attempt.dataset.name, attempt.target
+    cause = next(_causes(attempt, record), None) if table and table.files else None
+    count = _dropped_rows(attempt, write) if cause else 0
+    allowed |= attempt.dataset.properties.get(ALLOW_PROPERTY, "").strip().lower() == "true"
+    if allowed or not count:
+        lost_at = table.version + 1 if table and count else StreamState.of(record).lost_at
+        is_stream = "flows" in write.state
+        return replace(write, state={**write.state, "lost_at": lost_at}) if is_stream else write
     for file in write.added:
         (attempt.location / file.path).delete()
     raise WouldLoseRows(
@@ -106,6 +111,9 @@ def _lost_rows(
     elif not is_same_log(source, table_id, version) or source.version < version:
         yield f"{name} was dropped and created again"
     else:
+        with suppress(RecordLost):
+            if StreamState.of(read_record(source)).lost_at > version:
+                yield f"a full refresh of {name} has dropped rows for good"
         try:
             for commit in filter(takes_rows_away, Timeline(source).since(version) or ()):
                 yield f"version {commit.version} of {name} ({commit.operation}) removed rows"
@@ -118,7 +126,7 @@ def _dropped_rows(attempt: RefreshAttempt, write: Write) -> int:
     old = attempt.target
     assert old is not None
     layout = plain_layout(write.schema, partition_columns(write.schema, attempt.dataset))
-    files = [*write.added, *set(old.files).difference(write.removed)]
+    files = [*write.added, *write.marked, *set(old.files).difference(write.removed)]
     types = {field.name.lower(): field.type for field in write.schema}
     shared = [
         field.name

@@ -73,10 +73,8 @@ def _changes(
     if not stateful:
         rows = render(node, batch.scan) if batch.has_input else None
         return rows, None, replace(state, folded=None, folded_files=[])
-    written, signature = (
-        written_form(attempt.graph, attempt.dataset, batch.flow),
-        signature_of(node),
-    )
+    written = written_form(attempt.graph, attempt.dataset, batch.flow)
+    signature = signature_of(node, attempt.settings.time_zone)
     if state.folded and not _goes_on(attempt, batch, written, signature):
         raise _cannot_carry_over(
             attempt, "its grouping, or what it computes from earlier batches, has changed"
@@ -104,10 +102,11 @@ def _goes_on(
     catalog = copy(batch.catalog)
     catalog.graph = graph
     try:
-        return signature_of(shaped(analyze(query, catalog), attempt.dataset, catalog)) == signature
+        node = shaped(analyze(query, catalog), attempt.dataset, catalog)
     except (FreshnessError, KeyError):
         # The earlier text names something that the query no longer reads.
         return False
+    return signature_of(node, attempt.settings.time_zone) == signature
 
 
 def _cannot_carry_over(attempt: RefreshAttempt, cause: str) -> DefinitionError:

@@ -25,8 +25,9 @@ def under_current_names(dataset: Dataset, state: StreamState) -> StreamState:
         current[name] = f"{name} (earlier)"
     flows = {current.get(name, name): flow for name, flow in stored.items()}
     cdc = state.cdc
-    if cdc and (sequences := cdc.get("sequences")):
-        cdc = {**cdc, "sequences": {current.get(n, n): by for n, by in sequences.items()}}
+    for key in ("sequences", "sequence_texts"):
+        if cdc and key in cdc:
+            cdc = {**cdc, key: {current.get(name, name): by for name, by in cdc[key].items()}}
     return replace(state, flows=flows, cdc=cdc)
 
 

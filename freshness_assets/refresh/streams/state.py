@@ -69,6 +69,8 @@ class StreamState:
     """The table's version that took in the last batch."""
     began: int = 0
     """The table's version that took in the first batch, as after a full refresh."""
+    lost_at: int = 0
+    """The table's latest version in which a full refresh dropped rows that it could not read."""
     altered: bool = False
     """Whether someone else has written rows, which a flow might then fail to find as its own."""
 

@@ -26,10 +26,13 @@ from freshness_assets.compiler.traversal import reads_of, scalars_of, stored_kin
 from freshness_assets.definitions.datasets import Dataset, Flow
 from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.queries import Query
+from freshness_assets.definitions.types import TIMESTAMP
 from freshness_assets.duck.text import Sql, identifier, joined, literal, sql
 
 
-def state_signature(plan: Node, parts: Sequence[Node], batches: Collection[Node]) -> str:
+def state_signature(
+    plan: Node, parts: Sequence[Node], batches: Collection[Node], time_zone: str
+) -> str:
     """A hash of what `parts` do with the `batches` below them, and of the plan's column names.
 
     Of the batches themselves it covers only how the keys that rows are matched by are computed.
@@ -40,7 +43,9 @@ def state_signature(plan: Node, parts: Sequence[Node], batches: Collection[Node]
     named = (*plan.columns, *sorted(inputs, key=lambda column: column.name.lower()))
     names = (sql("{} AS {}", column.id, identifier(column.name.lower())) for column in named)
     makers = {column: node for node in walk(plan) for column in node.columns}
-    keys = (_derivation(key, makers) for node in above for key in _keys(node))
+    keys = [_derivation(key, makers) for node in above for key in _keys(node)]
+    if any(_is_zoned(key, makers) for node in above for key in _keys(node)):
+        keys.append(literal(time_zone))
     return _hashed(without_ids(joined([*map(_step, above), *names, *keys])))
 
 
@@ -125,6 +130,18 @@ def _derivation(value: Scalar, makers: Mapping[Column, Node]) -> Sql:
     reads = sorted(value.reads, key=lambda column: column.name.lower())
     text = joined([value.sql, *(_origin(column, makers) for column in reads)])
     return literal(_hashed(without_ids(text)))
+
+
+def _is_zoned(value: Scalar, makers: Mapping[Column, Node]) -> bool:
+    """Whether it is computed from a timestamp, as a day is, and so may follow the time zone."""
+    for column in value.reads:
+        if column.type == TIMESTAMP and not value.column:
+            return True
+        if isinstance(maker := makers.get(column), Projection):
+            source = maker.values[maker.columns.index(column)]
+            if source.column != column and _is_zoned(source, makers):
+                return True
+    return False
 
 
 def _origin(column: Column, makers: Mapping[Column, Node]) -> Sql:

@@ -57,9 +57,9 @@ def needs_state(plan: Node) -> bool:
     return any(map(_combines_batches, walk(plan)))
 
 
-def signature_of(plan: Node) -> str:
+def signature_of(plan: Node, time_zone: str) -> str:
     """Equal for two plans if one can go on from the other's state. See `state_signature`."""
-    return state_signature(plan, *_parts_and_batches(plan))
+    return state_signature(plan, *_parts_and_batches(plan), time_zone)
 
 
 def apply_batch(

@@ -9,6 +9,7 @@ from freshness_assets.compiler.plan import Column
 from freshness_assets.definitions import types as t
 from freshness_assets.duck.text import Sql, joined, literal, sql
 from freshness_assets.refresh.incremental import bags
+from freshness_assets.refresh.incremental.exact_cast import exact_cast
 from freshness_assets.refresh.incremental.keys import Keys, KeySet
 from freshness_assets.refresh.incremental.store import Held, Store
 from freshness_assets.refresh.incremental.workspace import Workspace
@@ -45,7 +46,12 @@ class AppliedEvents:
             return replace(empty, store=empty.store.loaded(saved["events"]))
         else:
             earlier = Store(work, _columns(stored_schema(saved["schema"])), ())
-            parts = list(filter(None, [earlier.loaded(saved["events"]).rows()]))
+            widened = joined(
+                sql("{} AS {}", exact_cast(old.id, old.type, new.type, old.name), old.id)
+                for old, new in zip(earlier.columns, columns, strict=False)
+            )
+            stored = earlier.loaded(saved["events"]).rows()
+            parts = [sql("SELECT {} FROM ({})", widened, stored)] if stored else []
         rows = joined([bags.or_empty(None, columns), *parts], " UNION ALL BY NAME ")
         typed = layout.typed(layout.values, sql("seq"), sql("deleted"))
         return empty.replaced(None, empty.deciding(sql("SELECT {} FROM ({})", typed, rows)))

@@ -4,6 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from freshness_assets.compiler import tree
+from freshness_assets.compiler.analysis import Catalog, analyze_expression
+from freshness_assets.compiler.references import expression_of
+from freshness_assets.definitions.queries import Query
 from freshness_assets.duck.text import Sql, joined, sql
 from freshness_assets.problems import DefinitionError
 from freshness_assets.refresh.attempt import RefreshAttempt
@@ -17,6 +21,8 @@ from freshness_assets.refresh.streams.flows import FlowBatch
 from freshness_assets.refresh.streams.state import StreamState, stored_schema
 from freshness_assets.refresh.streams.target import Edit, earlier_drops
 from freshness_assets.tables.delta.schema import schema_document
+
+_FALLBACKS = ("coalesce", "nvl", "ifnull")
 
 
 def apply_changes(
@@ -78,7 +84,7 @@ def _open_store(
     if earlier is None:
         return AppliedEvents.open(work, event_layout(dataset, feeds), None)
     for feed in feeds:
-        if clause := _edited_clause(feed, earlier):
+        if clause := _edited_clause(feed, earlier, attempt.catalog):
             raise DefinitionError(
                 f"{clause} was edited, and the rows of {dataset.name} were made under the old one."
                 f"\nUndo the edit, or start again with `freshness refresh --full {dataset.name}`.",
@@ -88,18 +94,44 @@ def _open_store(
     return AppliedEvents.open(work, layout, earlier)
 
 
-def _edited_clause(feed: Feed, earlier: Mapping[str, Any]) -> str | None:
-    """SEQUENCE BY may gain a fallback for NULL, but other columns would be on another scale."""
+def _edited_clause(feed: Feed, earlier: Mapping[str, Any], catalog: Catalog) -> str | None:
+    """SEQUENCE BY may gain a fallback for NULL, but any other value would be on another scale."""
+    text = earlier.get("sequence_texts", {}).get(feed.flow.name)
+    if text and not _continues_sequence(feed, text, catalog):
+        return "SEQUENCE BY"
     if not set(earlier.get("sequences", {}).get(feed.flow.name, ())) <= set(feed.sequenced_by):
         return "SEQUENCE BY"
     return next((c for c, value in feed.rules.items() if earlier["rules"][c] != value), None)
+
+
+def _continues_sequence(feed: Feed, text: str, catalog: Catalog) -> bool:
+    """Whether the two differ only in casts and fallbacks. Both are translated by this release."""
+    now = feed.cdc.sequence_by
+    if now.syntax or now.text == text:
+        return True
+
+    def core(query: Query) -> Sql:
+        syntax = expression_of(query)
+        while isinstance(syntax, tree.Call) and syntax.name in _FALLBACKS and syntax.arguments:
+            syntax = syntax.arguments[0]
+        while isinstance(syntax, tree.Cast):
+            syntax = syntax.value
+        return analyze_expression(replace(query, syntax=syntax), feed.node.columns, catalog).sql
+
+    try:
+        return core(now) == core(replace(now, text=text))
+    except (DefinitionError, KeyError):
+        return False
 
 
 def _document(
     applied: AppliedEvents, feeds: Sequence[Feed], earlier: Mapping[str, Any] | None
 ) -> dict[str, Any]:
     sequences = {feed.flow.name: feed.sequenced_by for feed in feeds}
+    clauses = {feed.flow.name: feed.cdc.sequence_by for feed in feeds}
+    texts = {name: "" if clause.syntax else clause.text for name, clause in clauses.items()}
     return {
+        "sequence_texts": {**(earlier or {}).get("sequence_texts", {}), **texts},
         "rules": feeds[0].rules,
         "sequences": {**(earlier or {}).get("sequences", {}), **sequences},
         "schema": schema_document(applied.layout.schema),
