@@ -16,7 +16,7 @@ from freshness_assets.loading import load_graph
 from freshness_assets.loading.schemas import InferredCatalog
 from freshness_assets.problems import DefinitionError, MissingTable, SourceLocation
 from freshness_assets.refresh.catalog import ProjectCatalog
-from freshness_assets.refresh.views.explain import Explanation, explain, forecast
+from freshness_assets.refresh.views.explain import Explanation, advice, explain, forecast
 
 _STREAM = Explanation("incremental", "a streaming table takes in each new row or file once")
 
@@ -47,14 +47,18 @@ def command(
     is_view = dataset.kind is Kind.MATERIALIZED_VIEW
     plan = explain(graph, dataset, _BeforeFirstBuild(graph)) if is_view else _STREAM
     coming = forecast(graph, dataset) if is_view else None
+    hint = advice(graph, dataset)
     if as_json:
         details = {"policy": dataset.policy.value, "next": asdict(coming)} if coming else {}
+        details |= {"advice": hint} if hint else {}
         print_json({"dataset": dataset.name, **asdict(plan), **details})
         return
     show(f"{dataset.name}: {plan.strategy} ({plan.reason})")
     if coming:
         show(f"Policy: {dataset.policy.value}")
         show(f"Next refresh: {'fails' if coming.fails else coming.strategy} ({coming.reason})")
+    if hint:
+        show(hint)
     if plan.steps:
         show("\n".join(["", *plan.steps]))
 

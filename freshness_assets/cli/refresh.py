@@ -54,10 +54,10 @@ def refresh_and_report(
     run: Run, names: Sequence[TableName], full: bool, as_json: bool
 ) -> list[RefreshResult]:
     """Prints a line for each dataset as it is done; to stderr if stdout is kept for JSON."""
-    results = []
+    results, coming = [], run.refresh_all(names, full)
     for number, name in enumerate(names, 1):
         with progress(f"[{number}/{len(names)}] {name}"):
-            result = run.refresh(name, full)
+            result = next(coming)
         results.append(result)
         (tell if as_json else show)(_line(result))
         if result.outcome == "failed":

@@ -2,12 +2,14 @@
 
 import os
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from contextlib import suppress
 from datetime import datetime
 from functools import cache
 from pathlib import Path
-from threading import Lock
+from threading import Lock, Thread, current_thread
 from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
 
 from freshness_assets.definitions.settings import Settings
 from freshness_assets.duck.text import literal, sql
@@ -23,6 +25,7 @@ _NO_EXTENSIONS = {
     "allow_community_extensions": False,
 }
 _opening = Lock()
+_threads: "WeakKeyDictionary[DuckDBPyConnection, Thread]" = WeakKeyDictionary()
 
 
 def connect(
@@ -35,6 +38,7 @@ def connect(
     """
     with _opening:
         connection = _database(settings.memory_limit, os.getpid(), prepare).cursor()
+        _threads[connection] = current_thread()
     connection.execute(
         sql(
             "SET TimeZone = {}; SET VARIABLE freshness_now = {}",
@@ -43,6 +47,17 @@ def connect(
         )
     )
     return connection
+
+
+def interrupt(threads: Collection[Thread]) -> None:
+    """Stop the queries that are running on the connections which those threads opened."""
+    import duckdb
+
+    with _opening:
+        connections = [found for found, thread in _threads.items() if thread in threads]
+    for connection in connections:
+        with suppress(duckdb.ConnectionException):  # It is closed.
+            connection.interrupt()
 
 
 def sealed() -> "DuckDBPyConnection":

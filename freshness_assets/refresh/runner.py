@@ -4,7 +4,7 @@ import logging
 import os
 import random
 import time
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from threading import Lock
@@ -21,6 +21,7 @@ from freshness_assets.refresh.dataset import Refreshed, refresh_once
 from freshness_assets.refresh.due import landed_fingerprint
 from freshness_assets.refresh.hashes import definition_hash
 from freshness_assets.refresh.record import RecordLost, read_record
+from freshness_assets.refresh.side_by_side import side_by_side
 from freshness_assets.storage.location import StorageError
 from freshness_assets.tables.errors import CommitConflict, HistoryLost
 from freshness_assets.tables.snapshot import Snapshot
@@ -82,6 +83,12 @@ class Run:
         result = replace(result, seconds=seconds, ended_at=time.time())
         log_refresh(self.graph, name, result)
         return result
+
+    def refresh_all(
+        self, names: Iterable[TableName], full: bool = False
+    ) -> Iterator[RefreshResult]:
+        """`names` are in dependency order. Independent ones are refreshed side by side."""
+        return side_by_side(self.graph, list(names), lambda name: self.refresh(name, full))
 
     def _culprit(self, name: TableName) -> TableName | None:
         for parent in self.graph.parents(name):
@@ -185,7 +192,7 @@ def refresh_datasets(
 ) -> list[RefreshResult]:
     """`names` are in dependency order, as `Graph.select` gives them."""
     run = Run(graph, cause, named, allow_data_loss)
-    return [run.refresh(name, full) for name in names]
+    return list(run.refresh_all(names, full))
 
 
 def log_refresh(graph: Graph, name: TableName, result: RefreshResult) -> None:

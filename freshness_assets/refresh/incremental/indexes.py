@@ -8,6 +8,7 @@ Runs merge as those of a log-structured merge tree do.
 
 import logging
 from collections.abc import Collection, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
@@ -18,7 +19,7 @@ import pyarrow
 
 from freshness_assets.compiler.plan import Column
 from freshness_assets.definitions import types as t
-from freshness_assets.duck.text import Sql, identifier, joined, sql
+from freshness_assets.duck.text import Sql, identifier, joined, literal, sql
 from freshness_assets.duck.types import cast
 from freshness_assets.problems import FreshnessError
 from freshness_assets.refresh.incremental import bags, sizes
@@ -37,6 +38,7 @@ HASH = sql("__freshness_hash")
 _FILE, _ROW = identifier(scan.FILE), identifier(scan.ROW)
 # Writing a run takes about 40 bytes of memory for each row.
 _MOST_RUN_ROWS = 2_000_000
+_RUNS_AT_ONCE = 3
 _GROWTH = 4
 _FEWEST_KEYS = 1000
 _log = logging.getLogger("freshness_assets")
@@ -203,7 +205,7 @@ class Indexes:
         try:
             if guessed and not self._has_many_keys(index, snapshot):
                 return index
-            runs = [self._write(index, snapshot, files) for files in _in_runs(fresh)]
+            runs = self._write_all(index, snapshot, _in_runs(fresh))
         except duckdb.InterruptException:
             raise
         except (duckdb.Error, OSError, pyarrow.ArrowException, FreshnessError) as error:
@@ -222,7 +224,29 @@ class Indexes:
         [(count,)] = self._connection.execute(query).fetchall()
         return bool(count >= min(_FEWEST_KEYS, sizes.FEW_ROWS))
 
-    def _write(self, index: Index, snapshot: Snapshot, files: Sequence[DataFile]) -> IndexRun:
+    def _write_all(
+        self, index: Index, snapshot: Snapshot, groups: Sequence[Sequence[DataFile]]
+    ) -> list[IndexRun]:
+        """Packing rows keeps only one core busy, so several runs are written at once."""
+        if len(groups) == 1:
+            return [self._write(self._connection, index, snapshot, groups[0])]
+        [(zone,)] = self._connection.execute("SELECT current_setting('TimeZone')").fetchall()
+
+        def write(files: Sequence[DataFile]) -> IndexRun:
+            with self._connection.cursor() as connection:
+                connection.execute(sql("SET TimeZone = {}", literal(zone)))
+                return self._write(connection, index, snapshot, files)
+
+        with ThreadPoolExecutor(_RUNS_AT_ONCE) as pool:
+            return list(pool.map(write, groups))
+
+    def _write(
+        self,
+        connection: "DuckDBPyConnection",
+        index: Index,
+        snapshot: Snapshot,
+        files: Sequence[DataFile],
+    ) -> IndexRun:
         assert self._folder
         whole = [replace(file, deletion_vector=None) for file in files]
         names = list(dict.fromkeys([*index.key, *index.columns]))
@@ -232,9 +256,9 @@ class Indexes:
             sql("{0}::UINTEGER AS {0}", _ROW),
             *(sql("{} AS c{}", identifier(name), n) for n, name in enumerate(index.columns)),
         ]
-        rows = scan.rows(self._connection, snapshot, names, whole, positions=True)
+        rows = scan.rows(connection, snapshot, names, whole, positions=True)
         query = sql("SELECT {} FROM ({})", joined(values), rows)
-        run = IndexRun.write(self._connection, self._folder, query, [file.path for file in files])
+        run = IndexRun.write(connection, self._folder, query, [file.path for file in files])
         self.written.append(run.path)
         return run
 

@@ -107,6 +107,11 @@ def leave_exact_change(
     write_parquet(attempt.connection, attempt.location / _path(attempt.token), query)
 
 
+def withdraw_exact_change(attempt: RefreshAttempt) -> None:
+    """For an attempt that goes on to commit another change than the one it left."""
+    (attempt.location / _path(attempt.token)).delete()
+
+
 def _exact_file(snapshot: Snapshot, commit: Commit) -> DataFile | None:
     token = commit.transactions.get(APP_ID)
     if token is None or not commit.removed:

@@ -14,6 +14,7 @@ from freshness_assets.refresh.incremental import cost
 from freshness_assets.refresh.incremental.clustering import CLUSTER_KEY, cluster_columns
 from freshness_assets.refresh.incremental.errors import CannotPatch
 from freshness_assets.refresh.incremental.maintenance import Maintenance
+from freshness_assets.refresh.incremental.source_changes import withdraw_exact_change
 from freshness_assets.refresh.incremental.workspace import Workspace
 from freshness_assets.refresh.planning import ViewPlan, plan_rows, plan_view
 from freshness_assets.refresh.remote.compute import compute_on_engine
@@ -39,6 +40,8 @@ def compute(attempt: RefreshAttempt) -> Write:
     outcome = (
         _try_patch(attempt, plan, decision, clock) if isinstance(decision, Patch) else decision
     )
+    if isinstance(decision, Patch) and isinstance(outcome, Recompute):
+        withdraw_exact_change(attempt)
     write = _recompute(attempt, plan, outcome) if isinstance(outcome, Recompute) else outcome
     names = [column.name for column in cluster_columns(attempt.dataset, plan.node)]
     return replace(write, state={**write.state, CLUSTER_KEY: names})

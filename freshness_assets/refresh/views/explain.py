@@ -3,17 +3,19 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from itertools import islice
 
 from freshness_assets.definitions.datasets import Dataset, RefreshPolicy
 from freshness_assets.definitions.graph import Graph
 from freshness_assets.history.entries import Strategy
-from freshness_assets.refresh.attempt import RefreshAttempt
+from freshness_assets.refresh.attempt import RefreshAttempt, marks_deletes
 from freshness_assets.refresh.catalog import ProjectCatalog
 from freshness_assets.refresh.connection import explaining_errors, open_engine
 from freshness_assets.refresh.due import find_standing
 from freshness_assets.refresh.incremental.indexes import Indexes
 from freshness_assets.refresh.incremental.maintenance import Maintenance
 from freshness_assets.refresh.incremental.operator import Operator, operators_of
+from freshness_assets.refresh.incremental.sizes import table_rows
 from freshness_assets.refresh.incremental.workspace import Workspace
 from freshness_assets.refresh.planning import ViewPlan, plan_view
 from freshness_assets.refresh.remote.choice import ENGINE_REASON
@@ -24,7 +26,11 @@ from freshness_assets.refresh.views.decision import (
     decide,
     refusal,
 )
+from freshness_assets.tables.delta.protocol import DELETION_VECTORS
 from freshness_assets.tables.warehouse import Warehouse
+
+_RECENT_COMMITS = 20
+_ROWS_WORTH_MARKING = 5_000
 
 
 @dataclass(frozen=True)
@@ -107,6 +113,23 @@ def forecast(graph: Graph, dataset: Dataset) -> Forecast:
             settle=False,
         )
         return _forecast(attempt, plan_view(graph, dataset, catalog))
+
+
+def advice(graph: Graph, dataset: Dataset) -> str | None:
+    """Says so if deletion vectors would spare a view or a streaming table much writing."""
+    table = Warehouse.of(graph.settings).own(dataset.name)
+    is_recomputed = dataset.python or dataset.engine or dataset.policy is RefreshPolicy.FULL
+    if table is None or is_recomputed or marks_deletes(graph.settings, dataset, table):
+        return None
+    commits = islice(table.history(), _RECENT_COMMITS)
+    loses_rows = any(f.cdc for f in dataset.flows) or any(commit.removed for commit in commits)
+    if not loses_rows or table_rows(table) < _ROWS_WORTH_MARKING:
+        return None
+    return (
+        "Deletion vectors would help: updating or deleting a row now rewrites its whole file. If "
+        "your Delta readers support them, set `deletion_vectors: true` in freshness.yml, or "
+        f"{DELETION_VECTORS} in TBLPROPERTIES."
+    )
 
 
 def _forecast(attempt: RefreshAttempt, plan: ViewPlan) -> Forecast:
