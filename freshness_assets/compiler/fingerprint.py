@@ -18,6 +18,7 @@ _ANY_CASE = {
 """The fields that refer to something by name."""
 _OUTPUTS = {
     (tree.Select, "items"),
+    (tree.PipeStep, "select"),
     (tree.Pivot, "aggregates"),
     (tree.Pivot, "values"),
     (tree.Unpivot, "groups"),

@@ -288,6 +288,30 @@ class Ordered(Relation):
 
 
 @dataclass(frozen=True)
+class Sample(Relation):
+    """TABLESAMPLE takes a number of `rows`, or else each row with the chance `fraction`."""
+
+    input: Relation | None
+    rows: Expression | None = None
+    fraction: float = 1
+    seed: int | None = None
+
+
+@dataclass(frozen=True)
+class PipeStep(Relation):
+    """`|> SELECT`, EXTEND, SET, DROP, WHERE or AGGREGATE, with its list as that of `select`."""
+
+    input: Relation
+    operator: str
+    select: Select
+
+
+@dataclass(frozen=True)
+class PipeOrder(Ordered):
+    """`|> ORDER BY` or `|> LIMIT`, whose input is read as in a FROM clause."""
+
+
+@dataclass(frozen=True)
 class Cte(Syntax):
     name: str
     columns: tuple[str, ...]

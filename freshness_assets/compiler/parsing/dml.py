@@ -139,14 +139,11 @@ def _insert(adapter: Adapter, node: exp.Insert, table: exp.Table, head: _Head) -
     columns = tuple(map(adapter.name, schema.expressions))
     if columns and by_name:
         raise DefinitionError("INSERT takes a list of columns or BY NAME, not both.", head[0].at)
-    body = adapter.cursor.fork(
-        next(
-            m.start
-            for m, depth in reversed(adapter.feed.boundaries)
-            if (m.phrase, depth) == ("body", 0)
-            and adapter.first(table) < m.start <= adapter.first(source)
-        )
-    )
+    marks = (mark for mark, depth in adapter.feed.boundaries if (mark.phrase, depth) == ("body", 0))
+    start = next((mark.start for mark in marks if mark.start > adapter.first(table)), None)
+    if start is None:
+        raise adapter.misplaced(adapter.first(table) + 1)
+    body = adapter.cursor.fork(start)
     rows: tuple[tuple[str | None, ...], ...] = ()
     match queries.query(adapter, source):
         case tree.Select(source=tree.InlineTable()) if body.at("VALUES"):

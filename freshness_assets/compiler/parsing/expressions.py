@@ -159,7 +159,7 @@ def _predicate(adapter: Adapter, node: exp.Expr) -> tree.Expression:
     match node:
         case exp.Is():
             negated, word = (
-                adapter.keyword(node.expression, "IS", "IS NOT").phrase != "IS",
+                adapter.keyword(node.expression, "IS", "IS NOT", "IS !").phrase != "IS",
                 adapter.word(right),
             )
             if word in ("TRUE", "FALSE"):

@@ -51,6 +51,10 @@ class _Level:
     closer: str | None = None
     first_word: str = ""
     """That of the query which is being read."""
+    body: int | None = None
+    """Where among sqlglot's tokens the query starts, after its WITH clause."""
+    pipe: str = ""
+    """The first word of the step that is open after `|>`."""
 
 
 class TokenFeed:
@@ -80,6 +84,7 @@ class TokenFeed:
         cursor = self.cursor
         if len(self._levels) > 1 or not (cursor.done or cursor.key() == ";"):
             return False
+        self._end_step()
         self.boundaries.append((Mark("", cursor.position, cursor.position), 0))
         while cursor.accept(";"):
             pass
@@ -94,6 +99,9 @@ class TokenFeed:
             self._leaf(tree.Operation(cursor.origin, "row", ()), cursor.position)
             cursor.expect("( )")
         elif key == "(":
+            self._start_body(
+                self._wants == "a query" or (self._previous == "(" and at_query(cursor))
+            )
             self._parenthesis()
         elif (
             self._previous in ("IN", "NOT IN", "USING")
@@ -121,6 +129,7 @@ class TokenFeed:
             raise cursor.unsupported(f"{self._previous.split()[0]} BY NAME", advice)
         level.clause, level.function, level.first_word = "", "", cursor.key()
         keyword = keywords.QUERIES.next_in(cursor) or keywords.STATEMENTS.next_in(cursor)
+        self._start_body(not keyword or keyword.clause in ("SELECT", "FROM", "UNION"))
         if cursor.key() == "VALUES":
             level.clause = "UNION"
             self._emit("SELECT * FROM")
@@ -130,6 +139,42 @@ class TokenFeed:
             self._keyword(Keyword("WITH", "WITH", "a name", "WITH") if is_name else keyword)
         else:
             raise syntax_error(cursor, "SELECT")
+
+    def _start_body(self, is_query: bool) -> None:
+        if is_query and self._levels[-1].body is None:
+            self._levels[-1].body = len(self.tokens)
+
+    def _pipe(self, level: _Level) -> None:
+        """Gives `query |> step |> step` as `((query)) UNION (step) UNION (step)`."""
+        cursor, start = self.cursor, self.cursor.position
+        if level.body is None:
+            raise self._overrun()
+        operator = cursor.fork(start + 1)
+        is_set_operator, is_first = operator.at(*keywords.SET_OPERATORS), not level.pipe
+        self._end_step()
+        if is_first or is_set_operator:
+            self.tokens[level.body : level.body] = self._tokens("( (")
+            self._emit(") )")
+        self._word("|>", "" if is_set_operator else "UNION (", "nothing")
+        level.clause, level.first_word, level.separators = "FROM", "|>", []
+        if is_set_operator:
+            self._gap.pop()
+            return
+        level.pipe, self._table = cursor.key(), -1
+        if phrase := cursor.at(*keywords.PIPE_LISTS):
+            self._keyword(Keyword(phrase, "SELECT", "an expression", keywords.PIPE_LISTS[phrase]))
+            level.separators = ["="] if phrase == "SET" else []
+        elif cursor.at(*keywords.JOINS, *keywords.PIPE_CLAUSES):
+            self._emit("SELECT * FROM")
+            self._leaf(None, start)
+        else:
+            raise syntax_error(cursor, "a pipe operator, such as WHERE, SELECT, AGGREGATE or JOIN,")
+
+    def _end_step(self) -> None:
+        level = self._levels[-1]
+        if level.pipe:
+            self._emit(")")
+            level.pipe, level.separators = "", []
 
     def _source(self) -> None:
         cursor, key = self.cursor, self.cursor.key()
@@ -255,7 +300,10 @@ class TokenFeed:
         elif level.separators and key == level.separators[0]:
             self._word(level.separators.pop(0), ",")
         elif key == "," and level.clause not in ("LIMIT", "OFFSET"):
+            if level.pipe == "WHERE":
+                raise self._overrun()
             self._word(key, wants="a name" if level.clause == "WITH" else "an expression")
+            level.separators += ["="] * (level.pipe == "SET")
         elif self._at_body():
             self.boundaries.append((Mark("body", start, start), len(self._levels) - 1))
             self._wants, level.clause = "a query", ""
@@ -274,14 +322,26 @@ class TokenFeed:
         elif level.closer == "" and self._previous != "OVER":
             self._close()
         elif keyword := keywords.CLAUSES.next_in(cursor):
-            is_join = keyword.phrase in keywords.JOINS
-            if (key == "SELECT" and level.first_word != "FROM") or (
-                is_join and level.clause == "SELECT"
-            ):
-                raise self._overrun()
-            self._keyword(keyword)
+            self._clause(level, keyword)
         elif not (len(self._levels) == 1 and (cursor.done or key == ";")):
             self._alias(level, key)
+
+    def _clause(self, level: _Level, keyword: Keyword) -> None:
+        rank, current = (keywords.CLAUSE_ORDER.get(c, 0) for c in (keyword.clause, level.clause))
+        lacks_select, after_select = level.first_word == "FROM", keywords.CLAUSE_ORDER["UNION"]
+        if keyword.phrase == "SELECT" and lacks_select:
+            level.first_word = "SELECT"
+        elif keyword.phrase == "SELECT" or (lacks_select and 0 < rank < after_select):
+            raise self._overrun()
+        if keyword.phrase in keywords.JOINS and level.clause == "SELECT":
+            raise self._overrun()
+        # After a step, UNION, ORDER BY and LIMIT apply to the whole query.
+        is_next = after_select < current <= rank and keyword.clause != level.clause
+        continues = is_next or self.cursor.key(-1) == "|>"
+        if level.pipe and rank >= after_select and not continues:
+            self._end_step()
+            level.clause = ""
+        self._keyword(keyword)
 
     def _at_body(self) -> bool:
         """Whether what WITH or INSERT leads up to starts here."""
@@ -302,11 +362,22 @@ class TokenFeed:
             self._word("MAX RECURSION LEVEL", "", "nothing")
             cursor.integer()
         elif key == "|>":
-            raise cursor.unsupported("The pipe operator |>", "Write the steps as a WITH clause.")
+            self._pipe(level)
+        elif key == "TABLESAMPLE" and level.clause == "FROM":
+            # sqlglot takes UNPIVOT on either side of an alias, and TABLESAMPLE on only one.
+            start, sample = cursor.position, operands.sample(cursor)
+            for before in ("UNPIVOT (", "FOR", "IN ("):
+                self._emit(before)
+                self._leaf(sample, start)
+            self._emit(") )")
+        elif cursor.at("INSERT INTO", "INSERT OVERWRITE") and level.first_word == "FROM":
+            raise cursor.unsupported("FROM … INSERT", "Write one INSERT … SELECT for each table.")
         elif key == "AS" and level.function in ("cast", "try_cast"):
             self._word(key)
             start = cursor.position
             self._leaf(data_types.data_type(cursor), start)
+        elif cursor.at("AS (") and level.clause in ("FROM", "UNION"):
+            self._name()  # To Spark, `VALUES 1 AS (a)` is a table called "as".
         elif key == "AS" and level.clause != "CASE":
             self._word(key, wants="a name", parts_expressions=False)
         elif self._at_label():
@@ -322,6 +393,8 @@ class TokenFeed:
         """Whether an alias without AS, or the name of a window, can come next."""
         if self._previous == _AFTER_A_NAME:
             return level.clause == "LATERAL VIEW"
+        if (level.first_word, level.clause) == ("TABLE", "UNION"):
+            return False
         return self._previous == "OVER" or level.clause not in keywords.WITHOUT_ALIASES
 
     def _overrun(self) -> DefinitionError:
@@ -342,6 +415,7 @@ class TokenFeed:
 
     def _close(self) -> None:
         level = self._levels[-1]
+        self._end_step()
         self._word(level.closer or "", level.closer or ")", "nothing")
         self._levels.pop()
         if level.first_word:
@@ -379,8 +453,10 @@ class TokenFeed:
         self._gap, self._previous, self._wants = [], "", "nothing"
 
     def _emit(self, spelling: str) -> None:
-        position = self.cursor.position
-        self.tokens += [sqlglot_tokens.Token(*word, col=position) for word in _words(spelling)]
+        self.tokens += self._tokens(spelling)
+
+    def _tokens(self, spelling: str) -> list[sqlglot_tokens.Token]:
+        return [sqlglot_tokens.Token(*word, col=self.cursor.position) for word in _words(spelling)]
 
 
 @cache

@@ -43,7 +43,8 @@ class Keywords:
         for keyword in self._by_word.get(cursor.key(), ()):
             if cursor.at(keyword.phrase):
                 could_be_alias = keyword.phrase in _ALSO_ALIASES and ends_operand(cursor, 1)
-                return None if could_be_alias else keyword
+                is_call = keyword.phrase == "GROUPING" and cursor.key(1) != "SETS"
+                return None if could_be_alias or is_call else keyword
         return None
 
 
@@ -87,7 +88,7 @@ OPERATORS = Keywords(
     each(", ".join(COMPARISONS), "="),
     each(f"AND, OR, ESCAPE, IS DISTINCT FROM, IS NOT DISTINCT FROM, {_PREDICATES}"),
     *(each(f"NOT {word}, ! {word}", f"NOT {word}") for word in _PREDICATES.split(", ")),
-    each("IS, IS NOT", "IS"),
+    each("IS, IS NOT, IS !", "IS"),
     each("IGNORE NULLS, RESPECT NULLS, WITHIN GROUP, OVER, FILTER", wants="nothing"),
 )
 CLAUSES = Keywords(
@@ -117,6 +118,20 @@ STATEMENTS = Keywords(
     each("UPDATE, DELETE FROM", wants="a table", clause="*"),
     each("MERGE INTO, MERGE WITH SCHEMA EVOLUTION INTO", wants="a table", clause="MERGE"),
 )
+PIPE_LISTS = {
+    "SELECT": "SELECT",
+    "EXTEND": "SELECT",
+    "WHERE": "WHERE",
+    "SET": "|> SET",
+    "DROP": "|> DROP",
+    "AGGREGATE GROUP BY": "SELECT",
+    "AGGREGATE": "|> AGGREGATE",
+}
+"""The pipe operators that sqlglot is given as a SELECT, and the clause that each opens."""
+PIPE_CLAUSES = (
+    *("AS", "PIVOT", "UNPIVOT", "TABLESAMPLE", "LIMIT", "OFFSET"),
+    *("ORDER BY", "SORT BY", "CLUSTER BY", "DISTRIBUTE BY"),
+)
 _DIRECTIONS = each("ASC, DESC, NULLS FIRST, NULLS LAST", wants="nothing")
 _PIVOTS = each("PIVOT, UNPIVOT, UNPIVOT INCLUDE NULLS, UNPIVOT EXCLUDE NULLS")
 _CASES = ("MATCHED", "NOT MATCHED", "NOT MATCHED BY TARGET", "NOT MATCHED BY SOURCE")
@@ -137,6 +152,7 @@ WITHIN = {
     ),
     "INSERT": Keywords(each("PARTITION, REPLACE WHERE"), each("BY NAME", wants="nothing")),
     "UPDATE": Keywords(each("SET")),
+    "|> AGGREGATE": Keywords([Keyword("GROUP BY", ",", "an expression", "SELECT")]),
     "MERGE": Keywords(
         each("USING", wants="a table"),
         each("ON, VALUES, THEN UPDATE SET, THEN INSERT"),
@@ -160,8 +176,14 @@ NO_ALIASES = frozenset(
     {"INNER", "LEFT", "RIGHT", "FULL", "CROSS", "SEMI", "ANTI", "NATURAL", "ON", "USING", "FOR"}
     | {"WITH", "LATERAL", "PIVOT", "UNPIVOT", "TABLESAMPLE"}
 )
-WITHOUT_ALIASES = {"CASE", *CLAUSE_ORDER} - {"SELECT", "FROM", "LATERAL VIEW", "UNION"}
+WITHOUT_ALIASES = {"CASE", "WINDOW", "|> SET", "|> DROP", *CLAUSE_ORDER} - {
+    "SELECT",
+    "FROM",
+    "LATERAL VIEW",
+    "UNION",
+}
 NEVER_ADJACENT = {("ASC", "DESC"), ("WITH ROLLUP", ","), ("WITH CUBE", ",")}
+_AFTER_QUERIES = (")", "|>", *SET_OPERATORS, "ORDER", "SORT", "LIMIT", "OFFSET")
 _ALSO_ALIASES = ("LIMIT", "OFFSET", "WINDOW", "ESCAPE", "OVER", "FILTER")
 _AFTER_OPERANDS = ("AS", "FROM", "IS", "WHERE", "JOIN", "ON", "IN", "AND", "OR", "THEN", "BETWEEN")
 
@@ -179,7 +201,7 @@ def at_query(cursor: Cursor, ahead: int = 0) -> bool:
     key, following = cursor.key(ahead), cursor.key(ahead + 1)
     if key == "(":
         after = cursor.after_parentheses(ahead)
-        goes_on = cursor.key(after) in (")", *SET_OPERATORS, "ORDER", "SORT", "LIMIT", "OFFSET")
+        goes_on = cursor.key(after) in _AFTER_QUERIES
         return (goes_on or cursor.peek(after).kind is Lexeme.END) and at_query(cursor, ahead + 1)
     if key not in ("VALUES", "TABLE", "FROM", "WITH") or ends_operand(cursor, ahead + 1):
         return key == "SELECT"

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from decimal import Decimal
 
 from freshness_assets.compiler import tree
 from freshness_assets.compiler.parsing import data_types, keywords, literals
@@ -71,13 +72,37 @@ def refuse_table_suffixes(cursor: Cursor) -> None:
             "Time travel (VERSION AS OF, TIMESTAMP AS OF, @)",
             "Queries read each table's latest version.",
         )
-    if cursor.key() == "TABLESAMPLE":
-        raise cursor.unsupported("TABLESAMPLE", "Use LIMIT, or filter on a hash of a key.")
     if cursor.key() == "WATERMARK" and not keywords.ends_operand(cursor, 1):
         raise cursor.unsupported(
             "WATERMARK",
             "Aggregate or join in a materialized view, which takes in late rows as well.",
         )
+
+
+def sample(cursor: Cursor) -> tree.Sample:
+    """`TABLESAMPLE (10 PERCENT | 5 ROWS | BUCKET 1 OUT OF 4) [REPEATABLE (seed)]`"""
+    found = tree.Sample(cursor.origin, None)
+    cursor.expect("TABLESAMPLE (")
+    if cursor.accept("BUCKET"):
+        part, _, whole = cursor.integer(), cursor.expect("OUT OF"), cursor.integer()
+        found = replace(found, fraction=part / whole if whole else -1)
+    else:
+        amount = operand(cursor)
+        if cursor.expect("PERCENT", "ROWS") == "ROWS":
+            found = replace(found, rows=amount)
+        else:
+            value = amount.value if isinstance(amount, tree.Literal) else None
+            found = replace(
+                found,
+                fraction=float(value) / 100 if isinstance(value, int | float | Decimal) else -1,
+            )
+    if not 0 <= found.fraction <= 1:
+        raise cursor.error("TABLESAMPLE takes between 0 and 100 percent of the rows.")
+    cursor.expect(")")
+    if cursor.accept("REPEATABLE ("):
+        found = replace(found, seed=cursor.integer())
+        cursor.expect(")")
+    return found
 
 
 def suffix(cursor: Cursor) -> Suffix | None:

@@ -7,13 +7,13 @@ from itertools import chain, combinations, product
 from sqlglot import exp
 
 from freshness_assets.compiler import tree
-from freshness_assets.compiler.parsing import calls, expressions, sources
+from freshness_assets.compiler.parsing import calls, expressions, pipes, sources
 from freshness_assets.compiler.parsing.adapter import Adapter
 from freshness_assets.compiler.parsing.keywords import CLAUSE_ORDER, SET_OPERATORS
 from freshness_assets.problems import DefinitionError, SourceLocation
 
 _MAX_GROUPING_SETS = 4096
-_AROUND = ("with_", "order", "sort", "distribute", "limit", "offset")
+AROUND = ("with_", "order", "sort", "distribute", "limit", "offset")
 _CLAUSES = ("from_", "joins", "distinct", "where", "group", "having", "windows", "qualify")
 
 _Sets = list[tuple[tree.Expression, ...]]
@@ -26,10 +26,10 @@ def query(adapter: Adapter, node: exp.Expr) -> tree.Relation:
         case exp.SetOperation():
             body = _compound(adapter, node)
         case exp.Subquery():
-            body = query(adapter, adapter.parts(node, "this", *_AROUND)[0])
+            body = query(adapter, adapter.parts(node, "this", *AROUND)[0])
         case _:
             raise adapter.misplaced(adapter.first(node.args.get("alias") or node))
-    return with_ctes(adapter, node, _ordered(adapter, node, body))
+    return with_ctes(adapter, node, ordered(adapter, node, body))
 
 
 def with_ctes(adapter: Adapter, node: exp.Expr, body: tree.Relation) -> tree.Relation:
@@ -44,6 +44,8 @@ def with_ctes(adapter: Adapter, node: exp.Expr, body: tree.Relation) -> tree.Rel
             adapter.at(alias), name.lower(), columns, query(adapter, definition), depth
         )
         ctes.insert(0, found)
+        if limit and not clause.args.get("recursive"):
+            raise DefinitionError("MAX RECURSION LEVEL needs WITH RECURSIVE.", adapter.at(limit))
         if start := adapter.find(alias, ("WITH", "WITH RECURSIVE")):
             body, ctes = tree.With(adapter.at(start), tuple(ctes), body, start.phrase != "WITH"), []
     return body
@@ -53,10 +55,14 @@ def _compound(adapter: Adapter, node: exp.Expr) -> tree.Relation:
     steps = []
     while isinstance(node, exp.SetOperation):
         steps.append(node)
-        node = adapter.parts(node, "this", "expression", "distinct", *_AROUND)[0]
+        node = adapter.parts(node, "this", "expression", "distinct", *AROUND)[0]
     left = query(adapter, node)
     for step in reversed(steps):
-        at = adapter.cursor.origin_of(adapter.keyword(step.expression, *SET_OPERATORS).end)
+        operator = adapter.keyword(step.expression, *SET_OPERATORS, "|>")
+        if operator.phrase == "|>":
+            left = pipes.piped(adapter, left, step.expression)
+            continue
+        at = adapter.cursor.origin_of(operator.end)
         kind = typing.cast("typing.Literal['union', 'intersect', 'except']", step.key)
         keep_duplicates, right = not step.args["distinct"], query(adapter, step.expression)
         if isinstance(left, tree.Compound) and (left.kind, left.keep_duplicates) == (
@@ -73,10 +79,7 @@ def _select(adapter: Adapter, node: exp.Select) -> tree.Select:
     def condition(clause: exp.Expr | None) -> tree.Expression | None:
         return clause and expressions.expression(adapter, clause.this)
 
-    def named_window(window: exp.Window) -> tuple[str, tree.WindowSpec]:
-        return adapter.name(window.this).lower(), calls.window(adapter, window, adapter.at(window))
-
-    parts = adapter.parts(node, "expressions", *_CLAUSES, *_AROUND)
+    parts = adapter.parts(node, "expressions", *_CLAUSES, *AROUND)
     items, table, joins, distinct, where, group, having, windows, qualify = parts[:9]
     if isinstance(items[0], exp.Star):
         at = adapter.at(adapter.find(table, ("TABLE", "VALUES")) or adapter.keyword(table, "FROM"))
@@ -92,18 +95,27 @@ def _select(adapter: Adapter, node: exp.Select) -> tree.Select:
         condition(where),
         group and _group_by(adapter, group),
         condition(having),
-        tuple(map(named_window, windows or ())),
+        named_windows(adapter, windows),
         condition(qualify),
     )
 
 
-def _ordered(adapter: Adapter, node: exp.Expr, body: tree.Relation) -> tree.Relation:
+def named_windows(
+    adapter: Adapter, nodes: list[exp.Window] | None
+) -> tuple[tuple[str, tree.WindowSpec], ...]:
+    return tuple(
+        (adapter.name(node.this).lower(), calls.window(adapter, node, adapter.at(node)))
+        for node in nodes or ()
+    )
+
+
+def ordered(adapter: Adapter, node: exp.Expr, body: tree.Relation) -> tree.Relation:
     def amount(clause: exp.Expr | None) -> tree.Expression | None:
         value = clause and adapter.parts(clause, "expression")[0]
         found = value and expressions.expression(adapter, value)
         return None if isinstance(clause, exp.Limit) and adapter.word(value) == "ALL" else found
 
-    order, sort, layout, limit, offset = map(node.args.get, _AROUND[1:])
+    order, sort, layout, limit, offset = map(node.args.get, AROUND[1:])
     if not (first := order or layout or sort or limit or offset):
         return body
     if order and (other := sort or layout):
@@ -127,9 +139,7 @@ def _group_by(adapter: Adapter, node: exp.Group) -> tree.GroupBy:
     nodes, rollup, cube = adapter.parts(node, "expressions", "rollup", "cube")
     elements = [_grouping_sets(adapter, element, at, inside=False) for element in nodes]
     is_trailing = (
-        _grouping(adapter, nodes[-1]) == "sets"
-        and nodes[1:]
-        and not adapter.find(nodes[-1], (",",))
+        grouping(adapter, nodes[-1]) == "sets" and nodes[1:] and not adapter.find(nodes[-1], (",",))
     )
     trailing = elements.pop() if is_trailing else None
     keys = tuple(chain.from_iterable(chain.from_iterable(elements)))
@@ -139,7 +149,7 @@ def _group_by(adapter: Adapter, node: exp.Group) -> tree.GroupBy:
         elements = [trailing or _expanded(at, "cube" if cube else "rollup", [(k,) for k in keys])]
     elif len(nodes) == 1 and adapter.word(nodes[0]) == "ALL":
         return tree.GroupBy(at, everything=True)
-    elif not any(_grouping(adapter, element) for element in nodes):
+    elif not any(grouping(adapter, element) for element in nodes):
         return tree.GroupBy(at, keys)
     crossed: _Sets = [()]
     for element in elements:
@@ -148,7 +158,7 @@ def _group_by(adapter: Adapter, node: exp.Group) -> tree.GroupBy:
     return tree.GroupBy(at, keys, tuple(crossed))
 
 
-def _grouping(adapter: Adapter, node: exp.Expr) -> str:
+def grouping(adapter: Adapter, node: exp.Expr) -> str:
     """Which of rollup, cube and sets the node is. As calls, they take any expression in sqlglot."""
     word = adapter.word(node.this) if isinstance(node, exp.Anonymous) else ""
     is_sets = word == "SETS" and adapter.cursor.key(adapter.first(node) - 1) == "GROUPING"
@@ -159,9 +169,11 @@ def _grouping_sets(
     adapter: Adapter, node: exp.Expr, at: SourceLocation, inside: bool = True
 ) -> _Sets:
     """`(a, b)` is two keys `inside` ROLLUP and its like, and one struct elsewhere."""
-    if (word := _grouping(adapter, node)) and node.expressions:
+    if (word := grouping(adapter, node)) and node.expressions:
         adapter.leaf(node.this)
         sets = [s for member in node.expressions for s in _grouping_sets(adapter, member, at)]
+        if word != "sets" and not all(sets):
+            raise DefinitionError(f"{word.upper()} cannot hold ().\nUse GROUPING SETS.", at)
         return sets if word == "sets" else _expanded(at, word, sets)
     key = expressions.expression(adapter, node)
     return [expressions.members(key) if inside or not expressions.members(key) else (key,)]

@@ -1,5 +1,8 @@
 """Lowers the FROM clause."""
 
+from dataclasses import replace
+from typing import NamedTuple
+
 from sqlglot import exp
 
 from freshness_assets.compiler import tree
@@ -8,6 +11,12 @@ from freshness_assets.compiler.parsing.adapter import Adapter
 from freshness_assets.compiler.parsing.keywords import JOINS
 
 _EXTENSIONS = ("alias", "pivots", "joins")
+
+
+class PipeInput(NamedTuple):
+    """The leaf that stands for the rows before `|>`."""
+
+    rows: tree.Relation
 
 
 def source(adapter: Adapter, node: exp.Expr) -> tree.Relation:
@@ -62,7 +71,13 @@ def _primary(adapter: Adapter, node: exp.Expr) -> tree.Relation:
         found = source(adapter, inner)
     else:
         found = _table(adapter, inner)
-    return _renamed(adapter, found, node)
+    found, pivots = _renamed(adapter, found, node), node.args.get("pivots")
+    if pivots and isinstance(pivots[0].expressions[0], exp.Identifier):
+        sample = adapter.leaf(pivots[0].expressions[0])
+        if isinstance(sample, tree.Sample):
+            node.set("pivots", pivots[1:])
+            return _renamed(adapter, replace(sample, input=found), pivots[0])
+    return found
 
 
 def _is_query(node: exp.Expr) -> bool:
@@ -73,6 +88,8 @@ def _is_query(node: exp.Expr) -> bool:
 
 def _table(adapter: Adapter, node: exp.Expr) -> tree.Relation:
     match adapter.leaf(node.this if isinstance(node, exp.Anonymous) else node), node:
+        case PipeInput(rows=piped), _:
+            return piped
         case tree.InlineTable(at=at), _:
             rows = expressions.listed(adapter, node.expressions)
             return tree.InlineTable(at, tuple(map(expressions.members, rows)))

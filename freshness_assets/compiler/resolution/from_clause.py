@@ -13,6 +13,7 @@ from freshness_assets.compiler.resolution import (
     expressions,
     generation,
     joins,
+    pipes,
     pivots,
     queries,
     sql_functions,
@@ -53,11 +54,16 @@ def _source(relation: tree.Relation, env: Environment) -> PlannedRelation:
             return _table_function(relation, env)
         case tree.Renamed():
             node = plan_source(relation.input, env)
-            return PlannedRelation(
-                node.node, node.scope.renamed(relation.name, relation.columns, relation.at)
-            )
+            scope = node.scope.renamed(relation.name, relation.columns, relation.at)
+            return replace(node, scope=scope)
         case tree.JoinClause():
             return joins.plan_join(relation, env)
+        case tree.PipeStep():
+            return pipes.plan_step(relation, env)
+        case tree.PipeOrder():
+            return pipes.plan_order(relation, env)
+        case tree.Sample():
+            return pipes.plan_sample(relation, env)
         case tree.InlineTable():
             return PlannedRelation.of(_rows(relation, env))
         case tree.LateralView():

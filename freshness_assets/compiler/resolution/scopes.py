@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Literal
 
 from freshness_assets.compiler import tree
-from freshness_assets.compiler.plan import Node, Scalar, reference
+from freshness_assets.compiler.plan import Node, Scalar, SortKey, reference
 from freshness_assets.problems import DefinitionError, SourceLocation
 
 
@@ -78,6 +78,8 @@ class PlannedRelation:
 
     node: Node
     scope: Scope
+    order: tuple[SortKey, ...] = ()
+    """What an earlier `|> ORDER BY` asked for, and is still to be sorted by."""
 
     @classmethod
     def of(cls, node: Node, qualifier: tuple[str, ...] = ()) -> "PlannedRelation":

@@ -23,7 +23,7 @@ from freshness_assets.compiler.resolution import (
 from freshness_assets.compiler.resolution.environment import Environment
 from freshness_assets.compiler.resolution.grouping import Grouping
 from freshness_assets.compiler.resolution.pending import Pending
-from freshness_assets.compiler.resolution.scopes import PlannedRelation
+from freshness_assets.compiler.resolution.scopes import PlannedRelation, Resolved
 from freshness_assets.definitions import types as t
 from freshness_assets.problems import DefinitionError
 
@@ -46,8 +46,16 @@ class _Item:
         return self.value
 
 
-def plan_select(select: tree.Select, ordered: tree.Ordered | None, env: Environment) -> Node:
-    source, pending = from_clause.plan_source(select.source, env), Pending(env)
+def plan_select(
+    select: tree.Select,
+    ordered: tree.Ordered | None,
+    env: Environment,
+    source: PlannedRelation | None = None,
+) -> Node:
+    """`source` is the FROM clause, if it has been planned already."""
+    source, pending = source or from_clause.plan_source(select.source, env), Pending(env)
+    if source.order and select == tree.Select(select.at, (tree.Star(select.at),), select.source):
+        ordered = _in_piped_order(source.order, ordered, select)
     binder = expressions.Binder(env, source.scope, "WHERE", pending)
     node = filtered(source.node, binder.conditions(select.where), pending)
     source = time_grouping.with_time_window(select, PlannedRelation(node, source.scope), binder)
@@ -56,7 +64,7 @@ def plan_select(select: tree.Select, ordered: tree.Ordered | None, env: Environm
     if _is_grouped(select):
         _check_positions(select)
         binder = replace(binder, grouping=Grouping.of(select.group, written, binder))
-    items, generators = _bind_items(written, binder)
+    items, generators = bind_items(written, binder)
     binder = replace(binder, aliases=_aliases(items))
     having = replace(binder, clause="HAVING", windows=None).conditions(select.having)
     qualify = replace(binder, clause="QUALIFY").conditions(select.qualify)
@@ -75,6 +83,17 @@ def plan_select(select: tree.Select, ordered: tree.Ordered | None, env: Environm
         node = queries.distinct(node, select, env)
         keys = _distinct_sort_keys(ordered, items, node, binder) if ordered else []
     return _limited(node, len(items), keys, ordered, binder) if ordered else node
+
+
+def _in_piped_order(
+    keys: Sequence[SortKey], ordered: tree.Ordered | None, select: tree.Select
+) -> tree.Ordered:
+    """The rows come as the last `|> ORDER BY` left them, unless they are ordered again."""
+    at, ordered = select.at, ordered or tree.Ordered(select.at, select)
+    order = (
+        tree.Ordering(at, Resolved(at, "", k.value), k.descending, k.nulls_first) for k in keys
+    )
+    return replace(ordered, order=ordered.order or tuple(order))
 
 
 def filtered(node: Node, conditions: Sequence[Scalar], pending: Pending) -> Node:
@@ -130,7 +149,7 @@ def _check_sorted_aggregates(
         )
 
 
-def _bind_items(
+def bind_items(
     written: Sequence[tree.Expression], binder: expressions.Binder
 ) -> tuple[list[_Item], list[generation.Generation]]:
     items: list[_Item] = []
@@ -257,19 +276,24 @@ def _limited(
     ordered: tree.Ordered,
     binder: expressions.Binder,
 ) -> Node:
-    def count(clause: str, written: tree.Expression) -> int:
-        found = expressions.Binder(binder.env, PlannedRelation.of(node).scope, clause).whole_number(
-            written
-        )
-        if found < 0:
-            raise DefinitionError(f"{clause} cannot be negative.", written.at)
-        return found
-
     order: list[SortKey] = []
     for key, value in keys:
         value = reference(node.columns[value]) if isinstance(value, int) else value
         if not value.constant:
             order.append(aggregations.sort_key(key, value))
-    limit = count("LIMIT", ordered.limit) if ordered.limit else None
-    offset = count("OFFSET", ordered.offset) if ordered.offset else 0
+    limit, offset = limit_and_offset(
+        ordered.limit, ordered.offset, replace(binder, scope=PlannedRelation.of(node).scope)
+    )
     return plan.Sort(node.columns[:width], node, tuple(order), limit, offset)
+
+
+def limit_and_offset(
+    limit: tree.Expression | None, offset: tree.Expression | None, binder: expressions.Binder
+) -> tuple[int | None, int]:
+    def count(clause: str, written: tree.Expression) -> int:
+        found = expressions.Binder(binder.env, binder.scope, clause).whole_number(written)
+        if found < 0:
+            raise DefinitionError(f"{clause} cannot be negative.", written.at)
+        return found
+
+    return count("LIMIT", limit) if limit else None, count("OFFSET", offset) if offset else 0
