@@ -4,12 +4,12 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from freshness_assets.compiler.parsing.cursor import Cursor
 from freshness_assets.definitions.datasets import Dataset, Flow
 from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.queries import SqlFunction
 from freshness_assets.loading.ddl import alterations, datasets, flows, functions
 from freshness_assets.loading.ddl.alterations import Alteration
-from freshness_assets.loading.ddl.cursor import Cursor
 from freshness_assets.loading.ddl.limits import require_well_formed
 from freshness_assets.loading.ddl.parameters import fill
 from freshness_assets.loading.ddl.scripts import Statement, split_script
@@ -25,6 +25,7 @@ _OTHER_VERBS = (
     "REORG",
     *("VACUUM", "ANALYZE", "RESTORE", "GRANT", "REVOKE", "COMMENT", "DECLARE", "LIST", "REPLACE"),
     *("EXECUTE", "CALL", "BEGIN", "END", "RESET", "CACHE", "UNCACHE", "MSCK", "ALTER"),
+    *("DENY", "UNDROP", "CLEAR"),
 )
 _NAMESPACES = ("SCHEMA", "DATABASE", "CATALOG", "VOLUME")
 _OTHER_OBJECTS = ("TABLE", "EXTERNAL", "WIDGET", "PROCEDURE", "CONNECTION", "FOREIGN", "SHARE")
@@ -85,14 +86,12 @@ def read_sql_file(text: str, file: str, session: SqlSession) -> SqlFile:
 
 def created_object(cursor: Cursor) -> str:
     """The first word of what a CREATE statement creates; empty for other statements."""
-    start = cursor.position
-    word = ""
-    if cursor.accept("CREATE"):
-        cursor.accept("OR REPLACE", "OR REFRESH")
-        cursor.accept(*datasets.MODIFIERS)
-        word = cursor.peek().key or "?"
-    cursor.position = start
-    return word
+    ahead = cursor.fork()
+    if not ahead.accept("CREATE"):
+        return ""
+    ahead.accept("OR REPLACE", "OR REFRESH")
+    ahead.accept(*datasets.MODIFIERS)
+    return ahead.key() or "?"
 
 
 def read_entry(statement: Statement, session: SqlSession) -> ParsedStatement:
@@ -138,6 +137,8 @@ class _Reader:
             self._flow(cursor)
         elif created == "FUNCTION":
             self._function(cursor)
+        elif cursor.done:
+            self.skipped = True  # It was a parameter whose value is empty.
         elif created in _NAMESPACES:
             self.skipped = True  # They are folders, which appear with their first table.
         elif created and created not in _OTHER_OBJECTS:
