@@ -13,9 +13,9 @@ from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.queries import FileRead
 from freshness_assets.definitions.types import Schema
 from freshness_assets.loading import load_graph
-from freshness_assets.loading.schemas import InferredCatalog
 from freshness_assets.problems import DefinitionError, MissingTable, SourceLocation
 from freshness_assets.refresh.catalog import ProjectCatalog
+from freshness_assets.refresh.schemas import InferredCatalog
 from freshness_assets.refresh.views.explain import Explanation, advice, explain, forecast
 
 _STREAM = Explanation("incremental", "a streaming table takes in each new row or file once")

@@ -19,8 +19,8 @@ from freshness_assets.definitions.names import TableName
 from freshness_assets.history.entries import RefreshResult
 from freshness_assets.history.log import History
 from freshness_assets.loading.ddl.triggers import describe_trigger
-from freshness_assets.loading.schemas import InferredCatalog, Unknown
 from freshness_assets.problems import DefinitionError, SourceLocation
+from freshness_assets.refresh.schemas import InferredCatalog, Unknown
 from freshness_assets.scheduling.decision import iso
 from freshness_assets.tables.ownership import owner_of
 from freshness_assets.tables.snapshot import Commit, Snapshot

@@ -11,10 +11,10 @@ from freshness_assets.loading.bundle.reading import CLOUD_ONLY
 from freshness_assets.loading.databricks import unportable
 from freshness_assets.loading.job_warnings import check_jobs
 from freshness_assets.loading.project import Loaded, in_order, load_graph
-from freshness_assets.loading.schemas import InferredCatalog
 from freshness_assets.loading.settings import SETTINGS_FILES
 from freshness_assets.loading.source_warnings import check_sources
 from freshness_assets.problems import DefinitionError, FreshnessError, Problem, SourceLocation
+from freshness_assets.refresh.schemas import InferredCatalog
 from freshness_assets.scheduling.target_lag import impossible_targets
 from freshness_assets.tables.delta.protocol import is_honoured
 

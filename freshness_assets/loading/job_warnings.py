@@ -9,10 +9,10 @@ from freshness_assets.definitions.job_tasks import Alerts, RunJobTask
 from freshness_assets.definitions.job_triggers import TableUpdate, TriggerRule
 from freshness_assets.definitions.jobs import Job
 from freshness_assets.definitions.triggers import Cron
-from freshness_assets.loading.schemas import InferredCatalog
 from freshness_assets.loading.source_warnings import similar_table
 from freshness_assets.notifications.delivery import missing_setting
 from freshness_assets.problems import FreshnessError, Problem, SourceLocation, did_you_mean
+from freshness_assets.refresh.schemas import InferredCatalog
 from freshness_assets.scheduling import quartz
 
 

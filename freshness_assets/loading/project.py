@@ -89,7 +89,7 @@ def _root(folder: Path) -> Path:
 def _with_python(settings: Settings, bundle: Bundle, sql: list[Library]) -> list[Library]:
     """Code that asks about a dataset which is not built yet runs twice, once the graph is known."""
     from freshness_assets.loading.python.pipelines import read_python
-    from freshness_assets.loading.schemas import InferredCatalog
+    from freshness_assets.refresh.schemas import InferredCatalog
 
     pipelines = [pipeline for pipeline in bundle.pipelines.values() if pipeline.python_files]
     python = read_python(pipelines, InferredCatalog(Graph(settings), reads_data=True))

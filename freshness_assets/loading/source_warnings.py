@@ -11,10 +11,10 @@ from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.queries import Query
 from freshness_assets.ingest.listing import watched_folder
-from freshness_assets.loading.schemas import InferredCatalog
 from freshness_assets.loading.settings import SETTINGS_FILES
 from freshness_assets.problems import FreshnessError, Problem, SourceLocation
 from freshness_assets.refresh.record import read_record
+from freshness_assets.refresh.schemas import InferredCatalog
 from freshness_assets.storage.paths import resolve, table_location
 from freshness_assets.tables.warehouse import PRIVATE_FOLDER
 

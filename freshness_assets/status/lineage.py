@@ -16,9 +16,9 @@ from freshness_assets.definitions.job_triggers import TableUpdate
 from freshness_assets.definitions.jobs import Job
 from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.queries import FileRead
-from freshness_assets.loading.schemas import InferredCatalog, Unknown
 from freshness_assets.problems import FreshnessError, SourceLocation
 from freshness_assets.refresh.output import shape
+from freshness_assets.refresh.schemas import InferredCatalog, Unknown
 from freshness_assets.storage.text import read_text
 
 Sources = dict[str, list[SourceColumn]]

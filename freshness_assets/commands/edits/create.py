@@ -17,9 +17,9 @@ from freshness_assets.loading.check import check_dataset
 from freshness_assets.loading.ddl import datasets, flows, functions
 from freshness_assets.loading.ddl.alterations import kind_in_words
 from freshness_assets.loading.project import Loaded
-from freshness_assets.loading.schemas import InferredCatalog
 from freshness_assets.problems import DefinitionError, FreshnessError, SourceLocation
 from freshness_assets.refresh.record import APP_ID
+from freshness_assets.refresh.schemas import InferredCatalog
 
 
 def edited(action: str, name: TableName, files: list[str]) -> Result:

@@ -9,10 +9,10 @@ from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.queries import Query
 from freshness_assets.definitions.types import Field
 from freshness_assets.loading.python.messages import Question
-from freshness_assets.loading.schemas import InferredCatalog, Unknown
 from freshness_assets.problems import FreshnessError, Problem
 from freshness_assets.refresh.catalog import ProjectCatalog
 from freshness_assets.refresh.connection import explaining_errors
+from freshness_assets.refresh.schemas import InferredCatalog, Unknown
 from freshness_assets.tables.warehouse import Warehouse
 
 
