@@ -29,7 +29,7 @@ Command = Callable[[Cursor, ScriptContext], Result]
 _TYPED = SourceLocation("<sql>")
 _VERBS = (
     *("SELECT", "CREATE", "ALTER", "DROP", "REFRESH", "INSERT", "UPDATE", "DELETE", "MERGE"),
-    *("DESCRIBE", "SHOW", "EXPLAIN", "USE", "SET"),
+    *("DESCRIBE", "SHOW", "EXPLAIN", "USE", "SET", "COPY INTO"),
 )
 
 
@@ -94,12 +94,6 @@ def execute(
 def _dispatch(cursor: Cursor, context: ScriptContext) -> Result:
     if phrase := cursor.at(*_LONGEST_FIRST):
         return _COMMANDS[phrase](cursor, context)
-    if cursor.at("COPY INTO"):
-        raise cursor.unsupported(
-            "COPY INTO",
-            "A streaming table loads each file once: "
-            "CREATE STREAMING TABLE t AS SELECT * FROM STREAM read_files('…').",
-        )
     if cursor.at(*_VERBS):
         raise cursor.error(f"{cursor.key()} {cursor.key(1)} is not supported.")
     raise cursor.unexpected(f"a supported statement ({', '.join(_VERBS)})", _VERBS)
@@ -152,7 +146,7 @@ def _write(cursor: Cursor, context: ScriptContext) -> Result:
     outcome = dispatch.execute_dml(text, cursor.origin, scope)
     columns = ", ".join(f"{name} BIGINT" for name in outcome.counts)
     counts = tabulate(columns, [outcome.counts]) if columns else Result()
-    return replace(counts, message=outcome.message)
+    return replace(outcome.preview or counts, message=outcome.message)
 
 
 def _with_inspections_held(

@@ -21,7 +21,7 @@ from freshness_assets.ingest.settling import (
     open_for_writing,
     wait_for,
 )
-from freshness_assets.problems import FreshnessError
+from freshness_assets.problems import FreshnessError, SourceLocation
 from freshness_assets.storage.paths import resolve
 
 if TYPE_CHECKING:
@@ -71,24 +71,32 @@ class BatchFiles:
             return opened
         return open_files(self._connection, read, files)
 
-    def _require_folder(self, read: FileRead) -> None:
-        """Refuse a local folder that does not exist, which would read as an empty table."""
-        folder, _ = watched_folder(self._settings, read)
-        path = resolve(self._settings, folder).local
-        if path and not path.exists():
-            raise NoFilesYet(f"{folder} does not exist.\nIt is looked for at {path}.", read.origin)
-
     def _finished_files(self, read: FileRead) -> list[LandedFile]:
-        """The files that are no longer being written. A growing one waits for a later refresh."""
-        files = [file for file in list_files(self._settings, read) if file.size]
+        files = list_files(self._settings, read)
         if not files:
-            self._require_folder(read)
-        wait_for(files, self._settle_seconds)
-        growing = set(changed(files))
-        files = [file for file in files if file not in growing]
-        if busy := next(filter(open_for_writing, files), None):
-            raise FreshnessError(
-                f"{busy.path} is still open for writing.\nTry again when its writer has closed it.",
-                read.origin,
-            )
-        return files
+            require_folder(self._settings, read)
+        return finished_files(files, self._settle_seconds, read.origin)
+
+
+def require_folder(settings: Settings, read: FileRead) -> None:
+    """Refuse a local folder that does not exist, which would read as an empty table."""
+    folder, _ = watched_folder(settings, read)
+    path = resolve(settings, folder).local
+    if path and not path.exists():
+        raise NoFilesYet(f"{folder} does not exist.\nIt is looked for at {path}.", read.origin)
+
+
+def finished_files(
+    files: Sequence[LandedFile], settle_seconds: float, origin: SourceLocation | None
+) -> list[LandedFile]:
+    """The files that are no longer being written. An empty or growing one is left for later."""
+    files = [file for file in files if file.size]
+    wait_for(files, settle_seconds)
+    growing = set(changed(files))
+    finished = [file for file in files if file not in growing]
+    if busy := next(filter(open_for_writing, finished), None):
+        raise FreshnessError(
+            f"{busy.path} is still open for writing.\nTry again when its writer has closed it.",
+            origin,
+        )
+    return finished

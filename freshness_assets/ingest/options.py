@@ -1,18 +1,30 @@
 """The options of `read_files`, checked and typed. None is ever ignored."""
 
-import codecs
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
 
 from freshness_assets.definitions.queries import FileRead
-from freshness_assets.definitions.types import STRING, Schema
-from freshness_assets.duck.text import sql
+from freshness_assets.definitions.types import Schema
 from freshness_assets.ingest.globs import compile_glob, split_glob
-from freshness_assets.ingest.hints import SchemaHint, with_paths_quoted
+from freshness_assets.ingest.hints import SchemaHint
+from freshness_assets.ingest.option_values import (
+    one_of,
+    parse_character,
+    parse_columns,
+    parse_count,
+    parse_encoding,
+    parse_flag,
+    parse_glob,
+    parse_hints,
+    parse_instant,
+    parse_names,
+    parse_separator,
+    parse_text,
+    parse_time_pattern,
+)
 from freshness_assets.problems import DefinitionError, Problem, did_you_mean
 
 FORMATS = ("csv", "json", "parquet", "xml", "avro", "orc", "text", "excel", "binaryFile")
@@ -77,6 +89,8 @@ class ReadOptions:
     exclude_attributes: bool = False
     ignore_namespace: bool = False
     trim_xml: bool = True
+    table_columns: Schema = ()
+    """Set by COPY INTO: the columns of its table, which are read as their types."""
 
     @property
     def month_first(self) -> bool | None:
@@ -92,103 +106,6 @@ class ReadOptions:
         return self.mode in ("PERMISSIVE", "DROPMALFORMED")
 
 
-def _flag(text: str) -> bool:
-    return _one_of("true", "false")(text) == "true"
-
-
-def _one_of(*choices: str) -> Callable[[str], str]:
-    def choose(text: str) -> str:
-        for choice in choices:
-            if choice.lower() == text.strip().lower():
-                return choice
-        raise ValueError("one of " + ", ".join(choices))
-
-    return choose
-
-
-def _count(text: str) -> int:
-    if not text.strip().isdecimal():
-        raise ValueError("a whole number")
-    return int(text)
-
-
-def _text(text: str) -> str:
-    if not text:
-        raise ValueError("some text")
-    return text
-
-
-def _separator(text: str) -> str:
-    if not text or "\n" in text or "\r" in text:
-        raise ValueError("one or more characters other than line ends")
-    return text.replace("\\t", "\t")
-
-
-def _character(text: str) -> str:
-    if len(text) > 1:
-        raise ValueError("a single character")
-    return text.strip("\0")
-
-
-def _encoding(text: str) -> str:
-    try:
-        b"  ".decode(text, "ignore")
-    except LookupError:
-        raise ValueError("the name of an encoding, such as UTF-8 or windows-1252") from None
-    return codecs.lookup(text).name
-
-
-def _instant(text: str) -> float:
-    try:
-        moment = datetime.fromisoformat(re.sub(r"\s*UTC(\+0+)?$", "", text.strip()))
-    except ValueError:
-        raise ValueError("a time such as 2026-01-31T08:00:00Z") from None
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-
-
-def _glob(text: str) -> re.Pattern[str]:
-    try:
-        return compile_glob(text)
-    except re.error:
-        raise ValueError("a glob pattern whose brackets and braces are closed") from None
-
-
-def _schema(text: str) -> Schema:
-    from freshness_assets.compiler.parser import parse_schema
-
-    try:
-        return parse_schema(text)
-    except DefinitionError as error:
-        cause = error.problem.message.splitlines()[0]
-        raise ValueError(f"columns with types, such as 'id INT, day DATE' ({cause})") from None
-
-
-def _hints(text: str) -> tuple[SchemaHint, ...]:
-    return tuple(map(SchemaHint.of, _schema(with_paths_quoted(text))))
-
-
-def _time_pattern(text: str) -> str:
-    from freshness_assets.compiler.library import call
-    from freshness_assets.compiler.plan import Scalar
-    from freshness_assets.compiler.scalars.literals import constant
-    from freshness_assets.compiler.scalars.registry import FunctionContext
-
-    try:
-        call(
-            "try_to_timestamp",
-            [Scalar(sql("cell"), STRING), constant(_text(text))],
-            FunctionContext(),
-        )
-    except DefinitionError as error:
-        cause = error.problem.message.splitlines()[0]
-        raise ValueError(f"a pattern such as dd/MM/yyyy ({cause})") from None
-    return text
-
-
-def _names(text: str) -> tuple[str, ...]:
-    return tuple(name.strip() for name in text.split(",") if name.strip())
-
-
 @dataclass(frozen=True)
 class _Option:
     """An option and the field of `ReadOptions` that it sets; none if it is always in effect."""
@@ -202,55 +119,55 @@ class _Option:
 _CSV, _JSON, _TABLES, _TEXTS = ("csv",), ("json",), ("csv", "excel"), ("csv", "json", "text")
 _XML = ("xml",)
 _OPTIONS = (
-    _Option("format", "format", _one_of(*FORMATS)),
-    _Option("schema", "schema", _schema),
-    _Option("schemaHints", "hints", _hints),
-    _Option("inferColumnTypes", "infer_types", _flag),
-    _Option("inferSchema", "infer_types", _flag),
-    _Option("schemaEvolutionMode", "evolution", _one_of(*_EVOLUTION_MODES)),
-    _Option("rescuedDataColumn", "rescue_column", _text),
-    _Option("readerCaseSensitive", "case_sensitive", _flag),
-    _Option("partitionColumns", "partition_columns", _names),
-    _Option("pathGlobFilter", "name_pattern", _glob),
-    _Option("fileNamePattern", "name_pattern", _glob),
-    _Option("recursiveFileLookup", "recursive", _flag),
-    _Option("modifiedAfter", "modified_after", _instant),
-    _Option("modifiedBefore", "modified_before", _instant),
-    _Option("includeExistingFiles", "include_existing", _flag),
-    _Option("allowOverwrites", "allow_overwrites", _flag),
-    _Option("ignoreCorruptFiles", "ignore_corrupt", _flag),
-    _Option("ignoreMissingFiles", "ignore_missing", _flag),
-    _Option("mode", "mode", _one_of("PERMISSIVE", "DROPMALFORMED", "FAILFAST")),
-    _Option("encoding", "encoding", _encoding, _TEXTS + _XML),
-    _Option("charset", "encoding", _encoding, _TEXTS + _XML),
-    _Option("dateFormat", "date_format", _time_pattern),
-    _Option("timestampFormat", "timestamp_format", _time_pattern),
+    _Option("format", "format", one_of(*FORMATS)),
+    _Option("schema", "schema", parse_columns),
+    _Option("schemaHints", "hints", parse_hints),
+    _Option("inferColumnTypes", "infer_types", parse_flag),
+    _Option("inferSchema", "infer_types", parse_flag),
+    _Option("schemaEvolutionMode", "evolution", one_of(*_EVOLUTION_MODES)),
+    _Option("rescuedDataColumn", "rescue_column", parse_text),
+    _Option("readerCaseSensitive", "case_sensitive", parse_flag),
+    _Option("partitionColumns", "partition_columns", parse_names),
+    _Option("pathGlobFilter", "name_pattern", parse_glob),
+    _Option("fileNamePattern", "name_pattern", parse_glob),
+    _Option("recursiveFileLookup", "recursive", parse_flag),
+    _Option("modifiedAfter", "modified_after", parse_instant),
+    _Option("modifiedBefore", "modified_before", parse_instant),
+    _Option("includeExistingFiles", "include_existing", parse_flag),
+    _Option("allowOverwrites", "allow_overwrites", parse_flag),
+    _Option("ignoreCorruptFiles", "ignore_corrupt", parse_flag),
+    _Option("ignoreMissingFiles", "ignore_missing", parse_flag),
+    _Option("mode", "mode", one_of("PERMISSIVE", "DROPMALFORMED", "FAILFAST")),
+    _Option("encoding", "encoding", parse_encoding, _TEXTS + _XML),
+    _Option("charset", "encoding", parse_encoding, _TEXTS + _XML),
+    _Option("dateFormat", "date_format", parse_time_pattern),
+    _Option("timestampFormat", "timestamp_format", parse_time_pattern),
     _Option("locale", "decimal_comma", lambda tag: bool(_DECIMAL_COMMA_LOCALES.fullmatch(tag))),
-    _Option("header", "header", _flag, _TABLES),
-    _Option("headerRows", "header", lambda rows: _one_of("0", "1")(rows) == "1", ("excel",)),
-    _Option("sep", "separator", _separator, _CSV),
-    _Option("delimiter", "separator", _separator, _CSV),
-    _Option("quote", "quote", _character, _CSV),
-    _Option("escape", "escape", _character, _CSV),
-    _Option("comment", "comment", _character, _CSV),
-    _Option("skipRows", "skip_rows", _count, _TABLES),
+    _Option("header", "header", parse_flag, _TABLES),
+    _Option("headerRows", "header", lambda rows: one_of("0", "1")(rows) == "1", ("excel",)),
+    _Option("sep", "separator", parse_separator, _CSV),
+    _Option("delimiter", "separator", parse_separator, _CSV),
+    _Option("quote", "quote", parse_character, _CSV),
+    _Option("escape", "escape", parse_character, _CSV),
+    _Option("comment", "comment", parse_character, _CSV),
+    _Option("skipRows", "skip_rows", parse_count, _TABLES),
     _Option("nullValue", "null_value", str, _TABLES + _XML),
-    _Option("ignoreLeadingWhiteSpace", "trim_left", _flag, _TABLES),
-    _Option("ignoreTrailingWhiteSpace", "trim_right", _flag, _TABLES),
-    _Option("inferTimestamp", "infer_timestamps", _flag, _JSON),
-    _Option("primitivesAsString", "primitives_as_string", _flag, _JSON),
-    _Option("wholeText", "whole_text", _flag, ("text",)),
-    _Option("lineSep", "line_separator", _text, _TEXTS),
-    _Option("dataAddress", "data_address", _text, ("excel",)),
-    _Option("rowTag", "row_tag", _text, _XML),
+    _Option("ignoreLeadingWhiteSpace", "trim_left", parse_flag, _TABLES),
+    _Option("ignoreTrailingWhiteSpace", "trim_right", parse_flag, _TABLES),
+    _Option("inferTimestamp", "infer_timestamps", parse_flag, _JSON),
+    _Option("primitivesAsString", "primitives_as_string", parse_flag, _JSON),
+    _Option("wholeText", "whole_text", parse_flag, ("text",)),
+    _Option("lineSep", "line_separator", parse_text, _TEXTS),
+    _Option("dataAddress", "data_address", parse_text, ("excel",)),
+    _Option("rowTag", "row_tag", parse_text, _XML),
     _Option("attributePrefix", "attribute_prefix", str, _XML),
-    _Option("valueTag", "value_tag", _text, _XML),
-    _Option("excludeAttribute", "exclude_attributes", _flag, _XML),
-    _Option("ignoreNamespace", "ignore_namespace", _flag, _XML),
-    _Option("ignoreSurroundingSpaces", "trim_xml", _flag, _XML),
-    _Option("multiLine", "multi_line", _flag),
-    _Option("mergeSchema", None, _one_of("true")),
-    _Option("useStrictGlobber", None, _one_of("true")),
+    _Option("valueTag", "value_tag", parse_text, _XML),
+    _Option("excludeAttribute", "exclude_attributes", parse_flag, _XML),
+    _Option("ignoreNamespace", "ignore_namespace", parse_flag, _XML),
+    _Option("ignoreSurroundingSpaces", "trim_xml", parse_flag, _XML),
+    _Option("multiLine", "multi_line", parse_flag),
+    _Option("mergeSchema", None, one_of("true")),
+    _Option("useStrictGlobber", None, one_of("true")),
 )
 _BY_NAME = {option.name.lower(): option for option in _OPTIONS}
 

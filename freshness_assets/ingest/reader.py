@@ -17,7 +17,7 @@ from freshness_assets.ingest.inference.headers import name_key
 from freshness_assets.ingest.inference.locales import Ambiguous
 from freshness_assets.ingest.inference.profiling import ScanProfile, partition_values, profile
 from freshness_assets.ingest.listing import LandedFile
-from freshness_assets.ingest.options import read_options
+from freshness_assets.ingest.options import ReadOptions, read_options
 from freshness_assets.ingest.rows import TypedScan, all_regular, typed_scan
 from freshness_assets.ingest.scans import (
     CORRUPT_RECORD,
@@ -58,6 +58,10 @@ class OpenedFiles:
     def has_values(self) -> bool:
         return any(any(rows.group.forms) for rows in self.groups)
 
+    def first_loss(self) -> tuple[LandedFile, str] | None:
+        """A file with a value that has no place in the schema's fields, and that value as JSON."""
+        return _first_loss(self.groups, self.context)
+
     def rows(self, names: Sequence[str] | None = None) -> Sql:
         """A SELECT of those columns of the schema, or of all."""
         types = {field.name: field.type for field in self.schema.columns}
@@ -73,13 +77,15 @@ def open_files(
     files: Sequence[LandedFile],
     previous: FileSchema | None = None,
     may_sample: bool = False,
+    options: ReadOptions | None = None,
 ) -> OpenedFiles:
     """Infer the files' schema, starting from `previous`, and prepare the SQL for their rows.
 
     With `may_sample`, large clean files are typed by their first rows and so read only once. If
-    that SQL then raises a DuckDB error, the caller opens them again without it.
+    that SQL then raises a DuckDB error, the caller opens them again without it. `options` stand
+    in for the read's own.
     """
-    options = read_options(read)
+    options = options or read_options(read)
     in_folders = {name_key(name) for file in files for name in partition_values(file)}
     known = [
         field.name for field in fixed_fields(options, previous) if field.name not in _NOT_IN_FILES
@@ -206,18 +212,23 @@ class _Opener:
         strict = options.mode == "FAILFAST"
         keeps_corrupt = any(field.name == CORRUPT_RECORD for field in options.schema or ())
         unguarded = options.schema and not (options.mode or options.evolution or keeps_corrupt)
-        if not schema.rescue and (strict or unguarded) and (loss := self._first_loss(rows)):
+        if (
+            not schema.rescue
+            and (strict or unguarded)
+            and (loss := _first_loss(rows, self._context))
+        ):
             if strict:
                 self._refuse(loss[0], f"a value does not fit, and mode is FAILFAST: {loss[1]}")
                 return self.profiled(self.inspect(_files(groups, but=loss[0])))
             schema = replace(schema, rescue=RESCUED)
         return OpenedFiles(schema, rows, self._unreadable, sampled, self._context)
 
-    def _first_loss(self, groups: Sequence[TypedScan]) -> tuple[LandedFile, str] | None:
-        for rows in (rows for rows in groups if rows.losses):
-            for file, lost in self._context.connection.execute(rows.first_loss()).fetchall():
-                return rows.group.files[file], lost[:300]
-        return None
+
+def _first_loss(groups: Sequence[TypedScan], context: ReadContext) -> tuple[LandedFile, str] | None:
+    for rows in (rows for rows in groups if rows.losses):
+        for file, lost in context.connection.execute(rows.first_loss()).fetchall():
+            return rows.group.files[file], lost[:300]
+    return None
 
 
 def _files(groups: Sequence[ScanProfile], but: LandedFile) -> list[LandedFile]:

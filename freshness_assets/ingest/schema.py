@@ -59,7 +59,7 @@ def rescues_new_columns(options: ReadOptions) -> bool:
 def fixed_fields(options: ReadOptions, previous: FileSchema | None) -> t.Schema:
     """The columns that are known before any new file is opened."""
     declared = options.schema or SCHEMAS.get(options.format or "", ())
-    earlier = previous.fields if previous else ()
+    earlier = previous.fields if previous else options.table_columns
     if declared and not evolution_mode(options).startswith("add"):
         in_folders = set(map(name_key, options.partition_columns or ()))
         earlier = tuple(field for field in earlier if name_key(field.name) in in_folders)
@@ -107,7 +107,8 @@ def resolve_schema(
 
 def is_declared(name: str, options: ReadOptions) -> bool:
     """Whether the user gave a column's type, or a part of it, rather than leave it to inference."""
-    names = [field.name for field in options.schema or ()] + [h.column for h in options.hints]
+    names = [field.name for field in options.schema or options.table_columns]
+    names += [hint.column for hint in options.hints]
     return name_key(name) in map(name_key, names)
 
 

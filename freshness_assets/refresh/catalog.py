@@ -62,7 +62,11 @@ class ProjectCatalog:
     def schema(self, source: TableName | FileRead, origin: SourceLocation) -> Schema:
         if isinstance(source, FileRead):
             return self.files.schema(source)
-        return self.snapshot(source, origin).schema
+        if schema := self.snapshot(source, origin).schema:
+            return schema
+        raise DefinitionError(
+            f"{source} has no columns yet.\nLoad it with COPY INTO and mergeSchema.", origin
+        )
 
     def rows(self, node: Scan) -> Sql:
         """A SELECT of all the rows of a scan's source, as `dialect.render` wants it."""

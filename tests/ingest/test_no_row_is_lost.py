@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import random
 import zipfile
 
 import openpyxl
@@ -61,6 +62,34 @@ def test_an_unclear_header_is_refused_with_the_options(read, content, skip, as_f
         read(content)
     assert len(read(content, header=True).rows) == as_first
     assert len(read(content, skipRows=skip).rows) == as_second
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_every_record_of_a_messy_file_is_loaded_or_the_file_is_refused(read, seed):
+    pick = random.Random(seed)
+    width, separator = pick.randint(2, 5), pick.choice(",;\t|")
+    kinds = [
+        pick.choice([["7", "12", "0"], ["ann", "bob", "Total"], ["2026-01-31"]])
+        for _ in range(width)
+    ]
+    odd = ["", "n/a", "kg", "Total", "high", "007", "9007199254740993"]
+    header = [f"name{n}" if n < 2 or pick.random() < 0.8 else "" for n in range(width)]
+    records = [
+        [f"id{n}", *(pick.choice(odd if pick.random() < 0.3 else kind) for kind in kinds[1:])]
+        for n in range(pick.randint(2, 6))
+    ]
+    title = pick.choice([[], [], [["Sales"], []], [["Sales"]], [["Made:", "2026-03-01"], []]])
+    lines = [*title, header, *records]
+    lines.insert(pick.randint(len(title) + 1, len(lines) + 5), [])
+    text = pick.choice(["\n", "\r\n"]).join(map(separator.join, [*lines, []]))
+    try:
+        rows = read(text.encode(pick.choice(["utf-8", "utf-8-sig", "utf-16"]))).rows
+    except FreshnessError as error:
+        assert "its header could be" in str(error)
+    else:
+        assert len(rows) >= len(records), text
+        for record, row in zip(records, rows[-len(records) :], strict=True):
+            assert all(cell in " ".join(map(str, row)) for cell in record), text
 
 
 def test_a_given_header_is_the_first_line_and_no_other(read):

@@ -98,6 +98,8 @@ def _fill(
     """Settle the columns, try the table's rules, and write the query's rows."""
     if node and not table.columns:
         table.columns = [Field(column.name, column.type) for column in node.columns]
+    if not (table.columns or table.partition_columns or table.cluster_columns):
+        return ()  # COPY INTO with mergeSchema will give it columns.
     if not table.columns:
         raise DefinitionError(f"{name} has no columns.\nList them, or add AS and a query.")
     rules = table.rules

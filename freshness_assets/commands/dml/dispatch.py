@@ -7,6 +7,7 @@ from typing import Any
 
 from freshness_assets.commands.dml import (
     alterations,
+    copy_into,
     creation,
     inserts,
     maintenance,
@@ -28,6 +29,7 @@ TABLE_STATEMENTS: dict[str, Callable[[Cursor, StatementAttempt], Outcome]] = {
     "REPLACE TABLE": creation.replace_existing,
     "DROP TABLE": creation.drop,
     "ALTER TABLE": alterations.alter,
+    "COPY INTO": copy_into.copy_into,
     "TRUNCATE": updates.truncate,
     "RESTORE": maintenance.restore,
     "OPTIMIZE": maintenance.optimize,

@@ -4,6 +4,8 @@ import uuid
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from freshness_assets.commands.dml.copy_history import keeping_in_step
+from freshness_assets.commands.results import Result
 from freshness_assets.compiler import tree
 from freshness_assets.compiler.analysis import analyze, analyze_expression
 from freshness_assets.compiler.parsing.cursor import Cursor
@@ -42,6 +44,8 @@ class Outcome:
 
     message: str
     counts: Mapping[str, int] = field(default_factory=dict)
+    preview: Result | None = None
+    """Rows to show in place of the counts."""
 
 
 class StatementAttempt:
@@ -55,7 +59,7 @@ class StatementAttempt:
         self.connection = self.catalog.connection
         self.time_zone = self.catalog.time_zone
         self.warehouse = Warehouse.of(context.graph.settings)
-        self._offered: dict[object, tuple[Schema, Sql]] = {}
+        self._offered: dict[object, tuple[Schema, Callable[[Sequence[str]], Sql]]] = {}
         self._kept: list[Sql] = []
 
     def table_name(self, cursor: Cursor) -> TableName:
@@ -89,8 +93,13 @@ class StatementAttempt:
     def offer(self, label: str, schema: Schema, rows: Sql) -> str:
         """Make a DuckDB query readable from Databricks SQL, under the name that is returned."""
         name = TableName("__freshness", "statement", label)
-        self._offered[name] = schema, rows
+        self._offered[name] = schema, lambda _: rows
         return str(name)
+
+    def offer_files(self, schema: Schema, rows: Callable[[Sequence[str]], Sql]) -> str:
+        """Like `offer`, for files, whose `_metadata` is hidden. `rows` selects by name."""
+        self._offered[FileRead("offered")] = schema, rows
+        return "read_files('offered')"
 
     def plan(self, text: str, origin: SourceLocation | None = None) -> Node:
         query = self.context.describe_query(self.ctes + text, origin or self.origin)
@@ -118,7 +127,7 @@ class StatementAttempt:
 
     def commit(self, name: TableName, base: Snapshot | None, transaction: Transaction) -> Snapshot:
         try:
-            return self.warehouse.commit(name, base, transaction)
+            return self.warehouse.commit(name, base, keeping_in_step(base, transaction))
         except (CommitConflict, DefinitionError):
             for path in transaction.written:
                 (self.warehouse.location(name) / path).delete()
@@ -143,4 +152,5 @@ class StatementAttempt:
 
     def _rows(self, node: Scan) -> Sql:
         offered = self._offered.get(node.source)
-        return offered[1] if offered else self.catalog.rows(node)
+        names = [column.name for column in node.columns]
+        return offered[1](names) if offered else self.catalog.rows(node)

@@ -103,7 +103,7 @@ def _atom(piece: Scalar, target: t.DataType) -> Scalar:
         return text
     sources: dict[str, t.DataType] = {}
     if is_numeric(target) or target in (t.BOOLEAN, t.TIMESTAMP):
-        fraction = t.STRING if isinstance(target, t.DecimalType) else t.DOUBLE
+        fraction: t.DataType = t.STRING if isinstance(target, t.DecimalType) else t.DOUBLE
         fraction = t.DecimalType(38, 18) if target == t.BIGINT else fraction
         sources = {"BIGINT": t.BIGINT, "UBIGINT": t.DecimalType(20, 0), "DOUBLE": fraction}
     if is_numeric(target) or target == t.BOOLEAN:

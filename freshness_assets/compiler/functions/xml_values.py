@@ -134,7 +134,7 @@ def _xpath(text: Scalar, path: str | None) -> Scalar:
 
 
 def _xpath_value(target: t.DataType, text: Scalar, path: str | None) -> Scalar:
-    wrapper = {t.STRING: "string", t.BOOLEAN: "boolean"}.get(target, "number")
+    wrapper = "number" if is_numeric(target) else str(target)
     found = build(t.STRING, "json_extract_string({}, '$')", _evaluated(text, path, wrapper))
     if target not in t.INTEGRAL:
         return converted(target, "{}", found)

@@ -50,7 +50,7 @@ def _as_json(value: XmlValue, form: Any, value_tag: str, strict: bool) -> str:
         return _as_json(value[-1], form, value_tag, strict)
     if kind in ("struct", "map"):
         members = value if isinstance(value, dict) else {value_tag: value} if value else {}
-        forms = held if kind == "struct" else dict.fromkeys(members, held)
+        forms: Any = held if kind == "struct" else dict.fromkeys(members, held)
         values = {k: _as_json(members.get(k), f, value_tag, strict) for k, f in forms.items()}
         return "{" + ",".join(f"{json.dumps(key)}:{text}" for key, text in values.items()) + "}"
     if isinstance(value, dict):

@@ -67,10 +67,10 @@ def _is_header(rows: Sequence[Row], index: int, spaced: bool) -> bool | None:
     row, apart = rows[index], any(map(is_blank, rows[1:index]))
     above = [other for other in rows[:index] if not is_blank(other)]
     below = [other for other in rows[index + 1 :] if not is_blank(other)]
-    if not below or not _spans(row, below):
+    if not below or not _spans(row, below) or any(map(_is_measure, row)):
         return False
     typed = _typed_columns(rows, index)
-    wide = [other for other in above if len(used(other)) >= len(used(row))]
+    wide = [o for o in above if len(used(o)) >= len(used(row)) or _spans(o, below)]
     if wide:
         if not (typed and is_blank(rows[index - 1])) or any(len(used(o)) > 2 for o in wide):
             return False
@@ -84,6 +84,11 @@ def _is_header(rows: Sequence[Row], index: int, spaced: bool) -> bool | None:
         return None if typed else False
     if not apart and len(used(above[0])) > 1 and not _is_prose(above[0]):
         return None if typed else False
+    if any(len(used(o)) > 1 and len(o) >= len(row) and not _is_prose(o) for o in above[1:]):
+        # It may be a header with gaps, or group names.
+        return True if typed > 1 else None
+    if len(used(above[0])) > 1 and not (narrower or typed or _is_prose(above[0])):
+        return None
     if typed or all(map(_is_remark, above)):
         return True
     if 2 * sum(len(other) == 1 for other in below) >= len(below):
@@ -115,17 +120,23 @@ def _is_header_alone(rows: Sequence[Row]) -> bool:
 def _spans(row: Row, below: Sequence[Row]) -> bool:
     """Whether a row names the columns below it, as a line of a longer title does not."""
     width = Counter(len(used(other)) for other in reversed(below)).most_common(1)[0][0]
-    return len(used(row)) >= width - (0 not in used(row) and 0 in used(below[0]) and width > 2)
+    has_gaps = len(row) >= width and 2 * len(used(row)) > width and not _is_prose(row)
+    return len(used(row)) >= width or has_gaps
 
 
 def _typed_columns(rows: Sequence[Row], index: int) -> int:
     """How many of a row's cells are distinct words above nothing but numbers or dates."""
     row, below = rows[index], rows[index + 1 : index + 21]
     cells = [row[column] for column in used(row)]
-    if len(set(cells)) < len(cells) or any(is_value(c) and not _YEAR.fullmatch(c) for c in cells):
+    if len(set(cells)) < len(cells) or any(map(_is_measure, cells)):
         return 0
     words = (i for i in used(row) if not _NO_VALUE.fullmatch(row[i]) and not is_value(row[i]))
     return sum(holds_values(below, column) for column in words)
+
+
+def _is_measure(cell: str) -> bool:
+    """Whether a cell is a number or date that no column would be named, as one may be a year."""
+    return is_value(cell) and not _YEAR.fullmatch(cell)
 
 
 def _holds_data(rows: Sequence[Row]) -> bool:

@@ -109,7 +109,7 @@ def plain_layout(schema: t.Schema, partition_columns: Sequence[str] = ()) -> Phy
             raise DefinitionError(f'A table cannot be partitioned by "{name}", of type {kind}.')
     if len({name.lower() for name in partition_columns}) < len(partition_columns):
         raise DefinitionError("PARTITIONED BY names a column twice.")
-    if len(partition_columns) == len(schema):
+    if schema and len(partition_columns) == len(schema):
         raise DefinitionError("A table needs a column that is not a partition column.")
     return read_layout(document, partition_columns, "none")
 
