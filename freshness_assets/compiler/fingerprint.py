@@ -1,6 +1,7 @@
 """A syntax tree as text that changes only when its meaning or its columns' names can."""
 
 from dataclasses import fields
+from functools import cache
 
 from freshness_assets.compiler import tree
 from freshness_assets.compiler.file_reads import is_path
@@ -33,18 +34,13 @@ def fingerprint(root: tree.Syntax) -> str:
     while pending:
         value, is_output, any_case = pending.pop()
         if isinstance(value, tree.Syntax):
-            given = [f for f in fields(value) if f.compare and getattr(value, f.name) != f.default]
-            words.append(f"{type(value).__name__}({','.join(field.name for field in given)})")
-            for field in reversed(given):
-                place = type(value), field.name
-                names = (
-                    place in _OUTPUTS
-                    or _makes_struct(value)
-                    or (is_output and not isinstance(value, tree.Aliased))
-                )
-                pending.append(
-                    (getattr(value, field.name), names, place in _ANY_CASE and not is_output)
-                )
+            inherits = _makes_struct(value) or (is_output and not isinstance(value, tree.Aliased))
+            members, given = vars(value), []
+            for name, default, outputs, refers in _fields_of(type(value)):
+                if members[name] is not default and members[name] != default:
+                    given.append(name)
+                    pending.append((members[name], inherits or outputs, refers and not is_output))
+            words.append(f"{type(value).__name__}({','.join(reversed(given))})")
         elif isinstance(value, tuple):
             words.append(f"[{len(value)}]")
             pending += [(item, is_output, any_case) for item in reversed(value)]
@@ -53,6 +49,15 @@ def fingerprint(root: tree.Syntax) -> str:
         else:
             words.append(repr(value))
     return " ".join(words)
+
+
+@cache
+def _fields_of(kind: type) -> list[tuple[str, object, bool, bool]]:
+    """Last first: each name and default, and whether it is in `_OUTPUTS` and in `_ANY_CASE`."""
+    found = (field for field in reversed(fields(kind)) if field.compare)
+    return [
+        (f.name, f.default, (kind, f.name) in _OUTPUTS, (kind, f.name) in _ANY_CASE) for f in found
+    ]
 
 
 def _makes_struct(node: tree.Syntax) -> bool:

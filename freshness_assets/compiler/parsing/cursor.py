@@ -8,9 +8,8 @@ from typing import TypeVar
 from freshness_assets.compiler.parsing.tokens import (
     Lexeme,
     Token,
-    is_code,
+    code_tokens,
     name_value,
-    scan,
     string_value,
 )
 from freshness_assets.problems import DefinitionError, SourceLocation, did_you_mean
@@ -25,7 +24,7 @@ class Cursor:
         self.text = text
         self.position = 0
         self._origin = origin
-        self._tokens = [*filter(is_code, scan(text)), Token(Lexeme.END, "", len(text))]
+        self._tokens = [*code_tokens(text), Token(Lexeme.END, "", len(text))]
         self.length = len(self._tokens) - 1
         self._line_ends = [match.start() for match in re.finditer("\n", text)]
         self._keys = [token.key for token in self._tokens]
@@ -37,10 +36,12 @@ class Cursor:
         return other
 
     def peek(self, ahead: int = 0) -> Token:
-        return self._tokens[min(self.position + ahead, self.length)]
+        position = self.position + ahead
+        return self._tokens[position if position < self.length else -1]
 
     def key(self, ahead: int = 0) -> str:
-        return self._keys[min(self.position + ahead, self.length)]
+        position = self.position + ahead
+        return self._keys[position] if position < self.length else ""
 
     def take(self) -> Token:
         token = self.peek()
@@ -49,7 +50,7 @@ class Cursor:
 
     @property
     def done(self) -> bool:
-        return self.peek().kind is Lexeme.END
+        return self.position >= self.length
 
     @property
     def origin(self) -> SourceLocation:
@@ -58,15 +59,19 @@ class Cursor:
 
     def origin_of(self, position: int) -> SourceLocation:
         """The end of the text counts as standing on the line of the last token."""
-        lines = bisect_left(self._line_ends, self._tokens[min(position, self.length - 1)].start)
-        return self._origin.down(lines) if lines else self._origin
+        if not self._line_ends:
+            return self._origin
+        start = self._tokens[min(position, self.length - 1)].start
+        return self._origin.down(bisect_left(self._line_ends, start))
 
     def at(self, *phrases: str) -> str | None:
         """The first of `phrases` that comes next."""
+        key, position = self.key(), self.position
         for phrase in phrases:
-            words = phrase.split()
-            if self._keys[self.position : self.position + len(words)] == words:
-                return phrase
+            if phrase.startswith(key):
+                words = phrase.split()
+                if self._keys[position : position + len(words)] == words:
+                    return phrase
         return None
 
     def at_name(self, ahead: int = 0) -> bool:

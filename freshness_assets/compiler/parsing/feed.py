@@ -18,7 +18,7 @@ from freshness_assets.compiler.parsing import data_types, keywords, operands
 from freshness_assets.compiler.parsing.cursor import Cursor
 from freshness_assets.compiler.parsing.keywords import Keyword, Wanted, at_query, ends_operand
 from freshness_assets.compiler.parsing.operands import syntax_error
-from freshness_assets.compiler.parsing.tokens import Lexeme
+from freshness_assets.compiler.parsing.tokens import Lexeme, name_value
 from freshness_assets.problems import DefinitionError
 
 MAX_NESTING = 64
@@ -245,7 +245,7 @@ class TokenFeed:
             return
         if not cursor.at_name():
             raise syntax_error(cursor, "a name")
-        self._leaf(tree.Name(cursor.origin, (cursor.fork().identifier(),)), cursor.position)
+        self._leaf(tree.Name(cursor.origin, (name_value(cursor.peek()),)), cursor.position)
         cursor.take()
         self._previous = "" if is_window else _AFTER_A_NAME
 

@@ -7,6 +7,7 @@ keeps comments, so that edits to the file can.
 import re
 from collections.abc import Iterator
 from enum import StrEnum
+from functools import lru_cache
 from typing import NamedTuple
 
 from freshness_assets.problems import DefinitionError, SourceLocation
@@ -30,18 +31,15 @@ class Token(NamedTuple):
     kind: Lexeme
     text: str
     start: int
+    key: str = ""
+    """What a keyword or a symbol is compared with. Quoted text matches none."""
 
     @property
     def end(self) -> int:
         return self.start + len(self.text)
 
-    @property
-    def key(self) -> str:
-        """What a keyword or a symbol is compared with. Quoted text matches none."""
-        return self.text.upper() if self.kind in _UNQUOTED else ""
 
-
-_UNQUOTED = (Lexeme.WORD, Lexeme.SYMBOL, Lexeme.NUMBER)
+_UNQUOTED = ("word", "symbol", "number")
 _SINGLE_CURLY = "\u2018\u2019"
 _DOUBLE_CURLY = "\u201c\u201d\u201e"
 _INVISIBLE = "\u200b\u200c\u200d\u2060\ufeff\x1a"
@@ -70,26 +68,36 @@ _ESCAPES = {quote: re.compile(f"{_ESCAPE}|{quote}{quote}", re.DOTALL) for quote 
 _CONTROLS = {"0": "\0", "b": "\b", "n": "\n", "r": "\r", "t": "\t", "Z": "\x1a"}
 
 
-def token_at(text: str, start: int, end: int) -> Token:
-    match = _TOKEN.match(text, start, end)
-    assert match and match.lastgroup, "the pattern's last branch takes any character"
-    if match[0] != "/*":
-        return Token(_LEXEMES[match.lastgroup], match[0], start)
+def scan(text: str, start: int = 0, end: int | None = None, spaces: bool = True) -> Iterator[Token]:
+    """Every token, comments included. With the `spaces`, their texts add up to the text."""
+    end = len(text) if end is None else end
+    while start < end:
+        for match in _TOKEN.finditer(text, start, end):
+            kind, written = match.lastgroup or "", match[0]
+            if written == "/*":
+                break
+            if spaces or kind != "space":
+                key = written.upper() if kind in _UNQUOTED else ""
+                yield Token(_LEXEMES[kind], written, match.start(), key)
+        else:
+            return
+        yield (comment := _comment(text, match.start(), end))
+        start = comment.end
+
+
+@lru_cache(maxsize=4)
+def code_tokens(text: str) -> tuple[Token, ...]:
+    """Without spaces and comments. A statement is read several times in a row."""
+    return tuple([t for t in scan(text, spaces=False) if t.kind is not Lexeme.COMMENT])
+
+
+def _comment(text: str, start: int, end: int) -> Token:
     depth = 0
     for mark in _COMMENT_MARK.finditer(text, start, end):
         depth += 1 if mark[0] == "/*" else -1
         if depth == 0:
             return Token(Lexeme.COMMENT, text[start : mark.end()], start)
     return Token(Lexeme.UNCLOSED, text[start:end], start)
-
-
-def scan(text: str) -> Iterator[Token]:
-    """Every token, spaces and comments included: their texts add up to `text`."""
-    position = 0
-    while position < len(text):
-        token = token_at(text, position, len(text))
-        position += len(token.text)
-        yield token
 
 
 def is_code(token: Token) -> bool:

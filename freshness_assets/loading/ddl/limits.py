@@ -2,7 +2,7 @@
 
 import unicodedata
 
-from freshness_assets.compiler.parsing.tokens import Lexeme, Token, scan
+from freshness_assets.compiler.parsing.tokens import Lexeme, Token, code_tokens
 from freshness_assets.problems import DefinitionError, SourceLocation
 
 MAX_FILE_CHARACTERS = 4_000_000
@@ -47,7 +47,7 @@ def require_well_formed(text: str, origin: SourceLocation) -> None:
 
     require_short(len(text), origin)
     opened: list[Token] = []
-    for token in scan(text):
+    for token in code_tokens(text):
         if token.kind is Lexeme.UNCLOSED:
             raise refuse(token, "A quote or comment is left open once parameters are filled in.")
         if token.kind is not Lexeme.SYMBOL:

@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from freshness_assets.compiler.parsing.tokens import Lexeme, Token, is_code, token_at
+from freshness_assets.compiler.parsing.tokens import Lexeme, Token, is_code, scan
 from freshness_assets.loading.ddl.limits import MAX_STATEMENT_TOKENS, too_long
 from freshness_assets.problems import Problem, SourceLocation
 
@@ -74,22 +74,23 @@ class _Splitter:
             self._problems.append(Problem(message, self._locate(start + magic.start()), "warning"))
         return cell
 
-    def _tokens(self, start: int, end: int, wary: bool) -> Iterator[Token]:
-        """When `wary`, no quote reaches into the next line that starts a definition."""
-        limits = [m.start() for m in _DEFINITION_LINE.finditer(self._text, start, end) if wary]
-        limits.append(end)
+    def _tokens(self, found: Iterator[Token]) -> Iterator[Token]:
         unended = 0
+        for token in filter(is_code, found):
+            unended = 0 if token.text == ";" else unended + 1
+            if unended > MAX_STATEMENT_TOKENS:
+                limit = f"{MAX_STATEMENT_TOKENS:,} words and symbols"
+                raise too_long(limit, self._locate(token.start))
+            yield token
+
+    def _scan_warily(self, start: int, end: int) -> Iterator[Token]:
+        """No quote reaches into the next line that starts a definition."""
+        limits = [*(m.start() for m in _DEFINITION_LINE.finditer(self._text, start, end)), end]
         while start < end:
             spans_lines = self._text[start].isspace() or self._text.startswith("/*", start)
             limit = end if spans_lines else limits[bisect_right(limits, start)]
-            token = token_at(self._text, start, limit)
-            start += len(token.text)
-            if is_code(token):
-                unended = 0 if token.text == ";" else unended + 1
-                if unended > MAX_STATEMENT_TOKENS:
-                    limit_text = f"{MAX_STATEMENT_TOKENS:,} words and symbols"
-                    raise too_long(limit_text, self._locate(token.start))
-                yield token
+            yield (token := next(scan(self._text, start, limit)))
+            start = token.end
 
     def _lacks_its_quote(self, token: Token) -> bool:
         """An unclosed quote pairs up with the opening one of a later statement, if there is one."""
@@ -99,9 +100,9 @@ class _Splitter:
         return following not in " \t\r\n,;)" and bool(_DEFINITION_LINE.search(token.text))
 
     def _statements(self, start: int, end: int) -> Iterator[Statement]:
-        tokens = list(self._tokens(start, end, wary=False))
+        tokens = list(self._tokens(scan(self._text, start, end, spaces=False)))
         if any(map(self._lacks_its_quote, tokens)):
-            tokens = list(self._tokens(start, end, wary=True))
+            tokens = list(self._tokens(self._scan_warily(start, end)))
         run: list[Token] = []
         for token in tokens:
             if run and (token.text == ";" or self._begins_another(token, run[-1])):
