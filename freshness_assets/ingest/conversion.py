@@ -52,6 +52,8 @@ def convert(column: RawColumn, forms: TextForm, target: t.DataType, rules: TextR
         back = sql("TRY_CAST({}::VARCHAR AS {})", narrowed, type_sql(stored))
         value = sql("CASE WHEN {} = {} THEN {} END", back, column.native, narrowed)
         return Converted(value, is_lost(text, value))
+    if column.as_double and target == t.DOUBLE:
+        return Converted(cast(column.as_double, target))
     if not rules.locale and target in _SURE_TO_FIT and forms in _SURE_TO_FIT[target]:
         return Converted(sql("TRY_CAST({} AS {})", text, type_sql(target)))
     value = read_plain(text, target)
@@ -83,6 +85,8 @@ def _casts_exactly(stored: t.DataType, target: t.DataType) -> bool:
 
 
 def _is_parsed(column: RawColumn, target: t.DataType) -> bool:
+    if column.as_double and target == t.DOUBLE:
+        return False
     if column.native and column.type and _is_cast(column.type, target):
         return False
     return is_atomic(target) and target not in (t.STRING, t.BINARY, t.VARIANT)

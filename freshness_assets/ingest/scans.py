@@ -82,6 +82,8 @@ class RawColumn:
     """It has no name in the file, so it is never a column and its values are rescued."""
     document: Sql | None = None
     """The value as JSON with `masked` numbers, where that is cheaper than masking `json`."""
+    as_double: Sql | None = None
+    """A cheaper `text` for a number that a DOUBLE is known to hold, perhaps spelt otherwise."""
     present: Sql | None = None
     """Whether the record has it at all, where that differs from its not being NULL."""
     zero_padded: bool = False

@@ -43,6 +43,7 @@ _DECORATION = re.compile(r"\s*(```\w*\s*|//.*\s*)")
 _SCALARS = {"NULL": t.VOID, "BOOLEAN": t.BOOLEAN, "DOUBLE": t.DOUBLE, "VARCHAR": t.STRING}
 _REPEATED_KEYS = "_record_with_repeated_keys"
 _REPEATS_KEYS = sql("invoke(lambda keys: list_unique(keys) < len(keys), json_keys(json))")
+_HAS_LONG_NUMBER = sql("regexp_matches(json, ':\\s*-?([\\d.]{{16}}|[\\d.]+[eE][-+]?\\d{{3}})')")
 _BETWEEN_ITEMS = re.compile(r"[\s,]*")
 
 
@@ -70,10 +71,7 @@ class JsonLayout:
             exact=exact,
             records=records,
         )
-        columns = [
-            _column(field, position, field.name in found.with_fractions)
-            for position, field in enumerate(fields, 1)
-        ]
+        columns = [_column(field, position, found) for position, field in enumerate(fields, 1)]
         if found.repeats_keys:
             whole = sql("CASE WHEN {} THEN json END", _REPEATS_KEYS)
             columns.append(RawColumn(_REPEATED_KEYS, whole, whole, t.STRING, unnamed=True))
@@ -87,9 +85,11 @@ class _JsonProfile:
     with_fractions: frozenset[str]
     """The keys below which there may be a number that DuckDB would round or respell."""
     repeats_keys: bool
+    fits_doubles: bool
+    """No number has too many digits, or too long an exponent, for a DOUBLE."""
 
 
-def _column(field: t.Field, position: int, has_fractions: bool) -> RawColumn:
+def _column(field: t.Field, position: int, found: _JsonProfile) -> RawColumn:
     """`v` holds the values as DuckDB reads them, and `x`, which costs more, as they are written."""
     path, quick = literal(pointer(field.name)), sql("v[{}]", position)
     document = sql("nullif(json_extract(json, {}), 'null')", path)
@@ -102,13 +102,15 @@ def _column(field: t.Field, position: int, has_fractions: bool) -> RawColumn:
         document=sql("TRY_CAST({} AS JSON)", quick) if field.type != t.STRING else None,
         present=sql("json_exists(json, {})", path),
     )
-    if not has_fractions:
+    if field.name not in found.with_fractions:
         return column
     document = sql("nullif(x[{}], 'null')", position)
     text = sql(
         "invoke(lambda leaf: {}, json_extract_string({}, '$'))", unmasked(sql("leaf")), document
     )
-    return replace(column, text=text, json=sql("{}::JSON", unmasked(document)), document=document)
+    exact = sql("{}::JSON", unmasked(document))
+    as_double = quick if field.type == t.DOUBLE and found.fits_doubles else None
+    return replace(column, text=text, json=exact, document=document, as_double=as_double)
 
 
 def inspect(file: LandedFile, context: ReadContext) -> OpenedFile | None:
@@ -226,19 +228,25 @@ def _items(array: str, count: int) -> Iterator[str]:
 
 def _profile(records: Sql, context: ReadContext) -> _JsonProfile:
     result = context.connection.execute(
-        sql("SELECT DISTINCT json_structure(json), {} FROM {}", _REPEATS_KEYS, records)
+        sql(
+            "SELECT DISTINCT json_structure(json), {}, {} FROM {}",
+            _REPEATS_KEYS,
+            _HAS_LONG_NUMBER,
+            records,
+        )
     )
     shape: t.DataType = t.StructType(())
-    with_fractions, repeats_keys = set[str](), False
+    with_fractions, repeats_keys, fits_doubles = set[str](), False, True
     while found := result.fetchmany(1000):
-        shape = merged_shapes([shape, *(_record_shape(structure) for structure, _ in found)])
+        shape = merged_shapes([shape, *(_record_shape(structure) for structure, *_ in found)])
         require_few_keys(shape)
-        for structure, repeats in found:
+        for structure, repeats, has_long_number in found:
             with_fractions.update(_keys_with_fractions(structure))
             repeats_keys |= bool(repeats)
+            fits_doubles &= not has_long_number
     shape = _in_key_order(shape)
     assert isinstance(shape, t.StructType)
-    return _JsonProfile(shape, frozenset(with_fractions), repeats_keys)
+    return _JsonProfile(shape, frozenset(with_fractions), repeats_keys, fits_doubles)
 
 
 def require_few_keys(shape: t.DataType) -> None:

@@ -115,4 +115,4 @@ def _query(scan: RawScan, options: ReadOptions, sample: bool) -> Sql:
 def _cell(column: RawColumn) -> Sql:
     if column.native and column.type != t.STRING:
         return sql("CASE WHEN hash({}) % 2 < 2 THEN 'typed' END", column.native)
-    return column.text
+    return column.as_double or column.text
