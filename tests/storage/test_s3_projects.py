@@ -39,6 +39,12 @@ def test_files_land_once_through_paging_throttling_and_dropped_connections(s3, b
     assert project.sql("SELECT * FROM v") == [[8, 28]]
     assert {done["strategy"] for done in project.refresh().values()} == {"none"}
 
+    (bucket / "v/main/raw/in/day=0/0.csv").write(b"n\n0\n100\n")
+    project.refresh()
+    assert project.sql("SELECT * FROM v") == [[9, 128]]
+    assert project.run("rewind", "s", "--to", "0").status == 0
+    assert project.sql("SELECT * FROM v") == [[5, 10]]
+
 
 def test_an_idle_tick_costs_the_same_after_many_refreshes(s3, bucket, project):
     def idle_requests():

@@ -9,7 +9,7 @@ from freshness_assets.refresh.rewind.planning import RewindStep
 from freshness_assets.refresh.streams.appended import appended_files, is_same_log
 from freshness_assets.refresh.streams.data_loss import lost_files, passing_over
 from freshness_assets.refresh.streams.state import FlowState, StreamState, allows_reset
-from freshness_assets.tables.deletion_vectors import vector_path
+from freshness_assets.tables.deletion_vectors import vector_paths
 from freshness_assets.tables.delta import protocol
 from freshness_assets.tables.errors import HistoryLost
 from freshness_assets.tables.timeline import Timeline
@@ -42,8 +42,7 @@ def unmet_preconditions(
 def _missing_files(step: RewindStep) -> Iterator[str]:
     for file in step.earlier.files if step.earlier else ():
         if file not in step.table.live_files:
-            vector = file.deletion_vector and vector_path(file.deletion_vector)
-            for location in map(step.table.locate, filter(None, (file.path, vector))):
+            for location in map(step.table.locate, (file.path, *vector_paths([file]))):
                 if location.stat() is None:
                     yield f"its data file {location} is gone"
 
