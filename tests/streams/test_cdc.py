@@ -202,11 +202,13 @@ def test_sequencing_by_another_column_needs_a_full_refresh(project, define, send
         assert "SEQUENCE BY was edited" in refused()
 
 
-def test_a_wider_sequence_never_rounds_the_stored_ones(project, define, send, refused):
-    define(flow())
-    send(("x", 1, 1, 1, "U", 2**53 + 1))
-    project.refresh()
-    define(flow().replace("BY seq", "BY CAST(seq AS DOUBLE)"))
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_wider_sequence_never_rounds_one(project, define, send, refused, order):
+    steps = [("seq", 2**53 + 1), ("CAST(seq AS DOUBLE)", 1)][::order]
+    for number, (clause, sequence) in enumerate(steps):
+        define(flow().replace("BY seq", f"BY {clause}"))
+        send(("x", 1, 1, 1, "U", sequence))
+        project.refresh(status=number)
     assert "cannot go from bigint to double" in refused()
 
 

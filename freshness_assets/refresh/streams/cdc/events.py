@@ -17,6 +17,7 @@ from freshness_assets.duck.types import cast
 from freshness_assets.problems import DefinitionError, FreshnessError, did_you_mean
 from freshness_assets.refresh.attempt import RefreshAttempt
 from freshness_assets.refresh.expectations import Checks
+from freshness_assets.refresh.incremental.exact_cast import exact_cast
 from freshness_assets.refresh.record import Checked
 from freshness_assets.refresh.streams.staging import fetch, staged
 from freshness_assets.refresh.streams.target import merged_schema
@@ -140,15 +141,21 @@ class Feed:
         self._require_keys(
             attempt, sql("SELECT * FROM ({}) WHERE {} OR ({})", rows, removes, checks.kept)
         )
-        given = {column.name.lower(): column.id for column in self.columns}
-        values = [given.get(field.name.lower(), sql("NULL")) for field in layout.fields]
+        given = {column.name.lower(): column for column in self.columns}
+        values = [
+            exact_cast(column.id, column.type, field.type, field.name)
+            if (column := given.get(field.name.lower()))
+            else sql("NULL")
+            for field in layout.fields
+        ]
+        sequence = exact_cast(self.sequence.sql, self.sequence.type, layout.sequence, _SEQUENCE)
         values = [
             value if i in layout.keys else sql("CASE WHEN NOT {} THEN {} END", self.deletes, value)
             for i, value in enumerate(values)
         ]
         events = sql(
             "SELECT {}, {} AS truncates FROM ({}) WHERE {} OR ({})",
-            layout.typed(values, self.sequence.sql, self.deletes),
+            layout.typed(values, sequence, self.deletes),
             *(self.truncates, rows, removes, checks.kept),
         )
         return events, onto
