@@ -7,7 +7,16 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from freshness_assets.compiler.tree import Call, Expression, Name, Ordering, Relation, Star, Syntax
+from freshness_assets.compiler.tree import (
+    Call,
+    Expression,
+    Name,
+    Ordering,
+    Relation,
+    Star,
+    Syntax,
+    TableReference,
+)
 from freshness_assets.definitions.queries import Query
 from freshness_assets.definitions.types import DataType, Schema
 
@@ -48,6 +57,14 @@ class Deferred(FrameRelation):
     reads: tuple[Relation, ...] = field(compare=False, repr=False)
     """What it was seen to read when it was loaded."""
     build: Callable[[Catalog, Query], Relation] = field(compare=False, repr=False)
+
+
+@dataclass(frozen=True)
+class VersionedTable(TableReference):
+    """A stream with the option `readChangeFeed` or `startingVersion`."""
+
+    change_feed: bool = False
+    start: int | typing.Literal["latest"] | None = None
 
 
 @dataclass(frozen=True)

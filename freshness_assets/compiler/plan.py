@@ -11,7 +11,16 @@ from typing import Literal
 
 from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.queries import FileRead
-from freshness_assets.definitions.types import ArrayType, DataType, Schema, StructType
+from freshness_assets.definitions.types import (
+    BIGINT,
+    STRING,
+    TIMESTAMP,
+    ArrayType,
+    DataType,
+    Field,
+    Schema,
+    StructType,
+)
 from freshness_assets.duck.text import Sql
 
 
@@ -105,6 +114,21 @@ class Scan(Node):
     source: TableName | FileRead
     streaming: bool = False
     skip_change_commits: bool = False
+
+
+FEED_COLUMNS = (
+    Field("_change_type", STRING),
+    Field("_commit_version", BIGINT),
+    Field("_commit_timestamp", TIMESTAMP),
+)
+
+
+@dataclass(frozen=True, eq=False)
+class VersionedScan(Scan):
+    """A stream that starts at a version, or reads the change feed and so has `FEED_COLUMNS`."""
+
+    change_feed: bool = False
+    start: int | Literal["latest"] | None = None
 
 
 @dataclass(frozen=True, eq=False)

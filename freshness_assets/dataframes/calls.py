@@ -10,10 +10,10 @@ _OPERATORS = {
     **{symbol: symbol for symbol in ("+", "-", "*", "/", "%", "&", "|", "^", "~")},
     **{symbol: symbol for symbol in ("=", "<", "<=", ">", ">=", "<=>")},
     **{word: word for word in ("and", "or", "not", "in", "like", "ilike", "rlike")},
-    **{word: word for word in ("negative", "positive", "isnull", "isnotnull")},
+    **{word: word for word in ("positive", "isnull", "isnotnull")},
     "==": "=",
 }
-_SYNONYMS = {"mean": "avg", "average": "avg"}
+_SYNONYMS = {"mean": "avg", "average": "avg", "dateadd": "date_add"}
 # These take IGNORE NULLS as the argument at that position.
 _IGNORING_NULLS = {
     **dict.fromkeys(("first", "last", "first_value", "last_value", "any_value"), 1),
@@ -38,6 +38,8 @@ def in_sql_form(call: tree.Call) -> tree.Expression:
         case "from_json", (text, tree.Literal(value=str(schema)), *options) if schema[:1] == "{":
             written = tree.Literal(at, type_text(read_type(schema)), t.STRING)
             return replace(call, arguments=(text, written, *options))
+        case "regexp_instr", (text, pattern, _):
+            return replace(call, arguments=(text, pattern))  # Spark does not use the group.
         case "mode", (value, tree.Literal(value=False)):
             return replace(call, arguments=(value,))
         case _, (*others, tree.Literal(value=int(seed))) if name in _SEEDED:

@@ -28,6 +28,7 @@ _DEFAULTS = {
     "spark.sql.timestampType": "TIMESTAMP_LTZ",
     "spark.sql.shuffle.partitions": "200",
     "spark.sql.execution.pythonUDF.arrow.enabled": "true",
+    "spark.sql.execution.pythonUDTF.arrow.enabled": "false",
     "spark.python.sql.dataFrameDebugging.enabled": "false",
     "spark.sql.session.localRelationCacheThreshold": _NO_LIMIT,
     "spark.sql.session.localRelationSizeLimit": _NO_LIMIT,
@@ -52,9 +53,7 @@ class LocalClient(adaptations.TakesPlans):
 
     def to_table(self, plan: plans.LogicalPlan, _: Any) -> tuple[pa.Table, Any, None]:
         if isinstance(plan, plans.ShowString):
-            assert plan._child is not None
-            shown = self.to_pandas(plans.Limit(plan._child, plan.num_rows), None)[0]
-            return pa.table({"text": [shown.to_string(index=False)]}), None, None
+            return pa.table({"text": [self._shown(plan)]}), None, None
         relation = self._session.lower(self._as_aggregate(plan))
         schema, rows = self._session.rows(relation, "An action such as collect or count")
         return rows, schema_to_spark(schema), None
@@ -97,6 +96,9 @@ class LocalClient(adaptations.TakesPlans):
     def get_config_dict(self, *keys: str) -> dict[str, str | None]:
         return {key: self._session.conf.get(key, None) for key in keys}
 
+    def get_configs(self, *keys: str) -> tuple[str | None, ...]:
+        return tuple(self.get_config_dict(*keys).values())
+
     def _analyze(self, method: str, **given: Any) -> SimpleNamespace:
         from freshness_assets.dataframes.session import reads_stream
 
@@ -109,6 +111,21 @@ class LocalClient(adaptations.TakesPlans):
                 )
         return self.__getattr__(method)
 
+    def _shown(self, plan: Any) -> str:
+        """The table that `show` prints."""
+        frame = DataFrame(plan._child, self._session).limit(plan.num_rows)
+        names = frame.columns
+        numbered = frame.toDF(*(f"c{n}" for n in range(len(names))))
+        rows = numbered.select(*(numbered[c].cast("string") for c in numbered.columns)).collect()
+        cells = [names, *(["NULL" if text is None else text for text in row] for row in rows)]
+        if most := plan.truncate:
+            cells = [[c if len(c) <= most else f"{c[: most - 3]}..." for c in row] for row in cells]
+        widths = [max(3, *map(len, column)) for column in zip(*cells, strict=True)]
+        pad = str.rjust if plan.truncate else str.ljust
+        head, *body = ("|" + "|".join(map(pad, row, widths)) + "|" for row in cells)
+        rule = "+" + "+".join("-" * width for width in widths) + "+"
+        return "\n".join([rule, head, rule, *body, rule, ""])
+
     def _as_aggregate(self, plan: Any) -> plans.LogicalPlan:
         """The statistics that `df.stat` computes at once."""
         match plan:
@@ -119,10 +136,10 @@ class LocalClient(adaptations.TakesPlans):
                 return rows.agg(function(*names))._plan
             case plans.StatApproxQuantile():
                 frame = DataFrame(plan._child, self._session)
-                accuracy = lit(min(round(1 / (plan.relativeError or 1e-9)), 2**31 - 1))
-                shares = [float(share) for share in plan.probabilities]
+                accuracy = lit(min(round(1 / (plan._relativeError or 1e-9)), 2**31 - 1))
+                shares = [float(share) for share in plan._probabilities]
                 each = (
-                    percentile_approx(frame[c].cast("double"), shares, accuracy) for c in plan.cols
+                    percentile_approx(frame[c].cast("double"), shares, accuracy) for c in plan._cols
                 )
                 return frame.agg(array(*each))._plan
         return plan
@@ -193,6 +210,9 @@ class SessionCatalog:
 
     def dropTempView(self, viewName: str) -> bool:
         return self._session.views.pop(viewName.lower(), None) is not None
+
+    def dropGlobalTempView(self, viewName: str) -> bool:
+        return self.dropTempView(f"global_temp.{viewName}")
 
     def __getattr__(self, name: str) -> NoReturn:
         if name.startswith("__"):

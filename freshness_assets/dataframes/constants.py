@@ -62,8 +62,7 @@ def of_type(value: Any, data_type: t.DataType, at: SourceLocation) -> tree.Expre
             raise DefinitionError(f"A DECIMAL cannot be {value}.\nUse a float.", at)
         case bytearray():
             value = bytes(value)
-    literal = tree.Literal(at, value, data_type)
-    return tree.Cast(at, literal, data_type) if isinstance(value, Decimal) else literal
+    return tree.Literal(at, value, data_type)
 
 
 def of_table(rows: pa.Table | None, schema: t.Schema, at: SourceLocation) -> frame_tree.Chain:

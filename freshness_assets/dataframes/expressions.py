@@ -46,8 +46,11 @@ class ColumnLowering:
     def item(self, column: Any) -> tree.Expression:
         """For a select list, where an alias counts."""
         node = _expression(column)
-        if isinstance(node, client.ColumnAlias):
-            return tree.Aliased(self.session.origin(node), self.value(node), tuple(node._alias))
+        named = node
+        while isinstance(named, client.CastExpression):
+            named = named._expr
+        if isinstance(named, client.ColumnAlias):
+            return tree.Aliased(self.session.origin(node), self.value(node), tuple(named._alias))
         if isinstance(node, client.SQLExpression):
             return self.session.sql_item(node._expr, self.session.origin(node))
         return self.value(node)
@@ -138,12 +141,14 @@ class ColumnLowering:
                 given = [*given[0]._args, *given[1:]]
         if name == "in" and len(given) == 1:
             return tree.Literal(at, False, t.BOOLEAN)
-        arguments = tuple(map(self._field if name == "struct" else self.value, given))
+        arguments = tuple(
+            map(self._field if name in ("struct", "arrays_zip") else self.value, given)
+        )
         call = tree.Call(at, name_parts(name, at), arguments, distinct=_is_distinct(node))
         return self.session.registered(call) or calls.in_sql_form(call)
 
     def _field(self, node: client.Expression) -> tree.Expression:
-        item = self.item(node)
+        item = self.value(node) if isinstance(node, client.CastExpression) else self.item(node)
         return tree.Aliased(item.at, item, (item.name,)) if isinstance(item, tree.Member) else item
 
     def _over(

@@ -19,18 +19,15 @@ if TYPE_CHECKING:
 
 _FILE_FORMATS = ("csv", "json", "parquet", "text", "binaryfile", "excel", "avro", "orc", "xml")
 _LATEST_ONLY = "Queries read each table's latest version."
-_WHOLE_TABLE = "A stream starts with the rows that its table has."
 _USE_SKIP = "Use skipChangeCommits, which passes over every commit that updates or deletes."
 _REFUSED_TABLE_OPTIONS = {
     "versionAsOf": _LATEST_ONLY,
     "timestampAsOf": _LATEST_ONLY,
-    "startingVersion": _WHOLE_TABLE,
-    "startingTimestamp": _WHOLE_TABLE,
+    "startingTimestamp": "Use startingVersion. DESCRIBE HISTORY gives the time of each.",
     "endingVersion": _LATEST_ONLY,
     "endingTimestamp": _LATEST_ONLY,
     "ignoreChanges": _USE_SKIP,
     "ignoreDeletes": _USE_SKIP,
-    "readChangeFeed": "",
 }
 
 
@@ -83,19 +80,36 @@ def _table(
     options = {key.lower(): value for key, value in given.items() if value is not None}
     options = {key: value for key, value in options.items() if value.lower() != "false"}
     skips = options.pop("skipchangecommits", None) is not None
+    feed = any((options.pop("readchangefeed", None), options.pop("readchangedata", None)))
+    start: Any = options.pop("startingversion", "").lower() or None
     for name, advice in _REFUSED_TABLE_OPTIONS.items():
         if name.lower() in options:
             raise DefinitionError(f"The read option {name} is not supported.\n{advice}", at)
     if options:
         session.names.warn(f"These options have no effect on a table: {', '.join(options)}.", at)
-    return tree.TableReference(at, parts, streaming, skips and streaming)
+    if not feed and start is None:
+        return tree.TableReference(at, parts, streaming, skips and streaming)
+    if not streaming:
+        raise DefinitionError(
+            "readChangeFeed and startingVersion are supported only in a stream.\n"
+            "Use spark.readStream.",
+            at,
+        )
+    if start not in (None, "latest") and not start.isdecimal():
+        raise DefinitionError(f'startingVersion is a number or "latest", not "{start}".', at)
+    start = int(start) if start and start.isdecimal() else start
+    return frame_tree.VersionedTable(at, parts, True, skips, change_feed=feed, start=start)
 
 
 def _file_options(source: str, given: Mapping[str, str], at: SourceLocation) -> dict[str, str]:
     """With the defaults of Auto Loader or of Spark's own readers, where `read_files` has others."""
     options = {key.removeprefix("cloudfiles."): value for key, value in given.items()}
-    if options.get("mergeschema", "").lower() == "false":
-        del options["mergeschema"]
+    for key, default in (
+        ("mergeschema", "false"),
+        ("columnnameofcorruptrecord", "_corrupt_record"),
+    ):
+        if options.get(key, "").lower() == default:
+            del options[key]
     if source != "cloudfiles":
         options = {"format": source, "schemaevolutionmode": "none"} | options
     elif "format" not in options:

@@ -74,6 +74,14 @@ class Lowered(client.LogicalPlan):
         self.relation = relation
 
 
+class RefusedRead(client.LogicalPlan):
+    """It fails the datasets that use it, and not the whole file at whose top it may stand."""
+
+    def __init__(self, error: DefinitionError) -> None:
+        super().__init__(None)
+        self.error = error
+
+
 def lower(plan: client.LogicalPlan, session: FrameSession) -> Chain:
     """Its marks still hold the client's numbers for frames."""
     plans = [plan]
@@ -124,6 +132,8 @@ def _source(plan: Any, columns: ColumnLowering, at: SourceLocation) -> tree.Rela
     match plan:
         case Lowered():
             return plan.relation
+        case RefusedRead():
+            raise plan.error
         case client.Range():
             bounds = (tree.Literal(at, n, t.BIGINT) for n in (plan._start, plan._end, plan._step))
             return tree.TableCall(at, tree.Call(at, ("range",), tuple(bounds)))

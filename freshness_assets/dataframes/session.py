@@ -166,7 +166,7 @@ class _LoweringReader:
         try:
             return self._client.frame(lower_read(plan, self._client, at))
         except DefinitionError as error:
-            raise located(error, at) from None
+            return DataFrame(relations.RefusedRead(located(error, at)), self._client)
 
 
 class _BatchReader(_LoweringReader, DataFrameReader):

@@ -1,6 +1,6 @@
 """Materialized views, streaming tables and plain views."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
 from enum import StrEnum
@@ -79,6 +79,28 @@ class AutoCdc:
     track_history: ColumnChoice = ColumnChoice()
 
 
+SNAPSHOT_VERSION = "__snapshot_version"
+SNAPSHOT_DELETED = "__snapshot_deleted"
+
+
+@dataclass(frozen=True)
+class Snapshots:
+    """A flow's source is the whole of its rows, and their changes are found by comparison."""
+
+    following: Callable[[Any, Any], Iterator[tuple[Query, Any]]] | None = None
+    """Given a catalog and the last version, the later snapshots. Without it, the flow's query."""
+
+
+@dataclass(frozen=True)
+class SinkBatch:
+    """The rows of `table`. `version` only ever rises, and `number` starts again when reset."""
+
+    table: TableName
+    number: int
+    stream_id: str
+    version: int
+
+
 @dataclass(frozen=True)
 class Flow:
     """A query that feeds a streaming table. The table's own `AS` query is a flow named ""."""
@@ -88,6 +110,8 @@ class Flow:
     origin: SourceLocation
     once: bool = False
     cdc: AutoCdc | None = None
+    snapshots: Snapshots | None = None
+    into_sink: bool = False
 
 
 @dataclass(frozen=True)
@@ -131,6 +155,8 @@ class Dataset:
     """The name or URL of the Spark Connect engine that runs its query."""
     private: bool = False
     pipeline: str | None = None
+    sink: Callable[[Any, SinkBatch], None] | None = None
+    """Given the graph, it takes each batch of a streaming table, which then lets the rows go."""
 
     @property
     def stored(self) -> bool:

@@ -56,7 +56,7 @@ def _review_flows(table: Dataset, graph: Graph) -> Iterator[Problem]:
         in_doubt = says_stream(flow.query) or any(
             name in graph.broken for name in graph.inputs(table.name).tables
         )
-        if not (flow.once or in_doubt or _streams(flow.query, graph)):
+        if not (flow.once or flow.snapshots or in_doubt or _streams(flow.query, graph)):
             yield Problem(
                 f"{table.name} is a streaming table, and this query reads no stream.\n"
                 "Write FROM STREAM(source), or CREATE MATERIALIZED VIEW for a batch query.",

@@ -134,7 +134,9 @@ def with_queries(value: Any, change: Callable[[Query], Query]) -> Any:
         return change(value)
     if isinstance(value, tuple):
         return tuple(with_queries(member, change) for member in value)
-    if is_dataclass(value) and not isinstance(value, type | TableName | SourceLocation):
+    if is_dataclass(value) and not (
+        callable(value) or isinstance(value, TableName | SourceLocation)
+    ):
         members = {f.name: with_queries(getattr(value, f.name), change) for f in fields(value)}
         return replace(value, **members)
     return value

@@ -15,16 +15,19 @@ import pyarrow as pa
 from pyspark import cloudpickle
 from pyspark.sql.pandas.types import to_arrow_type
 
-from freshness_assets.compiler import tree
+from freshness_assets.compiler import frame_tree, tree
+from freshness_assets.dataframes import constants
 from freshness_assets.dataframes.code_digests import is_users_module
 from freshness_assets.dataframes.data_types import to_spark
 from freshness_assets.dataframes.session import FrameSession
 from freshness_assets.dataframes.udf_runs import UdfRun
+from freshness_assets.dataframes.writes import lower_write
 from freshness_assets.definitions import types as t
 from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.queries import Query
 from freshness_assets.loading.python.callbacks import HostedUdf
 from freshness_assets.loading.python.messages import PipelineCode, Question
+from freshness_assets.pipelines.delivery import SessionStatement
 from freshness_assets.problems import DefinitionError, Problem, SourceLocation
 
 _NAMESPACES = ("SCHEMA", "DATABASE", "CATALOG", "VOLUME")
@@ -47,6 +50,7 @@ class PipelineBackend:
         self.unanswered = 0
         self.improvises = False
         """Whether to make up what cannot be known yet, to see what else a function reads."""
+        self.may_write = False
         self._code, self._connection, self._load = code, connection, uuid4().hex
 
     def schema(self, query: Query) -> t.Schema:
@@ -62,12 +66,23 @@ class PipelineBackend:
         return bool(self._ask(Question("exists", name)))
 
     def execute(self, session: FrameSession, text: str, at: SourceLocation) -> tree.Relation | None:
+        if self.may_write:
+            named = (name for name in session.views if name in text.lower())
+            views = {
+                name: session.describe(frame_tree.Chain(at, session.views[name])) for name in named
+            }
+            namespace = session.names.catalog, session.names.schema
+            found = self._ask(Question("execute", SessionStatement(text, at, namespace, views)))
+            return found and constants.of_table(found[1], found[0], at)
         words = text.upper().split()[:2]
         if words[:1] != ["CREATE"] or words[-1] not in _NAMESPACES:
             raise DefinitionError(f"{' '.join(words)} cannot run here. {_ONLY_DEFINES}", at)
         return None  # They are folders, which appear with their first table.
 
     def write(self, session: FrameSession, plan: Any, at: SourceLocation) -> None:
+        if self.may_write:
+            self._ask(Question("execute", lower_write(plan, session, at)))
+            return
         method = "writeStream" if "Stream" in type(plan).__name__ else "write"
         raise DefinitionError(f"{method} cannot run here. {_ONLY_DEFINES}", at)
 

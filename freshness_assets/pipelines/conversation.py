@@ -7,8 +7,15 @@ from typing import Any
 from pyspark import cloudpickle
 
 from freshness_assets.dataframes.udf_runs import UdfRun
-from freshness_assets.loading.python.messages import FrameRequest, LoadRequest, Reply, UdfRequest
-from freshness_assets.pipelines import definitions
+from freshness_assets.loading.python.messages import (
+    BatchRequest,
+    FrameRequest,
+    LoadRequest,
+    Reply,
+    SnapshotRequest,
+    UdfRequest,
+)
+from freshness_assets.pipelines import callbacks, definitions
 from freshness_assets.pipelines.program import Program
 from freshness_assets.problems import FreshnessError
 
@@ -33,6 +40,10 @@ def _served(request: object, program: Program, udfs: dict[str, UdfRun]) -> Any:
             return definitions.load(program)
         case FrameRequest():
             return definitions.frame_again(program, request.key)
+        case SnapshotRequest():
+            return callbacks.next_snapshot(program, request.key, request.latest)
+        case BatchRequest():
+            return callbacks.deliver(program, request.key, request.batch)
         case UdfRequest():
             if request.pickled:
                 udfs[request.digest] = cloudpickle.loads(request.pickled)

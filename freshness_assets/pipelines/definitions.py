@@ -2,22 +2,26 @@
 
 from collections import defaultdict
 from dataclasses import replace
+from typing import Any
 
 from freshness_assets.compiler import frame_tree
 from freshness_assets.dataframes import udf_calls
 from freshness_assets.dataframes.expressions import name_parts
-from freshness_assets.definitions.datasets import Dataset, Flow, Kind
+from freshness_assets.definitions.datasets import Dataset, Flow, Kind, Snapshots
 from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.queries import Query
 from freshness_assets.loading.ddl.files import AddedFlow, ParsedStatement, SqlFile
 from freshness_assets.loading.ddl.scripts import Statement
+from freshness_assets.loading.python.callbacks import SnapshotFunction, unknown_columns
 from freshness_assets.loading.python.messages import LoadedCode
 from freshness_assets.pipelines import frames, options
 from freshness_assets.pipelines.declarations import (
     DatasetDeclaration,
     Declaration,
     FlowDeclaration,
+    SinkDeclaration,
 )
+from freshness_assets.pipelines.delivery import DeltaSink, FunctionSink
 from freshness_assets.pipelines.program import Program
 from freshness_assets.problems import DefinitionError, Problem
 from freshness_assets.secrets import redacted
@@ -57,7 +61,7 @@ def frame_again(program: Program, key: str) -> tuple[Query, Query]:
     declaration, spark = declaration_of(program, key), program.spark
     before = len(spark.reads)
     frame = frames.call(program, declaration)
-    everything = frame_tree.Deferred(frame.at, "", (*spark.reads[before:], frame), None)  # type: ignore[arg-type]
+    everything = frame_tree.Deferred(frame.at, "", (*spark.reads[before:], frame), unknown_columns)
     return spark.describe(frame), spark.describe(everything)
 
 
@@ -72,6 +76,10 @@ def key_of(declaration: Declaration) -> str:
 class _Loader:
     def __init__(self, program: Program, lacked_answers: bool) -> None:
         self.program, self.lacked_answers = program, lacked_answers
+        self._code = replace(program.code, skipped=program.failures)
+        self._sinks = {
+            d.name.lower() for d in program.declarations if isinstance(d, SinkDeclaration)
+        }
 
     def entry(self, declaration: Declaration) -> ParsedStatement:
         """A fault fails only the dataset that is declared, or that the flow writes to."""
@@ -80,10 +88,12 @@ class _Loader:
         entry = ParsedStatement(Statement(frames.source_text(declaration), origin, 0, 0))
         try:
             if isinstance(declaration, FlowDeclaration):
-                entry = replace(entry, role="flow", name=_name(declaration, declaration.target))
+                entry = replace(
+                    entry, role="flow", name=self._name(declaration, declaration.target)
+                )
             else:
                 private = getattr(declaration, "private", False)
-                name = _name(declaration, declaration.name)
+                name = self._name(declaration, declaration.name)
                 entry = replace(entry, role="dataset", name=name, local=private)
             if problem := program.failures.get(declaration.file):
                 return replace(entry, problem=problem)
@@ -100,11 +110,28 @@ class _Loader:
             return self._dataset(declaration, entry.name, entry.statement.text)
         if isinstance(declaration, FlowDeclaration):
             return AddedFlow(entry.name, self._flow(declaration))
-        raise DefinitionError("Sinks are not supported.")
+        assert isinstance(declaration, SinkDeclaration)
+        sink: Any = FunctionSink(self._code, key_of(declaration))
+        if declaration.function is None:
+            sink = DeltaSink(options.sink_target(declaration), declaration.origin)
+        text = entry.statement.text
+        return Dataset(entry.name, Kind.STREAMING_TABLE, declaration.origin, text, sink=sink)
+
+    def _name(self, declaration: Declaration, text: str) -> TableName:
+        """A sink's own table gets a suffix, since its target often has the sink's name."""
+        name = _name(declaration, text)
+        is_sink = text.lower() in self._sinks and not isinstance(declaration, DatasetDeclaration)
+        return replace(name, table=f"{name.table}__sink") if is_sink else name
 
     def _dataset(self, declaration: DatasetDeclaration, name: TableName, text: str) -> Dataset:
         kind, origin = declaration.kind, declaration.origin
         frame = self._frame(declaration) if declaration.function else None
+        if frame and frame.is_stream and kind is Kind.MATERIALIZED_VIEW:
+            kind = None
+            declaration.names.warn(
+                f"{name} reads a stream, so it is a streaming table.\nDeclare it with table.",
+                origin,
+            )
         kind = kind or (
             Kind.STREAMING_TABLE if frame and frame.is_stream else Kind.MATERIALIZED_VIEW
         )
@@ -112,10 +139,6 @@ class _Loader:
         if frame and kind is Kind.STREAMING_TABLE:
             dataset = replace(dataset, flows=(Flow("", frame.query, origin),))
         elif frame:
-            if frame.is_stream and kind is Kind.MATERIALIZED_VIEW:
-                raise DefinitionError(
-                    "A materialized view cannot read a stream.\nUse spark.read, or make it a table."
-                )
             dataset = replace(dataset, query=frame.query)
         with self.program.running(declaration.file):
             return options.with_options(dataset, declaration, self.program.spark)
@@ -127,12 +150,30 @@ class _Loader:
                 "A flow has no expectations of its own.\nGive them to create_streaming_table."
             )
         if declaration.from_snapshots:
-            raise DefinitionError("CDC from snapshots is not supported.")
+            with self.program.running(declaration.file):
+                return self._snapshot_flow(declaration)
         if declaration.cdc is not None:
             with self.program.running(declaration.file):
                 query, cdc = options.change_feed(declaration, self.program.spark)
             return Flow(name, query, origin, declaration.once, cdc)
-        return Flow(name, self._frame(declaration).query, origin, declaration.once)
+        query, into_sink = self._frame(declaration).query, declaration.target.lower() in self._sinks
+        return Flow(name, query, origin, declaration.once, into_sink=into_sink)
+
+    def _snapshot_flow(self, declaration: FlowDeclaration) -> Flow:
+        spark, at, source = (
+            self.program.spark,
+            declaration.origin,
+            (declaration.cdc or {})["source"],
+        )
+        if callable(source):
+            reads = tuple(frames.named_in(self.program, replace(declaration, function=source)))
+            query = spark.describe(frame_tree.Deferred(at, "snapshots", reads, unknown_columns))
+            snapshots = Snapshots(SnapshotFunction(self._code, key_of(declaration)))
+        else:
+            query, snapshots = options.snapshot_query(source, spark, at), Snapshots()
+        return Flow(
+            "", query, at, cdc=options.snapshot_rules(declaration, spark), snapshots=snapshots
+        )
 
     def _frame(self, declaration: Declaration) -> frames.DeclaredFrame:
         frame = frames.declared_frame(self.program, declaration, key_of(declaration))

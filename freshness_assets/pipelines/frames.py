@@ -46,7 +46,7 @@ def declared_frame(program: Program, declaration: Declaration, key: str) -> Decl
         backend.improvises = False
     if frame and len(backend.asked) == asked:
         return DeclaredFrame(_described(program, frame, declaration), reads_stream(frame))
-    read = (*spark.reads[reads:], *_named_in(program, declaration), *filter(None, [frame]))
+    read = (*spark.reads[reads:], *named_in(program, declaration), *filter(None, [frame]))
     # Frames made at the top of a file show only in the questions about them.
     about = (question.about for question in backend.asked[asked:])
     read += tuple(query.syntax for query in about if isinstance(query, Query))  # type: ignore[misc]
@@ -93,7 +93,7 @@ def _definitions(declaration: Declaration) -> list[ast.FunctionDef | ast.Lambda]
     return definitions_of(code) if code else []
 
 
-def _named_in(program: Program, declaration: Declaration) -> Iterator[tree.TableReference]:
+def named_in(program: Program, declaration: Declaration) -> Iterator[tree.TableReference]:
     """The tables that the function's text reads by name, on whichever of its branches."""
     at = declaration.origin
     bodies = [f.body for f in _definitions(declaration) if isinstance(f, ast.FunctionDef)]

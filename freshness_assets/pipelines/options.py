@@ -12,7 +12,10 @@ from freshness_assets.compiler.resolution.naming import column_name
 from freshness_assets.dataframes.data_types import read_schema
 from freshness_assets.dataframes.expressions import ColumnLowering, name_parts
 from freshness_assets.dataframes.session import FrameSession
+from freshness_assets.definitions import types as t
 from freshness_assets.definitions.datasets import (
+    SNAPSHOT_DELETED,
+    SNAPSHOT_VERSION,
     AutoCdc,
     ColumnChoice,
     Dataset,
@@ -21,12 +24,17 @@ from freshness_assets.definitions.datasets import (
     Kind,
     RefreshPolicy,
 )
+from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.queries import Query
 from freshness_assets.definitions.triggers import DatasetTrigger
 from freshness_assets.loading.ddl import columns, properties
 from freshness_assets.loading.ddl.session import SqlSession
 from freshness_assets.loading.ddl.triggers import read_trigger
-from freshness_assets.pipelines.declarations import DatasetDeclaration, FlowDeclaration
+from freshness_assets.pipelines.declarations import (
+    DatasetDeclaration,
+    FlowDeclaration,
+    SinkDeclaration,
+)
 from freshness_assets.problems import DefinitionError, SourceLocation
 from freshness_assets.secrets import redacted
 
@@ -72,16 +80,50 @@ def change_feed(declared: FlowDeclaration, spark: FrameSession) -> tuple[Query, 
     if isinstance(sequence, list | tuple):
         sequence = tree.Call(at, ("struct",), tuple(_syntax(s, spark, at) for s in sequence))
     cdc = replace(
-        change_rules(declared, spark, _expression(sequence, spark, at)),
+        _change_rules(declared, spark, _expression(sequence, spark, at)),
         delete_when=deletes,
         truncate_when=truncates,
         ignore_null_updates=bool(given.get("ignore_null_updates")),
         columns=_choice(given, "column_list", "except_column_list", spark, at),
     )
-    return source_query(given["source"], spark, at, streaming=True), cdc
+    return _source_query(given["source"], spark, at, streaming=True), cdc
 
 
-def change_rules(declared: FlowDeclaration, spark: FrameSession, sequence: Query) -> AutoCdc:
+def snapshot_rules(declared: FlowDeclaration, spark: FrameSession) -> AutoCdc:
+    """Over the events that `refresh.streams.cdc.snapshots` makes."""
+    marks = SNAPSHOT_VERSION, SNAPSHOT_DELETED
+    version, deleted = (_expression(name, spark, declared.origin) for name in marks)
+    cdc = _change_rules(declared, spark, version)
+    return replace(cdc, delete_when=deleted, columns=ColumnChoice(marks))
+
+
+def snapshot_query(name: Any, spark: FrameSession, at: SourceLocation) -> Query:
+    """A table's rows, with the columns that its events have."""
+    version = tree.Aliased(at, tree.Literal(at, None, t.TIMESTAMP), (SNAPSHOT_VERSION,))
+    deleted = tree.Aliased(at, tree.Literal(at, False, t.BOOLEAN), (SNAPSHOT_DELETED,))
+    return _source_query(name, spark, at, version, deleted, streaming=False)
+
+
+def sink_target(declared: SinkDeclaration) -> TableName:
+    given, at = (
+        {key.lower(): str(value) for key, value in declared.options.items()},
+        declared.origin,
+    )
+    if (kind := given.pop("format")).lower() != "delta":
+        raise DefinitionError(
+            f'A sink of the format "{kind}" is not supported.\nUse "delta", or foreach_batch_sink.',
+            at,
+        )
+    name, path = given.pop("tablename", None), given.pop("path", None)
+    if bool(name) == bool(path) or redacted(name or path or "") != (name or path):
+        raise DefinitionError("A Delta sink takes tableName or path, which holds no secret.", at)
+    # The sink's position is kept with its batches, and its table always takes new columns.
+    if others := given.keys() - {"checkpointlocation", "mergeschema"}:
+        raise DefinitionError(f"The sink option {min(others)} is not supported.", at)
+    return declared.names.name(name_parts(name, at), at) if name else TableName.of_path(path or "")
+
+
+def _change_rules(declared: FlowDeclaration, spark: FrameSession, sequence: Query) -> AutoCdc:
     """What a feed of changes and a series of snapshots have in common."""
     given, at = declared.cdc or {}, declared.origin
     if str(given["type"] or 1) not in ("1", "2"):
@@ -99,12 +141,14 @@ def change_rules(declared: FlowDeclaration, spark: FrameSession, sequence: Query
     return AutoCdc(keys, sequence)
 
 
-def source_query(name: Any, spark: FrameSession, at: SourceLocation, streaming: bool) -> Query:
+def _source_query(
+    name: Any, spark: FrameSession, at: SourceLocation, *added: tree.Expression, streaming: bool
+) -> Query:
     if not isinstance(name, str):
         raise DefinitionError("source is the name of a table or a view.", at)
     parts = name_parts(name.strip(), at)
     table = spark.view(parts) or tree.TableReference(at, parts, streaming)
-    return spark.describe(tree.Select(at, (tree.Star(at),), table))
+    return spark.describe(tree.Select(at, (tree.Star(at), *added), table))
 
 
 def _syntax(value: Any, spark: FrameSession, at: SourceLocation) -> tree.Expression:

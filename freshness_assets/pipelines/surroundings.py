@@ -6,12 +6,27 @@ from types import ModuleType
 from typing import Any, NoReturn
 
 import pyspark
-from pyspark.sql import SparkSession
+from pyspark import sql
+from pyspark.sql import SparkSession, functions, types
 from pyspark.sql.connect import session as connect
 
 from freshness_assets.dataframes.session import FrameSession
 from freshness_assets.problems import DefinitionError
 from freshness_assets.workflows.notebooks.dbutils import DbUtils
+
+# `from pyspark.sql.functions import *` brings these in the releases that Databricks runs.
+_ONCE_EXPORTED = [
+    *(
+        "countDistinct",
+        "sumDistinct",
+        "approxCountDistinct",
+        "bitwiseNOT",
+        "toDegrees",
+        "toRadians",
+    ),
+    *("shiftLeft", "shiftRight", "shiftRightUnsigned"),
+    *("Column", "DataFrame", "ArrayType", "DataType", "StringType", "StructType"),
+]
 
 
 class _Absent:
@@ -35,6 +50,9 @@ def provide_modules(spark: FrameSession, dbutils: DbUtils) -> dict[str, Any]:
     sys.modules["dlt"] = sys.modules["pyspark.pipelines"] = vars(pyspark)["pipelines"] = api
     for builder in (SparkSession.Builder, connect.SparkSession.Builder):
         builder.getOrCreate = lambda _: spark  # type: ignore[method-assign,assignment]
+    functions.__all__ += _ONCE_EXPORTED
+    vars(functions).update({name: getattr(sql, name) for name in ("Column", "DataFrame")})
+    vars(functions).update({n: getattr(types, n) for n in _ONCE_EXPORTED if hasattr(types, n)})
     given = {"spark": spark, "dbutils": dbutils, "display": _skip, "displayHTML": _skip}
     # The real modules would look for a workspace to connect to.
     _module("databricks.sdk.runtime", **given)

@@ -14,6 +14,7 @@ from freshness_assets.refresh.attempt import RefreshAttempt, Write
 from freshness_assets.refresh.due import Standing, find_standing
 from freshness_assets.refresh.record import Record, new_token
 from freshness_assets.refresh.startup import start_up
+from freshness_assets.refresh.streams.sinks import delivered
 from freshness_assets.scheduling.staleness import earliest
 from freshness_assets.tables.ownership import owner_of
 from freshness_assets.tables.snapshot import Snapshot
@@ -55,6 +56,8 @@ def refresh_once(
     `named` is set when a person chose this very dataset.
     """
     now = datetime.now(UTC)
+    if dataset.sink and target:
+        target = delivered(graph, dataset, target)
     standing = find_standing(graph, dataset, target, sources, now, thorough=asked)
     if not asked and not standing.staleness and graph.inputs(dataset.name).files:
         # The sensor may have seen a loaded file change, which a quick look would not find.
@@ -62,7 +65,9 @@ def refresh_once(
     staleness, record = standing.staleness, standing.record
     _protect_rows(dataset, standing, full, named)
     recompute = _recompute_reason(standing, full, asked)
-    if target and record and not staleness and not recompute:
+    # Only a look can tell whether there is a new snapshot.
+    looks = asked and any(flow.snapshots for flow in dataset.flows)
+    if target and record and not staleness and not recompute and not looks:
         if graph.settings.target and not owner_of(target):
             target = Warehouse.of(graph.settings).take_over(target)
         return Refreshed(target, record)
@@ -108,6 +113,8 @@ def refresh_once(
                 upkeep.after_commit(graph, dataset, table, record, connection)
         except FreshnessError as error:
             _log.warning("%s is refreshed, and its upkeep is put off: %s", dataset.name, error)
+    if dataset.sink:
+        table = delivered(graph, dataset, table, restart=full)
     return Refreshed(table, record, write, origin, startup)
 
 

@@ -71,6 +71,9 @@ def find_standing(
     for name in feeding_tables(graph, dataset):
         if name in record.sources and name in sources:
             found.append(_source_change(sources[name], record.sources[name], record))
+    if dataset.sink and target.files:
+        since = record.started_at
+        found.append(Staleness("source", "its last batch is yet to be delivered", since, since))
     if record.description != description_hash(dataset):
         found.append(Staleness("described", "its comments or properties were edited"))
     return Standing(target, record, _combined([s for s in found if s]), files)
@@ -79,7 +82,7 @@ def find_standing(
 def feeding_tables(graph: Graph, dataset: Dataset) -> tuple[TableName, ...]:
     """The tables whose changes make `dataset` due: not those that a stream merely joins to."""
     inputs = graph.inputs(dataset.name)
-    if dataset.kind is not Kind.STREAMING_TABLE:
+    if dataset.kind is not Kind.STREAMING_TABLE or any(flow.snapshots for flow in dataset.flows):
         return inputs.tables
     streamed: set[object] = set()
     pending = [flow.query for flow in dataset.flows if not flow.once]

@@ -8,9 +8,7 @@ import pytest
 
 from tests.dataframes.frames import in_order, table_of
 
-PROJECTS = [
-    p for p in sorted((Path(__file__).parent / "projects").iterdir()) if "snap" not in p.name
-]
+PROJECTS = sorted((Path(__file__).parent / "projects").iterdir())
 
 
 @pytest.mark.parametrize("folder", PROJECTS, ids=lambda folder: folder.name)

@@ -2,7 +2,7 @@
 
 import uuid
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from freshness_assets.commands.dml.copy_history import keeping_in_step
 from freshness_assets.commands.results import Result
@@ -36,6 +36,8 @@ class DmlContext:
     resolve_table: TableResolver
     describe_query: Callable[[str, SourceLocation], Query]
     open_catalog: Callable[[], ProjectCatalog]
+    transactions: Mapping[str, int] = field(default_factory=dict)
+    """The versions of applications that the statement's commit records."""
 
 
 @dataclass(frozen=True)
@@ -126,6 +128,8 @@ class StatementAttempt:
         return int(rows[0][0])
 
     def commit(self, name: TableName, base: Snapshot | None, transaction: Transaction) -> Snapshot:
+        versions = {**transaction.transactions, **self.context.transactions}
+        transaction = replace(transaction, transactions=versions)
         try:
             return self.warehouse.commit(name, base, keeping_in_step(base, transaction))
         except (CommitConflict, DefinitionError):

@@ -50,7 +50,8 @@ def bind_call(call: tree.Call, binder: Binder) -> Scalar:
         return _special_form(call, binder)
     written = stars.expanded(call.arguments, binder)
     given = [
-        _argument(node, binder, library.takes_lambda(name, n)) for n, node in enumerate(written)
+        _argument(naming.unaliased(node), binder, library.takes_lambda(name, n))
+        for n, node in enumerate(written)
     ]
     if name == "arrays_zip":
         names = [naming.own_name(node) or str(n) for n, node in enumerate(written)]

@@ -48,6 +48,8 @@ def _source(relation: tree.Relation, env: Environment) -> PlannedRelation:
     match relation:
         case tree.TableReference() | tree.TableCall() if read := file_read(relation):
             return _files(read, is_stream(relation), relation, env)
+        case frame_tree.VersionedTable():
+            return _versioned(relation, env)
         case tree.TableReference():
             return _table(relation, env)
         case tree.TableCall():
@@ -105,6 +107,16 @@ def _table(table: tree.TableReference, env: Environment) -> PlannedRelation:
     if table.skip_change_commits and not table.streaming:
         raise DefinitionError("skipChangeCommits applies only to a table read with STREAM.")
     return PlannedRelation.of(views.streamed(node, table) if table.streaming else node, qualifier)
+
+
+def _versioned(table: frame_tree.VersionedTable, env: Environment) -> PlannedRelation:
+    name = env.query.tables[table_key(table)]
+    if env.catalog.view(name):
+        raise DefinitionError(f"{name} is a view, which has neither versions nor a change feed.")
+    feed = [env.column(f.name, f.type) for f in plan.FEED_COLUMNS if table.change_feed]
+    columns = (*_scan(name, table, env).columns, *feed)
+    options = table.skip_change_commits, table.change_feed, table.start
+    return PlannedRelation.of(plan.VersionedScan(columns, name, True, *options), name.parts)
 
 
 def _table_function(source: tree.TableCall, env: Environment) -> PlannedRelation:

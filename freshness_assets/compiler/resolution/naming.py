@@ -1,5 +1,6 @@
 """The names that Spark gives to columns without an alias."""
 
+import math
 from collections.abc import Iterable
 from decimal import Decimal
 
@@ -7,6 +8,7 @@ from freshness_assets.compiler import frame_tree, tree
 from freshness_assets.compiler.resolution.scopes import Resolved
 from freshness_assets.definitions import types as t
 from freshness_assets.problems import DefinitionError
+from freshness_assets.secrets import redacted
 
 _TEMPLATES = {
     "not": "(NOT {})",
@@ -33,7 +35,20 @@ _DEFAULT_ARGUMENTS = {
     "substring": ("", "", "2147483647"),
     "regexp_replace": ("", "", "", "1"),
     "regexp_extract": ("", "", "1"),
+    "substr": ("", "", "2147483647"),
+    "string_agg": ("", "NULL"),
+    "position": ("", "", "1"),
 }
+_IN_CAPITALS = (
+    *("acos", "acosh", "asin", "asinh", "atan", "atan2", "atanh", "cos", "cosh", "cot", "csc"),
+    *("sec", "sin", "sinh", "tan", "tanh", "degrees", "radians", "hypot", "e", "pi", "signum"),
+    *("cbrt", "sqrt", "exp", "expm1", "log", "log10", "log1p", "log2", "power", "ceil", "floor"),
+    *("regexp", "regexp_like"),
+)
+# Their schemas and options are left out.
+_OF_FIRST_ARGUMENT = ("from_json", "to_json", "from_csv", "to_csv")
+_TRIMMED_SIDES = {"trim": "BOTH", "ltrim": "LEADING", "rtrim": "TRAILING"}
+_VARIABLE = "namedlambdavariable()"
 
 
 def unaliased(item: tree.Expression) -> tree.Expression:
@@ -114,12 +129,21 @@ def _text(node: tree.Expression) -> str:
             change = f"WithField({_text(new)})" if new else "dropfield()"
             return f"update_fields({_text(value)}, {change})"
         case tree.Lambda():
-            return f"lambdafunction({_text(node.body)}, {', '.join(node.parameters)})"
+            return _lambda(node)
         case tree.Subquery(kind="in"):
             return f"({_listed(node.probe)} IN (listquery()))"
         case tree.Subquery():
             return "exists()" if node.kind == "exists" else "scalarsubquery()"
     return own_name(node) or "1"
+
+
+def _lambda(function: tree.Lambda) -> str:
+    def unnamed(node: tree.Syntax) -> tree.Syntax | None:
+        is_variable = isinstance(node, tree.Name) and node.parts[0] in function.parameters
+        return tree.Name(node.at, (_VARIABLE,)) if is_variable else None
+
+    body = _text(frame_tree.rewritten(function.body, unnamed))
+    return f"lambdafunction({', '.join([body, *(_VARIABLE for _ in function.parameters)])})"
 
 
 def _literal(value: object) -> str:
@@ -130,9 +154,11 @@ def _literal(value: object) -> str:
             return str(value).lower()
         case bytes():
             return f"X'{value.hex().upper()}'"
+        case float() if not math.isfinite(value):
+            return str(Decimal(value))
         case Decimal():
             return f"{value:f}"
-    return str(value)
+    return redacted(str(value))
 
 
 def _operation(operator: str, operands: list[str]) -> str:
@@ -152,7 +178,13 @@ def _operation(operator: str, operands: list[str]) -> str:
 def _call(call: tree.Call) -> str:
     arguments = [_text(argument) for argument in call.arguments]
     arguments += _DEFAULT_ARGUMENTS.get(call.name, ())[len(arguments) :]
-    text = f"{call.name}({'DISTINCT ' * call.distinct}{', '.join(arguments)})"
+    if call.name in _TRIMMED_SIDES and len(arguments) == 2:
+        return f"TRIM({_TRIMMED_SIDES[call.name]} {arguments[0]} FROM {arguments[1]})"
+    if call.name in _OF_FIRST_ARGUMENT:
+        arguments = arguments[:1]
+    is_scaled = call.name in ("ceil", "floor") and len(arguments) == 2
+    name = call.name.upper() if call.name in _IN_CAPITALS and not is_scaled else call.name
+    text = f"{name}({'DISTINCT ' * call.distinct}{', '.join(arguments)})"
     if call.name == "if":
         text = f"(IF{text[2:]})"
     if call.where:

@@ -5,6 +5,7 @@ from typing import Any
 
 from freshness_assets.compiler.analysis import analyze
 from freshness_assets.compiler.render import render
+from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.queries import Query
 from freshness_assets.definitions.types import Field
@@ -49,11 +50,17 @@ class Answers:
         if self.within:
             tables = {key: self.within.tables.get(key, name) for key, name in tables.items()}
             functions |= self.within.functions
-        functions = {key: name for key, name in functions.items() if name in graph.functions}
+        query = with_known_functions(replace(query, tables=tables, functions=functions), graph)
         with explaining_errors(query.origin):
-            node = analyze(replace(query, tables=tables, functions=functions), self.catalog)
+            node = analyze(query, self.catalog)
             schema = tuple(Field(column.name, column.type) for column in node.columns)
             if question.kind == "schema":
                 return schema
             rows = self.catalog.connection.sql(render(node, self.catalog.rows)).to_arrow_table()
         return schema, rows.rename_columns([column.name for column in schema])
+
+
+def with_known_functions(query: Query, graph: Graph) -> Query:
+    """The interpreter takes every call for one of the project's functions, as it knows none."""
+    known = {key: name for key, name in query.functions.items() if name in graph.functions}
+    return replace(query, functions=known)

@@ -2,6 +2,7 @@
 
 import threading
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -9,14 +10,16 @@ from freshness_assets.compiler import tree
 from freshness_assets.compiler.references import syntax_of
 from freshness_assets.definitions.queries import Query
 from freshness_assets.loading.python import interpreter
-from freshness_assets.loading.python.answers import Answers
+from freshness_assets.loading.python.answers import Answers, with_known_functions
 from freshness_assets.loading.python.messages import (
     FrameRequest,
     PipelineCode,
     Question,
+    SnapshotRequest,
     UdfRequest,
 )
 from freshness_assets.problems import DefinitionError, Problem
+from freshness_assets.refresh.schemas import Unknown
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -50,6 +53,32 @@ class FrameFunction:
             )
         self._last = answers.given, syntax_of(frame)
         return self._last[1]
+
+
+@dataclass(frozen=True)
+class SnapshotFunction:
+    """The `following` of `Snapshots`. The calls of one refresh share a run of the code."""
+
+    code: PipelineCode
+    key: str
+
+    def __call__(self, catalog: Any, latest: Any) -> Iterator[tuple[Query, Any]]:
+        topic = object()
+        while True:
+            found = self._after(latest, catalog, topic)
+            if found is None:
+                return
+            query, latest = found
+            yield with_known_functions(query, catalog.graph), latest
+
+    def _after(self, latest: Any, catalog: Any, topic: object) -> tuple[Query, Any] | None:
+        request = SnapshotRequest(self.code, self.key, latest)
+        return interpreter.ask(lambda _: request, Answers(catalog), topic)
+
+
+def unknown_columns(catalog: Any, query: Query) -> tree.Relation:
+    """The `build` of a flow of snapshots, whose columns are known only once one has come."""
+    raise Unknown
 
 
 # DuckDB calls from all its threads, and each would start an interpreter of its own.

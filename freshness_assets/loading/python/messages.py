@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
+from freshness_assets.definitions.datasets import SinkBatch
 from freshness_assets.definitions.jobs import Pipeline
 from freshness_assets.definitions.names import TableName
-from freshness_assets.definitions.queries import Query
 from freshness_assets.definitions.settings import Settings
 from freshness_assets.loading.ddl.files import SqlFile
 from freshness_assets.problems import DefinitionError, Problem
@@ -65,6 +65,24 @@ class FrameRequest:
 
 
 @dataclass(frozen=True)
+class SnapshotRequest:
+    """Gives the snapshot after the version `latest` and its version, or else None."""
+
+    code: PipelineCode
+    key: str
+    latest: Any
+
+
+@dataclass(frozen=True)
+class BatchRequest:
+    """Call the function of a `foreach_batch_sink`."""
+
+    code: PipelineCode
+    key: str
+    batch: SinkBatch
+
+
+@dataclass(frozen=True)
 class UdfRequest:
     """Gives what `frame_tree.Udf.run` does. The pickled function is sent only the first time."""
 
@@ -78,8 +96,9 @@ class UdfRequest:
 class Question:
     """From the interpreter. The answer is a value, or the `Problem` that prevents one."""
 
-    kind: Literal["schema", "rows", "exists"]
-    about: Query | TableName
+    kind: Literal["schema", "rows", "exists", "execute"]
+    about: Any
+    """A `Query`, or for the last two kinds a `TableName`, and a statement or a write."""
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from freshness_assets.problems import DefinitionError, FreshnessError
 from freshness_assets.refresh.attempt import RefreshAttempt, Write
 from freshness_assets.refresh.commit import restate
 from freshness_assets.refresh.streams.cdc.changes import apply_changes
+from freshness_assets.refresh.streams.cdc.snapshots import NoSnapshotYet
 from freshness_assets.refresh.streams.flows import FlowBatch, plan_flow
 from freshness_assets.refresh.streams.inserts import insert_rows
 from freshness_assets.refresh.streams.landed import LandedBatch
@@ -123,8 +124,11 @@ def _plan(
             if landed[flow.name].chosen:
                 raise
             waiting = waiting or error
-        else:
+            continue
+        try:
             batches.append(plan_flow(attempt, flow, landed[flow.name], state.flows.get(flow.name)))
+        except NoSnapshotYet as error:
+            waiting = waiting or error
     return batches, waiting
 
 

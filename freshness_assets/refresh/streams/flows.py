@@ -1,10 +1,10 @@
 """One flow's share of a refresh: its plan, and the new rows behind each of its streams."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from freshness_assets.compiler.analysis import analyze
-from freshness_assets.compiler.plan import Node, Scan
+from freshness_assets.compiler.plan import Node, Scan, VersionedScan
 from freshness_assets.compiler.traversal import walk
 from freshness_assets.definitions.datasets import Flow
 from freshness_assets.definitions.names import TableName
@@ -15,6 +15,9 @@ from freshness_assets.problems import DefinitionError
 from freshness_assets.refresh.attempt import RefreshAttempt
 from freshness_assets.refresh.streams.appended import Appended, appended_rows
 from freshness_assets.refresh.streams.catalog import FlowCatalog
+from freshness_assets.refresh.streams.cdc.snapshots import snapshot_events
+from freshness_assets.refresh.streams.change_feed import versioned_rows
+from freshness_assets.refresh.streams.first_seen import SeenKeys
 from freshness_assets.refresh.streams.landed import LandedBatch
 from freshness_assets.refresh.streams.state import FlowState
 from freshness_assets.refresh.streams.streamable import check_streamable
@@ -35,14 +38,20 @@ class FlowBatch:
     """The tables in which the flow has a position."""
     new_tables: tuple[TableName, ...]
     """Those of `sources` that it reads from their start."""
+    deduplicated: Mapping[Scan, Sql] = field(default_factory=dict)
+    """The rows behind the scans that stand for `dropDuplicates`."""
+    snapshots: str = ""
+    """Those that it takes in, if they change anything."""
 
     @property
     def has_input(self) -> bool:
         rows = any(not appended.is_empty for appended in self.appended.values())
-        return self.is_first or rows or bool(self.landed.chosen)
+        return self.is_first or rows or bool(self.landed.chosen or self.snapshots)
 
     def scan(self, node: Scan) -> Sql:
         """This batch for a stream, and all the rows of anything else."""
+        if node in self.deduplicated:
+            return self.deduplicated[node]
         if node in self.appended:
             return self.appended[node].rows
         if not isinstance(node.source, FileRead) or node.source not in self.catalog.opened:
@@ -59,6 +68,7 @@ class FlowBatch:
     def taken(self) -> list[str]:
         """What the batch is made of, for the reason that a refresh gives."""
         parts = [appended.summary for appended in self.appended.values() if appended.summary]
+        parts += filter(None, [self.snapshots])
         if files := len(self.landed.chosen) - len(self.landed.unreadable):
             parts.append(f"{files:,} new {'file' if files == 1 else 'files'}")
         return parts or ([f"the flow {self.flow.name}"] if self.flow.once else [])
@@ -70,6 +80,11 @@ def plan_flow(
     """`landed` is open."""
     state = earlier or FlowState()
     catalog = FlowCatalog(attempt, landed.opened)
+    if flow.snapshots:
+        events = snapshot_events(attempt, flow, state.snapshot)
+        state = replace(state, snapshot=events.latest)
+        batch = FlowBatch(flow, events.node, catalog, landed, {}, state, earlier is None, {}, ())
+        return replace(batch, snapshots=events.summary)
     node = analyze(flow.query, catalog)
     check_streamable(flow, node)
     appended, sources, new_tables, positions = {}, {}, [], dict(state.tables)
@@ -82,7 +97,8 @@ def plan_flow(
             position = state.tables.get(key)
             new_tables += [] if position else [scan.source]
             if scan.streaming:
-                appended[scan] = appended_rows(attempt, scan, source, position)
+                read = versioned_rows if isinstance(scan, VersionedScan) else appended_rows
+                appended[scan] = read(attempt, scan, source, position)
             positions.pop(key, None)
             positions[str(scan.source)] = [source.id, source.version]
         elif not scan.streaming:
@@ -94,9 +110,22 @@ def plan_flow(
         outlived=state.outlived or next((a.outlived for a in appended.values() if a.outlived), ""),
     )
     is_first = earlier is None
-    return FlowBatch(
+    batch = FlowBatch(
         flow, node, catalog, landed, appended, state, is_first, sources, tuple(new_tables)
     )
+    return batch if flow.once else _without_duplicates(attempt, batch)
+
+
+def _without_duplicates(attempt: RefreshAttempt, batch: FlowBatch) -> FlowBatch:
+    saved = None if batch.is_first else batch.state.seen_keys
+    seen = SeenKeys(attempt, batch.flow, saved, batch.scan)
+    node = seen.applied(batch.node)
+    state = replace(
+        batch.state,
+        seen_keys=[store.to_json() for store in seen.stores],
+        seen_files=[path for store in seen.stores for path in store.paths],
+    )
+    return replace(batch, node=node, state=state, deduplicated=seen.fresh)
 
 
 def _position_key(state: FlowState, name: TableName, source: Snapshot) -> str:

@@ -33,6 +33,11 @@ class FlowState:
     folded: Any = None
     """The state of its aggregates, windows and joins, with the query that it was made by."""
     folded_files: list[str] = field(default_factory=list)
+    seen_keys: list[Any] = field(default_factory=list)
+    """A store of keys for each `dropDuplicates`."""
+    seen_files: list[str] = field(default_factory=list)
+    snapshot: list[Any] | None = None
+    """The version of the last snapshot that it applied."""
     query: list[str] = field(default_factory=list)
     """Hashes of the query's text and of its fingerprint, by which a renamed flow is known."""
     retired: bool = False
@@ -92,6 +97,7 @@ class StreamState:
     def files(self) -> tuple[str, ...]:
         names = [name for flow in self.flows.values() for name, _ in flow.ledger]
         names += [name for flow in self.flows.values() for name in flow.folded_files]
+        names += [name for flow in self.flows.values() for name in flow.seen_files]
         if self.cdc:
             names += self.cdc.get("files", ())
             names += [name for name, _ in self.cdc.get("segments", ())]  # Format 1.

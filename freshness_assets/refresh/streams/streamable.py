@@ -14,7 +14,7 @@ def stream_scans(node: plan.Node) -> list[plan.Scan]:
 
 def check_streamable(flow: Flow, root: plan.Node) -> None:
     """Refuse a query whose result cannot be kept up batch by batch."""
-    if flow.once:
+    if flow.once or flow.snapshots:
         return
     if not stream_scans(root):
         raise DefinitionError(
@@ -32,6 +32,16 @@ def _unstreamable(node: plan.Node, streams: list[bool], flow: Flow) -> str | Non
     if not any(streams):
         return None
     match node:
+        case plan.FirstSeen(input=below):
+            if any(_combines_rows(inner) for inner in walk(below)):
+                return (
+                    f"dropDuplicates after a grouping, a limit or a join of streams.\n{_USE_A_VIEW}"
+                )
+        case _ if flow.into_sink and _combines_rows(node):
+            return (
+                "a grouping, a limit or a join of streams in a sink, which cannot take rows back."
+                f"\n{_USE_A_VIEW}"
+            )
         case plan.Join() if all(streams):
             return f"AUTO CDC from a join of two streams.\n{_USE_A_VIEW}" if flow.cdc else None
         case plan.Join(kind="full"):
@@ -58,3 +68,13 @@ def _unstreamable(node: plan.Node, streams: list[bool], flow: Flow) -> str | Non
                 "Give it the events as they are: it drops repeated ones itself."
             )
     return None
+
+
+def _combines_rows(node: plan.Node) -> bool:
+    streams = [bool(stream_scans(below)) for below in node.inputs]
+    match node:
+        case plan.FirstSeen():
+            return False
+        case plan.Aggregate() | plan.Window() | plan.Sort(limit=int()):
+            return any(streams)
+    return isinstance(node, plan.Join) and all(streams)

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import reduce
 from typing import TypeVar
 
 from freshness_assets.compiler import frame_tree, tree
-from freshness_assets.compiler.frame_tree import FrameName, rewritten
+from freshness_assets.compiler.frame_tree import FrameName, rewritten, with_children_rewritten
 from freshness_assets.compiler.functions import subscripts
 from freshness_assets.compiler.references import walk
 from freshness_assets.compiler.resolution.dataframes.state import PlannedFrame
@@ -29,27 +30,35 @@ def settled(syntax: T, frame: PlannedFrame, *, looks_back: bool = False) -> T:
                 return with_outer_names(node, frame)
             case FrameName() if node.frame in frame.marks:
                 return _of_frame(node, frame)
+            case tree.Name(parts=(word,)) if word.lower().startswith("current_") and scope.find(
+                node
+            ):
+                return resolved(node, scope)  # It would be named as the function is.
             case tree.Name() if looks_back and not scope.find(node):
                 earlier = (resolved(node, Scope(group)) for group in frame.dropped)
                 return next(filter(None, earlier), node)
             case tree.Member(value=tree.Name() as name) if _is_map(name, scope):
                 key = tree.Literal(node.at, node.name, t.STRING)
                 return tree.Subscript(node.at, rewritten(name, change), key)
-            case tree.Call() if any(isinstance(a, frame_tree.FrameStar) for a in node.arguments):
-                arguments = tuple(select_list(node.arguments, frame))
-                return tree.Call(node.at, node.parts, arguments, distinct=node.distinct)
+            case tree.Call(parts=("monotonically_increasing_id",)):
+                return replace(node, over=tree.WindowSpec(node.at, order=frame.orderings(node.at)))
+            case tree.Call() if node.name != "count" and any(map(_is_every_column, node.arguments)):
+                bare = with_children_rewritten(replace(node, arguments=()), change)
+                return replace(bare, arguments=tuple(select_list(node.arguments, frame)))
         return None
 
     return rewritten(syntax, change)
 
 
 def select_list(items: Iterable[tree.Expression], frame: PlannedFrame) -> list[tree.Expression]:
-    """The settled items, with `df["*"]` and `colRegex` written out."""
+    """The settled items, with `*` and `colRegex` written out."""
     found: list[tree.Expression] = []
     for item in items:
         if isinstance(item, frame_tree.FrameStar) and item.frame in frame.marks:
             seen = frame.as_seen_in(item.frame).visible
             found += [Resolved(item.at, entry.name, entry.value) for entry in seen]
+        elif _is_every_column(item):
+            found += [entry.syntax(item.at) for entry in frame.visible]
         elif isinstance(item, frame_tree.MatchingColumns):
             pattern = re.compile(item.pattern, re.IGNORECASE)
             found += [e.syntax(item.at) for e in frame.visible if pattern.fullmatch(e.name)]
@@ -97,6 +106,10 @@ def _of_frame(name: FrameName, frame: PlannedFrame) -> tree.Expression:
             name.at,
         )
     return resolved(name, scope) or name
+
+
+def _is_every_column(node: tree.Expression) -> bool:
+    return isinstance(node, tree.Star) and not node.qualifier and not node.excluded
 
 
 def _is_map(name: tree.Name, scope: Scope) -> bool:
