@@ -33,6 +33,7 @@ TABLE_STATEMENTS: dict[str, Callable[[Cursor, StatementAttempt], Outcome]] = {
     "TRUNCATE": updates.truncate,
     "RESTORE": maintenance.restore,
     "OPTIMIZE": maintenance.optimize,
+    "REORG": maintenance.reorganize,
     "VACUUM": maintenance.vacuum,
 }
 """Each is given the cursor after these words."""

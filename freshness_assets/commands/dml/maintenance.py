@@ -1,8 +1,9 @@
-"""RESTORE, OPTIMIZE and VACUUM."""
+"""RESTORE, OPTIMIZE, REORG and VACUUM."""
 
 import json
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import timedelta
 
 from freshness_assets.commands.dml import grammar
@@ -21,10 +22,13 @@ from freshness_assets.tables import scan, upkeep
 from freshness_assets.tables.delta.log import DeltaSnapshot
 from freshness_assets.tables.delta.retention import FILE_RETENTION, retention_of
 from freshness_assets.tables.errors import MissingFile
+from freshness_assets.tables.removal import deleted_share
 from freshness_assets.tables.snapshot import DataFile
 from freshness_assets.tables.timeline import version_as_of
 from freshness_assets.tables.transaction import Transaction
 from freshness_assets.tables.writing import FILE_SIZE
+
+_WORTH_PURGING = 0.05
 
 
 def restore(cursor: Cursor, work: StatementAttempt) -> Outcome:
@@ -67,11 +71,35 @@ def optimize(cursor: Cursor, work: StatementAttempt) -> Outcome:
         order = grammar.one_or_more(cursor, cursor.identifier)
     cursor.finish()
     order = [grammar.column_named(name, table.schema, table.name).name for name in order]
-    chosen = files if order else _fragments(files)
+    worn = (file for file in files if deleted_share(file) > _WORTH_PURGING)
+    chosen = files if order else list(dict.fromkeys([*_fragments(files), *worn]))
+    return _rewrite(work, table, chosen, order, "OPTIMIZE")
+
+
+def reorganize(cursor: Cursor, work: StatementAttempt) -> Outcome:
+    """REORG … APPLY (PURGE) writes the files that have deletion vectors again, without them."""
+    cursor.accept("TABLE")
+    table = _stored(cursor, work)
+    files = table.files
+    if cursor.accept("WHERE"):
+        files = _files_with(work, table, grammar.expression_text(cursor, "APPLY"))
+    for word in ("APPLY", "(", "PURGE", ")"):
+        cursor.expect(word)
+    cursor.finish()
+    return _rewrite(work, table, [file for file in files if file.deletion_vector], (), "REORG")
+
+
+def _rewrite(
+    work: StatementAttempt,
+    table: DeltaSnapshot,
+    chosen: Sequence[DataFile],
+    order: Sequence[str],
+    operation: str,
+) -> Outcome:
     added: Sequence[DataFile] = ()
     if chosen:
         transaction = upkeep.rewrite(work.connection, table, chosen, order)
-        work.commit(table.name, table, transaction)
+        work.commit(table.name, table, replace(transaction, operation=operation))
         added = transaction.added
     counts = {"num_files_removed": len(chosen), "num_files_added": len(added)}
     return Outcome(f"Rewrote {len(chosen):,} files of {table.name} as {len(added):,}.", counts)
@@ -124,7 +152,7 @@ def _hours(cursor: Cursor) -> float:
 
 
 def _stored(cursor: Cursor, work: StatementAttempt) -> DeltaSnapshot:
-    """Neither statement changes a row, so both may be used on a dataset."""
+    """These statements change no row, so they may be used on a dataset."""
     name = work.table_name(cursor)
     if work.view(name):
         raise DefinitionError(f"{name} is a plain view, which has no files.")
