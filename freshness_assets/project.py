@@ -60,9 +60,8 @@ class Project:
 
     def sql(self, text: str, parameters: Mapping[str, object] | None = None) -> "polars.DataFrame":
         """Run Databricks SQL, as `freshness sql` does. `parameters` fill its `:name` markers."""
-        import polars
-
         from freshness_assets.commands.execute import execute
+        from freshness_assets.commands.polars_rows import to_polars
 
         graph = load_graph(self.folder, self.target)
-        return polars.DataFrame(execute(graph, text, parameters, Cause(detail="Project.sql")).rows)
+        return to_polars(execute(graph, text, parameters, Cause(detail="Project.sql")))

@@ -11,7 +11,7 @@ from freshness_assets.definitions.datasets import Dataset
 from freshness_assets.loading.check import check_project
 from freshness_assets.loading.ddl.alterations import kind_in_words
 from freshness_assets.loading.ddl.triggers import describe_trigger
-from freshness_assets.loading.project import load_project
+from freshness_assets.loading.project import in_order, load_project
 from freshness_assets.problems import DefinitionError, Problem
 
 
@@ -29,12 +29,16 @@ def command(
     logs. A source that does not exist yet, or is in an object store, is a warning.
     Exits with 2 if there is an error.
     """
+    from freshness_assets.commands.check import check_scripts
+
     datasets: list[Dataset] = []
     jobs: list[str] = []
     try:
         with progress("Checking"):
             loaded = load_project(project, target)
-            problems: Sequence[Problem] = check_project(loaded, databricks)
+            problems: Sequence[Problem] = in_order(
+                (*check_project(loaded, databricks), *check_scripts(loaded.graph))
+            )
         datasets = [loaded.parsed[name] for name in sorted(loaded.parsed)]
         jobs = list(loaded.graph.jobs)
     except DefinitionError as error:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+from freshness_assets.commands.information_schema import information_table
 from freshness_assets.commands.results import Result
 from freshness_assets.commands.system_tables import SYSTEM_TABLES, events
 from freshness_assets.compiler.plan import Scan
@@ -44,7 +45,9 @@ class QueryCatalog(ProjectCatalog):
 
     def schema(self, source: TableName | FileRead, origin: SourceLocation) -> Schema:
         if source not in self._computed and isinstance(source, TableName):
-            if source.catalog == "system":
+            if source.schema == "information_schema":
+                self._computed[source] = information_table(self.graph, source, origin)
+            elif source.catalog == "system":
                 self._computed[source] = system_table(self.graph, source, origin)
             elif owner := self._dropped_from(source, origin):
                 return dropped_schema(owner)

@@ -3,24 +3,50 @@
 from collections.abc import Container
 from dataclasses import dataclass, field, replace
 
+from freshness_assets.compiler.parsing.cursor import Cursor
+from freshness_assets.compiler.parsing.tokens import name_value
 from freshness_assets.definitions.datasets import Dataset
 from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.names import TableName
-from freshness_assets.definitions.queries import SqlFunction
+from freshness_assets.definitions.queries import Query, SqlFunction
+from freshness_assets.definitions.types import DataType
 from freshness_assets.history.entries import Cause, RefreshResult
+from freshness_assets.loading.ddl.parameters import SqlConstant
+from freshness_assets.loading.ddl.scripts import Statement
 from freshness_assets.loading.ddl.session import SqlSession
 from freshness_assets.problems import SourceLocation
 from freshness_assets.tables.warehouse import Warehouse
 
 TEMPORARY = ("system", "session")
+_TAKE_CONSTANTS = ("IDENTIFIER (", "READ_FILES (")
+
+
+@dataclass(frozen=True)
+class Variable:
+    """`default` is an expression, which is computed anew each time that it is assigned."""
+
+    type: DataType
+    default: str
+    value: SqlConstant
 
 
 @dataclass
 class ScriptSession(SqlSession):
-    """Unlike a file's session, it knows which temporary views and functions exist."""
+    """Unlike a file's session, it knows which temporary views, functions and variables exist."""
 
     views: dict[TableName, Dataset] = field(default_factory=dict)
     functions: Container[TableName] = ()
+    variables: dict[str, Variable] = field(default_factory=dict)
+
+    def open(self, statement: Statement) -> Cursor:
+        text = self._with_constants(statement) if self.variables else statement.text
+        return super().open(replace(statement, text=text))
+
+    def query(self, text: str, origin: SourceLocation) -> Query:
+        return replace(super().query(text, origin), variable=self._value)
+
+    def expression(self, text: str, origin: SourceLocation) -> Query:
+        return replace(super().expression(text, origin), variable=self._value)
 
     def name(self, parts: tuple[str, ...], origin: SourceLocation | None = None) -> TableName:
         temporary = TableName(*TEMPORARY, parts[0].lower())
@@ -32,6 +58,25 @@ class ScriptSession(SqlSession):
         temporary = TableName(*TEMPORARY, parts[0].lower()) if len(parts) == 1 else None
         candidates = (temporary, super().function(parts, origin))
         return next((name for name in candidates if name in self.functions), None)
+
+    def _value(self, name: str) -> str | None:
+        return self.variables[name].value if name in self.variables else None
+
+    def _with_constants(self, statement: Statement) -> str:
+        """Puts variables' values where they are needed before any column is known."""
+        cursor, pieces, position, end = Cursor(statement.text, statement.origin), [], 0, 0
+        while not cursor.done:
+            if cursor.position >= end and cursor.at(*_TAKE_CONSTANTS):
+                end = cursor.position + cursor.after_parentheses(1)
+            first, may_be_variable = cursor.peek(), cursor.position < end and cursor.key(-1) != ":"
+            if may_be_variable:
+                cursor.accept("SYSTEM . SESSION .", "SESSION .")
+            token = cursor.take()
+            value = self._value(name_value(token).lower()) if may_be_variable else None
+            if value and not cursor.at("(", "=>", "."):
+                pieces += [cursor.text[position : first.start], value]
+                position = token.end
+        return "".join(pieces) + cursor.text[position:]
 
 
 @dataclass

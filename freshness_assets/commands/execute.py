@@ -4,17 +4,19 @@ from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
-from freshness_assets.commands import show
+from freshness_assets.commands import show, variables
 from freshness_assets.commands.catalog import QueryCatalog
 from freshness_assets.commands.context import ScriptContext, ScriptSession
 from freshness_assets.commands.describe import run_describe
 from freshness_assets.commands.dml import dispatch
 from freshness_assets.commands.edits import change, create
 from freshness_assets.commands.explain import run_explain
-from freshness_assets.commands.namespaces import create_namespace
+from freshness_assets.commands.inert import run_analyze, why_inert
+from freshness_assets.commands.namespaces import alter_namespace, create_namespace, drop_namespace
 from freshness_assets.commands.queries import run_query
 from freshness_assets.commands.refresh import run_refresh
 from freshness_assets.commands.results import Result, tabulate
+from freshness_assets.commands.undrop import run_undrop
 from freshness_assets.compiler.parsing.cursor import Cursor
 from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.names import TableName
@@ -27,6 +29,8 @@ from freshness_assets.problems import DefinitionError, Problem, SourceLocation
 Command = Callable[[Cursor, ScriptContext], Result]
 
 _TYPED = SourceLocation("<sql>")
+_QUERIES = ("SELECT", "WITH", "VALUES", "TABLE", "FROM", "(")
+_ALTER_NAMESPACE = ("ALTER CATALOG", "ALTER SCHEMA", "ALTER DATABASE")
 _VERBS = (
     *("SELECT", "CREATE", "ALTER", "DROP", "REFRESH", "INSERT", "UPDATE", "DELETE", "MERGE"),
     *("DESCRIBE", "SHOW", "EXPLAIN", "USE", "SET", "COPY INTO"),
@@ -76,8 +80,11 @@ class Executor:
             raise DefinitionError(fault.message, fault.origin)
         context = self._context
         for statement in script.statements:
-            context.session.functions = {*context.functions, *context.project.functions}
-            yield _dispatch(context.session.open(statement), context)
+            cursor = context.session.open(statement)
+            # A parameter may have brought several statements, or none.
+            for filled in _split(cursor) if "${" in statement.text else [cursor]:
+                context.session.functions = {*context.functions, *context.project.functions}
+                yield _dispatch(filled, context)
 
 
 def execute(
@@ -91,12 +98,58 @@ def execute(
     return Executor(graph, parameters, cause).run(text, origin)
 
 
-def _dispatch(cursor: Cursor, context: ScriptContext) -> Result:
+def is_query(cursor: Cursor) -> bool:
+    return bool(cursor.at(*_QUERIES)) and not changes_rows(cursor)
+
+
+def changes_rows(cursor: Cursor) -> bool:
+    """What WITH leads up to comes after the first closing bracket that nothing continues."""
+    ahead, has_ctes = cursor.fork(), cursor.at("WITH")
+    while has_ctes and not ahead.done and (ahead.key(-1) != ")" or ahead.at(",", "AS", "(", "MAX")):
+        ahead.position += ahead.after_parentheses()
+    return bool(ahead.at(*dispatch.ROW_VERBS))
+
+
+def find_command(cursor: Cursor) -> Command:
     if phrase := cursor.at(*_LONGEST_FIRST):
-        return _COMMANDS[phrase](cursor, context)
+        return _COMMANDS[phrase]
     if cursor.at(*_VERBS):
         raise cursor.error(f"{cursor.key()} {cursor.key(1)} is not supported.")
     raise cursor.unexpected(f"a supported statement ({', '.join(_VERBS)})", _VERBS)
+
+
+def _dispatch(cursor: Cursor, context: ScriptContext) -> Result:
+    origin, warning = cursor.origin, why_inert(cursor)
+    if warning is None:
+        return (_write if changes_rows(cursor) else find_command(cursor))(cursor, context)
+    if cursor.at("ANALYZE", *_ALTER_NAMESPACE):
+        find_command(cursor)(cursor, context)  # They make sure that what they name exists.
+    context.session.warn(warning, origin)
+    return Result()
+
+
+def _split(cursor: Cursor) -> list[Cursor]:
+    if cursor.done:
+        return []
+    text, origin = cursor.rest("a statement")
+    script = split_script("\n" * (origin.line - 1) + text, origin.file)
+    return [Cursor(statement.text, statement.origin) for statement in script.statements]
+
+
+def _execute_immediate(cursor: Cursor, context: ScriptContext) -> Result:
+    origin = cursor.origin
+    cursor.expect("EXECUTE IMMEDIATE")
+    statement, targets = variables.read_immediate(cursor, context)
+    inner = _split(statement)
+    if len(inner) != 1 or inner[0].at("EXECUTE IMMEDIATE"):
+        raise DefinitionError("EXECUTE IMMEDIATE runs one statement, other than itself.", origin)
+    if targets and not is_query(inner[0]):
+        raise DefinitionError("EXECUTE IMMEDIATE takes INTO only for a query.", origin)
+    result = _dispatch(inner[0], context)
+    if not targets:
+        return result
+    variables.assign_row(targets, result, origin, context)
+    return Result()
 
 
 def _use(cursor: Cursor, context: ScriptContext) -> Result:
@@ -106,7 +159,11 @@ def _use(cursor: Cursor, context: ScriptContext) -> Result:
 
 
 def _set(cursor: Cursor, context: ScriptContext) -> Result:
+    if cursor.at("SET VAR", "SET VARIABLE") and (cursor.at_name(2) or cursor.key(2) == "("):
+        return variables.set_variables(cursor, context)
     cursor.take()
+    if cursor.key(1) == "=" and (name := cursor.peek().text.lower()) in context.session.variables:
+        raise cursor.error(f"{name} is a variable.\nWrite SET VAR {name} = …")
     context.session.set(cursor)
     return Result()
 
@@ -122,14 +179,6 @@ def _drop_table(cursor: Cursor, context: ScriptContext) -> Result:
     name = context.session.read_name(ahead)
     is_defined = name in context.project.order or name in context.project.broken
     return (change.drop_definition if is_defined else _write)(cursor, context)
-
-
-def _with_ctes(cursor: Cursor, context: ScriptContext) -> Result:
-    """What WITH leads up to comes after the first closing bracket that nothing continues."""
-    ahead = cursor.fork()
-    while not ahead.done and (ahead.key(-1) != ")" or ahead.at(",", "AS", "(", "MAX")):
-        ahead.position += ahead.after_parentheses()
-    return (_write if ahead.at(*dispatch.ROW_VERBS) else _query)(cursor, context)
 
 
 def _query(cursor: Cursor, context: ScriptContext) -> Result:
@@ -173,9 +222,8 @@ _CREATIONS: dict[str, Command] = {
     **dict.fromkeys(("CATALOG", "SCHEMA", "DATABASE", "VOLUME"), create_namespace),
 }
 _COMMANDS: dict[str, Command] = {
-    **dict.fromkeys(("SELECT", "VALUES", "TABLE", "FROM", "("), _query),
-    "WITH": _with_ctes,
-    **dict.fromkeys((*dispatch.ROW_VERBS, *dispatch.TABLE_STATEMENTS), _write),
+    **dict.fromkeys(_QUERIES, _query),
+    **dict.fromkeys(dispatch.TABLE_STATEMENTS, _write),
     "CREATE": _create,
     **dict.fromkeys(("APPLY", "AUTO"), create.create_flow),
     **dict.fromkeys(("ALTER MATERIALIZED", "ALTER STREAMING", "ALTER VIEW"), change.alter_dataset),
@@ -185,6 +233,13 @@ _COMMANDS: dict[str, Command] = {
     **dict.fromkeys(("DESCRIBE", "DESC"), run_describe),
     "SHOW": show.run_show,
     "EXPLAIN": run_explain,
+    **dict.fromkeys(_ALTER_NAMESPACE, alter_namespace),
+    **dict.fromkeys(("DROP CATALOG", "DROP SCHEMA", "DROP DATABASE"), drop_namespace),
+    "UNDROP": run_undrop,
+    "ANALYZE": run_analyze,
+    "DECLARE": variables.declare,
+    **dict.fromkeys(("DROP TEMPORARY VARIABLE", "DROP TEMPORARY VAR"), variables.drop_variable),
+    "EXECUTE IMMEDIATE": _execute_immediate,
     "USE": _use,
     "SET": _set,
 }

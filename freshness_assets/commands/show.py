@@ -6,14 +6,13 @@ from fnmatch import fnmatchcase
 
 from freshness_assets.commands.context import TEMPORARY, ScriptContext
 from freshness_assets.commands.describe import find_subject
+from freshness_assets.commands.metastore import all_schemas, all_tables, volumes_in
 from freshness_assets.commands.results import Result, tabulate
-from freshness_assets.commands.system_tables import SYSTEM_TABLES
 from freshness_assets.commands.undrop import show_dropped
 from freshness_assets.compiler.parsing.cursor import Cursor
 from freshness_assets.compiler.parsing.literals import quote_name
 from freshness_assets.compiler.parsing.tokens import Lexeme
 from freshness_assets.definitions.names import TableName
-from freshness_assets.storage.paths import resolve, warehouse_location
 
 _LISTS = (
     *("TABLES", "VIEWS", "SCHEMAS", "DATABASES", "CATALOGS", "VOLUMES"),
@@ -54,22 +53,8 @@ def _read_pattern(cursor: Cursor) -> Callable[[str], bool]:
     return lambda name: any(fnmatchcase(name, choice) for choice in choices)
 
 
-def _tables(context: ScriptContext) -> set[TableName]:
-    graph = context.graph
-    hidden = {name for name, found in context.project.datasets.items() if found.private}
-    system = map(TableName.parse, SYSTEM_TABLES)
-    return {*graph.datasets, *graph.broken, *context.warehouse.names(), *system} - hidden
-
-
 def _schemas(context: ScriptContext) -> set[tuple[str, str]]:
-    settings, session = context.project.settings, context.session
-    names = (*_tables(context), *context.project.datasets, *context.project.functions)
-    found = {(name.catalog, name.schema) for name in names}
-    for root in (warehouse_location(settings), resolve(settings, "/Volumes")):
-        catalogs = (name for name in root.folders() if not name.startswith("."))
-        found |= {(c, schema) for c in catalogs for schema in (root / c).folders()}
-    defaults = {(settings.catalog, settings.schema), (session.catalog, session.schema)}
-    return (found | defaults) - {TEMPORARY}
+    return all_schemas(context.graph) | {(context.session.catalog, context.session.schema)}
 
 
 def _show_namespaces(
@@ -96,14 +81,13 @@ def _show_members(
     graph = context.graph
     if what == "TABLES":
         columns = "database STRING, tableName STRING, isTemporary BOOLEAN"
-        return tabulate(columns, map(listed, here(_tables(context))))
+        return tabulate(columns, map(listed, here(all_tables(graph))))
     if what == "VIEWS":
         columns = "namespace STRING, viewName STRING, isTemporary BOOLEAN, isMaterialized BOOLEAN"
         views = here(name for name, found in graph.datasets.items() if found.query or found.python)
         return tabulate(columns, [(*listed(name), graph.datasets[name].stored) for name in views])
     if what == "VOLUMES":
-        folder = resolve(graph.settings, f"/Volumes/{place.catalog}/{place.schema}")
-        volumes = sorted(filter(matches, folder.folders()))
+        volumes = filter(matches, volumes_in(graph, place.catalog, place.schema))
         return tabulate("database STRING, volume_name STRING", [(place.schema, v) for v in volumes])
     names = [str(name) for name in here(graph.functions)]
     if what == "FUNCTIONS":

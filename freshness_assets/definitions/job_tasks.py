@@ -77,6 +77,13 @@ class ForEachTask:
 
 
 @dataclass(frozen=True)
+class InertTask:
+    """A task that only updates a dashboard. It succeeds, and says that it did nothing."""
+
+    warning: str
+
+
+@dataclass(frozen=True)
 class UnrunnableTask:
     """A task that only Databricks can run. It fails with `reason` when its turn comes."""
 
@@ -91,6 +98,7 @@ Action = (
     | RunJobTask
     | ConditionTask
     | ForEachTask
+    | InertTask
     | UnrunnableTask
 )
 

@@ -1,6 +1,6 @@
 """Databricks SQL as the project's files hold it, with the names in it resolved."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -41,6 +41,8 @@ class Query:
     """The calls of the project's own functions, keyed like `tables`."""
     syntax: "Syntax | None" = field(default=None, compare=False, repr=False)
     """The tree of a query that Python made. Its `text` is then only for display."""
+    variable: Callable[[str], str | None] | None = field(default=None, compare=False, repr=False)
+    """In a script, gives the value that a session variable has now, as a constant of SQL."""
 
 
 @dataclass(frozen=True)

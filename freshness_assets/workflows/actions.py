@@ -48,6 +48,8 @@ class TaskAttempt:
         match action:
             case kinds.UnrunnableTask():
                 return TaskResult("FAILED", action.reason)
+            case kinds.InertTask():
+                return TaskResult("SUCCEEDED", action.warning)
             case kinds.ConditionTask():
                 holds = _compare(values.fill(action.left), action.op, values.fill(action.right))
                 outcome = str(holds).lower()

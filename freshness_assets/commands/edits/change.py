@@ -1,5 +1,7 @@
 """ALTER and DROP of what the project's files define."""
 
+from collections.abc import Collection
+
 from freshness_assets.commands.context import TEMPORARY, ScriptContext
 from freshness_assets.commands.edits.clauses import with_property, with_trigger
 from freshness_assets.commands.edits.create import edited
@@ -77,6 +79,17 @@ def drop_definition(cursor: Cursor, context: ScriptContext) -> Result:
         if role == "dataset":
             _drop_rows(context, name, origin)
     return edited("dropped", name, files)
+
+
+def drop_created(context: ScriptContext, names: Collection[TableName]) -> None:
+    """Removes those of the definitions that CREATE statements wrote, each in a file of its own."""
+    with editing(context) as draft:
+        folder, roles = draft.new_files_folder, ("flow", "alteration", "dataset", "function")
+        files = ((entry.name, entry.statement.origin.file) for entry in draft.before.entries)
+        created = {n for n, file in files if n and n in names and file.startswith(f"{folder}/{n}")}
+        entries = [entry for name in created for entry in draft.entries(name, *roles)]
+        if splices := _removing(draft, entries):
+            draft.save(splices, draft.attempt(splices))
 
 
 def _definitions(

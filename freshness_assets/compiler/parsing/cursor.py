@@ -179,7 +179,10 @@ class Cursor:
             if depth == 0 and (key in closing or (not follows_dot and self.at(*stops))):
                 break
             depth += (key in opening) - (key in closing)
-            self.position += 1
+            if key == "<" and self.key(-1) in ("MAP", "STRUCT", "ARRAY") and "::" in self.key(-2):
+                self.take()
+                self.until(what, angles=True)  # The commas of a type are no stops.
+            self.take()
         if self.position == first:
             raise self.unexpected(what)
         return self.text[self._tokens[first].start : self.peek(-1).end], origin

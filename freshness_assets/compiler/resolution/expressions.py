@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from freshness_assets.compiler import frame_tree, library, tree
 from freshness_assets.compiler.functions import json_paths, subscripts, variants
+from freshness_assets.compiler.parser import parse_expression
 from freshness_assets.compiler.plan import Scalar
 from freshness_assets.compiler.resolution import calls, stars, subqueries
 from freshness_assets.compiler.resolution.dataframes.values import bind_frame_expression
@@ -94,7 +95,17 @@ class Binder:
             return self.bind(tree.Call(name.at, ("grouping_id",)))
         if first in self.aliases:
             return self._alias(name)
-        return self.env.outer.lookup(name) if self.env.outer else None
+        return self.env.outer.lookup(name) if self.env.outer else self._session_variable(name)
+
+    def _session_variable(self, name: tree.Name) -> Scalar | None:
+        """`v`, `session.v` or `system.session.v`, and then the fields of a struct."""
+        parts, value_of = tuple(part.lower() for part in name.parts), self.env.query.variable
+        for place in (("system", "session"), ("session",), ()):
+            rest = parts[len(place) :]
+            if value_of and rest and parts == (*place, *rest) and (text := value_of(rest[0])):
+                value = Binder(self.env, Scope(), self.clause).bind(parse_expression(text, name.at))
+                return _members(value, name.parts[len(place) + 1 :])
+        return None
 
     def is_outer(self, name: tree.Name) -> bool:
         """Whether the name is a column of an enclosing query, and of nothing nearer."""

@@ -12,6 +12,7 @@ from freshness_assets.definitions.job_tasks import (
     ConditionTask,
     Dependency,
     ForEachTask,
+    InertTask,
     NotebookTask,
     PipelineTask,
     PythonTask,
@@ -40,7 +41,7 @@ _COMPARISONS = (
 )
 _SELECTIONS = ("refresh_selection", "full_refresh_selection")
 _UNSUPPORTED_OF_PIPELINE = ("parameters", "refresh_flow_selection", "reset_checkpoint_selection")
-_UNSUPPORTED_OF_SQL = ("query", "alert", "dashboard")
+_UNSUPPORTED_OF_SQL = ("query", "alert")
 _UNSUPPORTED_OF_RUN_JOB = (
     *("dbt_commands", "jar_params", "notebook_params", "pipeline_params", "python_named_params"),
     *("python_params", "spark_submit_params", "sql_params"),
@@ -131,9 +132,13 @@ class _TaskReader:
         return PipelineTask(key, full_refresh, chosen, rebuilt)
 
     def sql(self, node: ConfigNode) -> Action:
-        self.reading.keys(node, ("file", "parameters", *_UNSUPPORTED_OF_SQL), ("warehouse_id",))
+        self.reading.keys(
+            node, ("file", "parameters", "dashboard", *_UNSUPPORTED_OF_SQL), ("warehouse_id",)
+        )
         if refused := self._refuse_any(node, _UNSUPPORTED_OF_SQL):
             return refused
+        if node["dashboard"].value:
+            return self._inert(node["dashboard"])
         file = self.reading.keys(node.required("file"), ("path",), ("source",))
         return SqlTask(self._script(file.required("path")), self._texts(node["parameters"]))
 
@@ -182,6 +187,8 @@ class _TaskReader:
             )
         if types[0].name in _ACTIONS:
             return _ACTIONS[types[0].name](self, types[0])
+        if types[0].name in ("dashboard_task", "power_bi_task"):
+            return self._inert(types[0])
         return self._unrunnable(
             types[0],
             f'The task "{key}" is a {types[0].name}, which cannot run here, and will fail.\n'
@@ -230,6 +237,10 @@ class _TaskReader:
             f'The project has no {kind} "{node.text()}", so this task will fail.'
             + (did_you_mean(node.text(), known) or fix),
         )
+
+    def _inert(self, node: ConfigNode) -> InertTask:
+        message = f"A {node.name} does nothing here: there is no dashboard to refresh."
+        return InertTask(str(self.reading.warn(message, node.origin)))
 
     def _unrunnable(self, node: ConfigNode, message: str) -> UnrunnableTask:
         return UnrunnableTask(str(self.reading.warn(message, node.origin)))

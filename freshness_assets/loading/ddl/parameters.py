@@ -38,6 +38,10 @@ _BEFORE_A_VALUE = re.compile(
 )
 
 
+class SqlConstant(str):
+    """A parameter's value that is spelled as SQL already."""
+
+
 @dataclass(frozen=True)
 class Filled:
     text: str
@@ -149,6 +153,8 @@ class _Filler:
 
 def literal(value: object) -> str:
     """A Python value as a constant of Databricks SQL."""
+    if isinstance(value, SqlConstant):
+        return value
     if isinstance(value, list | tuple):
         return f"array({', '.join(map(literal, value))})"
     if value is None or isinstance(value, int | float | Decimal | bytes | date):
