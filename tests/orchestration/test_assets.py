@@ -96,6 +96,21 @@ def test_a_tag_asks_for_a_full_refresh(orders, deploy):
     assert dagster.metadata("silver.clean")["strategy"] == "full"
 
 
+def test_rows_whose_files_are_gone_need_a_second_tag(project, deploy):
+    project.write(
+        "t.sql",
+        "CREATE STREAMING TABLE main.raw.t TBLPROPERTIES ('freshness.settle_seconds' = '0')"
+        " AS SELECT id FROM STREAM read_files('in')",
+    )
+    gone, _ = (project.write(f"in/{n}.csv", f"id\n{n}\n") for n in (1, 2))
+    project.refresh()
+    gone.unlink()
+    dagster, tags = deploy(), {"freshness/full_refresh": "true"}
+    assert not dagster.materialize("raw.t", tags=tags).success
+    dagster.materialize("raw.t", tags=tags | {"freshness/allow_data_loss": "true"})
+    assert project.rows("main.raw.t") == [(2,)]
+
+
 def test_an_expectation_is_a_check_with_counts_and_rows(orders, deploy):
     dagster = deploy()
     assert dagster.materialize("silver.clean").success
