@@ -1,7 +1,7 @@
 """Databricks-style SQL views and jobs as Dagster assets that keep Delta tables fresh.
 
-The names here and the module `freshness_assets.jobs` are public. All else is private, and may
-change in any release.
+The names here and the modules `jobs`, `pipelines` and `testing` are public. All else is private,
+and may change in any release.
 """
 
 from importlib import import_module

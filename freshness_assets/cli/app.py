@@ -18,6 +18,8 @@ COMMANDS = {
     "init": "Write a small working project, with data.",
     "dev": "Start Dagster for the project, with every unpaused trigger on.",
     "check": "Validate the project without touching data.",
+    "test": "Run the unit tests on their given rows, with no warehouse.",
+    "plan": "Say what the next refresh would do, and write nothing.",
     "refresh": "Bring datasets up to date, in dependency order.",
     "rewind": "Undo a bad load, in a streaming table and all that is downstream.",
     "sql": "Run Databricks SQL against the project.",
@@ -35,7 +37,7 @@ _ABOUT = """Keeps Delta tables fresh from a folder of Databricks SQL and bundle 
 
 To begin: freshness init demo, then freshness dev --project demo.
 
-Exit status: 0 done, 1 a refresh, run or verification failed, 2 the project or the command
+Exit status: 0 done, 1 a refresh, run, test or verification failed, 2 the project or the command
 line is wrong."""
 
 

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from freshness_assets.cli.options import HERE, ProjectOption, TargetOption
+from freshness_assets.cli.options import HERE, AllowBreakingOption, ProjectOption, TargetOption
 from freshness_assets.cli.output import tell, tell_problems
 from freshness_assets.definitions.graph import Graph
 from freshness_assets.devserver.server import DevServer, reserved, why_no_warm_workers
@@ -17,6 +17,7 @@ from freshness_assets.history.entries import RefreshResult
 from freshness_assets.history.log import History
 from freshness_assets.loading.bundle.presets import UNPAUSE_VARIABLE
 from freshness_assets.loading.project import load_graph
+from freshness_assets.refresh.runner import ALLOW_BREAKING_VARIABLE
 
 
 def command(
@@ -28,12 +29,15 @@ def command(
         bool,
         typer.Option("--standard-launcher", help="Start a new process for each run; much slower."),
     ] = False,
+    allow_breaking: AllowBreakingOption = False,
     project: ProjectOption = HERE,
     target: TargetOption = None,
 ) -> None:
     """Serve Dagster's UI on loopback, and keep the project's tables fresh."""
     if unpause:
         os.environ[UNPAUSE_VARIABLE] = "1"
+    if allow_breaking:
+        os.environ[ALLOW_BREAKING_VARIABLE] = "1"
     graph = load_graph(project, target)
     if not standard_launcher and (reason := why_no_warm_workers()):
         tell(reason)

@@ -1,7 +1,9 @@
 """`freshness explain`."""
 
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import asdict
-from typing import Annotated
+from typing import Annotated, get_args
 
 import typer
 
@@ -10,29 +12,16 @@ from freshness_assets.cli.output import print_json, show
 from freshness_assets.definitions.datasets import Dataset, Kind
 from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.names import TableName
-from freshness_assets.definitions.queries import FileRead
-from freshness_assets.definitions.types import Schema
+from freshness_assets.history.entries import Strategy
 from freshness_assets.loading import load_graph
-from freshness_assets.problems import DefinitionError, MissingTable, SourceLocation
-from freshness_assets.refresh.catalog import ProjectCatalog
-from freshness_assets.refresh.schemas import InferredCatalog
-from freshness_assets.refresh.views.explain import Explanation, advice, explain, forecast
+from freshness_assets.problems import DefinitionError
+from freshness_assets.refresh.preview.plan import PlannedRefresh
+from freshness_assets.refresh.preview.planner import plan_refresh
+from freshness_assets.refresh.proposed import ProposedCatalog
+from freshness_assets.refresh.schemas import Unknown
+from freshness_assets.refresh.views.explain import Explanation, advice, explain
 
 _STREAM = Explanation("incremental", "a streaming table takes in each new row or file once")
-
-
-class _BeforeFirstBuild(ProjectCatalog):
-    """A dataset that is not built yet has the columns that its definition gives."""
-
-    def schema(self, source: TableName | FileRead, origin: SourceLocation) -> Schema:
-        try:
-            return super().schema(source, origin)
-        except MissingTable:
-            if not isinstance(source, TableName) or source not in self.graph.datasets:
-                raise
-            if inferred := InferredCatalog(self.graph, reads_data=True).infer(source):
-                return inferred
-            raise
 
 
 def command(
@@ -45,22 +34,47 @@ def command(
     graph = load_graph(project, target)
     dataset = _stored_dataset(graph, name)
     is_view = dataset.kind is Kind.MATERIALIZED_VIEW
-    plan = explain(graph, dataset, _BeforeFirstBuild(graph)) if is_view else _STREAM
-    coming = forecast(graph, dataset) if is_view else None
+    planned = plan_refresh(graph, [dataset.name])
+    plan, coming = (
+        _explain_view(graph, dataset, planned) if is_view else _STREAM,
+        planned[dataset.name],
+    )
     hint = advice(graph, dataset)
     if as_json:
-        details = {"policy": dataset.policy.value, "next": asdict(coming)} if coming else {}
+        details: dict[str, object] = {"policy": dataset.policy.value} if is_view else {}
+        details["next"] = _next_document(coming)
         details |= {"advice": hint} if hint else {}
         print_json({"dataset": dataset.name, **asdict(plan), **details})
         return
     show(f"{dataset.name}: {plan.strategy} ({plan.reason})")
-    if coming:
+    if is_view:
         show(f"Policy: {dataset.policy.value}")
-        show(f"Next refresh: {'fails' if coming.fails else coming.strategy} ({coming.reason})")
+    show(f"Next refresh: {coming}")
     if hint:
         show(hint)
     if plan.steps:
         show("\n".join(["", *plan.steps]))
+
+
+def _explain_view(
+    graph: Graph, dataset: Dataset, planned: Mapping[TableName, PlannedRefresh]
+) -> Explanation:
+    """On the columns that its upstreams will have. Failing that, on those that they have."""
+    catalog = ProposedCatalog(graph)
+    for name, each in planned.items():
+        catalog.assume(name, each.schema)
+    with suppress(Unknown):
+        return explain(graph, dataset, catalog)
+    return explain(graph, dataset)
+
+
+def _next_document(coming: PlannedRefresh) -> dict[str, object]:
+    return {
+        "action": coming.action,
+        "strategy": coming.action if coming.action in get_args(Strategy) else "none",
+        "reason": coming.reason,
+        "fails": coming.action == "fail",
+    }
 
 
 def _stored_dataset(graph: Graph, text: str) -> Dataset:

@@ -17,6 +17,7 @@ _STARTER = files("freshness_assets.cli") / "starter"
 _PLACES = {
     "sales.sql": "sales.sql",
     "freshness.yml": "freshness.yml",
+    "daily_revenue.yml": "tests/daily_revenue.yml",
     "gitignore": ".gitignore",
     "orders.csv": "volumes/main/raw/orders/orders.csv",
 }
@@ -24,6 +25,7 @@ _NEXT_STEPS = """Wrote a project in {folder}. Its definitions are in sales.sql.
 
 Next:
   cd {quoted}
+  freshness test
   freshness refresh
   freshness sql "SELECT * FROM main.gold.daily_revenue ORDER BY ALL"
 

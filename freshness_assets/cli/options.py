@@ -25,3 +25,6 @@ TargetOption = Annotated[
 JsonOption = Annotated[
     bool, typer.Option("--json", help="Print one JSON object, and nothing else, to stdout.")
 ]
+AllowBreakingOption = Annotated[
+    bool, typer.Option("--allow-breaking", help="Let an edit through that breaks a reader.")
+]

@@ -5,7 +5,13 @@ from typing import Annotated
 
 import typer
 
-from freshness_assets.cli.options import HERE, JsonOption, ProjectOption, TargetOption
+from freshness_assets.cli.options import (
+    HERE,
+    AllowBreakingOption,
+    JsonOption,
+    ProjectOption,
+    TargetOption,
+)
 from freshness_assets.cli.output import print_json, progress, show, tell, tell_problems
 from freshness_assets.cli.selection import NamesArgument
 from freshness_assets.definitions.names import TableName
@@ -27,6 +33,7 @@ def command(
             "--allow-data-loss", help="With --full, drop rows that cannot be read again too."
         ),
     ] = False,
+    allow_breaking: AllowBreakingOption = False,
     project: ProjectOption = HERE,
     target: TargetOption = None,
     as_json: JsonOption = False,
@@ -40,7 +47,8 @@ def command(
     chosen = graph.select(names or ())
     stray = graph.stray_errors
     tell_problems(stray)
-    run = Run(graph, Cause(detail="freshness refresh"), graph.named(names or ()), allow_data_loss)
+    cause = Cause(detail="freshness refresh")
+    run = Run(graph, cause, graph.named(names or ()), allow_data_loss, allow_breaking)
     results = refresh_and_report(run, chosen, full, as_json)
     look_and_announce(graph)
     if as_json:

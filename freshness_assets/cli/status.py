@@ -1,6 +1,7 @@
 """`freshness status`."""
 
 import time
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
@@ -16,8 +17,11 @@ from freshness_assets.loading import load_graph
 from freshness_assets.loading.discovery import definition_stamp
 from freshness_assets.notifications.dataset_notices import announce
 from freshness_assets.problems import DefinitionError
+from freshness_assets.refresh.preview.left_behind import left_behind
+from freshness_assets.refresh.preview.plan import PlannedRefresh
 from freshness_assets.scheduling.decision import format_duration
 from freshness_assets.status.alerts import alerts, lateness
+from freshness_assets.status.edits import planned_edits
 from freshness_assets.status.monitor import Monitor
 from freshness_assets.status.overview import Overview, Status
 from freshness_assets.status.why import files_left_out
@@ -48,14 +52,22 @@ def command(
             _watch(project, target)
         return
     survey = Monitor(load_graph(project, target)).survey()
+    left = list(left_behind(survey.graph))
     if as_json:
+        edits = planned_edits(survey)
         statuses = [survey.status(name) for name in survey.graph.select(())]
         jobs = [{"key": key, "why": explain_job(survey.graph, key)} for key in survey.graph.jobs]
         tell_problems(survey.graph.stray_errors)
-        datasets = [_document(survey, status) for status in statuses]
-        print_json({"datasets": datasets, "jobs": jobs, "alerts": list(map(vars, alerts(survey)))})
+        print_json(
+            {
+                "datasets": [_document(survey, status, edits) for status in statuses],
+                "jobs": jobs,
+                "alerts": list(map(vars, alerts(survey))),
+                "left_behind": [table.name for table in left],
+            }
+        )
     else:
-        show(_report(survey))
+        show(_report(survey, left))
     if check:
         announce(survey.graph, lateness(survey))
         if troubled := _failed_or_late(survey):
@@ -83,13 +95,16 @@ def _watch(project: Path, target: str | None) -> None:
         while True:
             if (current := definition_stamp(project)) != stamp or monitor is None:
                 monitor, stamp = Monitor(load_graph(project, target)), current
-            screen.update(Text(_report(monitor.survey())), refresh=True)
+                left = list(left_behind(monitor.graph))
+            screen.update(Text(_report(monitor.survey(), left)), refresh=True)
             time.sleep(_LIVE_INTERVAL_SECONDS)
 
 
-def _report(survey: Overview) -> str:
+def _report(survey: Overview, left: Sequence[PlannedRefresh]) -> str:
     graph = survey.graph
     lines = _tree(survey) or [f"{graph.settings.root} defines no dataset."]
+    if left:
+        lines += ["", *(f"left behind: {table.name}: {table.reason}" for table in left)]
     if found := alerts(survey):
         lines += ["", *(f"alert: {alert.name}: {alert.message}" for alert in found)]
     for key in graph.jobs:
@@ -107,7 +122,7 @@ def _tree(survey: Overview) -> list[str]:
     for name in tables:
         parent = max(graph.parents(name), key=place.__getitem__, default=None)
         below.setdefault(parent, []).append(name)
-    lines = []
+    lines, edits = [], planned_edits(survey)
     pending = [(name, "", "") for name in reversed(below.get(None, []))]
     while pending:
         name, branch, indent = pending.pop()
@@ -115,6 +130,7 @@ def _tree(survey: Overview) -> list[str]:
         state, *waiting = _describe(survey.status(name)) if known else ["source"]
         if target := survey.deferred_to(name):
             state += f", read from {target}"
+        waiting += f"next refresh: {edits[name]}".splitlines() if name in edits else ()
         waiting += files_left_out(graph, name)
         children = below.get(name, [])
         lines.append(f"{branch}{name}  {state}")
@@ -135,7 +151,10 @@ def _describe(status: Status) -> list[str]:
     return [state, *([status.waiting_for] if status.waiting_for else [])]
 
 
-def _document(survey: Overview, status: Status) -> dict[str, object]:
+def _document(
+    survey: Overview, status: Status, edits: Mapping[TableName, PlannedRefresh]
+) -> dict[str, object]:
+    planned = edits.get(status.name)
     return {
         "name": status.name,
         "state": status.state,
@@ -144,4 +163,5 @@ def _document(survey: Overview, status: Status) -> dict[str, object]:
         "next_run": status.next_run,
         "target_lag_breached": status.breached,
         "deferred_to": survey.deferred_to(status.name),
+        "plan": planned and {"action": planned.action, "reason": planned.reason},
     }

@@ -32,11 +32,16 @@ def run_refresh(cursor: Cursor, context: ScriptContext) -> Result:
 
 
 def refresh_now(
-    context: ScriptContext, name: TableName, full: bool = False, allow_data_loss: bool = False
+    context: ScriptContext,
+    name: TableName,
+    full: bool = False,
+    allow_data_loss: bool = False,
+    allow_breaking: bool = False,
 ) -> Result:
     from freshness_assets.refresh.runner import Run
 
-    done = Run(context.project, context.cause, [name], allow_data_loss).refresh(name, full)
+    run = Run(context.project, context.cause, [name], allow_data_loss, allow_breaking)
+    done = run.refresh(name, full)
     context.refreshes.append(done)
     if not done.succeeded:
         failure = DefinitionError if done.exit_status == 2 else FreshnessError

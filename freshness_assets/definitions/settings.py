@@ -48,6 +48,8 @@ class Settings:
     """Those of the target whose tables are read wherever this one has none."""
     deferred_names: Mapping[TableName, TableName] = field(default_factory=dict)
     """What that target calls the tables that it puts in another catalog or schema."""
+    scratch: Path | None = None
+    """A temporary folder that takes every write to a table, while a refresh is rehearsed."""
 
     @property
     def state_folder(self) -> Path:

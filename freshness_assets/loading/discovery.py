@@ -81,7 +81,7 @@ def _read_library(
         require_modest_file(text, file)
     except DefinitionError as error:
         return Library(file, key, SqlFile(problems=(error.problem,)))
-    if pipeline is None and _DBT.search(text) and _in_dbt_project(settings.root, file):
+    if pipeline is None and _DBT.search(text) and in_dbt_project(settings.root, file):
         message = (
             "This is a dbt template, so it is not read.\nWrite it as CREATE MATERIALIZED VIEW."
         )
@@ -116,7 +116,7 @@ def _parse(
     return read_sql_file(text, file, session)
 
 
-def _in_dbt_project(root: Path, file: str) -> bool:
+def in_dbt_project(root: Path, file: str) -> bool:
     return any((root / folder / "dbt_project.yml").exists() for folder in Path(file).parents)
 
 

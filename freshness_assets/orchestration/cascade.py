@@ -14,6 +14,7 @@ from freshness_assets.refresh.runner import Run
 
 FULL_REFRESH_TAG = "freshness/full_refresh"
 ALLOW_DATA_LOSS_TAG = "freshness/allow_data_loss"
+ALLOW_BREAKING_TAG = "freshness/allow_breaking"
 _QUICK_SECONDS = 0.5
 _AHEAD_SECONDS = 1.0
 
@@ -28,7 +29,11 @@ class Cascade:
     def __init__(self, graph: Graph, run: dg.DagsterRun, ahead: Iterable[TableName]) -> None:
         self.graph = graph
         self.run = run
-        self._refreshes = Run(graph, allow_data_loss=run.tags.get(ALLOW_DATA_LOSS_TAG) == "true")
+        self._refreshes = Run(
+            graph,
+            allow_data_loss=run.tags.get(ALLOW_DATA_LOSS_TAG) == "true",
+            allow_breaking=run.tags.get(ALLOW_BREAKING_TAG) == "true",
+        )
         self._ahead = deque(ahead)
         self._has_failed = False
         self._tried: set[TableName] = set()

@@ -11,7 +11,7 @@ from freshness_assets.definitions.names import TableName
 from freshness_assets.ingest.settling import settle_seconds
 from freshness_assets.problems import FreshnessError
 from freshness_assets.refresh.attempt import RefreshAttempt, Write
-from freshness_assets.refresh.due import Standing, find_standing
+from freshness_assets.refresh.due import Standing, find_standing, is_edited
 from freshness_assets.refresh.record import Record, new_token
 from freshness_assets.refresh.startup import start_up
 from freshness_assets.refresh.streams.sinks import delivered
@@ -44,18 +44,20 @@ def refresh_once(
     target: Snapshot | None,
     sources: Mapping[TableName, Snapshot],
     *,
-    full: bool,
-    asked: bool,
-    named: bool,
-    allow_data_loss: bool,
+    full: bool = False,
+    asked: bool = True,
+    named: bool = False,
+    allow_data_loss: bool = False,
+    allow_breaking: bool = False,
+    now: datetime | None = None,
 ) -> Refreshed:
     """Raises `CommitConflict` if someone else committed first.
 
     `asked` is set when a person or a schedule wants the table as of now, rather than a sensor
     that will come back: files are then waited for, and the clock is read again.
-    `named` is set when a person chose this very dataset.
+    `named` is set when a person chose this very dataset. `now` fixes the clock.
     """
-    now = datetime.now(UTC)
+    now = now or datetime.now(UTC)
     if dataset.sink and target:
         target = delivered(graph, dataset, target)
     standing = find_standing(graph, dataset, target, sources, now, thorough=asked)
@@ -63,8 +65,8 @@ def refresh_once(
         # The sensor may have seen a loaded file change, which a quick look would not find.
         standing = find_standing(graph, dataset, target, sources, now, thorough=True)
     staleness, record = standing.staleness, standing.record
-    _protect_rows(dataset, standing, full, named)
-    recompute = _recompute_reason(standing, full, asked)
+    protect_rows(dataset, standing, full, named)
+    recompute = recompute_reason(standing, full, asked)
     # Only a look can tell whether there is a new snapshot.
     looks = asked and any(flow.snapshots for flow in dataset.flows)
     if target and record and not staleness and not recompute and not looks:
@@ -96,7 +98,7 @@ def refresh_once(
             settle=asked,
         )
         described = staleness is not None and staleness.kind == "described" and not recompute
-        write = None if described else _compute(attempt)
+        write = None if described else _compute(attempt, allow_breaking)
         if write is None:
             assert target and record
             if staleness is None or staleness.kind == "files":
@@ -110,7 +112,8 @@ def refresh_once(
         table, record = commit(attempt, write, standing.files, origin)
         try:
             with explaining_errors(dataset.origin):
-                upkeep.after_commit(graph, dataset, table, record, connection)
+                if not graph.settings.scratch:
+                    upkeep.after_commit(graph, dataset, table, record, connection)
         except FreshnessError as error:
             _log.warning("%s is refreshed, and its upkeep is put off: %s", dataset.name, error)
     if dataset.sink:
@@ -125,7 +128,18 @@ def _is_history(dataset: Dataset, standing: Standing) -> bool:
     return bool(standing.lost_record) and dataset.kind is Kind.STREAMING_TABLE
 
 
-def _compute(attempt: RefreshAttempt) -> Write | None:
+def _compute(attempt: RefreshAttempt, allow_breaking: bool) -> Write | None:
+    # Without a table of its own, readers have been reading that of the target deferred to.
+    is_suspect = attempt.recompute and not allow_breaking
+    table = Warehouse.of(attempt.settings).latest(attempt.dataset.name) if is_suspect else None
+    if table and is_edited(attempt.graph, table):
+        from freshness_assets.refresh.readers import sparing_readers
+
+        return sparing_readers(attempt, table, _compute_rows)
+    return _compute_rows(attempt)
+
+
+def _compute_rows(attempt: RefreshAttempt) -> Write | None:
     if attempt.dataset.kind is Kind.STREAMING_TABLE:
         from freshness_assets.refresh.streams.compute import compute as compute_stream
 
@@ -135,7 +149,8 @@ def _compute(attempt: RefreshAttempt) -> Write | None:
     return compute_view(attempt)
 
 
-def _recompute_reason(standing: Standing, full: bool, asked: bool) -> str | None:
+def recompute_reason(standing: Standing, full: bool, asked: bool) -> str | None:
+    """Why a view is computed whole, as far as the logs can tell."""
     if full:
         return "a full refresh was asked for"
     if standing.staleness and standing.staleness.recompute:
@@ -145,7 +160,8 @@ def _recompute_reason(standing: Standing, full: bool, asked: bool) -> str | None
     return None
 
 
-def _protect_rows(dataset: Dataset, standing: Standing, full: bool, named: bool) -> None:
+def protect_rows(dataset: Dataset, standing: Standing, full: bool, named: bool) -> None:
+    """Raises if a refresh would replace rows that are not its to replace."""
     record, stream = standing.record, dataset.kind is Kind.STREAMING_TABLE
     foreign = standing.target and record is None and not standing.lost_record
     if full and (named or not foreign):

@@ -79,6 +79,14 @@ def find_standing(
     return Standing(target, record, _combined([s for s in found if s]), files)
 
 
+def is_edited(graph: Graph, table: Snapshot) -> bool:
+    """Whether we built the table from another definition than today's."""
+    with suppress(RecordLost):
+        record = read_record(table)
+        return record is not None and record.definition != definition_hash(graph, table.name)
+    return False
+
+
 def feeding_tables(graph: Graph, dataset: Dataset) -> tuple[TableName, ...]:
     """The tables whose changes make `dataset` due: not those that a stream merely joins to."""
     inputs = graph.inputs(dataset.name)

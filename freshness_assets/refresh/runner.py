@@ -28,6 +28,8 @@ from freshness_assets.tables.snapshot import Snapshot
 from freshness_assets.tables.timeline import rewound_since
 from freshness_assets.tables.warehouse import Warehouse
 
+ALLOW_BREAKING_VARIABLE = "FRESHNESS_ALLOW_BREAKING"
+
 # Each lost race means that someone else's commit landed, so this bounds only a flood of them.
 _MOST_RACES = 100
 _SENSED = ("TABLE", "FILE_ARRIVAL", "CONTINUOUS", "TARGET_LAG")
@@ -40,7 +42,8 @@ class Run:
 
     Use one for one pass over some datasets. Threads may refresh different datasets through it.
     A full refresh replaces a table that someone else wrote only if the dataset is in `named`,
-    and drops rows that it cannot read again only with `allow_data_loss`.
+    and drops rows that it cannot read again only with `allow_data_loss`. An edit that breaks a
+    reader is committed only with `allow_breaking`.
     """
 
     def __init__(
@@ -49,7 +52,9 @@ class Run:
         cause: Cause | None = None,
         named: Collection[TableName] = (),
         allow_data_loss: bool = False,
+        allow_breaking: bool = False,
     ) -> None:
+        self._allow_breaking = allow_breaking or os.environ.get(ALLOW_BREAKING_VARIABLE) == "1"
         self._named, self._allow_data_loss = named, allow_data_loss
         self.graph = graph
         self.cause = cause or Cause()
@@ -124,10 +129,8 @@ class Run:
             target = self._warehouse.own(dataset.name)
             sources.update(self._pin(dataset, target))
             try:
-                if target and not result.full and _read_before_a_rewind(target, sources):
-                    from freshness_assets.refresh.rewind.runner import follow_sources
-
-                    target = follow_sources(self.graph, target, sources, result.cause)
+                if not result.full:
+                    target = after_rewinds(self.graph, target, sources, result.cause)
                 done = refresh_once(
                     self.graph,
                     dataset,
@@ -137,6 +140,7 @@ class Run:
                     asked=asked,
                     named=named,
                     allow_data_loss=self._allow_data_loss,
+                    allow_breaking=self._allow_breaking,
                 )
             except CommitConflict:
                 time.sleep(random.uniform(0, 0.005 * lost))
@@ -189,9 +193,10 @@ def refresh_datasets(
     cause: Cause | None = None,
     named: Collection[TableName] = (),
     allow_data_loss: bool = False,
+    allow_breaking: bool = False,
 ) -> list[RefreshResult]:
     """`names` are in dependency order, as `Graph.select` gives them."""
-    run = Run(graph, cause, named, allow_data_loss)
+    run = Run(graph, cause, named, allow_data_loss, allow_breaking)
     return list(run.refresh_all(names, full))
 
 
@@ -207,6 +212,17 @@ def log_refresh(graph: Graph, name: TableName, result: RefreshResult) -> None:
         _log.warning("The refresh of %s is not in the event log. %s", name, error)
     if result.outcome == "failed" and not repeated:
         notify(graph, name, "refresh_failed", result.reason)
+
+
+def after_rewinds(
+    graph: Graph, target: Snapshot | None, sources: Mapping[TableName, Snapshot], cause: Cause
+) -> Snapshot | None:
+    """The table, taken back first if it holds what a rewind of one of its sources has undone."""
+    if target is None or not _read_before_a_rewind(target, sources):
+        return target
+    from freshness_assets.refresh.rewind.runner import follow_sources
+
+    return follow_sources(graph, target, sources, cause)
 
 
 def _read_before_a_rewind(target: Snapshot, sources: Mapping[TableName, Snapshot]) -> bool:

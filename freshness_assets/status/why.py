@@ -14,6 +14,7 @@ from freshness_assets.refresh.streams.pending import passed_over
 from freshness_assets.scheduling.datasets import moment
 from freshness_assets.scheduling.decision import format_duration, iso
 from freshness_assets.status.alerts import alerts
+from freshness_assets.status.edits import planned_edits
 from freshness_assets.status.monitor import Monitor
 from freshness_assets.status.overview import Overview
 from freshness_assets.tables.warehouse import Warehouse
@@ -43,6 +44,7 @@ def explain_dataset(graph: Graph, name: TableName) -> list[str]:
         f"Trigger: {_trigger(dataset)}",
         *_last_refresh(graph, name, survey),
         f"Now: {status.waiting_for or survey.decide(name)}",
+        *([f"Next refresh: {edit}"] if (edit := planned_edits(survey).get(name)) else []),
         *_alerts(graph, survey, name),
         *files_left_out(graph, name),
     ]

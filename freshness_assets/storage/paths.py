@@ -1,5 +1,6 @@
 """Where the paths and table names that users write really are."""
 
+import hashlib
 import os
 import re
 
@@ -8,6 +9,7 @@ from freshness_assets.definitions.settings import Settings
 from freshness_assets.problems import DefinitionError
 from freshness_assets.storage.local import LocalLocation
 from freshness_assets.storage.location import Location
+from freshness_assets.storage.overlay import OverlayLocation
 
 _URL = re.compile(r"([A-Za-z][\w+.-]+)://(.*)", re.DOTALL)
 _VOLUME = re.compile(r"(?:dbfs:)?/Volumes(?:/(.*))?", re.DOTALL)
@@ -34,8 +36,13 @@ def table_location(settings: Settings, name: TableName) -> Location:
     """The folder of a Delta table."""
     elsewhere = name.path or settings.tables.get(str(name))
     if elsewhere:
-        return resolve(settings, elsewhere)
-    return warehouse_location(settings) / "/".join(name.parts)
+        folder = resolve(settings, elsewhere)
+    else:
+        folder = warehouse_location(settings) / "/".join(name.parts)
+    if settings.scratch:
+        digest = hashlib.sha256(os.fsencode(folder.url)).hexdigest()[:32]
+        return OverlayLocation(str(settings.scratch / digest), folder)
+    return folder
 
 
 def warehouse_location(settings: Settings) -> Location:

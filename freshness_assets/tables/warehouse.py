@@ -222,7 +222,7 @@ class Warehouse:
 
 def _places(settings: Settings) -> tuple[object, ...]:
     mappings = (settings.tables, settings.locations, settings.deferred_names)
-    folders = (settings.root, settings.warehouse, settings.volumes)
+    folders = (settings.root, settings.warehouse, settings.volumes, settings.scratch)
     return settings.target, *folders, *(tuple(mapping.items()) for mapping in mappings)
 
 

@@ -191,6 +191,7 @@ def _build(context: ScriptContext, name: TableName, file: str, origin: SourceLoc
         context.session.warn(f"{name} is not built, as {missing[0]} does not exist yet.", origin)
         return
     try:
-        refresh_now(context, name)
+        # A script replaces a view first, and its readers in the statements after.
+        refresh_now(context, name, allow_breaking=True)
     except FreshnessError as error:
         raise type(error)(f"{error.problem.message}\nIts definition is saved in {file}.") from None

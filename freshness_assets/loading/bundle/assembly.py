@@ -11,6 +11,7 @@ from freshness_assets.loading.bundle.discovery import project_files
 from freshness_assets.loading.bundle.documents import file_head, read_document
 from freshness_assets.loading.bundle.nodes import ConfigNode
 from freshness_assets.loading.bundle.reading import BundleReader
+from freshness_assets.loading.bundle.unit_test_files import holds_only_unit_tests
 from freshness_assets.problems import DefinitionError, Problem, SourceLocation, did_you_mean
 
 _ROOT_FILES = ("databricks.yml", "databricks.yaml", "bundle.yml", "bundle.yaml")
@@ -105,7 +106,9 @@ def _included(reading: BundleReader, root_file: str) -> list[ConfigNode]:
                 missing = pattern.error(f'The included file "{text}" does not exist.\nRemove it.')
                 reading.problems.append(missing.problem)
             for file in map(reading.relative, (reading.settings.root / m for m in matches)):
-                if file not in listed and file.lower().endswith((".yml", ".yaml", ".json")):
+                if holds_only_unit_tests(reading.settings.root, file):
+                    listed.add(file)
+                elif file not in listed and file.lower().endswith((".yml", ".yaml", ".json")):
                     listed.add(file)
                     with reading.isolated():
                         documents[file] = read_document(reading.settings.root, file)
@@ -139,6 +142,8 @@ def _is_api_job(document: ConfigNode) -> bool:
 def _with_resources(reading: BundleReader) -> list[ConfigNode]:
     documents = []
     for file in project_files(reading.settings, (".yml", ".yaml", ".json")):
+        if holds_only_unit_tests(reading.settings.root, file):
+            continue
         head = file_head(reading.settings.root, file)
         if (
             '"resources"' in head

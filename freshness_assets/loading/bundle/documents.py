@@ -29,6 +29,7 @@ class _Token:
     line: int
     text: str | None = None
     anchor: str | None = None
+    quoted: bool = False
 
 
 def file_head(root: Path, file: str) -> str:
@@ -71,7 +72,9 @@ class _Builder:
         self._values = 0
 
     def build(self, token: _Token, name: str, depth: int) -> ConfigNode:
-        node = ConfigNode(token.text, SourceLocation(self._file, token.line), name)
+        node = ConfigNode(
+            token.text, SourceLocation(self._file, token.line), name, quoted=token.quoted
+        )
         self._count(node, depth)
         anchors_before = len(self._anchors)
         if token.kind == "alias":
@@ -80,7 +83,8 @@ class _Builder:
                     f'"*{token.text}" is an alias of nothing above it.\n'
                     "Put the value in quotes if it is text."
                 )
-            node = node.holding(self._anchors[token.text].value)
+            anchored = self._anchors[token.text]
+            node = replace(node, value=anchored.value, quoted=anchored.quoted)
             self._count_copy(node, node, depth)
         elif token.kind == "[":
             node = node.holding([self.build(item, name, depth + 1) for item in self._until_end()])
@@ -179,9 +183,8 @@ def _yaml_tokens(text: str, file: str) -> Iterator[_Token]:
                 yield _Token("alias", line, event.anchor)
             elif isinstance(event, events.ScalarEvent):
                 null = not event.style and event.value in _NULLS
-                yield _Token(
-                    "scalar", line, None if null else _encodable(event.value), event.anchor
-                )
+                value = None if null else _encodable(event.value)
+                yield _Token("scalar", line, value, event.anchor, bool(event.style))
             elif isinstance(event, events.CollectionStartEvent):
                 kind = "{" if isinstance(event, events.MappingStartEvent) else "["
                 yield _Token(kind, line, anchor=event.anchor)

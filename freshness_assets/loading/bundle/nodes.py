@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from freshness_assets.problems import DefinitionError, SourceLocation, did_you_mean
 
@@ -23,6 +23,8 @@ class ConfigNode:
     has_anchor: bool = False
     fault: DefinitionError | None = None
     """Why a reference in the value was not filled in. It matters only if the value is read."""
+    quoted: bool = field(default=False, compare=False)
+    """Whether a YAML scalar was written as a string, whatever it looks like."""
 
     def __bool__(self) -> bool:
         """False for null, and so for a key that is absent."""

@@ -170,7 +170,7 @@ def _commit(graph: Graph, step: RewindStep, cause: Cause) -> Snapshot:
         restores=earlier,
     )
     after = Warehouse.of(graph.settings).commit(table.name, table, transaction)
-    if table.name in graph.datasets:
+    if table.name in graph.datasets and not graph.settings.scratch:
         change = (after.row_count or 0) - (table.row_count or 0)
         result = RefreshResult(
             subject=str(table.name),

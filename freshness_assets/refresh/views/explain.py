@@ -11,13 +11,14 @@ from freshness_assets.history.entries import Strategy
 from freshness_assets.refresh.attempt import RefreshAttempt, marks_deletes
 from freshness_assets.refresh.catalog import ProjectCatalog
 from freshness_assets.refresh.connection import explaining_errors, open_engine
-from freshness_assets.refresh.due import find_standing
+from freshness_assets.refresh.dataset import recompute_reason
+from freshness_assets.refresh.due import Standing
 from freshness_assets.refresh.incremental.indexes import Indexes
 from freshness_assets.refresh.incremental.maintenance import Maintenance
 from freshness_assets.refresh.incremental.operator import Operator, operators_of
 from freshness_assets.refresh.incremental.sizes import table_rows
 from freshness_assets.refresh.incremental.workspace import Workspace
-from freshness_assets.refresh.planning import ViewPlan, plan_view
+from freshness_assets.refresh.planning import plan_view
 from freshness_assets.refresh.remote.choice import ENGINE_REASON
 from freshness_assets.refresh.views.decision import (
     FULL_POLICY_REASON,
@@ -55,15 +56,6 @@ class Explanation:
         return "\n".join([*lines, "", "== Plan ==", *self.steps] if self.steps else lines)
 
 
-@dataclass(frozen=True)
-class Forecast:
-    """`strategy` is "none" if there is nothing to do. With `fails`, the policy refuses it."""
-
-    strategy: Strategy
-    reason: str
-    fails: bool = False
-
-
 def explain(graph: Graph, dataset: Dataset, catalog: ProjectCatalog | None = None) -> Explanation:
     """For a materialized view, which need not be in the graph. It reads no rows."""
     if dataset.python:
@@ -79,24 +71,14 @@ def explain(graph: Graph, dataset: Dataset, catalog: ProjectCatalog | None = Non
     return _explained(Maintenance(work, dataset, plan, catalog))
 
 
-def forecast(graph: Graph, dataset: Dataset) -> Forecast:
-    """The choice that a refresh would make now. It writes nothing."""
-    now, warehouse = datetime.now(UTC), Warehouse.of(graph.settings)
-    for name in graph.parents(dataset.name):
-        if name in graph.datasets and warehouse.latest(name) is None:
-            return Forecast("full", f"{name} has to be built first")
+def forecast(graph: Graph, dataset: Dataset, standing: Standing) -> Explanation:
+    """The choice that a refresh of a view that is due would make, on its sources as they are.
+
+    It writes nothing, and raises if the view's policy refuses the choice.
+    """
+    now, recompute = datetime.now(UTC), recompute_reason(standing, full=False, asked=True)
     with explaining_errors(dataset.origin), open_engine(graph.settings, now) as connection:
-        catalog = ProjectCatalog(graph, None, connection)
-        sources = {n: catalog.snapshot(n, dataset.origin) for n in graph.parents(dataset.name)}
-        target = warehouse.own(dataset.name)
-        standing = find_standing(graph, dataset, target, sources, now)
-        staleness, record = standing.staleness, standing.record
-        if record and record.clock == "time":
-            return Forecast("full", "its rows depend on the current time")
-        if staleness is None or (staleness.kind == "described" and not staleness.recompute):
-            return Forecast("none", staleness.reason if staleness else "no source has changed")
-        if dataset.python:
-            return Forecast("full", staleness.recompute or PYTHON_REASON)
+        catalog = ProjectCatalog(graph, None, connection, settle_seconds=0)
         attempt = RefreshAttempt(
             graph=graph,
             dataset=dataset,
@@ -104,15 +86,22 @@ def forecast(graph: Graph, dataset: Dataset) -> Forecast:
             catalog=catalog,
             now=now,
             token=0,
-            location=warehouse.location(dataset.name),
-            sources=sources,
-            target=target,
-            record=record,
-            recompute=staleness.recompute,
+            location=Warehouse.of(graph.settings).location(dataset.name),
+            sources={n: catalog.snapshot(n, dataset.origin) for n in graph.parents(dataset.name)},
+            target=standing.target,
+            record=standing.record,
+            recompute=recompute,
             full=False,
             settle=False,
         )
-        return _forecast(attempt, plan_view(graph, dataset, catalog))
+        if dataset.python:
+            return Explanation("full", recompute or PYTHON_REASON)
+        decision = decide(attempt, plan_view(graph, dataset, catalog))
+        if isinstance(decision, Patch):
+            return Explanation(_explained(decision.maintenance).strategy, decision.reason)
+        if refused := refusal(attempt, decision):
+            raise refused
+        return Explanation("full", decision.reason)
 
 
 def advice(graph: Graph, dataset: Dataset) -> str | None:
@@ -130,13 +119,6 @@ def advice(graph: Graph, dataset: Dataset) -> str | None:
         "your Delta readers support them, set `deletion_vectors: true` in freshness.yml, or "
         f"{DELETION_VECTORS} in TBLPROPERTIES."
     )
-
-
-def _forecast(attempt: RefreshAttempt, plan: ViewPlan) -> Forecast:
-    decision = decide(attempt, plan)
-    if isinstance(decision, Patch):
-        return Forecast(_explained(decision.maintenance).strategy, decision.reason)
-    return Forecast("full", decision.reason, fails=refusal(attempt, decision) is not None)
 
 
 def _explained(maintenance: Maintenance) -> Explanation:
