@@ -36,11 +36,12 @@ def fingerprint(root: tree.Syntax) -> str:
         if isinstance(value, tree.Syntax):
             inherits = _makes_struct(value) or (is_output and not isinstance(value, tree.Aliased))
             members, given = vars(value), []
-            for name, default, outputs, refers in _fields_of(type(value)):
+            kind: type = type(value)
+            for name, default, outputs, refers in _fields_of(kind):
                 if members[name] is not default and members[name] != default:
                     given.append(name)
                     pending.append((members[name], inherits or outputs, refers and not is_output))
-            words.append(f"{type(value).__name__}({','.join(reversed(given))})")
+            words.append(f"{kind.__name__}({','.join(reversed(given))})")
         elif isinstance(value, tuple):
             words.append(f"[{len(value)}]")
             pending += [(item, is_output, any_case) for item in reversed(value)]

@@ -1,6 +1,8 @@
 """Databricks SQL to the syntax tree. sqlglot parses; this package feeds it and lowers its tree.
 
-`tokens` and `cursor` read all SQL, the Lakeflow DDL included. `feed` hands a statement's tokens to
-sqlglot's stock parser. `adapter` is the base of `queries`, `sources`, `expressions`, `calls` and
-`dml`, which lower what the parser returns.
+- `tokens` and `cursor` read all SQL, the Lakeflow DDL included.
+- `before_operand` and `after_operand` fill the `feed` for sqlglot's stock parser, by the tables in
+  `keywords`. `operands`, `literals` and `data_types` read what it is given as a single token.
+- `adapter` runs the parser, and `queries`, `sources`, `pipes`, `expressions`, `calls` and `dml`
+  lower what it returns.
 """

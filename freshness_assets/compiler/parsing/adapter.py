@@ -15,6 +15,7 @@ from sqlglot.dialects.databricks import Databricks
 from sqlglot.errors import ParseError
 
 from freshness_assets.compiler import tree
+from freshness_assets.compiler.parsing import after_operand, before_operand
 from freshness_assets.compiler.parsing.cursor import Cursor
 from freshness_assets.compiler.parsing.feed import MAX_NESTING, Mark, TokenFeed
 from freshness_assets.compiler.parsing.keywords import Wanted
@@ -33,7 +34,10 @@ _STARTS_WITH_THIS = (
 
 
 def lowered(cursor: Cursor, wants: Wanted, lower: Callable[["Adapter", exp.Expr], T]) -> T:
-    adapter = Adapter(TokenFeed(cursor, wants))
+    feed = TokenFeed(cursor, wants)
+    while feed.wants != "nothing" or not feed.finished():
+        (after_operand if feed.wants == "nothing" else before_operand).read(feed)
+    adapter = Adapter(feed)
     found = lower(adapter, adapter.parse(wants))
     if adapter.unused:
         raise adapter.unexpected(min(adapter.unused), adapter.feed.ending)

@@ -161,6 +161,8 @@ WITHIN = {
     ),
 }
 """By clause, the words that are keywords only after an operand in that clause."""
+CLAUSE_INSIDE = {"OVER": "OVER", "WITHIN GROUP": "OVER", "FILTER": "SELECT"}
+"""As which clause the parentheses after these words are read."""
 SEPARATORS = {
     **dict.fromkeys(("substring", "substr"), ("FROM", "FOR")),
     **dict.fromkeys(("extract", "trim"), ("FROM",)),
