@@ -3,8 +3,8 @@
 import json
 import re
 from collections.abc import Iterator
+from html import escape
 from typing import Any
-from xml.sax.saxutils import escape
 
 import pyarrow as pa
 
@@ -105,7 +105,7 @@ def _content(value: Any, style: XmlStyle, indent: str, depth: int) -> tuple[str,
 
 
 def _text(value: object) -> str:
-    return escape(value if isinstance(value, str) else json.dumps(value))
+    return escape(value if isinstance(value, str) else json.dumps(value), quote=False)
 
 
 def _margin(indent: str, depth: int) -> str:

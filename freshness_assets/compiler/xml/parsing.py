@@ -1,9 +1,9 @@
 """Parses XML into records of dicts, lists and text. It fetches nothing, and bounds its memory."""
 
+import pyexpat
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NoReturn
-from xml.parsers import expat
 
 RECORD_LIMIT = 16_000_000
 DEPTH_LIMIT = 32
@@ -42,7 +42,7 @@ class XmlParser:
         self._done: list[XmlRecord] = []
         self._size = 0
         # Expat itself stops entities that amplify their input, and opens no file or URL.
-        self._expat = parser = expat.ParserCreate()
+        self._expat = parser = pyexpat.ParserCreate()
         parser.buffer_text = True
         parser.StartElementHandler, parser.EndElementHandler = self._start, self._end
         parser.CharacterDataHandler = self._text
@@ -56,8 +56,8 @@ class XmlParser:
                 yield from self._done
                 self._done.clear()
             self._expat.Parse("", True)
-        except expat.ExpatError as error:
-            cause = expat.ErrorString(error.code)
+        except pyexpat.ExpatError as error:
+            cause = pyexpat.ErrorString(error.code)
             raise XmlError(f"line {error.lineno:,} is not well-formed XML ({cause}).") from None
         except UnicodeError:
             self._refuse("holds a byte that is not text")
