@@ -7,6 +7,7 @@ import uuid
 import zlib
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import lru_cache
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
@@ -25,6 +26,7 @@ _Z85_TO_BASE85 = str.maketrans(
 )
 _BASE85_TO_Z85 = {theirs: ours for ours, theirs in _Z85_TO_BASE85.items()}
 _ENCODED_UUID_LENGTH = 20
+_KEPT_VECTORS = 1024
 _FILE_FORMAT = b"\x01"
 _TIGHT_BOUNDS = re.compile(r'"tightBounds"\s*:\s*(true|null)')
 
@@ -90,6 +92,7 @@ def _wide_bounds(file: DataFile) -> str:
     return text[:-1] + ',"tightBounds":false}'
 
 
+@lru_cache(maxsize=_KEPT_VECTORS)
 def vector_path(vector: DeletionVector) -> str | None:
     """The file that holds the vector, unless the log itself does."""
     if vector.storage == "i":
@@ -105,7 +108,11 @@ def _content(snapshot: Snapshot, vector: DeletionVector) -> bytes:
     path = vector_path(vector)
     if path is None:
         return _z85(vector.reference)[: vector.size]
-    source = snapshot.locate(path)
+    return _stored(snapshot.locate(path), vector)
+
+
+@lru_cache(maxsize=_KEPT_VECTORS)
+def _stored(source: Location, vector: DeletionVector) -> bytes:
     try:
         # A length comes before the vector, and a checksum after it.
         framed = source.read_range((vector.offset or 1) + 4, vector.size + 4)

@@ -1,28 +1,30 @@
 """One immutable file of an index, which finds rows by the hash of their key without a scan.
 
 Parquet decodes a whole row group to give one row, and a few thousand random keys touch every
-group. A run holds each row in one place, so that one small read gives it. The file has:
+group. A run holds each row in one place, so that a key costs two small reads. The file has:
 
 1. the rows' Arrow schema;
 2. the packed rows;
-3. for each row, in the order of the hashes, 64 bits with its offset and its length;
-4. the upper halves of the hashes, sorted.
+3. an entry for each row, sorted: the upper half of its hash, and its offset and length;
+4. the half-hash of the first entry in each block of them, so that a search reads one block.
 """
 
 import mmap
 import os
 import uuid
-from collections.abc import Sequence
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from threading import Lock
+from typing import IO, Any
 
 import numpy
 import pyarrow
 import pyarrow.ipc
 from numpy.typing import NDArray
 
-from freshness_assets.duck.text import Sql
 from freshness_assets.refresh.incremental.row_packing import (
     binary,
     offsets_of,
@@ -31,15 +33,15 @@ from freshness_assets.refresh.incremental.row_packing import (
     unpack,
 )
 
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
-
 Hashes = NDArray[numpy.uint64]
+_Places = NDArray[numpy.int64]
 _FOLDER = "index"
-_SPAN, _HALF = numpy.dtype("<u8"), numpy.dtype("<u4")
+_HALF = numpy.dtype("<u4")
+_ENTRY = numpy.dtype([("half", _HALF), ("span", "<u8")])
 _LOWER_HALF = numpy.uint64(0xFFFF_FFFF)
 _LENGTH_BITS = 24
-_BATCH_ROWS = 16_384
+_BLOCK = 128
+_ENTRIES_AT_ONCE = _BLOCK * 1024
 
 
 class RunLost(Exception):
@@ -54,44 +56,23 @@ class IndexRun:
     rows: int
     files: Sequence[str]
     """The paths of the data files all of whose rows it holds, deleted or not."""
-
-    @classmethod
-    def write(
-        cls, connection: "DuckDBPyConnection", private: Path, query: Sql, files: Sequence[str]
-    ) -> "IndexRun":
-        """The first column of `query` is the hash."""
-        path = f"{_FOLDER}/{uuid.uuid4().hex}.run"
-        (private / _FOLDER).mkdir(parents=True, exist_ok=True)
-        try:
-            with open(private / path, "wb") as output:
-                entries, spans = _write_rows(
-                    connection.sql(query).to_arrow_reader(_BATCH_ROWS), output
-                )
-                # Sorting numbers is much quicker than finding the order that sorts them.
-                entries &= ~_LOWER_HALF
-                entries |= numpy.arange(len(entries), dtype=numpy.uint64)
-                entries.sort()
-                output.write(bytes(-output.tell() % _SPAN.itemsize))
-                output.write(spans[entries.astype(_HALF)].data)
-                output.write((entries >> 32).astype(_HALF).data)
-                output.flush()
-                os.fsync(output.fileno())
-                return cls(path, output.tell(), len(entries), files)
-        except BaseException:
-            (private / path).unlink(missing_ok=True)
-            raise
+    checksum: int
+    """Of the last part, against which each block that is read is checked in turn."""
 
     def take(self, private: Path, hashes: Hashes, most: int) -> pyarrow.RecordBatch | None:
         """The rows with these hashes and perhaps a few more; None if they are over `most`."""
+        upper = numpy.unique(hashes >> 32)
         try:
             with pyarrow.OSFile(str(private / self.path)) as source:
                 if source.size() != self.size:
                     raise RunLost(self.path)
                 schema = pyarrow.ipc.read_schema(source)
-                upper = numpy.unique((hashes >> 32).astype(_HALF))
-                if (spans := self._spans(source.fileno(), upper, most)) is None:
+                mapped = mmap.mmap(source.fileno(), 0, access=mmap.ACCESS_READ)
+                mapped.madvise(mmap.MADV_RANDOM)
+                if (spans := self._spans(source, mapped, upper, most)) is None:
                     return None
                 lengths, offsets = spans & (1 << _LENGTH_BITS) - 1, spans >> _LENGTH_BITS
+                _prefetch(mapped, offsets, offsets + lengths)
                 content = b"".join(map(source.read_at, lengths.tolist(), offsets.tolist()))
             columns = unpack(binary(running_total(lengths), content), schema.types)
         except (OSError, ValueError, IndexError, pyarrow.ArrowException) as error:
@@ -100,32 +81,97 @@ class IndexRun:
             raise RunLost(self.path)
         return pyarrow.RecordBatch.from_arrays(columns, schema=schema)
 
-    def _spans(self, descriptor: int, upper: NDArray[numpy.uint32], most: int) -> Hashes | None:
-        mapped = mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ)
-        start = self.size - self.rows * _HALF.itemsize
-        halves = numpy.frombuffer(mapped, _HALF, self.rows, start)
-        spans = numpy.frombuffer(mapped, _SPAN, self.rows, start - self.rows * _SPAN.itemsize)
-        firsts = halves.searchsorted(upper)
-        counts = halves.searchsorted(upper, "right") - firsts
-        before = running_total(counts)
+    def _spans(
+        self, source: pyarrow.OSFile, mapped: mmap.mmap, upper: Hashes, most: int
+    ) -> Hashes | None:
+        blocks = -(-self.rows // _BLOCK)
+        fences_at = self.size - blocks * _HALF.itemsize
+        entries_at = fences_at - self.rows * _ENTRY.itemsize
+        fences = numpy.frombuffer(source.read_at(self.size - fences_at, fences_at), _HALF)
+        if zlib.crc32(fences.data) != self.checksum:
+            raise RunLost(self.path)
+        entries = numpy.frombuffer(mapped, _ENTRY, self.rows, entries_at)
+        # The rows of a hash end where those of the next would begin.
+        sought = numpy.concatenate([upper, upper + numpy.uint64(1)])
+        low = numpy.maximum(fences.searchsorted(sought) - 1, 0) * _BLOCK
+        high = numpy.minimum(low + _BLOCK, self.rows)
+        _prefetch(mapped, entries_at + low * _ENTRY.itemsize, entries_at + high * _ENTRY.itemsize)
+        if (entries["half"][low] != fences[low // _BLOCK]).any():
+            raise RunLost(self.path)
+        firsts, ends = numpy.split(_bisected(entries["half"], sought, low, high), 2)
+        before = running_total(ends - firsts)
         if before[-1] > most:
             return None
-        return numpy.sort(
-            spans[numpy.repeat(firsts - before[:-1], counts) + numpy.arange(before[-1])]
-        )
+        places = numpy.repeat(firsts - before[:-1], ends - firsts) + numpy.arange(before[-1])
+        return numpy.sort(entries["span"][places])
 
 
-def _write_rows(batches: pyarrow.RecordBatchReader, output: IO[bytes]) -> tuple[Hashes, Hashes]:
-    """Gives the hash of each, and where it is."""
-    output.write(batches.schema.serialize())
-    hashes, spans = [numpy.empty(0, _SPAN)], [numpy.empty(0, _SPAN)]
-    for batch in batches:
+class RunWriter:
+    """Several threads may add rows. It takes 16 bytes of memory for each."""
+
+    def __init__(self, path: str, output: IO[bytes]) -> None:
+        self._path, self._output, self._lock = path, output, Lock()
+        self._hashes, self._spans = bytearray(), bytearray()
+
+    @classmethod
+    @contextmanager
+    def open(cls, private: Path) -> Iterator["RunWriter"]:
+        path = f"{_FOLDER}/{uuid.uuid4().hex}.run"
+        (private / _FOLDER).mkdir(parents=True, exist_ok=True)
+        try:
+            with open(private / path, "wb") as output:
+                yield cls(path, output)
+        except BaseException:
+            (private / path).unlink(missing_ok=True)
+            raise
+
+    def add(self, batch: pyarrow.RecordBatch) -> None:
+        """Its first column is the hash."""
         rows = pack(batch.columns)
-        offsets = offsets_of(rows).astype(_SPAN)
+        offsets = offsets_of(rows).astype(numpy.uint64)
         lengths = numpy.diff(offsets)
         if (lengths >> _LENGTH_BITS).any():
             raise pyarrow.ArrowCapacityError("a row is too long")
-        hashes.append(batch.column(0).to_numpy().copy())
-        spans.append((offsets[:-1] + output.tell()) << _LENGTH_BITS | lengths)
-        output.write(rows.buffers()[2][: int(offsets[-1])])
-    return numpy.concatenate(hashes), numpy.concatenate(spans)
+        with self._lock:
+            if not self._output.tell():
+                self._output.write(batch.schema.serialize())
+            # With its number beside its hash, sorting numbers finds the order of the rows.
+            first = len(self._hashes) // 8
+            numbers = numpy.arange(first, first + len(batch), dtype=numpy.uint64)
+            self._hashes += (batch.column(0).to_numpy() & ~_LOWER_HALF | numbers).data
+            self._spans += ((offsets[:-1] + self._output.tell()) << _LENGTH_BITS | lengths).data
+            self._output.write(rows.buffers()[2][: int(offsets[-1])])
+
+    def finish(self, files: Sequence[str]) -> IndexRun:
+        hashes, spans = (numpy.frombuffer(b, numpy.uint64) for b in (self._hashes, self._spans))
+        hashes.sort()
+        output = self._output
+        output.write(bytes(-output.tell() % _HALF.itemsize))
+        for start in range(0, len(hashes), _ENTRIES_AT_ONCE):
+            part = hashes[start : start + _ENTRIES_AT_ONCE]
+            entries = numpy.empty(len(part), _ENTRY)
+            entries["half"], entries["span"] = part >> 32, spans[part.astype(_HALF)]
+            output.write(entries.tobytes())
+        fences = (hashes[::_BLOCK] >> 32).astype(_HALF).tobytes()
+        output.write(fences)
+        output.flush()
+        os.fsync(output.fileno())
+        return IndexRun(self._path, output.tell(), len(hashes), files, zlib.crc32(fences))
+
+
+def _bisected(halves: NDArray[Any], sought: Hashes, low: _Places, high: _Places) -> _Places:
+    """For each value sought, the first place from its `low` to its `high` that holds no less."""
+    while (unsettled := low < high).any():
+        middle = (low + high) // 2
+        is_less = unsettled & (halves[numpy.minimum(middle, len(halves) - 1)] < sought)
+        low, high = numpy.where(is_less, middle + 1, low), numpy.where(is_less, high, middle)
+    return low
+
+
+def _prefetch(mapped: mmap.mmap, starts: NDArray[Any], ends: NDArray[Any]) -> None:
+    """Ask for all these ranges at once, so that the disk can serve them together."""
+    pages = numpy.unique(numpy.concatenate([starts, ends - 1]) // mmap.PAGESIZE).astype(numpy.int64)
+    firsts = numpy.flatnonzero(numpy.diff(pages, prepend=-2) > 1)
+    counts = numpy.diff(firsts, append=len(pages))
+    for page, count in zip(pages[firsts].tolist(), counts.tolist(), strict=True):
+        mapped.madvise(mmap.MADV_WILLNEED, page * mmap.PAGESIZE, count * mmap.PAGESIZE)

@@ -10,6 +10,7 @@ import logging
 from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
@@ -23,7 +24,7 @@ from freshness_assets.duck.text import Sql, identifier, joined, literal, sql
 from freshness_assets.duck.types import cast
 from freshness_assets.problems import FreshnessError
 from freshness_assets.refresh.incremental import bags, sizes
-from freshness_assets.refresh.incremental.index_runs import Hashes, IndexRun, RunLost
+from freshness_assets.refresh.incremental.index_runs import Hashes, IndexRun, RunLost, RunWriter
 from freshness_assets.storage.location import Location
 from freshness_assets.tables import scan
 from freshness_assets.tables.deletion_vectors import deleted_rows
@@ -36,9 +37,12 @@ OWN_TABLE = "table"
 """The label of the dataset's own table."""
 HASH = sql("__freshness_hash")
 _FILE, _ROW = identifier(scan.FILE), identifier(scan.ROW)
-# Writing a run takes about 40 bytes of memory for each row.
-_MOST_RUN_ROWS = 2_000_000
-_RUNS_AT_ONCE = 3
+_MOST_RUN_ROWS = 32_000_000
+# Writing a run then takes at most a quarter as much memory as DuckDB may.
+_LIMIT_BYTES_TO_A_ROW = 64
+_THREADS = 3
+_ROWS_TO_A_TASK = 500_000
+_BATCH_ROWS = 16_384
 _GROWTH = 4
 _FEWEST_KEYS = 1000
 _log = logging.getLogger("freshness_assets")
@@ -197,15 +201,18 @@ class Indexes:
     def _extended(self, index: Index, snapshot: Snapshot, guessed: bool) -> Index:
         """With runs for the files that had none. A refresh does not fail for want of them."""
         fresh = _unindexed(index, snapshot)
-        if not fresh or sizes.reading_cost(fresh) < 2 * sizes.FEW_ROWS:
+        if not sizes.row_total(fresh) or sizes.reading_cost(fresh) < 2 * sizes.FEW_ROWS:
             return index
+        limit = "SELECT parse_formatted_bytes(current_setting('memory_limit'))"
+        [(memory,)] = self._connection.execute(limit).fetchall()
+        most = min(memory // _LIMIT_BYTES_TO_A_ROW, _MOST_RUN_ROWS)
         by_path, kept = {file.path: file for file in snapshot.files}, list(index.runs)
-        while kept and kept[-1].rows < min(sizes.row_total(fresh) * _GROWTH, _MOST_RUN_ROWS // 2):
+        while kept and kept[-1].rows < min(sizes.row_total(fresh) * _GROWTH, most // 2):
             fresh += [by_path[path] for path in kept.pop().files if path in by_path]
         try:
             if guessed and not self._has_many_keys(index, snapshot):
                 return index
-            runs = self._write_all(index, snapshot, _in_runs(fresh))
+            runs = [self._write(index, snapshot, files) for files in _grouped(fresh, most)]
         except duckdb.InterruptException:
             raise
         except (duckdb.Error, OSError, pyarrow.ArrowException, FreshnessError) as error:
@@ -224,43 +231,45 @@ class Indexes:
         [(count,)] = self._connection.execute(query).fetchall()
         return bool(count >= min(_FEWEST_KEYS, sizes.FEW_ROWS))
 
-    def _write_all(
-        self, index: Index, snapshot: Snapshot, groups: Sequence[Sequence[DataFile]]
-    ) -> list[IndexRun]:
-        """Packing rows keeps only one core busy, so several runs are written at once."""
-        if len(groups) == 1:
-            return [self._write(self._connection, index, snapshot, groups[0])]
+    def _write(self, index: Index, snapshot: Snapshot, files: Sequence[DataFile]) -> IndexRun:
+        """Packing rows keeps only one core busy, so several threads share the files."""
+        assert self._folder
         [(zone,)] = self._connection.execute("SELECT current_setting('TimeZone')").fetchall()
+        groups = _grouped(files, _ROWS_TO_A_TASK)
+        firsts = accumulate(map(len, groups), initial=0)
 
-        def write(files: Sequence[DataFile]) -> IndexRun:
+        def add(group: Sequence[DataFile], first: int) -> None:
             with self._connection.cursor() as connection:
                 connection.execute(sql("SET TimeZone = {}", literal(zone)))
-                return self._write(connection, index, snapshot, files)
+                rows = _entries(connection, index, snapshot, group, first)
+                for batch in connection.sql(rows).to_arrow_reader(_BATCH_ROWS):
+                    writer.add(batch)
 
-        with ThreadPoolExecutor(_RUNS_AT_ONCE) as pool:
-            return list(pool.map(write, groups))
-
-    def _write(
-        self,
-        connection: "DuckDBPyConnection",
-        index: Index,
-        snapshot: Snapshot,
-        files: Sequence[DataFile],
-    ) -> IndexRun:
-        assert self._folder
-        whole = [replace(file, deletion_vector=None) for file in files]
-        names = list(dict.fromkeys([*index.key, *index.columns]))
-        values = [
-            sql("{} AS {}", bags.row_hash(named_columns(snapshot, index.key)), HASH),
-            _FILE,
-            sql("{0}::UINTEGER AS {0}", _ROW),
-            *(sql("{} AS c{}", identifier(name), n) for n, name in enumerate(index.columns)),
-        ]
-        rows = scan.rows(connection, snapshot, names, whole, positions=True)
-        query = sql("SELECT {} FROM ({})", joined(values), rows)
-        run = IndexRun.write(connection, self._folder, query, [file.path for file in files])
+        with RunWriter.open(self._folder) as writer, ThreadPoolExecutor(_THREADS) as pool:
+            list(pool.map(add, groups, firsts))
+            run = writer.finish([file.path for file in files])
         self.written.append(run.path)
         return run
+
+
+def _entries(
+    connection: "DuckDBPyConnection",
+    index: Index,
+    snapshot: Snapshot,
+    files: Sequence[DataFile],
+    first: int,
+) -> Sql:
+    """The rows of a run for some of its files, which begin at its `first`."""
+    whole = [replace(file, deletion_vector=None) for file in files]
+    names = list(dict.fromkeys([*index.key, *index.columns]))
+    values = [
+        sql("{} AS {}", bags.row_hash(named_columns(snapshot, index.key)), HASH),
+        sql("{0} + {1} AS {0}", _FILE, first),
+        sql("{0}::UINTEGER AS {0}", _ROW),
+        *(sql("{} AS c{}", identifier(name), n) for n, name in enumerate(index.columns)),
+    ]
+    rows = scan.rows(connection, snapshot, names, whole, positions=True)
+    return sql("SELECT {} FROM ({})", joined(values), rows)
 
 
 def named_columns(snapshot: Snapshot, names: Sequence[str]) -> list[Column]:
@@ -290,15 +299,15 @@ def _unindexed(index: Index, snapshot: Snapshot) -> list[DataFile]:
     return [file for file in snapshot.files if file.path not in held]
 
 
-def _in_runs(files: Sequence[DataFile]) -> list[list[DataFile]]:
-    runs: list[list[DataFile]] = []
-    rows = _MOST_RUN_ROWS
+def _grouped(files: Sequence[DataFile], most_rows: int) -> list[list[DataFile]]:
+    groups: list[list[DataFile]] = []
+    rows = 0
     for file in files:
-        if (rows := rows + sizes.row_count(file)) > _MOST_RUN_ROWS or not runs:
-            runs.append([])
+        if (rows := rows + sizes.row_count(file)) > most_rows or not groups:
+            groups.append([])
             rows = sizes.row_count(file)
-        runs[-1].append(file)
-    return runs
+        groups[-1].append(file)
+    return groups
 
 
 def _renumbered(rows: pyarrow.RecordBatch, places: Sequence[int]) -> pyarrow.RecordBatch:

@@ -93,18 +93,21 @@ def test_rows_that_did_not_change_keep_their_stamps(shop):
     assert {row[0] for row in before ^ set(shop.rows("named"))} == {key(1), key(2), key(3)}
 
 
-@pytest.mark.parametrize("fault", ["deleted", "cut short", "zeroed"])
+@pytest.mark.parametrize("fault", ["deleted", "cut short", "half zeroed"])
 def test_a_lost_index_is_built_again(shop, fault):
-    for run in shop.root.rglob("*.run"):
-        size = run.stat().st_size
-        run.unlink() if fault == "deleted" else run.write_bytes(bytes(size // len(fault.split())))
+    damaged = set(shop.root.rglob("*.run"))
+    for run in damaged:
+        content = run.read_bytes()
+        half = content[: len(content) // 2]
+        run.write_bytes(half.ljust(len(content), b"\0") if fault == "half zeroed" else half)
+        if fault == "deleted":
+            run.unlink()
     send(shop, 1, {3: 1000, 150: None})
     assert {entry["strategy"] for entry in shop.refresh().values()} == {"incremental"}
     shop.verify()
     runs = read_record(snapshot(shop, "orders")).index_files
-    assert runs and all(
-        b"__freshness_hash" in (shop.path("orders") / "_freshness" / r).read_bytes() for r in runs
-    )
+    assert len(runs) == 2
+    assert damaged.isdisjoint(shop.path("orders") / "_freshness" / run for run in runs)
 
 
 def test_an_index_follows_another_writers_delete_and_purge(shop):
