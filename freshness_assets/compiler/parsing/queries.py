@@ -35,7 +35,8 @@ def query(adapter: Adapter, node: exp.Expr) -> tree.Relation:
 def with_ctes(adapter: Adapter, node: exp.Expr, body: tree.Relation) -> tree.Relation:
     """sqlglot makes one list of `WITH a AS (…) (WITH b AS (…) …)`, which has two scopes."""
     clause, ctes = node.args.get("with_"), list[tree.Cte]()
-    for cte in reversed(adapter.parts(clause, "expressions", "recursive")[0] if clause else []):
+    nodes, recursive = adapter.parts(clause, "expressions", "recursive") if clause else ([], False)
+    for cte in reversed(nodes):
         definition, alias = adapter.parts(cte, "this", "alias")
         limit = adapter.find(definition, ("MAX RECURSION LEVEL",))
         depth = adapter.cursor.fork(limit.end).integer() if limit else tree.Cte.max_depth
@@ -44,7 +45,7 @@ def with_ctes(adapter: Adapter, node: exp.Expr, body: tree.Relation) -> tree.Rel
             adapter.at(alias), name.lower(), columns, query(adapter, definition), depth
         )
         ctes.insert(0, found)
-        if limit and not clause.args.get("recursive"):
+        if limit and not recursive:
             raise DefinitionError("MAX RECURSION LEVEL needs WITH RECURSIVE.", adapter.at(limit))
         if start := adapter.find(alias, ("WITH", "WITH RECURSIVE")):
             body, ctes = tree.With(adapter.at(start), tuple(ctes), body, start.phrase != "WITH"), []
@@ -77,7 +78,7 @@ def _compound(adapter: Adapter, node: exp.Expr) -> tree.Relation:
 
 def _select(adapter: Adapter, node: exp.Select) -> tree.Select:
     def condition(clause: exp.Expr | None) -> tree.Expression | None:
-        return clause and expressions.expression(adapter, clause.this)
+        return expressions.expression(adapter, clause.this) if clause else None
 
     parts = adapter.parts(node, "expressions", *_CLAUSES, *AROUND)
     items, table, joins, distinct, where, group, having, windows, qualify = parts[:9]
@@ -111,8 +112,10 @@ def named_windows(
 
 def ordered(adapter: Adapter, node: exp.Expr, body: tree.Relation) -> tree.Relation:
     def amount(clause: exp.Expr | None) -> tree.Expression | None:
-        value = clause and adapter.parts(clause, "expression")[0]
-        found = value and expressions.expression(adapter, value)
+        if clause is None:
+            return None
+        (value,) = adapter.parts(clause, "expression")
+        found = expressions.expression(adapter, value)
         return None if isinstance(clause, exp.Limit) and adapter.word(value) == "ALL" else found
 
     order, sort, layout, limit, offset = map(node.args.get, AROUND[1:])
