@@ -19,19 +19,21 @@ To call one of DuckDB's scalar functions on purpose, put `duckdb_` before its na
 Databricks.
 
 Formats, patterns for dates, schemas and scales must be constants. Not supported: Avro and
-Protobuf; sketches and bitmap aggregates; encryption; the `TIME` type; geometry; `ai_*`.
+Protobuf; sketches and bitmap aggregates; encryption; geometry; `ai_*`.
 """
 SECTIONS = {
     "Aggregates": "aggregates statistics",
     "Windows and grouping": "window_functions time_windows special",
     "Numbers": "arithmetic mathematics bits",
     "Conditions and casts": "conditionals comparisons conversions",
-    "Strings": "strings like regular_expressions urls",
+    "Strings": "strings like regular_expressions urls collated",
     "Formatting": "number_formats number_pictures templates",
     "Encodings and hashes": "encodings hashes",
-    "Dates and times": "datetime_arithmetic datetime_fields datetime_making datetime_text",
+    "Dates and times": (
+        "datetime_arithmetic datetime_fields datetime_making datetime_text times_of_day"
+    ),
     "Arrays, maps and structs": "arrays lambdas maps sequences structs subscripts",
-    "JSON, CSV and VARIANT": "json_paths json_values csv_values variants",
+    "JSON, CSV and VARIANT": "json_paths json_values csv_values schema_inference variants",
     "XML": "xml_values",
     "Generators and tables": "row_makers tables",
     "The clock, the session and chance": "session",

@@ -109,7 +109,7 @@ def _json_value(value: Any, data_type: t.DataType, clock: Clock) -> Any:
             return _interval(value.months, value.days, value.nanoseconds, data_type)
         case t.TIMESTAMP:
             return clock(value)
-        case t.DATE | t.TIMESTAMP_NTZ:
+        case t.DATE | t.TIMESTAMP_NTZ | t.TimeType():
             return value.isoformat()
         case t.BINARY:
             return b64encode(value).decode()

@@ -10,9 +10,11 @@ from functools import cache
 from importlib import import_module
 
 from freshness_assets.compiler import functions as families
+from freshness_assets.compiler.functions.collated import call_collated
 from freshness_assets.compiler.generators import GENERATORS, Generator
 from freshness_assets.compiler.plan import Scalar
 from freshness_assets.compiler.reducers import REDUCERS, Reducer
+from freshness_assets.compiler.scalars.kinds import is_collated
 from freshness_assets.compiler.scalars.native import DUCKDB_PREFIX, call_native, native_functions
 from freshness_assets.compiler.scalars.registry import FUNCTIONS, Function, FunctionContext
 from freshness_assets.compiler.scalars.signatures import LAMBDA, LambdaArgument
@@ -47,6 +49,8 @@ def call(
         return call_native(name.removeprefix(DUCKDB_PREFIX), arguments)
     if name not in functions():
         raise unknown_function(name)
+    if any(isinstance(given, Scalar) and is_collated(given.type) for given in arguments):
+        return call_collated(functions()[name], arguments, context)
     return functions()[name].apply(arguments, context)
 
 

@@ -45,6 +45,8 @@ class Column:
     """A bare identifier such as `c12`."""
     name: str
     type: DataType
+    width: int | None = field(default=None, compare=False)
+    """The n of a table's CHAR(n), for as long as the column is only passed on."""
 
     def __hash__(self) -> int:
         return hash(self.id)
@@ -71,6 +73,10 @@ class Scalar:
     """Set if it is `a = b` or `a <=> b`, with both sides already of one type."""
     numbering: Sql | None = None
     """Set if it is `row_number() OVER (…)`: that call without its cast."""
+
+    @property
+    def width(self) -> int | None:
+        return self.column.width if self.column else None
 
 
 @dataclass(frozen=True)

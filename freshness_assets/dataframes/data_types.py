@@ -55,6 +55,14 @@ def to_spark(ours: t.DataType) -> spark.DataType:
             return spark.ArrayType(to_spark(element))
         case t.MapType(key, value):
             return spark.MapType(to_spark(key), to_spark(value))
+        case t.TimeType(precision):
+            return spark.TimeType(precision)
+        case t.CollatedString(collation):
+            return spark.StringType(collation)
+        case t.TimeType(precision):
+            return spark.TimeType(precision)
+        case t.CollatedString(collation):
+            return spark.StringType(collation)
         case t.DecimalType(precision, scale):
             return spark.DecimalType(precision, scale)
         case t.IntervalType(start, end) if start in _DAY_TIME:

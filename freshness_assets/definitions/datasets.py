@@ -55,6 +55,8 @@ class DeclaredColumn:
     default: Query | None = None
     generated: Query | None = None
     identity: Identity | None = None
+    width: int | None = None
+    """The n of a CHAR(n)."""
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Spark's data types. `str()` of one is Spark's name for it."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,27 @@ class IntervalType:
 
 
 @dataclass(frozen=True)
+class TimeType:
+    """A time of day, with `precision` digits for the fraction of a second."""
+
+    precision: int = 6
+
+    def __str__(self) -> str:
+        return f"time({self.precision})"
+
+
+@dataclass(frozen=True)
+class CollatedString:
+    """A string that is compared by a collation. One that COLLATE wrote is `explicit`, and wins."""
+
+    collation: str
+    explicit: bool = field(default=False, compare=False)
+
+    def __str__(self) -> str:
+        return "string" if self.collation == "UTF8_BINARY" else f"string collate {self.collation}"
+
+
+@dataclass(frozen=True)
 class ArrayType:
     element: "DataType"
 
@@ -58,6 +79,8 @@ class Field:
     type: "DataType"
     nullable: bool = field(default=True, compare=False)
     comment: str | None = field(default=None, compare=False)
+    width: int | None = field(default=None, compare=False)
+    """The n of a column that is a CHAR(n), whose strings are padded with spaces to that length."""
 
 
 @dataclass(frozen=True)
@@ -68,7 +91,16 @@ class StructType:
         return "struct<" + ",".join(f"{f.name}:{f.type}" for f in self.fields) + ">"
 
 
-DataType = Primitive | DecimalType | IntervalType | ArrayType | MapType | StructType
+DataType = (
+    Primitive
+    | DecimalType
+    | IntervalType
+    | TimeType
+    | CollatedString
+    | ArrayType
+    | MapType
+    | StructType
+)
 Schema = tuple[Field, ...]
 
 VOID = Primitive("void")
@@ -102,3 +134,15 @@ def nested_types(data_type: DataType) -> Iterator[DataType]:
         case StructType(fields):
             for member in fields:
                 yield from nested_types(member.type)
+
+
+def with_leaves(data_type: DataType, change: Callable[[DataType], DataType]) -> DataType:
+    """The type with `change` applied to each type in it that holds no other."""
+    match data_type:
+        case ArrayType(element):
+            return ArrayType(with_leaves(element, change))
+        case MapType(key, value):
+            return MapType(with_leaves(key, change), with_leaves(value, change))
+        case StructType(fields):
+            return StructType(tuple(replace(f, type=with_leaves(f.type, change)) for f in fields))
+    return change(data_type)

@@ -27,6 +27,10 @@ def type_sql(data_type: t.DataType) -> Sql:
             return sql("DECIMAL({},{})", precision, scale)
         case t.IntervalType():
             return sql("INTERVAL")
+        case t.TimeType():
+            return sql("TIME")
+        case t.CollatedString():
+            return sql("VARCHAR")
         case t.ArrayType(element):
             return sql("{}[]", type_sql(element))
         case t.MapType(key, value):
@@ -38,5 +42,5 @@ def type_sql(data_type: t.DataType) -> Sql:
 
 
 def cast(value: Sql, data_type: t.DataType) -> Sql:
-    """DuckDB's own cast, for a value that already fits. Spark's casts are in `dialect`."""
+    """DuckDB's own cast, for a value that already fits. Spark's casts are in `compiler`."""
     return sql("CAST({} AS {})", value, type_sql(data_type))

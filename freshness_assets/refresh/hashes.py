@@ -61,6 +61,7 @@ def _dataset(dataset: Dataset) -> list[Any]:
             [
                 *(c.name, c.type and str(c.type), c.not_null, _query(c.default)),
                 *(_query(c.generated), c.identity and [c.identity.start, c.identity.step]),
+                *([c.width] if c.width and dataset.query else []),
             ]
             for c in dataset.columns
         ],

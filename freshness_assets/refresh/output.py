@@ -11,6 +11,7 @@ from freshness_assets.definitions.types import BIGINT, Field, Schema
 from freshness_assets.duck.text import literal, sql
 from freshness_assets.duck.types import cast as typed
 from freshness_assets.problems import DefinitionError, did_you_mean
+from freshness_assets.tables.delta.schema import schema_document
 
 
 def shape(node: Node, dataset: Dataset, catalog: Catalog) -> Node:
@@ -30,13 +31,18 @@ def shape(node: Node, dataset: Dataset, catalog: Catalog) -> Node:
 
 
 def schema_of(node: Node, dataset: Dataset) -> Schema:
+    """Refuses a column that the dataset's table could not store."""
     declared = {column.name.lower(): column for column in dataset.columns}
     fields = []
     for column in node.columns:
-        field = Field(column.name, column.type)
+        field = Field(column.name, column.type, width=column.width)
         if listed := declared.get(column.name.lower()):
             field = replace(field, nullable=not listed.not_null, comment=listed.comment)
         fields.append(field)
+    try:
+        schema_document(tuple(fields) if dataset.stored else ())
+    except DefinitionError as error:
+        raise DefinitionError(error.problem.message, dataset.origin) from None
     return tuple(fields)
 
 
@@ -133,7 +139,8 @@ def _project(node: Node, declared: list[DeclaredColumn], values: list[Scalar], s
             message = f'Column "{column.name}": {error.problem.message}'
             raise DefinitionError(message, column.origin) from None
         column_id = sql("generated{}" if stage == "g" else "declared{}", position)
-        columns.append(Column(column_id, column.name, fitted[-1].type))
+        width = column.width if column.type else value.width
+        columns.append(Column(column_id, column.name, fitted[-1].type, width))
     return Projection(tuple(columns), node, tuple(fitted))
 
 

@@ -11,7 +11,7 @@ GIVEN a, b = 7, 2 ; -7, NULL   columns, and rows with " ; " between them; or no 
 import json
 import math
 from dataclasses import dataclass, replace
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from hashlib import sha256
 from pathlib import Path
@@ -90,7 +90,7 @@ def plain(value):
             return f"{abs(value) if value.is_zero() else value:f}"
         case datetime() if value.tzinfo:
             return plain(value.astimezone(UTC).replace(tzinfo=None))
-        case date():
+        case date() | time():
             return str(value)
         case timedelta():
             return value // timedelta(microseconds=1)

@@ -18,6 +18,7 @@ from pyspark.sql import SparkSession
 
 SETTINGS = {
     "spark.sql.ansi.enabled": "true",
+    "spark.sql.timeType.enabled": "true",
     "spark.sql.shuffle.partitions": "1",
     "spark.sql.adaptive.enabled": "false",
     "spark.sql.codegen.wholeStage": "false",

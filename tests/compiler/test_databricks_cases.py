@@ -29,7 +29,7 @@ def mismatch(project, case, query):
     columns = [(column["name"], column["type"]) for column in output.json["columns"]]
     if columns != list(zip(case["columns"], case["types"], strict=True)):
         return columns
-    rows = sorted(output.json["rows"], key=json.dumps)
+    rows = sorted(output.json["rows"], key=lambda row: json.dumps(row).replace('Z"', '"'))
     return None if same(rows, sorted(case["rows"], key=json.dumps)) else rows
 
 

@@ -97,7 +97,7 @@ def _fill(
 ) -> tuple[DataFile, ...]:
     """Settle the columns, try the table's rules, and write the query's rows."""
     if node and not table.columns:
-        table.columns = [Field(column.name, column.type) for column in node.columns]
+        table.columns = [Field(c.name, c.type, width=c.width) for c in node.columns]
     if not (table.columns or table.partition_columns or table.cluster_columns):
         return ()  # COPY INTO with mergeSchema will give it columns.
     if not table.columns:

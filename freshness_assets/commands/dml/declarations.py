@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from freshness_assets.commands.dml import grammar
-from freshness_assets.commands.dml.new_rows import DECLARED_TYPE, Rules
+from freshness_assets.commands.dml.new_rows import Rules
 from freshness_assets.compiler.parsing import data_types
 from freshness_assets.compiler.parsing.cursor import Cursor
 from freshness_assets.definitions.types import Field
 from freshness_assets.problems import DefinitionError, did_you_mean
 from freshness_assets.tables.delta import protocol
+from freshness_assets.tables.delta.field_metadata import DECLARED_TYPE
 
 CLUSTERING = "freshness.clusterBy"
 _CONSTRAINTS = ("CONSTRAINT", "CHECK", "PRIMARY", "FOREIGN", "REFERENCES")
@@ -49,9 +50,12 @@ class TableDeclaration:
     def read_column(self, cursor: Cursor) -> str:
         name = cursor.identifier()
         metadata = self.field_metadata.setdefault(name, {})
-        if cursor.key() in ("VARCHAR", "CHAR") and cursor.key(1) == "(":
-            metadata[DECLARED_TYPE] = f"{cursor.key().lower()}({cursor.peek(2).text})"
-        kind, nullable, comment = data_types.data_type(cursor), True, None
+        if cursor.at("VARCHAR ("):
+            metadata[DECLARED_TYPE] = f"varchar({cursor.peek(2).text})"
+        kind, width = data_types.column_type(cursor)
+        nullable, comment = True, None
+        if width:
+            metadata[DECLARED_TYPE] = f"char({width})"
         while True:
             if cursor.accept("NOT NULL"):
                 nullable = False
@@ -64,7 +68,7 @@ class TableDeclaration:
             elif cursor.at(*_CONSTRAINTS):
                 self.read_constraint(cursor)
             else:
-                self.columns.append(Field(name, kind, nullable, comment))
+                self.columns.append(Field(name, kind, nullable, comment, width))
                 return name
 
     def read_constraint(self, cursor: Cursor) -> None:

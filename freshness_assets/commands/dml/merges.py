@@ -106,5 +106,5 @@ def _kept_source(work: StatementAttempt, text: str, alias: str) -> _Source:
         raise DefinitionError("Two columns of MERGE's source have one name.\nRename one with AS.")
     named = joined(sql("{} AS {}", c.id, identifier(c.name)) for c in node.columns)
     kept = work.keep(sql("SELECT {} FROM ({})", named, work.select(node)))
-    schema = tuple(Field(column.name, column.type) for column in node.columns)
+    schema = tuple(Field(c.name, c.type, width=c.width) for c in node.columns)
     return _Source(work.offer("source", schema, sql("SELECT * FROM {}", kept)), alias, names)

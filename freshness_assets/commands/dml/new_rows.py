@@ -9,14 +9,15 @@ from freshness_assets.commands.dml.work import StatementAttempt
 from freshness_assets.compiler.parsing.literals import quote_name
 from freshness_assets.compiler.plan import Column, Node, Scalar
 from freshness_assets.compiler.scalars.casts import cast
+from freshness_assets.compiler.scalars.expressions import build
+from freshness_assets.compiler.scalars.padding import padded
 from freshness_assets.definitions.types import BOOLEAN, Field, Schema
 from freshness_assets.duck.text import Sql, all_of, identifier, joined, literal, sql
 from freshness_assets.problems import DefinitionError
 from freshness_assets.tables.delta import protocol
+from freshness_assets.tables.delta.field_metadata import DECLARED_TYPE
 from freshness_assets.tables.delta.log import DeltaSnapshot
 from freshness_assets.tables.errors import UnsupportedFeature
-
-DECLARED_TYPE = "__CHAR_VARCHAR_TYPE_STRING"
 
 _LENGTH = re.compile(r"(?:var)?char\((\d+)\)")
 
@@ -82,8 +83,10 @@ def new_rows(
     for field, column in zip(rules.schema, columns, strict=True):
         source, formula = given.get(field.name), rules.generation(field)
         value = _reference(source) if source else work.expression(rules.default(field))
-        plain.append(sql("{} AS {}", _fitted(value, field), column.id))
-        generated = _fitted(work.expression(formula, columns), field) if formula else column.id
+        plain.append(sql("{} AS {}", _fitted(value, field, rules), column.id))
+        generated = (
+            _fitted(work.expression(formula, columns), field, rules) if formula else column.id
+        )
         values.append(sql("{} AS {}", column.id if source else generated, column.id))
         if source and formula:
             agrees = sql("{} IS NOT DISTINCT FROM {}", column.id, generated)
@@ -112,11 +115,16 @@ def _reference(column: Column) -> Scalar:
     return Scalar(column.id, column.type, frozenset([column]), column=column)
 
 
-def _fitted(value: Scalar, field: Field) -> Sql:
+def _fitted(value: Scalar, field: Field, rules: Rules) -> Sql:
+    """A string loses the spaces beyond its declared length, and a CHAR gains any it lacks."""
     try:
-        return cast(value, field.type).sql
+        value = cast(value, field.type)
     except DefinitionError as error:
         raise DefinitionError(f'Column "{field.name}": {error.problem.message}') from None
+    if limit := _LENGTH.fullmatch(rules.note(field, DECLARED_TYPE)):
+        template = "left({0}, {1}) || rtrim(substring({0}, {1} + 1), ' ')"
+        value = build(field.type, template, value, int(limit[1]))
+    return (padded(value, field.width) if field.width else value).sql
 
 
 def _checked(rule: str, condition: Sql) -> Sql:

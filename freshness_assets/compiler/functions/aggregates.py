@@ -18,7 +18,7 @@ from freshness_assets.compiler.scalars.intervals import (
     length_of,
     of_length,
 )
-from freshness_assets.compiler.scalars.kinds import is_atomic, is_numeric
+from freshness_assets.compiler.scalars.kinds import is_atomic, is_natively_ordered, is_numeric
 from freshness_assets.compiler.scalars.literals import MAX_PRECISION, constant
 from freshness_assets.compiler.scalars.signatures import (
     ANY,
@@ -106,14 +106,14 @@ def _try_average(rows: ReducedRows, value: Scalar) -> Scalar:
 
 @aggregate("max", ORDERABLE)
 def _max(rows: ReducedRows, value: Scalar) -> Scalar:
-    if is_atomic(value.type):
+    if is_natively_ordered(value.type):
         return rows.reduce(value.type, "max", value)
     return rows.reduce(value.type, "arg_max", value, in_spark_order(value))
 
 
 @aggregate("min", ORDERABLE)
 def _min(rows: ReducedRows, value: Scalar) -> Scalar:
-    if is_atomic(value.type):
+    if is_natively_ordered(value.type):
         return rows.reduce(value.type, "min", value)
     return rows.reduce(value.type, "arg_min", value, in_spark_order(value))
 

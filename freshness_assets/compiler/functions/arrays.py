@@ -9,7 +9,7 @@ from freshness_assets.compiler.plan import Scalar, Volatility
 from freshness_assets.compiler.scalars.casts import cast
 from freshness_assets.compiler.scalars.coercion import common_type, common_type_of_kind, unify
 from freshness_assets.compiler.scalars.expressions import build, each, fail, share, volatile
-from freshness_assets.compiler.scalars.kinds import is_atomic
+from freshness_assets.compiler.scalars.kinds import is_natively_ordered
 from freshness_assets.compiler.scalars.literals import constant
 from freshness_assets.compiler.scalars.registry import FunctionContext, bind, define, function
 from freshness_assets.compiler.scalars.signatures import (
@@ -144,14 +144,14 @@ def _join(array: Scalar, separator: Scalar, replacement: Scalar | None = None) -
 
 @function("array_max", ARRAY)
 def _max(array: Scalar) -> Scalar:
-    if is_atomic(element_type(comparable(array, "array_max"))):
+    if is_natively_ordered(element_type(comparable(array, "array_max"))):
         return build(element_type(array), "list_max({})", array)
     return build(element_type(array), "{}[1]", ordered(array, descending=True, nulls_first=False))
 
 
 @function("array_min", ARRAY)
 def _min(array: Scalar) -> Scalar:
-    if is_atomic(element_type(comparable(array, "array_min"))):
+    if is_natively_ordered(element_type(comparable(array, "array_min"))):
         return build(element_type(array), "list_min({})", array)
     return build(element_type(array), "{}[1]", ordered(array, descending=False, nulls_first=False))
 
@@ -212,7 +212,7 @@ def _shuffle(array: Scalar) -> Scalar:
 
 def ordered(array: Scalar, *, descending: bool, nulls_first: bool) -> Scalar:
     order = ("DESC" if descending else "ASC", "NULLS FIRST" if nulls_first else "NULLS LAST")
-    if is_atomic(element_type(array)):
+    if is_natively_ordered(element_type(array)):
         return build(array.type, "list_sort({}, {}, {})", array, *order)
     template = "list_select({}, list_grade_up({}, {}, {}))"
     return share(lambda a: build(a.type, template, a, each(a, in_spark_order), *order), array)

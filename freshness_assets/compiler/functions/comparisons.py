@@ -7,8 +7,10 @@ from freshness_assets.compiler.plan import Scalar
 from freshness_assets.compiler.scalars import decimals
 from freshness_assets.compiler.scalars.casts import cast
 from freshness_assets.compiler.scalars.coercion import common_type, named_like
+from freshness_assets.compiler.scalars.collations import comparison_key
 from freshness_assets.compiler.scalars.expressions import build, derived, each, field_of, share
 from freshness_assets.compiler.scalars.kinds import is_atomic, is_exact
+from freshness_assets.compiler.scalars.padding import equally_padded
 from freshness_assets.compiler.scalars.registry import define, function
 from freshness_assets.compiler.scalars.signatures import ANY, ORDERABLE, many
 from freshness_assets.definitions import types as t
@@ -31,13 +33,13 @@ def _or(*conditions: Scalar) -> Scalar:
 
 @function("= ==", ORDERABLE, ORDERABLE)
 def equal(left: Scalar, right: Scalar) -> Scalar:
-    a, b = _comparable([left, right])
+    a, b = map(comparison_key, _comparable([left, right]))
     return replace(build(t.BOOLEAN, "{} = {}", a, b), equality=(a, b))
 
 
 @function("<=> equal_null", ORDERABLE, ORDERABLE)
 def equal_or_both_null(left: Scalar, right: Scalar) -> Scalar:
-    a, b = _comparable([left, right])
+    a, b = map(comparison_key, _comparable([left, right]))
     return replace(build(t.BOOLEAN, "{} IS NOT DISTINCT FROM {}", a, b), equality=(a, b))
 
 
@@ -61,7 +63,7 @@ def _between(value: Scalar, low: Scalar, high: Scalar) -> Scalar:
 
 @function("in", ORDERABLE, ORDERABLE, many(ORDERABLE))
 def _in(*values: Scalar) -> Scalar:
-    value, *choices = _comparable(values)
+    value, *choices = map(comparison_key, _comparable(values))
     return build(t.BOOLEAN, "{} IN ({})", value, choices)
 
 
@@ -79,7 +81,7 @@ def in_spark_order(value: Scalar) -> Scalar:
         return build(given.type, "CASE WHEN {} IS NOT NULL THEN row({}) END", given, members)
 
     if is_atomic(value.type):
-        return value
+        return comparison_key(value)
     return each(value, member) if isinstance(value.type, t.ArrayType) else share(struct, value)
 
 
@@ -90,4 +92,4 @@ def _comparable(values: Sequence[Scalar]) -> list[Scalar]:
         values = [decimals.operand(value) for value in values]
     first = values[0].type
     target = common_type(named_like(value.type, first) for value in values)
-    return [cast(value, target) for value in values]
+    return [cast(value, target) for value in equally_padded(values)]

@@ -9,7 +9,7 @@ from freshness_assets.compiler.plan import Scalar
 from freshness_assets.compiler.scalars.casts import cast
 from freshness_assets.compiler.scalars.coercion import unify
 from freshness_assets.compiler.scalars.expressions import build, derived, share
-from freshness_assets.compiler.scalars.kinds import is_atomic
+from freshness_assets.compiler.scalars.kinds import is_natively_ordered, uncollated
 from freshness_assets.compiler.scalars.literals import constant
 from freshness_assets.compiler.scalars.registry import define, function
 from freshness_assets.compiler.scalars.signatures import ANY, ORDERABLE, many, one_of
@@ -101,12 +101,12 @@ def match_first(value: Scalar, *parts: Scalar) -> Scalar:
 
 
 def _extreme(name: Sql, values: tuple[Scalar, ...]) -> Scalar:
-    types = {value.type for value in values} - {t.VOID}
+    types = {uncollated(value.type) for value in values} - {t.VOID}
     if t.STRING in types and len(types) > 1:
         raise DefinitionError(f"{name} cannot compare a STRING with another type.\nCast it.")
     unified = unify(values)
     data_type = unified[0].type
-    if is_atomic(data_type):
+    if is_natively_ordered(data_type):
         return build(data_type, "{}({})", name, unified)
 
     def keyed(value: Scalar) -> Scalar:

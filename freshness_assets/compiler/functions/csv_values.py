@@ -28,7 +28,7 @@ def _from_csv(
     context: FunctionContext,
 ) -> Scalar:
     style = FormatSpec.of("from_csv", options, context, *_OPTIONS)
-    target, separator = _flat(written_type(schema), "from_csv"), _separator(style)
+    target, separator = _flat(written_type(schema), "from_csv"), separator_of(style)
     escaped = re.escape(separator)
     pattern = rf'(?s)("(?:[^"\\]|\\.)*"|[^{escaped}]*){escaped}'
 
@@ -46,7 +46,7 @@ def _to_csv(
     value: Scalar, options: Mapping[str, str] | None = None, *, context: FunctionContext
 ) -> Scalar:
     style = FormatSpec.of("to_csv", options, context, *_OPTIONS)
-    separator = _separator(style)
+    separator = separator_of(style)
     _flat(value.type, "to_csv")
 
     def cell(position: int, field: Scalar) -> Scalar:
@@ -89,7 +89,7 @@ def _cell(cells: Scalar, position: int, target: t.DataType, style: FormatSpec) -
     return style.read(text, target)
 
 
-def _separator(style: FormatSpec) -> str:
+def separator_of(style: FormatSpec) -> str:
     separator = style.options.get("sep", style.options.get("delimiter", ",")).replace("\\t", "\t")
     if len(separator) != 1:
         raise DefinitionError("The separator must be one character.")

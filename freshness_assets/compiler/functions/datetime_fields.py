@@ -1,5 +1,6 @@
 """Taking dates, timestamps and intervals apart, and truncating them."""
 
+from dataclasses import replace
 from typing import LiteralString
 
 from freshness_assets.compiler.plan import Scalar
@@ -8,11 +9,12 @@ from freshness_assets.compiler.scalars.casts import cast
 from freshness_assets.compiler.scalars.expressions import build, converted, share
 from freshness_assets.compiler.scalars.literals import constant
 from freshness_assets.compiler.scalars.registry import define, function
-from freshness_assets.compiler.scalars.signatures import ANY, known, one_of
+from freshness_assets.compiler.scalars.signatures import ANY, MOMENT, known
+from freshness_assets.compiler.scalars.times import is_time
 from freshness_assets.definitions import types as t
 from freshness_assets.problems import DefinitionError, did_you_mean
 
-MOMENT = one_of(t.TIMESTAMP, t.TIMESTAMP_NTZ)
+_CLOCK = replace(MOMENT, target=lambda given: given if is_time(given) else MOMENT.target(given))
 
 _DATE_FIELDS: dict[str, LiteralString] = {
     "year": "year({})",
@@ -65,9 +67,9 @@ for _names, _field in {
 define("weekday", [t.DATE], t.INT, "isodow({}) - 1", convert=True)
 define("dayname", [t.DATE], t.STRING, "strftime({}, '%a')")
 define("monthname", [t.DATE], t.STRING, "strftime({}, '%b')")
-function("hour", MOMENT)(lambda moment: _time_field("hour", moment))
-function("minute", MOMENT)(lambda moment: _time_field("minute", moment))
-function("second", MOMENT)(lambda moment: _time_field("second", moment))
+function("hour", _CLOCK)(lambda moment: _time_field("hour", moment))
+function("minute", _CLOCK)(lambda moment: _time_field("minute", moment))
+function("second", _CLOCK)(lambda moment: _time_field("second", moment))
 
 
 @function("extract date_part datepart", known(t.STRING), ANY)
@@ -83,14 +85,18 @@ def _extract(spelling: str | None, source: Scalar) -> Scalar:
         return _interval_field(field, source, source.type)
     if field in _DATE_FIELDS:
         return converted(t.INT, _DATE_FIELDS[field], cast(source, t.DATE))
-    moment = cast(source, MOMENT.target(source.type) or t.TIMESTAMP)
+    moment = cast(source, _CLOCK.target(source.type) or t.TIMESTAMP)
     if field != "second":
         return _time_field(field, moment)
-    return decimals.scaled(build(t.BIGINT, "microsecond({})", zones.wall_clock(moment)), _SECONDS)
+    return decimals.scaled(build(t.BIGINT, "microsecond({})", _clock(moment)), _SECONDS)
+
+
+def _clock(moment: Scalar) -> Scalar:
+    return moment if is_time(moment.type) else zones.wall_clock(moment)
 
 
 def _time_field(field: str, moment: Scalar) -> Scalar:
-    return converted(t.INT, _TIME_FIELDS[field], zones.wall_clock(moment))
+    return converted(t.INT, _TIME_FIELDS[field], _clock(moment))
 
 
 def _interval_field(field: str, source: Scalar, data_type: t.IntervalType) -> Scalar:

@@ -1,14 +1,23 @@
 """Dates, timestamps and intervals from numbers, and back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from freshness_assets.compiler.plan import Scalar
 from freshness_assets.compiler.scalars import intervals, zones
 from freshness_assets.compiler.scalars.casts import cast
 from freshness_assets.compiler.scalars.expressions import attempt, build, fail
 from freshness_assets.compiler.scalars.literals import constant
-from freshness_assets.compiler.scalars.registry import define, function
-from freshness_assets.compiler.scalars.signatures import MOMENT, NUMERIC, Accepted, optional
+from freshness_assets.compiler.scalars.registry import FunctionContext, bind, define, function
+from freshness_assets.compiler.scalars.signatures import (
+    ANY,
+    MOMENT,
+    NUMERIC,
+    Accepted,
+    exactly,
+    many,
+    optional,
+)
 from freshness_assets.definitions import types as t
 
 _SECONDS = t.DecimalType(24, 6)
@@ -58,14 +67,38 @@ def _calendar_interval(*given: Scalar) -> Scalar:
     return build(intervals.CALENDAR, template, *given, *[_ZERO] * (7 - len(given)))
 
 
-def _maker(names: str, body: Callable[..., Scalar], *parameters: Accepted) -> None:
-    function(names, *parameters)(body)
-    function(names.replace("make_", "try_make_"), *parameters)(lambda *given: attempt(body, *given))
+def _of_date_and_time(day: Scalar, time: Scalar | None = None) -> Scalar:
+    return build(t.TIMESTAMP_NTZ, "{} + {}", day, time) if time else cast(day, t.TIMESTAMP_NTZ)
 
 
-_maker("make_timestamp make_timestamp_ltz", _timestamp, *_CLOCK, optional(t.STRING))
-_maker("make_timestamp_ntz", _wall_clock, *_CLOCK)
-_maker("make_interval", _calendar_interval, *[_AMOUNT] * 6, optional(_SECONDS))
+def _maker(names: str, *forms: tuple[Callable[..., Scalar], Sequence[Accepted]]) -> None:
+    """The number of arguments chooses among the forms, of which the last is the longest."""
+
+    def register(name: str) -> None:
+        @function(name, many(ANY))
+        def make(*given: Scalar, context: FunctionContext) -> Scalar:
+            body, accepted = next((f for f in forms if len(given) <= len(f[1])), forms[-1])
+            values = [v for v in bind(name, accepted, given, context) if isinstance(v, Scalar)]
+            return attempt(body, *values) if name.startswith("try_") else body(*values)
+
+    for name in names.split():
+        register(name)
+        register(f"try_{name}")
+
+
+_DAY = exactly(t.DATE)
+_TIME = replace(exactly(*map(t.TimeType, range(6, -1, -1))), description="a TIME")
+_ZONE = optional(t.STRING)
+_maker(
+    "make_timestamp make_timestamp_ltz",
+    (
+        lambda *given: zones.instant(_of_date_and_time(*given[:2]), *given[2:]),
+        (_DAY, optional(_TIME), _ZONE),
+    ),
+    (_timestamp, (*_CLOCK, _ZONE)),
+)
+_maker("make_timestamp_ntz", (_of_date_and_time, (_DAY, _TIME)), (_wall_clock, _CLOCK))
+_maker("make_interval", (_calendar_interval, (*[_AMOUNT] * 6, optional(_SECONDS))))
 
 
 @function("make_ym_interval", _AMOUNT, _AMOUNT)

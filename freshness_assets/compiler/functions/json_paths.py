@@ -17,8 +17,11 @@ from freshness_assets.compiler.scalars.expressions import (
     fail,
     share,
 )
+from freshness_assets.compiler.scalars.fallbacks import Fallback
+from freshness_assets.compiler.scalars.kinds import uncollated
 from freshness_assets.compiler.scalars.literals import constant
 from freshness_assets.compiler.scalars.registry import function
+from freshness_assets.compiler.scalars.signatures import exactly
 from freshness_assets.compiler.tree import PathStep
 from freshness_assets.definitions import types as t
 from freshness_assets.duck.json_numbers import masked, unmasked
@@ -31,6 +34,9 @@ _EITHER_QUOTE = STRING_PATTERN + r"""|'((?:[^'"\\]|\\.)*)'"""
 # What DuckDB would take and Spark does not, without named numbers and with them.
 _NOT_JSON = (r",\s*[\]}]|(?:^|[\[:,\s-])(?i:nan|inf)", r",\s*[\]}]|[\[:,\s-](?:nan|inf)")
 _STEP = re.compile(r"""\.([^.\[]+)|\[(\d{1,9})\]|\['([^']*)'\]|\["([^"]*)"\]|\[\*\]""")
+_START = Fallback("json_text", "json_start", (t.STRING,), t.STRING)
+_JAVA_DOUBLES = Fallback("json_text", "java_doubles", (t.STRING,), t.STRING)
+_ODD_DOUBLE = r"[\[:,]-?(?:\d{8,}\.\d|0\.000|[\d.]+[eE]|NaN|Infinity)"
 _PLAIN_PATH = r"\$(\.[^.\[*]+|\[\d+\])*"
 
 
@@ -44,6 +50,11 @@ def strict_document(text: Scalar, named_numbers: bool = False) -> Scalar:
     return build(t.VARIANT, template, text, _NOT_JSON[named_numbers], STRING_PATTERN)
 
 
+def leading_document(text: Scalar, named_numbers: bool = False) -> Scalar:
+    """For a text that is not JSON as a whole: Spark reads one value, and ignores what follows."""
+    return share(lambda start: strict_document(start, named_numbers), _START(text))
+
+
 def document(text: Scalar, named_numbers: bool = False) -> Scalar:
     """Except in `parse_json`, Spark also takes strings in single quotes."""
 
@@ -52,7 +63,9 @@ def document(text: Scalar, named_numbers: bool = False) -> Scalar:
             t.STRING, "regexp_replace({}, {}, {}, 'g')", shared, _EITHER_QUOTE, r'"\1\2"'
         )
         readings = [strict_document(given, named_numbers) for given in (shared, requoted)]
-        return build(t.VARIANT, "coalesce({})", readings)
+        return build(
+            t.VARIANT, "coalesce({}, {})", readings, leading_document(shared, named_numbers)
+        )
 
     return share(either, text)
 
@@ -94,11 +107,34 @@ def as_text(piece: Scalar) -> Scalar:
         number = cast(converted(t.DOUBLE, "{}", shared), t.STRING)
         template = (
             "CASE WHEN regexp_matches({0}, '^-?[0-9]+[.eE]') THEN {1}"
+            " WHEN starts_with({0}, '[') OR starts_with({0}, '{{') THEN {2}"
             " ELSE json_extract_string({0}, '$') END"
         )
-        return build(t.STRING, template, shared, number)
+        nested = _as_java_writes(build(t.STRING, "json_extract_string({}, '$')", shared))
+        return build(t.STRING, template, shared, number, nested)
 
     return share(text, piece)
+
+
+def _as_java_writes(nested: Scalar) -> Scalar:
+    template = "CASE WHEN regexp_matches({0}, {1}) THEN {2} ELSE {0} END"
+    return share(lambda n: build(t.STRING, template, n, _ODD_DOUBLE, _JAVA_DOUBLES(n)), nested)
+
+
+def at_last_key(piece: Scalar, key: Scalar) -> Scalar:
+    """Of a repeated key, `json_tuple` takes the last value that is not null."""
+    template = (
+        "list_filter(list_zip(json_keys({0}), json_extract({0}, '$.*')),"
+        " lambda e: e[1] = {1} AND CAST(e[2] AS VARCHAR) <> 'null')[-1][2]"
+    )
+    return unless_repeated(piece, at_key(piece, key), build(t.VARIANT, template, piece, key))
+
+
+def unless_repeated(piece: Scalar, usual: Scalar, otherwise: Scalar) -> Scalar:
+    """`usual`, unless the piece is an object that has a key twice."""
+    template = "CASE WHEN list_unique({0}) < len({0}) THEN {1} ELSE {2} END"
+    keys = build(t.ArrayType(t.STRING), "json_keys({})", piece)
+    return build(usual.type, template, keys, otherwise, usual)
 
 
 def at_key(piece: Scalar, key: Scalar) -> Scalar:
@@ -144,7 +180,7 @@ def extract(value: Scalar, steps: Sequence[PathStep]) -> Scalar:
         if any(step.key is None for step in steps):
             raise DefinitionError("[*] does not apply to a VARIANT.\nUse variant_explode.")
         return with_exact_numbers(lambda variant: at_path(variant, steps), value)
-    if value.type not in (t.STRING, t.VOID):
+    if uncollated(value.type) != t.STRING:
         raise DefinitionError(
             f"A :path needs a STRING or a VARIANT, not {str(value.type).upper()}.\n"
             "A struct's field follows a dot."
@@ -170,16 +206,16 @@ def _get_json_object(text: Scalar, path: Scalar) -> Scalar:
     template = (
         "CAST(CASE len({0}) WHEN 0 THEN NULL WHEN 1 THEN {0}[1] ELSE to_json({0}) END AS VARCHAR)"
     )
-    return build(t.STRING, template, found)
+    return _as_java_writes(build(t.STRING, template, found))
 
 
-@function("json_array_length", t.STRING)
+@function("json_array_length", exactly(t.STRING))
 def _array_length(text: Scalar) -> Scalar:
     template = "CASE json_type({0}) WHEN 'ARRAY' THEN json_array_length({0}) END"
     return converted(t.INT, template, document(text))
 
 
-@function("json_object_keys", t.STRING)
+@function("json_object_keys", exactly(t.STRING))
 def _object_keys(text: Scalar) -> Scalar:
     template = "CASE json_type({0}) WHEN 'OBJECT' THEN json_keys({0}) END"
     return build(t.ArrayType(t.STRING), template, document(text))

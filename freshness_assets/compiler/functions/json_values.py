@@ -3,17 +3,14 @@
 import json
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import reduce
 
 from freshness_assets.compiler.functions import json_paths, maps
 from freshness_assets.compiler.functions.elements import entries, fields
 from freshness_assets.compiler.functions.formats import OPTIONS, FormatSpec, written_type
 from freshness_assets.compiler.functions.json_paths import PIECES
 from freshness_assets.compiler.functions.structs import struct_of
-from freshness_assets.compiler.parsing.literals import quote_name
 from freshness_assets.compiler.plan import Scalar
 from freshness_assets.compiler.scalars.casts import cast, try_cast
-from freshness_assets.compiler.scalars.coercion import wider_type
 from freshness_assets.compiler.scalars.expressions import build, each, fail, share
 from freshness_assets.compiler.scalars.kinds import (
     DATETIMES,
@@ -21,7 +18,7 @@ from freshness_assets.compiler.scalars.kinds import (
     is_atomic,
     is_exact,
 )
-from freshness_assets.compiler.scalars.literals import constant, fits
+from freshness_assets.compiler.scalars.literals import constant
 from freshness_assets.compiler.scalars.registry import FunctionContext, function
 from freshness_assets.compiler.scalars.signatures import kind, known
 from freshness_assets.definitions import types as t
@@ -52,14 +49,6 @@ def _to_json(
     value: Scalar, options: Mapping[str, str] | None = None, *, context: FunctionContext
 ) -> Scalar:
     return written(value, FormatSpec.of("to_json", options, context, "ignoreNullFields"))
-
-
-@function("schema_of_json", known(t.STRING))
-def _schema_of_json(text: str | None) -> Scalar:
-    try:
-        return constant(declared(_inferred(json.loads(text or ""))))
-    except ValueError as error:
-        raise DefinitionError(f"schema_of_json is not given JSON: {error}.") from None
 
 
 def written(value: Scalar, style: FormatSpec) -> Scalar:
@@ -176,7 +165,13 @@ def _read(piece: Scalar, target: t.DataType, style: FormatSpec) -> Scalar:
 def _members(piece: Scalar, target: t.DataType) -> Scalar:
     if isinstance(target, t.StructType):
         names = (field.name.replace("~", "~0").replace("/", "~1") for field in target.fields)
-        return build(PIECES, "json_extract({}, [{}])", piece, [constant("/" + n) for n in names])
+        first = build(PIECES, "json_extract({}, [{}])", piece, [constant("/" + n) for n in names])
+        template = (
+            "list_transform([{1}], lambda name: list_reverse(json_extract({0}, '$.*'))"
+            "[list_position(list_reverse(json_keys({0})), name)])"
+        )
+        last = build(PIECES, template, piece, [constant(field.name) for field in target.fields])
+        return json_paths.unless_repeated(piece, first, last)
     path = "$[*]" if isinstance(target, t.ArrayType) else "$.*"
     return build(PIECES, "json_extract({}, {})", piece, path)
 
@@ -229,7 +224,7 @@ def _read_atom(piece: Scalar, target: t.DataType, style: FormatSpec) -> Scalar:
         )
     if target == t.BINARY:
         return build(target, "TRY(from_base64({}))", string)
-    if target not in DATETIMES:
+    if target not in DATETIMES and not isinstance(target, t.IntervalType | t.TimeType):
         raise DefinitionError(f"from_json cannot read {str(target).upper()}.")
     value = style.read(string, target)
     if target == t.DATE:
@@ -240,39 +235,3 @@ def _read_atom(piece: Scalar, target: t.DataType, style: FormatSpec) -> Scalar:
     if target != t.TIMESTAMP:
         return value
     return build(target, "coalesce({}, {})", value, try_cast(try_cast(raw, t.BIGINT), target))
-
-
-def _inferred(value: object) -> t.DataType:
-    match value:
-        case dict():
-            return t.StructType(tuple(t.Field(key, _inferred(value[key])) for key in sorted(value)))
-        case list():
-            types: list[t.DataType] = [t.VOID, *map(_inferred, value)]
-            return t.ArrayType(reduce(_merged, types))
-        case int() if not isinstance(value, bool) and fits(value, t.BIGINT):
-            return t.BIGINT
-    return constant(value).type
-
-
-def _merged(left: t.DataType, right: t.DataType) -> t.DataType:
-    match left, right:
-        case t.StructType(ours), t.StructType(theirs):
-            types: dict[str, t.DataType] = {}
-            for field in (*ours, *theirs):
-                types[field.name] = _merged(types.get(field.name, t.VOID), field.type)
-            return t.StructType(tuple(t.Field(name, types[name]) for name in sorted(types)))
-        case t.ArrayType(a), t.ArrayType(b):
-            return t.ArrayType(_merged(a, b))
-    return t.STRING if t.STRING in (left, right) else wider_type(left, right) or t.STRING
-
-
-def declared(data_type: t.DataType) -> str:
-    """A type as the schema_of functions write it."""
-    match data_type:
-        case t.StructType(members):
-            names = [f.name if f.name.isidentifier() else quote_name(f.name) for f in members]
-            pairs = zip(names, members, strict=True)
-            return f"STRUCT<{', '.join(f'{name}: {declared(f.type)}' for name, f in pairs)}>"
-        case t.ArrayType(element):
-            return f"ARRAY<{declared(element)}>"
-    return "STRING" if data_type == t.VOID else str(data_type).upper()

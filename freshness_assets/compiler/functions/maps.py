@@ -13,6 +13,7 @@ from freshness_assets.compiler.plan import Scalar
 from freshness_assets.compiler.scalars.casts import cast
 from freshness_assets.compiler.scalars.coercion import common_type, unify
 from freshness_assets.compiler.scalars.expressions import build, each
+from freshness_assets.compiler.scalars.kinds import is_collated
 from freshness_assets.compiler.scalars.literals import constant
 from freshness_assets.compiler.scalars.registry import function
 from freshness_assets.compiler.scalars.signatures import ANY, ARRAY, MAP, many, optional
@@ -38,6 +39,8 @@ def _map(*arguments: Scalar) -> Scalar:
 
 @function("map_from_arrays", ARRAY, ARRAY)
 def from_arrays(keys: Scalar, values: Scalar) -> Scalar:
+    if is_collated(keys.type):
+        raise DefinitionError("The keys of a map cannot be collated.")
     kind = t.MapType(element_type(comparable(keys, "A map's key")), element_type(values))
     return build(kind, "map({}, {})", keys, values)
 

@@ -9,28 +9,30 @@ from freshness_assets.compiler.functions.elements import (
     listed,
 )
 from freshness_assets.compiler.functions.structs import struct_of
-from freshness_assets.compiler.functions.subscripts import COLLECTION
 from freshness_assets.compiler.functions.variants import members_at
 from freshness_assets.compiler.generators import generator
 from freshness_assets.compiler.plan import Scalar
 from freshness_assets.compiler.scalars.casts import cast
-from freshness_assets.compiler.scalars.coercion import common_type
+from freshness_assets.compiler.scalars.coercion import common_type_of_kind
 from freshness_assets.compiler.scalars.expressions import build, each, share
 from freshness_assets.compiler.scalars.literals import constant
-from freshness_assets.compiler.scalars.signatures import ANY, ARRAY, known, many
+from freshness_assets.compiler.scalars.signatures import ANY, ARRAY, kind, known, many
 from freshness_assets.definitions import types as t
 from freshness_assets.duck.text import sql
 from freshness_assets.problems import DefinitionError
 
+_COLLECTION = kind("an ARRAY or a MAP", lambda given: isinstance(given, t.ArrayType | t.MapType))
+_TEXT = kind("STRING", lambda given: given == t.STRING)
 
-@generator("explode explode_outer", COLLECTION)
+
+@generator("explode explode_outer", _COLLECTION)
 def _explode(collection: Scalar) -> Scalar:
     if isinstance(collection.type, t.MapType):
         return entries(collection)
     return each(collection, lambda value: struct_of(["col"], [value]))
 
 
-@generator("posexplode posexplode_outer", COLLECTION)
+@generator("posexplode posexplode_outer", _COLLECTION)
 def _posexplode(collection: Scalar) -> Scalar:
     is_map = isinstance(collection.type, t.MapType)
 
@@ -55,7 +57,7 @@ def _stack(count: int | None, *values: Scalar) -> Scalar:
         raise DefinitionError("stack makes between 1 and 10,000 rows.")
     width = -(-len(values) // count)
     cells = [*values, *[constant(None)] * (width * count - len(values))]
-    types = [common_type(cell.type for cell in cells[n::width]) for n in range(width)]
+    types = [common_type_of_kind([cell.type for cell in cells[n::width]]) for n in range(width)]
     names = [f"col{n}" for n in range(width)]
     rows = [
         struct_of(names, list(map(cast, cells[start : start + width], types)))
@@ -64,10 +66,10 @@ def _stack(count: int | None, *values: Scalar) -> Scalar:
     return listed(rows, rows[0].type)
 
 
-@generator("json_tuple", t.STRING, t.STRING, many(t.STRING))
+@generator("json_tuple", t.STRING, _TEXT, many(_TEXT))
 def _json_tuple(text: Scalar, *keys: Scalar) -> Scalar:
     def row(document: Scalar) -> Scalar:
-        values = [json_paths.as_text(json_paths.at_key(document, key)) for key in keys]
+        values = [json_paths.as_text(json_paths.at_last_key(document, key)) for key in keys]
         return struct_of([f"c{n}" for n in range(len(keys))], values)
 
     made = share(row, json_paths.loose_document(text))

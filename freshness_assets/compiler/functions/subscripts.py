@@ -4,8 +4,9 @@ from freshness_assets.compiler.functions.elements import element_type, map_type
 from freshness_assets.compiler.plan import Scalar
 from freshness_assets.compiler.scalars.casts import cast
 from freshness_assets.compiler.scalars.coercion import common_type, converts_implicitly
+from freshness_assets.compiler.scalars.collations import as_column
 from freshness_assets.compiler.scalars.expressions import build, converted, each, fail, share
-from freshness_assets.compiler.scalars.kinds import is_numeric
+from freshness_assets.compiler.scalars.kinds import is_collated, is_numeric
 from freshness_assets.compiler.scalars.literals import constant
 from freshness_assets.compiler.scalars.registry import define, function
 from freshness_assets.compiler.scalars.signatures import ANY, ARRAY, kind
@@ -115,6 +116,8 @@ def _outside(array: Scalar, position: Scalar, lenient: str) -> Scalar:
 
 def _value_at(mapping: Scalar, key: Scalar) -> Scalar:
     found = map_type(mapping)
+    if is_collated(as_column(key.type)):
+        raise DefinitionError("A map cannot be searched by a collated string.")
     is_text = found.key == t.STRING and converts_implicitly(key.type, t.STRING)
     wide = t.STRING if is_text else common_type([found.key, key.type])
     mapping = cast(mapping, t.MapType(wide, found.value))

@@ -1,7 +1,7 @@
 """VARIANT values, which are held as JSON with sorted keys."""
 
 from freshness_assets.compiler.functions import json_paths, json_values, maps
-from freshness_assets.compiler.functions.formats import FormatSpec, written_type
+from freshness_assets.compiler.functions.formats import AS_CAST, FormatSpec, written_type
 from freshness_assets.compiler.functions.structs import struct_of
 from freshness_assets.compiler.plan import Scalar
 from freshness_assets.compiler.scalars.casts import cast, try_cast
@@ -15,11 +15,7 @@ from freshness_assets.definitions import types as t
 from freshness_assets.problems import DefinitionError
 
 _TYPE = optional(known(t.STRING))
-_STYLE = {
-    "ignoreNullFields": "false",
-    "timestampFormat": "yyyy-MM-dd HH:mm:ss.SSSSSSXXX",
-    "timestampNTZFormat": "yyyy-MM-dd HH:mm:ss.SSSSSS",
-}
+_STYLE = {"ignoreNullFields": "false", "timestampFormat": AS_CAST, "timestampNTZFormat": AS_CAST}
 
 define("is_variant_null", [t.VARIANT], t.BOOLEAN, "coalesce(CAST({} AS VARCHAR) = 'null', FALSE)")
 
@@ -28,20 +24,35 @@ define("is_variant_null", [t.VARIANT], t.BOOLEAN, "coalesce(CAST({} AS VARCHAR) 
 def _try_parse_json(text: Scalar) -> Scalar:
     """Spark drops a decimal's trailing zeros, and DuckDB would keep one."""
     pattern = rf"({json_paths.STRING_PATTERN})|(\d)\.0+\b|(\d\.\d*[1-9])0+\b"
-    return _normalized(build(t.STRING, "regexp_replace({}, {}, '\\1\\3\\4', 'g')", text, pattern))
+    trimmed = build(t.STRING, "regexp_replace({}, {}, '\\1\\3\\4', 'g')", text, pattern)
+
+    def read(given: Scalar) -> Scalar:
+        readings = json_paths.strict_document(given), json_paths.leading_document(given)
+        return share(_unless_keys_repeat, build(t.VARIANT, "coalesce({})", readings))
+
+    return _normalized(share(read, trimmed))
 
 
-def _normalized(text: Scalar) -> Scalar:
+def _unless_keys_repeat(piece: Scalar) -> Scalar:
+    """NULL if an object in it has a key twice. DuckDB's own VARIANT keeps only one of those."""
+    template = (
+        "CASE WHEN strlen(regexp_replace({0}, {1}, '', 'g')) > strlen(regexp_replace("
+        "TRY(CAST(CAST({0} AS VARIANT) AS JSON)), {1}, '', 'g')) THEN NULL ELSE {0} END"
+    )
+    return build(t.VARIANT, template, piece, f'{json_paths.STRING_PATTERN}|[^:"]+')
+
+
+def _normalized(piece: Scalar) -> Scalar:
     return json_paths.with_exact_numbers(
         lambda json: converted(t.VARIANT, "json_normalize({})", json),
-        json_paths.strict_document(text),
+        piece,
     )
 
 
 @function("parse_json", t.STRING)
 def _parse_json(text: Scalar) -> Scalar:
     def parsed(shared: Scalar) -> Scalar:
-        failure = fail("parse_json is given a text that is not JSON: ", shared)
+        failure = fail("parse_json is given a text that is not JSON, or repeats a key: ", shared)
         template = "CASE WHEN {} IS NOT NULL THEN coalesce({}, {}) END"
         return build(t.VARIANT, template, shared, _try_parse_json(shared), failure)
 
@@ -60,7 +71,10 @@ def _try_variant_get(value: Scalar, path: Scalar, target: str = "variant") -> Sc
 
 @function("to_variant_object", ANY)
 def to_variant(value: Scalar) -> Scalar:
-    return _normalized(json_values.written(value, FormatSpec(_STYLE, FunctionContext())))
+    if t.BINARY in t.nested_types(value.type):
+        raise DefinitionError("A VARIANT cannot hold BINARY here.\nPut base64(…) of it there.")
+    text = json_values.written(value, FormatSpec(_STYLE, FunctionContext()))
+    return _normalized(json_paths.strict_document(text))
 
 
 def from_variant(value: Scalar, target: t.DataType, lenient: bool) -> Scalar:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
-from freshness_assets.compiler.functions import json_values
+from freshness_assets.compiler.functions import json_values, schema_inference
 from freshness_assets.compiler.functions.formats import OPTIONS, FormatSpec, written_type
 from freshness_assets.compiler.plan import Scalar
 from freshness_assets.compiler.scalars.casts import cast
@@ -57,6 +57,8 @@ def _from_xml(
 def _to_xml(
     value: Scalar, options: Mapping[str, str] | None = None, *, context: FunctionContext
 ) -> Scalar:
+    if t.BINARY in t.nested_types(value.type):
+        raise DefinitionError("to_xml cannot write BINARY.\nGive it base64(…) or hex(…) of that.")
     spec = FormatSpec.of("to_xml", options, context, *_NAMING, "indent")
     style = asdict(_style(spec)) | {"row_tag": spec.options.get("rowTag", "ROW")}
     plan = json.dumps([style, spec.options.get("indent", "    ")])
@@ -74,7 +76,7 @@ def _schema_of_xml(
         shape.add(parse_record(text or "", style))
     except XmlError as error:
         raise DefinitionError(f"schema_of_xml is not given XML: {error}") from None
-    return constant(json_values.declared(shape.type))
+    return constant(schema_inference.declared(shape.type))
 
 
 def _style(spec: FormatSpec) -> XmlStyle:

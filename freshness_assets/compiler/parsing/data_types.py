@@ -1,7 +1,10 @@
 """The grammar of types and of column lists."""
 
+from itertools import pairwise
+
 from freshness_assets.compiler.parsing.cursor import Cursor
 from freshness_assets.compiler.parsing.tokens import Lexeme
+from freshness_assets.compiler.scalars.collations import as_column, collated_string
 from freshness_assets.definitions import types as t
 from freshness_assets.problems import DefinitionError, did_you_mean
 
@@ -32,6 +35,8 @@ _DAY_TIME = ("DAY", "HOUR", "MINUTE", "SECOND")
 def data_type(cursor: Cursor) -> t.DataType:
     if cursor.accept("DECIMAL", "DEC", "NUMERIC"):
         return _decimal(cursor)
+    if cursor.accept("TIME"):
+        return _time(cursor)
     if cursor.accept("INTERVAL"):
         return _interval(cursor)
     if container := cursor.accept("ARRAY", "MAP", "STRUCT"):
@@ -40,6 +45,19 @@ def data_type(cursor: Cursor) -> t.DataType:
         cursor.expect(">")
         return found
     return _primitive(cursor)
+
+
+def column_type(cursor: Cursor) -> tuple[t.DataType, int | None]:
+    """The type of a table's column, and the n of a CHAR(n). Elsewhere that is a plain STRING."""
+    start, at = cursor.position, cursor.origin
+    found = data_type(cursor)
+    keys = [cursor.key(-back) for back in range(cursor.position - start, 0, -1)]
+    chars = [
+        n for n, pair in enumerate(pairwise(keys)) if pair in (("CHAR", "("), ("CHARACTER", "("))
+    ]
+    if any(chars):
+        raise DefinitionError("CHAR(n) inside another type is not supported.\nWrite STRING.", at)
+    return found, int(cursor.peek(start + 2 - cursor.position).text) if chars else None
 
 
 def fields(cursor: Cursor) -> t.Schema:
@@ -54,11 +72,23 @@ def _field(cursor: Cursor) -> t.Field:
     return t.Field(name, found, nullable, cursor.string() if cursor.accept("COMMENT") else None)
 
 
-def collation(cursor: Cursor) -> None:
-    """Reads what follows COLLATE, which can only be the default."""
-    if not cursor.accept("UTF8_BINARY"):
-        what = f"COLLATE {cursor.peek().text}"
-        raise cursor.unsupported(what, "Compare lower(…) of both sides instead.")
+def collation(cursor: Cursor) -> str:
+    """Reads the name that follows COLLATE."""
+    at, name = cursor.origin, ".".join(cursor.dotted_name("a collation"))
+    try:
+        collated_string(name)
+    except DefinitionError as error:
+        raise DefinitionError(error.problem.message, at) from None
+    return name
+
+
+def _time(cursor: Cursor) -> t.TimeType:
+    at = cursor.origin
+    sizes = cursor.bracketed(cursor.integer) if cursor.at("(") else [6]
+    if len(sizes) > 1 or not 0 <= sizes[0] <= 6:
+        raise DefinitionError("TIME takes a precision of 0 to 6.", at)
+    cursor.accept("WITHOUT TIME ZONE")
+    return t.TimeType(sizes[0])
 
 
 def _primitive(cursor: Cursor) -> t.DataType:
@@ -75,7 +105,7 @@ def _primitive(cursor: Cursor) -> t.DataType:
     if token.key == "TIMESTAMP" and cursor.accept("WITHOUT TIME ZONE"):
         return t.TIMESTAMP_NTZ
     if _PRIMITIVES[token.key] == t.STRING and cursor.accept("COLLATE"):
-        collation(cursor)
+        return as_column(collated_string(collation(cursor)))
     return _PRIMITIVES[token.key]
 
 

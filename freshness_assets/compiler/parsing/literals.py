@@ -14,7 +14,8 @@ from freshness_assets.problems import DefinitionError, SourceLocation
 _BITS = {t.TINYINT: 8, t.SMALLINT: 16, t.INT: 32, t.BIGINT: 64}
 _SUFFIXES = {"Y": t.TINYINT, "S": t.SMALLINT, "L": t.BIGINT, "F": t.FLOAT, "D": t.DOUBLE}
 _WORDS = {"NULL": (None, t.VOID), "TRUE": (True, t.BOOLEAN), "FALSE": (False, t.BOOLEAN)}
-_TYPED = {
+_TYPED: dict[str, t.DataType] = {
+    "TIME": t.TimeType(),
     "DATE": t.DATE,
     "TIMESTAMP": t.TIMESTAMP,
     "TIMESTAMP_LTZ": t.TIMESTAMP,

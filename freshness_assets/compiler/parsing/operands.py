@@ -8,6 +8,7 @@ from freshness_assets.compiler import tree
 from freshness_assets.compiler.parsing import data_types, keywords, literals
 from freshness_assets.compiler.parsing.cursor import Cursor
 from freshness_assets.compiler.parsing.tokens import Lexeme
+from freshness_assets.definitions.types import STRING
 from freshness_assets.problems import DefinitionError
 
 Suffix = Callable[[tree.Expression], tree.Expression]
@@ -119,8 +120,8 @@ def suffix(cursor: Cursor) -> Suffix | None:
         steps = _json_path(cursor)
         return lambda value: tree.JsonPath(value.at, value, steps)
     if key == "COLLATE":
-        data_types.collation(cursor)
-        return lambda value: value
+        named = tree.Literal(cursor.origin, data_types.collation(cursor), STRING)
+        return lambda value: tree.Call(value.at, ("collate",), (value, named))
     wanted = data_types.data_type(cursor)
     return lambda value: tree.Cast(value.at, value, wanted, key == "?::")
 

@@ -177,6 +177,8 @@ def _grouping_sets(
         sets = [s for member in node.expressions for s in _grouping_sets(adapter, member, at)]
         if word != "sets" and not all(sets):
             raise DefinitionError(f"{word.upper()} cannot hold ().\nUse GROUPING SETS.", at)
+        if word != "sets" and not all(sets):
+            raise DefinitionError(f"{word.upper()} takes no empty set.\nUse GROUPING SETS.", at)
         return sets if word == "sets" else _expanded(at, word, sets)
     key = expressions.expression(adapter, node)
     return [expressions.members(key) if inside or not expressions.members(key) else (key,)]

@@ -7,13 +7,18 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from freshness_assets.compiler import frame_tree, tree
+from freshness_assets.compiler.functions import collated
 from freshness_assets.compiler.functions.comparisons import in_spark_order
 from freshness_assets.compiler.library import aggregates
 from freshness_assets.compiler.plan import Aggregation, Scalar, SortKey, Volatility
 from freshness_assets.compiler.reducers import ReducedRows
 from freshness_assets.compiler.resolution import stars
 from freshness_assets.compiler.scalars import registry
-from freshness_assets.compiler.scalars.kinds import is_atomic, is_orderable
+from freshness_assets.compiler.scalars.kinds import (
+    is_collated,
+    is_natively_ordered,
+    is_orderable,
+)
 from freshness_assets.definitions import types as t
 from freshness_assets.problems import DefinitionError
 
@@ -72,13 +77,23 @@ def reduction(call: tree.Call, binder: Binder, rows: ReducedRows) -> Aggregation
     given = [binder.bind(node) for node in _arguments(call, binder)]
     if call.distinct and any(binder.bind(key.value) != given[0] for key in call.within_group):
         raise DefinitionError(f"With DISTINCT, {call.name} can be ordered only by its argument.")
+    if any(is_collated(value.type) for value in given):
+        guarded = [rows.guarded(value) for value in given]
+        if value := collated.reduce_collated(reducer, rows, guarded):
+            return Aggregation(
+                value, f"collated {reducer.name}", (*guarded,), rows.distinct, rows.where
+            )
+    elif reducer.name == "mode" and any(
+        is_collated(binder.bind(k.value).type) for k in call.within_group
+    ):
+        raise DefinitionError("mode is not supported for collated strings.")
     values = registry.bind(call.name, reducer.parameters, given, rows.context)
     if rows.where:
         values = [rows.guarded(value) if isinstance(value, Scalar) else value for value in values]
     arguments = tuple(value for value in values if isinstance(value, Scalar))
     value = reducer.body(rows, *values)
     # Partial states are kept with DuckDB's own sum, min and max, which these do not follow.
-    is_plain = is_atomic(value.type) and not isinstance(value.type, t.IntervalType)
+    is_plain = is_natively_ordered(value.type) and not isinstance(value.type, t.IntervalType)
     name = reducer.name if is_plain and len(arguments) < 2 else f"{reducer.name} of {value.type}"
     return Aggregation(value, name, arguments, rows.distinct, rows.where)
 

@@ -8,6 +8,7 @@ from itertools import count
 from typing import TYPE_CHECKING, Protocol
 
 from freshness_assets.compiler.plan import Column, Node
+from freshness_assets.compiler.scalars.collations import as_column
 from freshness_assets.compiler.scalars.registry import FunctionContext
 from freshness_assets.definitions.datasets import Dataset
 from freshness_assets.definitions.names import TableName
@@ -65,8 +66,8 @@ class Environment:
         inside = (*self.inside, name)
         return Environment(self.catalog, self.context, body, self.numbers, inside=inside)
 
-    def column(self, name: str, data_type: DataType) -> Column:
-        return Column(self.new_id(), name, data_type)
+    def column(self, name: str, data_type: DataType, width: int | None = None) -> Column:
+        return Column(self.new_id(), name, as_column(data_type), width)
 
     def new_id(self) -> Sql:
         number = next(self.numbers)

@@ -25,6 +25,7 @@ from freshness_assets.compiler.resolution.pending import Pending
 from freshness_assets.compiler.resolution.scopes import PlannedRelation, Scope
 from freshness_assets.compiler.scalars.coercion import unify
 from freshness_assets.compiler.scalars.expressions import derived
+from freshness_assets.compiler.scalars.padding import padded
 from freshness_assets.definitions import types as t
 from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.queries import FileRead
@@ -83,7 +84,18 @@ def _scan(source: TableName | FileRead, syntax: tree.Syntax, env: Environment) -
     schema = env.catalog.schema(source, syntax.at)
     if not schema:
         raise DefinitionError("This source has no columns.")
-    return plan.Scan(tuple(env.column(field.name, field.type) for field in schema), source)
+    return plan.Scan(tuple(env.column(f.name, f.type, f.width) for f in schema), source)
+
+
+def _padded(scan: plan.Scan, env: Environment) -> Node:
+    """Like Spark, this does not count on a writer having padded a CHAR(n)."""
+    if not any(column.width for column in scan.columns):
+        return scan
+    values = (
+        padded(plan.reference(c), c.width) if c.width else plan.reference(c) for c in scan.columns
+    )
+    columns = tuple(env.column(c.name, c.type, c.width) for c in scan.columns)
+    return plan.Projection(columns, scan, tuple(values))
 
 
 def _files(
@@ -102,7 +114,7 @@ def _table(table: tree.TableReference, env: Environment) -> PlannedRelation:
     else:
         name = env.query.tables[key]
         view = env.catalog.view(name)
-        node = views.plan_view(view, table, env) if view else _scan(name, table, env)
+        node = views.plan_view(view, table, env) if view else _padded(_scan(name, table, env), env)
         qualifier = key if key[0] == "live" else (name.catalog, name.schema, key[-1])
     if table.skip_change_commits and not table.streaming:
         raise DefinitionError("skipChangeCommits applies only to a table read with STREAM.")

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from freshness_assets.compiler import tree
+from freshness_assets.compiler.library import aggregates
 from freshness_assets.compiler.plan import (
     Aggregate,
     Aggregation,
@@ -16,12 +17,16 @@ from freshness_assets.compiler.plan import (
     Volatility,
     reference,
 )
+from freshness_assets.compiler.reducers import ReducedRows
 from freshness_assets.compiler.resolution import aggregations, naming
 from freshness_assets.compiler.resolution.commuting import commuted, commutes
 from freshness_assets.compiler.resolution.environment import Environment
 from freshness_assets.compiler.resolution.pending import Pending
 from freshness_assets.compiler.resolution.scopes import Resolved
-from freshness_assets.compiler.scalars.expressions import converted
+from freshness_assets.compiler.scalars.casts import cast
+from freshness_assets.compiler.scalars.collations import comparison_key
+from freshness_assets.compiler.scalars.expressions import build, converted
+from freshness_assets.compiler.scalars.kinds import is_atomic, is_collated, uncollated
 from freshness_assets.definitions import types as t
 from freshness_assets.problems import DefinitionError
 
@@ -38,6 +43,7 @@ class Grouping:
         self._env = env
         self._keys: dict[str, tuple[Column, Scalar]] = {}
         self._written: list[tuple[tree.Expression, Column]] = []
+        self._spellings: dict[Column, Scalar] = {}
         self._commuted: dict[str, Column] = {}
         self._aggregations: dict[str, tuple[Column, Aggregation]] = {}
         self._sets: tuple[tuple[int, ...], ...] | None = None
@@ -69,21 +75,30 @@ class Grouping:
         return [column for column, _ in (*self._keys.values(), *self._aggregations.values())]
 
     @property
+    def computed_keys(self) -> set[Column]:
+        return {column for column, value in self._keys.values() if value.column is None}
+
+    @property
     def values(self) -> list[Scalar]:
         """Of the keys, over the input rows."""
         return [value for _, value in self._keys.values()]
 
     def add_key(self, node: tree.Expression, value: Scalar) -> int:
-        aggregations.require_orderable(value, "group by", node)
-        if value.sql not in self._keys:
-            self._keys[value.sql] = self._env.column(naming.column_name(node), value.type), value
+        if t.VARIANT in t.nested_types(value.type) or is_collated(value.type):
+            aggregations.require_orderable(value, "group by", node)
+        key = comparison_key(value)
+        if key.sql not in self._keys:
+            column = self._env.column(naming.column_name(node), key.type, key.width)
+            self._keys[key.sql] = column, key
+            if is_collated(value.type):
+                self._spellings[column] = self._spelling(column, value)
         if not isinstance(node, tree.Name | Resolved) or value.column is None:
-            self._written.append((node, self._keys[value.sql][0]))
-        return list(self._keys).index(value.sql)
+            self._written.append((node, self._keys[key.sql][0]))
+        return list(self._keys).index(key.sql)
 
     def key_of(self, value: Scalar) -> Scalar | None:
-        found = self._keys.get(value.sql)
-        return reference(found[0]) if found else None
+        found = self._keys.get(comparison_key(value).sql)
+        return self._read(found[0]) if found else None
 
     def key_for(self, node: tree.Expression, binder: Binder) -> Scalar | None:
         """The computed key that an expression spells, if there is one."""
@@ -91,14 +106,14 @@ class Grouping:
             return None
         for written, column in self._written:
             if written is node:
-                return reference(column)
+                return self._read(column)
         if not self._written or isinstance(node, tree.Name | tree.Literal | Resolved):
             return None
         parts = list(aggregations.outside_subqueries(node))
         names = {part.parts[0].lower() for part in parts if isinstance(part, tree.Name)}
         shadowed = names & {*binder.variables, *(binder.aliases if binder.aliases_first else ())}
         if not shadowed and (same := [c for written, c in self._written if written == node]):
-            return reference(same[0])
+            return self._read(same[0])
         if aggregations.has_aggregate(node) or any(isinstance(p, tree.Subquery) for p in parts):
             return None
         try:
@@ -108,7 +123,7 @@ class Grouping:
         if not value.reads:
             return None
         found = self._commuted and self._commuted.get(_commuted_sql(node, binder))
-        return self.key_of(value) or (reference(found) if found else None)
+        return self.key_of(value) or (self._read(found) if found else None)
 
     def aggregated(self, aggregation: Aggregation) -> Scalar:
         value = aggregation.value
@@ -121,13 +136,13 @@ class Grouping:
         """`grouping(key)` or `grouping_id(keys)`."""
         if self._sets is None:
             raise DefinitionError(f"{call.name} needs ROLLUP, CUBE or GROUPING SETS.")
-        keys = [column for column, _ in self._keys.values()]
-        asked = [binder.bind(argument).column for argument in call.arguments]
+        keys = [self._read(column).sql for column, _ in self._keys.values()]
+        asked = [binder.bind(argument).sql for argument in call.arguments]
         if call.name == "grouping_id":
             if asked and asked != keys:
                 raise DefinitionError("grouping_id takes all the grouping columns in their order.")
             return reference(self._set_id)
-        if len(asked) != 1 or asked[0] is None or asked[0] not in keys:
+        if len(asked) != 1 or asked[0] not in keys:
             raise DefinitionError("grouping takes one of the grouping columns.")
         shift = len(keys) - 1 - keys.index(asked[0])
         return converted(t.TINYINT, "({} >> {}) & 1", reference(self._set_id), shift)
@@ -141,6 +156,20 @@ class Grouping:
         columns = self.columns if self._sets is None else [*self.columns, self._set_id]
         node = pending.provide(node, [*keys, *(call.value for call in calls)])
         return Aggregate(tuple(columns), node, keys, calls, self._sets)
+
+    def _read(self, key: Column) -> Scalar:
+        return self._spellings.get(key) or reference(key)
+
+    def _spelling(self, key: Column, value: Scalar) -> Scalar:
+        """Of the strings that a collation takes as equal, a group shows the greatest in bytes."""
+        plain, rows = (
+            cast(value, uncollated(value.type)),
+            ReducedRows(self._env.context, where=self.only),
+        )
+        greatest = aggregates()["max"].body(rows, plain)
+        name = "max" if is_atomic(plain.type) else f"max of {plain.type}"
+        found = self.aggregated(Aggregation(greatest, name, (plain,), where=self.only))
+        return build(value.type, "CASE WHEN {} IS NOT NULL THEN {} END", reference(key), found)
 
     def _add_sets(
         self,
@@ -181,7 +210,7 @@ class Grouping:
             value = next(v for c, v in self._keys.values() if c == self._commuted[either_way])
         position = self.add_key(node, value)
         if either_way:
-            self._commuted[either_way] = self._keys[value.sql][0]
+            self._commuted[either_way] = self.columns[position]
         return position
 
 

@@ -104,7 +104,7 @@ def _lateral(
         raise DefinitionError("LATERAL goes only with an inner, cross or left join.")
     if join.using or join.natural:
         raise DefinitionError("LATERAL goes with ON, not with USING or NATURAL.")
-    if Volatility.RANDOM in volatility_of(right) and not _is_one_row(left):
+    if Volatility.RANDOM in volatility_of(right) and not _is_one_row(left, join.left):
         raise DefinitionError(
             "A LATERAL subquery cannot make random values.\nCompute them in the select list."
         )
@@ -113,7 +113,9 @@ def _lateral(
     return plan.Apply(columns, left, right, "lateral" if join.kind == "inner" else "lateral_outer")
 
 
-def _is_one_row(node: Node) -> bool:
+def _is_one_row(node: Node, written: tree.Relation | None = None) -> bool:
+    if isinstance(written, tree.Renamed) and isinstance(written.input, tree.InlineTable):
+        return len(written.input.rows) == 1
     if isinstance(node, plan.Aggregate):
         return not node.keys
     if isinstance(node, plan.Sort) and node.limit == 1:

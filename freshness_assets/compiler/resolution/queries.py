@@ -7,12 +7,13 @@ from functools import partial
 from freshness_assets.compiler import frame_tree, plan, tree
 from freshness_assets.compiler.plan import Column, Node, Scalar, Volatility, reference
 from freshness_assets.compiler.references import walk
-from freshness_assets.compiler.resolution import aggregations, selects
+from freshness_assets.compiler.resolution import aggregations, collated_sets, selects
 from freshness_assets.compiler.resolution.dataframes import chains
 from freshness_assets.compiler.resolution.environment import Environment, located
 from freshness_assets.compiler.resolution.scopes import check_width
 from freshness_assets.compiler.scalars.casts import cast
 from freshness_assets.compiler.scalars.coercion import common_type, wider_type
+from freshness_assets.compiler.scalars.kinds import is_collated
 from freshness_assets.compiler.traversal import volatility_of
 from freshness_assets.compiler.traversal import walk as walk_plan
 from freshness_assets.definitions.types import STRING, DataType
@@ -49,7 +50,9 @@ def plan_query(query: tree.Relation, env: Environment) -> Node:
 def projected(
     node: Node, names: Sequence[str], values: Sequence[Scalar], env: Environment
 ) -> plan.Projection:
-    columns = tuple(env.column(name, v.type) for name, v in zip(names, values, strict=True))
+    columns = tuple(
+        env.column(name, v.type, v.width) for name, v in zip(names, values, strict=True)
+    )
     return plan.Projection(columns, node, tuple(values))
 
 
@@ -64,30 +67,43 @@ def distinct(node: Node, syntax: tree.Syntax, env: Environment) -> Node:
     keys = tuple(map(reference, node.columns))
     for key in keys:
         aggregations.require_orderable(key, "find the duplicates of", syntax)
+    if any(is_collated(key.type) for key in keys):
+        return collated_sets.distinct(node, syntax.at, env)
     return plan.Aggregate(_fresh(node.columns, env), node, keys, ())
 
 
 def _fresh(columns: Sequence[Column], env: Environment) -> tuple[Column, ...]:
-    return tuple(env.column(column.name, column.type) for column in columns)
+    return tuple(env.column(column.name, column.type, column.width) for column in columns)
 
 
 def _compound(query: tree.Compound, env: Environment) -> Node:
     branches = [plan_query(branch, env) for branch in query.branches]
     if query.kind == "union" and query.keep_duplicates:
         branches = _aligned(branches, query, env)
-        return plan.UnionAll(_fresh(branches[0].columns, env), tuple(branches))
+        return _union(branches, env)
     if query.kind == "union":
         branches = _aligned(branches, query, env)
-        union = plan.UnionAll(_fresh(branches[0].columns, env), tuple(branches))
-        return distinct(union, query, env)
+        return distinct(_union(branches, env), query, env)
     node = branches[0]
     for branch in branches[1:]:
         left, right = _aligned([node, branch], query, env)
         for column in left.columns:
             aggregations.require_orderable(reference(column), "compare", query)
+        if any(is_collated(column.type) for column in left.columns):
+            node = collated_sets.set_operation(left, right, query, env)
+            continue
         columns = _fresh(left.columns, env)
         node = plan.SetOperation(columns, left, right, query.kind, query.keep_duplicates)
     return node
+
+
+def _union(branches: Sequence[Node], env: Environment) -> Node:
+    """A column stays a CHAR(n) only if it is one in every branch."""
+    columns = []
+    for first, *others in zip(*(branch.columns for branch in branches), strict=True):
+        is_alike = all(other.width == first.width for other in others)
+        columns.append(env.column(first.name, first.type, first.width if is_alike else None))
+    return plan.UnionAll(tuple(columns), tuple(branches))
 
 
 def _aligned(branches: Sequence[Node], query: tree.Compound, env: Environment) -> list[Node]:
@@ -166,8 +182,10 @@ def _recursion(cte: tree.Cte, env: Environment) -> Node:
                 "then UNION ALL, then one that does.",
                 cte.at,
             )
-    if any(isinstance(n, tree.Subquery) and _reads(n.query, cte.name) for n, _ in walk(last)):
-        raise DefinitionError(f"{cte.name} cannot read itself in a subquery's expression.", last.at)
+    for node, _ in walk(last):
+        is_inner = isinstance(node, tree.Subquery) and _reads(node.query, cte.name)
+        if is_inner and any(map(aggregations.has_aggregate, node.children())):
+            raise DefinitionError(f"A subquery in {cte.name} cannot aggregate {cte.name}.", node.at)
     anchor = _cte(replace(cte, query=start), env)
     columns, name = _fresh(anchor.columns, env), env.new_id()
 

@@ -69,9 +69,8 @@ def plan_select(
     having = replace(binder, clause="HAVING", windows=None).conditions(select.having)
     qualify = replace(binder, clause="QUALIFY").conditions(select.qualify)
     _check_windows(select, having, pending)
-    if ordered:
-        _check_sorted_aggregates(ordered, items, having, qualify, binder)
     keys = _sort_keys(ordered, items, binder) if ordered and not select.distinct else []
+    _check_sorted_groups(keys, items, having, qualify, binder)
 
     node = binder.grouping.plan(source.node, binder, pending) if binder.grouping else source.node
     node = filtered(node, having, pending)
@@ -124,8 +123,8 @@ def _check_positions(select: tree.Select) -> None:
         )
 
 
-def _check_sorted_aggregates(
-    ordered: tree.Ordered,
+def _check_sorted_groups(
+    keys: Sequence[_Key],
     items: Sequence[_Item],
     having: Sequence[Scalar],
     qualify: Sequence[Scalar],
@@ -133,20 +132,27 @@ def _check_sorted_aggregates(
 ) -> None:
     """Spark reaches the groups from ORDER BY only if nothing is computed or dropped in between."""
     grouping, pending = binder.grouping, binder.pending
-    nodes = (node for key in ordered.order for node in aggregations.outside_subqueries(key))
-    calls = [n for n in nodes if isinstance(n, tree.Call) and n.name in aggregates() and not n.over]
-    if not (calls and grouping and pending):
+    if not (keys and grouping and pending):
         return
     values = [item.value for item in items]
-    tested = {column for condition in having for column in pending.inputs_of(condition)}
-    hidden = tested.intersection(grouping.columns).difference(*map(pending.inputs_of, values))
-    if hidden or pending.needs_window([*values, *qualify]):
-        cause = "a HAVING that reads what is not selected" if hidden else "a window function"
-        raise DefinitionError(
-            f"ORDER BY cannot compute {calls[0].name} after {cause}.\n"
-            "Put it in the select list, and order by its alias.",
-            calls[0].at,
-        )
+    unselected = set(grouping.columns).difference(*map(pending.inputs_of, values))
+    drops = any(unselected & pending.inputs_of(condition) for condition in having)
+    if not drops and not pending.needs_window([*values, *qualify]):
+        return
+    for key, value in keys:
+        nodes = aggregations.outside_subqueries(key.value)
+        calls = [n for n in nodes if isinstance(n, tree.Call) and not n.over]
+        reads = pending.inputs_of(value) if isinstance(value, Scalar) and drops else frozenset()
+        if (
+            any(c.name in aggregates() for c in calls)
+            or reads & unselected & grouping.computed_keys
+        ):
+            cause = "a HAVING that reads what is not selected" if drops else "a window function"
+            raise DefinitionError(
+                f"ORDER BY cannot compute this from the groups after {cause}.\n"
+                "Put it in the select list, and order by its alias.",
+                key.at,
+            )
 
 
 def bind_items(

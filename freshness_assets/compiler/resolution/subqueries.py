@@ -11,6 +11,8 @@ from freshness_assets.compiler.resolution import queries
 from freshness_assets.compiler.resolution.environment import Environment, located
 from freshness_assets.compiler.scalars.casts import cast
 from freshness_assets.compiler.scalars.coercion import common_type
+from freshness_assets.compiler.scalars.collations import comparison_key
+from freshness_assets.compiler.scalars.kinds import is_collated
 from freshness_assets.compiler.scalars.literals import constant
 from freshness_assets.compiler.traversal import outer_reads
 from freshness_assets.problems import DefinitionError
@@ -41,7 +43,12 @@ def bind_subquery(subquery: tree.Subquery, binder: Binder) -> Scalar:
     for value, column in zip(probe, node.columns, strict=True):
         binder.call("=", value, reference(column))  # Raises if they cannot be compared.
     node = queries.widened(node, types, binder.env)
-    return binder.pending.subquery(node, "in", tuple(map(cast, probe, types)))
+    probe = list(map(cast, probe, types))
+    if any(map(is_collated, types)):
+        pairs = zip(node.columns, types, strict=True)
+        keys = [comparison_key(cast(reference(column), wanted)) for column, wanted in pairs]
+        node = queries.projected(node, [column.name for column in node.columns], keys, binder.env)
+    return binder.pending.subquery(node, "in", tuple(map(comparison_key, probe)))
 
 
 def tests_membership(node: tree.Expression) -> bool:
@@ -56,7 +63,7 @@ def bind_logic(
 ) -> Scalar:
     """In Spark, IN and NOT IN of a query are never NULL: where in doubt, both are false.
 
-    That makes no difference to an expression that only `filters` rows.
+    That makes no difference to an expression that only `filters` rows. In ON they can be NULL.
     """
     if not tests_membership(node):
         return binder.bind(node)
@@ -65,7 +72,8 @@ def bind_logic(
     try:
         if isinstance(node, tree.Subquery):
             found = bind_subquery(node, binder)
-            return found if filters else binder.call("coalesce", found, constant(negated))
+            is_plain = filters or binder.clause == "ON"
+            return found if is_plain else binder.call("coalesce", found, constant(negated))
         assert isinstance(node, tree.Operation)
         negated ^= node.operator == "not"
         parts = (bind_logic(o, binder, filters=filters, negated=negated) for o in node.operands)

@@ -12,6 +12,7 @@ from freshness_assets.compiler.plan import Scalar, SortKey, Volatility
 from freshness_assets.compiler.reducers import ReducedRows
 from freshness_assets.compiler.render import sort_key
 from freshness_assets.compiler.resolution import aggregations, frames
+from freshness_assets.compiler.scalars.collations import comparison_key
 from freshness_assets.compiler.scalars.expressions import derived, volatile
 from freshness_assets.definitions import types as t
 from freshness_assets.duck.text import joined, sql
@@ -47,7 +48,7 @@ def bind_window(call: tree.Call, binder: Binder) -> Scalar:
         return pending.computed(value) if Volatility.RANDOM in value.volatility else value
 
     partition = tuple(
-        aggregations.require_orderable(key_of(node), "partition by", node)
+        comparison_key(aggregations.require_orderable(key_of(node), "partition by", node))
         for node in spec.partition
     )
     order = [aggregations.sort_key(key, key_of(key.value)) for key in spec.order]

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from freshness_assets.compiler.plan import Scalar
-from freshness_assets.compiler.scalars import decimals, intervals, zones
+from freshness_assets.compiler.scalars import collations, decimals, intervals, times, zones
 from freshness_assets.compiler.scalars.expressions import (
     attempt,
     build,
@@ -13,7 +13,14 @@ from freshness_assets.compiler.scalars.expressions import (
     share,
 )
 from freshness_assets.compiler.scalars.from_string import parse
-from freshness_assets.compiler.scalars.kinds import DATETIMES, is_exact, is_numeric
+from freshness_assets.compiler.scalars.kinds import (
+    DATETIMES,
+    is_atomic,
+    is_collated,
+    is_exact,
+    is_numeric,
+    uncollated,
+)
 from freshness_assets.compiler.scalars.literals import constant
 from freshness_assets.compiler.scalars.to_string import printed
 from freshness_assets.definitions import types as t
@@ -35,6 +42,8 @@ def written_cast(value: Scalar, target: t.DataType, lenient: bool = False) -> Sc
     """A cast in the user's text. An integer literal then no longer counts by its own digits."""
     if value.type == target and target in t.INTEGRAL:
         return replace(value, constant=None)
+    if value.width and target == t.STRING:
+        return build(target, "{}", value)  # No longer a CHAR, so compared as it is.
     return _cast(value, target, lenient)
 
 
@@ -42,6 +51,9 @@ def _cast(value: Scalar, target: t.DataType, lenient: bool) -> Scalar:
     source = value.type
     if source == target:
         return value
+    if is_collated(source) or is_collated(target):
+        plain = _cast(collations.relabelled(value, uncollated(source)), uncollated(target), lenient)
+        return collations.relabelled(plain, target)
     if value.constant and value.constant.value is None:
         return constant(None, target)
     if source == t.VOID:
@@ -52,10 +64,9 @@ def _cast(value: Scalar, target: t.DataType, lenient: bool) -> Scalar:
     match source, target:
         case t.STRING, t.BINARY:
             return build(target, "encode({})", value)
-        case t.STRING, t.Primitive() | t.DecimalType() | t.IntervalType() if target not in (
-            t.VOID,
-            t.VARIANT,
-        ):
+        case t.STRING, t.VARIANT:
+            return build(target, "to_json({})", value)
+        case t.STRING, _ if is_atomic(target) and target != t.VOID:
             return parse(value, target, lenient)
         case t.ArrayType(), t.ArrayType(element):
             return each(value, lambda member: _cast(member, element, lenient))
@@ -100,7 +111,7 @@ def _atomic(value: Scalar, target: t.DataType) -> Scalar:
     if is_numeric(source) and target == t.TIMESTAMP:
         wide = cast(value, t.DOUBLE if source in t.FLOATING else t.DecimalType(30, 12))
         return build(target, "make_timestamptz(CAST(trunc({} * 1000000) AS BIGINT))", wide)
-    if changed := _interval(value, target):
+    if changed := _interval(value, target) or _time(value, target):
         return changed
     raise DefinitionError(f"{str(source).upper()} cannot be cast to {str(target).upper()}.")
 
@@ -148,3 +159,14 @@ def _interval(value: Scalar, target: t.DataType) -> Scalar | None:
             length = build(t.BIGINT, "{0} // {1} * {1}", length, size)
         return intervals.of_length(length, target)
     return None
+
+
+def _time(value: Scalar, target: t.DataType) -> Scalar | None:
+    if isinstance(target, t.TimeType) and value.type == t.TIMESTAMP_NTZ:
+        return times.of_clock(value, target)
+    if not times.is_time(value.type):
+        return None
+    if isinstance(target, t.TimeType):
+        return times.of_micros(times.micros_of(value), target)
+    seconds = decimals.scaled(times.micros_of(value), _MICROS)
+    return cast(seconds, target) if is_exact(target) else None

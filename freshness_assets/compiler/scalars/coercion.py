@@ -5,8 +5,15 @@ from collections.abc import Iterable, Sequence
 from freshness_assets.compiler.plan import Scalar
 from freshness_assets.compiler.scalars.casts import cast
 from freshness_assets.compiler.scalars.intervals import UNITS, is_day_time, is_year_month
-from freshness_assets.compiler.scalars.kinds import DATETIMES, as_decimal, is_atomic, is_numeric
+from freshness_assets.compiler.scalars.kinds import (
+    DATETIMES,
+    as_decimal,
+    is_atomic,
+    is_numeric,
+    uncollated,
+)
 from freshness_assets.compiler.scalars.literals import MAX_PRECISION
+from freshness_assets.compiler.scalars.times import is_time
 from freshness_assets.definitions import types as t
 from freshness_assets.problems import DefinitionError
 
@@ -28,7 +35,7 @@ def common_type(types: Iterable[t.DataType]) -> t.DataType:
 def common_type_of_kind(types: Sequence[t.DataType]) -> t.DataType:
     """Like `common_type`, for the functions in which Spark turns no string into another type."""
     result = common_type(types)
-    if t.STRING in types and result != t.STRING:
+    if t.STRING in types and uncollated(result) != t.STRING:
         raise DefinitionError(f"STRING does not turn into {str(result).upper()} here.\nCast it.")
     return result
 
@@ -59,6 +66,8 @@ def wider_type(left: t.DataType, right: t.DataType) -> t.DataType | None:
         return right
     if is_numeric(left) and is_numeric(right):
         return _wider_number(left, right)
+    if isinstance(left, t.CollatedString) or isinstance(right, t.CollatedString):
+        return _wider_collated(left, right)
     if t.STRING in (left, right):
         return _string_meets(right if left == t.STRING else left)
     if left in DATETIMES and right in DATETIMES:
@@ -66,6 +75,8 @@ def wider_type(left: t.DataType, right: t.DataType) -> t.DataType | None:
     match left, right:
         case t.IntervalType() as a, t.IntervalType() as b:
             return _wider_interval(a, b)
+        case t.TimeType(a_precision), t.TimeType(b_precision):
+            return t.TimeType(max(a_precision, b_precision))
         case t.ArrayType(a_element), t.ArrayType(b_element):
             element = wider_type(a_element, b_element)
             return element and t.ArrayType(element)
@@ -81,7 +92,7 @@ def converts_implicitly(source: t.DataType, target: t.DataType) -> bool:
     """Whether a function that expects `target` accepts `source`."""
     if source in (target, t.VOID):
         return True
-    if source == t.STRING:
+    if source == t.STRING or isinstance(source, t.CollatedString):
         return is_atomic(target) and target != t.VARIANT
     if target == t.STRING:
         return is_atomic(source)
@@ -90,7 +101,7 @@ def converts_implicitly(source: t.DataType, target: t.DataType) -> bool:
             return converts_implicitly(given, wanted)
         case t.MapType(key, value), t.MapType(wanted_key, wanted_value):
             return converts_implicitly(key, wanted_key) and converts_implicitly(value, wanted_value)
-    families = (is_numeric, DATETIMES.__contains__, is_day_time, is_year_month)
+    families = (is_numeric, DATETIMES.__contains__, is_day_time, is_year_month, is_time)
     return any(family(source) and family(target) for family in families)
 
 
@@ -108,9 +119,17 @@ def _wider_number(left: t.DataType, right: t.DataType) -> t.DataType:
 def _string_meets(other: t.DataType) -> t.DataType | None:
     if is_numeric(other):
         return t.BIGINT if other in t.INTEGRAL else t.DOUBLE
-    if isinstance(other, t.IntervalType) or other == t.VARIANT:
+    if isinstance(other, t.IntervalType):
         return None
     return other if is_atomic(other) else None
+
+
+def _wider_collated(left: t.DataType, right: t.DataType) -> t.DataType | None:
+    """A collation written with COLLATE beats a column's, and either beats none."""
+    collated = [each for each in (left, right) if isinstance(each, t.CollatedString)]
+    plain = wider_type(uncollated(left), uncollated(right))
+    strongest = [each for each in collated if each.explicit] or collated
+    return plain if plain != t.STRING else None if strongest[1:] else strongest[0]
 
 
 def _wider_interval(left: t.IntervalType, right: t.IntervalType) -> t.IntervalType | None:

@@ -8,6 +8,8 @@ from typing import LiteralString
 from freshness_assets.compiler.plan import Scalar
 from freshness_assets.compiler.scalars import zones
 from freshness_assets.compiler.scalars.expressions import build, derived, fail, share
+from freshness_assets.compiler.scalars.literals import constant
+from freshness_assets.compiler.scalars.zone_abbreviations import REGIONS
 from freshness_assets.definitions import types as t
 from freshness_assets.duck.text import joined, literal, sql
 from freshness_assets.problems import DefinitionError
@@ -60,53 +62,24 @@ _NUMBERS: dict[str, tuple[LiteralString, int]] = {
 _WORDS: dict[str, LiteralString] = {
     "QQQ": "'Q' || quarter({0})",
     "QQQQ": "['1st', '2nd', '3rd', '4th'][quarter({0})] || ' quarter'",
-    "G": "['BC', 'AD'][era({0}) + 1]",
+    **dict.fromkeys(("G", "GG", "GGG"), "['BC', 'AD'][era({0}) + 1]"),
+    "GGGG": "['Before Christ', 'Anno Domini'][era({0}) + 1]",
 }
+_OFFSET_SHAPES = (
+    r"[+-]\d\d(?:\d\d)?",
+    r"[+-]\d{4}",
+    r"[+-]\d\d:\d\d",
+    r"[+-]\d{4}(?:\d\d)?",
+    r"[+-]\d\d:\d\d(?::\d\d)?",
+)
 _OFFSETS = {
-    "X": r"Z|[+-]\d\d(?:\d\d)?",
-    "XX": r"Z|[+-]\d{4}",
-    "XXX": r"Z|[+-]\d\d:\d\d",
-    "x": r"[+-]\d\d(?:\d\d)?",
-    "xx": r"[+-]\d{4}",
-    "xxx": r"[+-]\d\d:\d\d",
-    "Z": r"[+-]\d{4}",
-    "ZZ": r"[+-]\d{4}",
-    "ZZZ": r"[+-]\d{4}",
-    "ZZZZZ": r"Z|[+-]\d\d:\d\d",
+    **{"x" * width: shape for width, shape in enumerate(_OFFSET_SHAPES, 1)},
+    **{"X" * width: f"Z|{shape}" for width, shape in enumerate(_OFFSET_SHAPES, 1)},
+    **dict.fromkeys(("Z", "ZZ", "ZZZ"), _OFFSET_SHAPES[1]),
+    "ZZZZZ": f"Z|{_OFFSET_SHAPES[4]}",
 }
+_FROM_GMT = ("O", "OOOO", "ZZZZ")
 _ZONE_NAMES = ("VV", "z", "zz", "zzz")
-_ABBREVIATED = {
-    "America/New_York": "ET EST EDT",
-    "America/Chicago": "CT CST CDT",
-    "America/Denver": "MST MDT",
-    "America/Los_Angeles": "PT PST PDT",
-    "America/Juneau": "AKST AKDT",
-    "America/Halifax": "AST ADT",
-    "America/St_Johns": "NST NDT",
-    "America/Sao_Paulo": "BRT",
-    "America/Argentina/Buenos_Aires": "ART",
-    "Pacific/Honolulu": "HST HDT",
-    "Pacific/Auckland": "NZST NZDT",
-    "Europe/Paris": "CET CEST MET MEST",
-    "Europe/Bucharest": "EET EEST",
-    "Europe/Moscow": "MSK",
-    "Atlantic/Canary": "WET WEST",
-    "Africa/Johannesburg": "SAST",
-    "Africa/Maputo": "CAT",
-    "Africa/Nairobi": "EAT",
-    "Africa/Lagos": "WAT",
-    "Asia/Tokyo": "JST",
-    "Asia/Seoul": "KST",
-    "Asia/Singapore": "SGT",
-    "Asia/Hong_Kong": "HKT",
-    "Asia/Karachi": "PKT",
-    "Asia/Bangkok": "ICT",
-    "Asia/Jakarta": "WIB",
-    "Australia/Sydney": "AET AEST AEDT",
-    "Australia/Adelaide": "ACDT",
-    "Australia/Perth": "AWST",
-}
-"""As Java 17 reads them. BST and IST are left out: it takes them for Bougainville and Abidjan."""
 
 
 def format_datetime(moment: Scalar, pattern: str, zone_name: str) -> Scalar:
@@ -200,16 +173,31 @@ def _print(letters: str, local: Scalar, moment: Scalar, zone_name: str) -> Scala
         return build(t.STRING, "rpad(strftime({}, '%f'), {}, '0')", local, width)
     if letters == "VV" or (letters in _ZONE_NAMES and zone_name == "UTC"):
         return build(t.STRING, "{}", zone_name)
-    if letters not in _OFFSETS:
+    if letters not in (*_OFFSETS, *_FROM_GMT):
         raise _unsupported(letters)
-    template = (
-        "CASE WHEN {0} = 0 AND {1} THEN 'Z' ELSE if({0} < 0, '-', '+') "
-        "|| printf('%02d', abs({0}) // 3600) "
-        "|| if({2} AND {0} % 3600 = 0, '', {3} || printf('%02d', abs({0}) // 60 % 60)) END"
-    )
-    shape = _OFFSETS[letters]
     offset = zones.offset_seconds(moment if moment.type == t.TIMESTAMP else zones.instant(local))
-    return build(t.STRING, template, offset, "Z" in shape, "?" in shape, ":" * (r"\d:" in shape))
+    return _print_offset(letters, offset)
+
+
+def _print_offset(letters: str, seconds: Scalar) -> Scalar:
+    template = (
+        "CASE WHEN {0} = 0 AND {zero} <> '' THEN {zero} ELSE {prefix} || if({0} < 0, '-', '+') "
+        "|| printf({hours}, abs({0}) // 3600) "
+        "|| if({short} AND {0} % 3600 = 0, '', {colon} || printf('%02d', abs({0}) // 60 % 60)) "
+        "|| if({long} AND {0} % 60 <> 0, {colon} || printf('%02d', abs({0}) % 60), '') END"
+    )
+    prefix, shape = "GMT" * (letters in _FROM_GMT), _OFFSETS.get(letters, "")
+    return build(
+        t.STRING,
+        template,
+        seconds,
+        zero=prefix or "Z" * ("Z" in shape),
+        prefix=prefix,
+        hours="%d" if letters == "O" else "%02d",
+        short=letters in ("X", "x", "O"),
+        long=len(letters) > 3 or letters == "O",
+        colon=":" * (r"\d:" in shape or bool(prefix)),
+    )
 
 
 def _digits_or_words(letters: str) -> str:
@@ -226,7 +214,7 @@ def _digits_or_words(letters: str) -> str:
         return rf"\d{{1,{width}}}"
     if letters == "yy":
         return r"\d\d"
-    most = {"y": 4, "D": 3}.get(letter, 2)
+    most = {"y": 9 if width < 4 else min(width, 6), "D": 3}.get(letter, 2)
     if letter not in "yMdDHhkKms" or width > most:
         raise _unsupported(letters)
     return rf"\d{{{width},{most}}}"
@@ -255,7 +243,7 @@ def _zone(letters: str, text: Scalar) -> Scalar:
     """NULL if the text is no zone. Only `z` takes an abbreviation, and reads it as a region."""
     names = {"Z": "Z", "UT": "UT", "UTC": "UTC", "GMT": "GMT"}
     if letters[0] == "z":
-        names |= {name: region for region, found in _ABBREVIATED.items() for name in found.split()}
+        names |= REGIONS
     template = (
         "CASE WHEN regexp_full_match({0}, '[A-Za-z]+') THEN {1}[list_position({2}, upper({0}))]"
         " ELSE {3} END"
@@ -285,14 +273,16 @@ def _wall_clock(values: dict[str, Scalar]) -> Scalar:
         template = "CASE WHEN coalesce({0}, {1}) BETWEEN {2} AND {3} THEN coalesce({0}, {1}) END"
         return build(t.INT, template, values[letter], absent, low, high)
 
-    year = field("y", 1970, 0, 9999)
+    year = field("y", 1970, 0, 999_999)
     day = build(t.DATE, "make_date({}, {}, {})", year, field("M", 1, 1, 12), field("d", 1, 1, 31))
     if "D" in values:
         template = (
-            "invoke(lambda day: CASE WHEN year(day) = {0} THEN day END, "
+            "invoke(lambda day: CASE WHEN year(day) = {0} AND (month(day) = {2}) IS NOT FALSE "
+            "AND (day(day) = {3}) IS NOT FALSE THEN day END, "
             "make_date({0}, 1, 1) + ({1} - 1))"
         )
-        day = build(t.DATE, template, year, field("D", 1, 1, 366))
+        month, day_of_month = (values.get(letter, constant(None, t.INT)) for letter in "Md")
+        day = build(t.DATE, template, year, field("D", 1, 1, 366), month, day_of_month)
     if "H" in values or "k" in values:
         hour = build(t.INT, "{} + {} % 24", field("H", 0, 0, 23), field("k", 24, 1, 24))
         if "a" in values:

@@ -6,7 +6,7 @@ from datetime import date, datetime
 from decimal import Decimal
 
 from freshness_assets.compiler.plan import Scalar, Volatility
-from freshness_assets.compiler.scalars import intervals, zones
+from freshness_assets.compiler.scalars import intervals, times, zones
 from freshness_assets.compiler.scalars.expressions import build, fail, share, volatile
 from freshness_assets.compiler.scalars.literals import constant, fits
 from freshness_assets.definitions import types as t
@@ -97,6 +97,8 @@ def _parse_or_null(text: Scalar, target: t.DataType) -> Scalar:
             "WHEN {0} IN ('f', 'false', 'n', 'no', '0') THEN FALSE END"
         )
         return build(target, template, build(t.STRING, "lower({})", _trimmed(text, r"\w+")))
+    if isinstance(target, t.TimeType):
+        return times.parse_or_null(text, target)
     if isinstance(target, t.IntervalType):
         return _interval(text, target)
     return _date(text) if target == t.DATE else _timestamp(text, target)

@@ -36,6 +36,22 @@ def is_atomic(data_type: t.DataType) -> bool:
     return not isinstance(data_type, t.ArrayType | t.MapType | t.StructType)
 
 
+def is_collated(data_type: t.DataType) -> bool:
+    """Whether it holds, at any depth, a string with a collation."""
+    return not isinstance(data_type, t.Primitive | t.DecimalType) and any(
+        isinstance(inner, t.CollatedString) for inner in t.nested_types(data_type)
+    )
+
+
+def uncollated(data_type: t.DataType) -> t.DataType:
+    return t.with_leaves(data_type, lambda k: t.STRING if isinstance(k, t.CollatedString) else k)
+
+
+def is_natively_ordered(data_type: t.DataType) -> bool:
+    """Whether DuckDB compares its values as Spark does, with no key to compute first."""
+    return is_atomic(data_type) and not isinstance(data_type, t.CollatedString)
+
+
 def is_orderable(data_type: t.DataType) -> bool:
     match data_type:
         case t.ArrayType(element):

@@ -1,7 +1,7 @@
 """Arithmetic on dates, timestamps and intervals. Each operator gives None for other operands."""
 
 from freshness_assets.compiler.plan import Scalar
-from freshness_assets.compiler.scalars import decimals, intervals, zones
+from freshness_assets.compiler.scalars import decimals, intervals, times, zones
 from freshness_assets.compiler.scalars.casts import cast
 from freshness_assets.compiler.scalars.coercion import common_type, unify
 from freshness_assets.compiler.scalars.expressions import build, converted, share
@@ -9,6 +9,7 @@ from freshness_assets.compiler.scalars.kinds import DATETIMES, as_decimal, is_ex
 from freshness_assets.definitions import types as t
 
 _DAYS = t.IntervalType("day", "day")
+_HOURS_TO_SECONDS = t.IntervalType("hour", "second")
 _DAY_COUNTS = (t.TINYINT, t.SMALLINT, t.INT)
 
 
@@ -29,6 +30,10 @@ def add(left: Scalar, right: Scalar) -> Scalar | None:
         return None
     if left.type == t.STRING:
         return cast(shift(cast(left, t.TIMESTAMP), right), t.STRING)
+    if isinstance(left.type, t.TimeType) and intervals.is_day_time(right.type):
+        assert isinstance(right.type, t.IntervalType)
+        micros = build(t.BIGINT, "{} + {}", times.micros_of(left), intervals.length_of(right))
+        return times.of_micros(micros, times.TIME if right.type.end == "second" else left.type)
     return shift(left, right) if left.type in DATETIMES else None
 
 
@@ -38,6 +43,9 @@ def subtract(left: Scalar, right: Scalar) -> Scalar | None:
     if _is_interval(right) or (left.type == t.DATE and right.type in _DAY_COUNTS):
         return add(left, build(right.type, "-({})", right))
     types = {left.type, right.type}
+    if any(map(times.is_time, types)) and times.is_time(common_type(types)):
+        a, b = map(times.micros_of, unify([left, right]))
+        return intervals.of_length(build(t.BIGINT, "{} - {}", a, b), _HOURS_TO_SECONDS)
     if types.isdisjoint(DATETIMES) or not types <= {*DATETIMES, t.STRING, t.VOID}:
         return None
     data_type = common_type(types)
@@ -91,7 +99,7 @@ def divide(interval: Scalar, divisor: Scalar) -> Scalar | None:
 def _typed_nulls(left: Scalar, right: Scalar) -> tuple[Scalar, Scalar]:
     """Spark takes a NULL that is added to a moment or an interval for an interval."""
     other, null = (right, left) if left.type == t.VOID else (left, right)
-    if other.type in DATETIMES:
+    if other.type in DATETIMES or times.is_time(other.type):
         return other, cast(null, intervals.DAY_TIME)
     return (other, cast(null, other.type)) if _is_interval(other) else (left, right)
 

@@ -6,7 +6,9 @@ from typing import Literal
 
 from freshness_assets.compiler.parser import parse_type
 from freshness_assets.compiler.parsing.cursor import Cursor
+from freshness_assets.compiler.parsing.data_types import column_type
 from freshness_assets.compiler.parsing.tokens import Lexeme
+from freshness_assets.compiler.scalars.kinds import is_collated
 from freshness_assets.definitions.datasets import Dataset, DeclaredColumn, Expectation, Identity
 from freshness_assets.definitions.types import DataType
 from freshness_assets.loading.ddl.session import SqlSession
@@ -40,8 +42,8 @@ def read_type(cursor: Cursor, *stops: str) -> DataType:
 def read_collation(cursor: Cursor) -> None:
     if not cursor.accept("UTF8_BINARY"):
         raise cursor.error(
-            f"The collation {cursor.peek().text} is not supported: text compares as UTF8_BINARY.\n"
-            "Remove it, and compare lower(…) of the values to ignore case."
+            f"The collation {cursor.peek().text} is not supported: columns are UTF8_BINARY.\n"
+            "Remove it, and use COLLATE in the queries that read the text."
         )
 
 
@@ -118,7 +120,11 @@ def _read_column(cursor: Cursor, session: SqlSession) -> DeclaredColumn:
         raise cursor.error(f'Expected CONSTRAINT, but found "{column.name}".')
     if not cursor.at(",", ")", *_PROPERTIES):
         cursor.accept(":")
-        column = replace(column, type=read_type(cursor, ",", *_PROPERTIES))
+        data_type, width = column_type(cursor)
+        if is_collated(data_type):
+            message = f"A column cannot be {data_type}.\nUse COLLATE in the queries that read it."
+            raise DefinitionError(message, origin)
+        column = replace(column, type=data_type, width=width)
     while not cursor.at(",", ")"):
         column = _read_property(cursor, session, column)
     return column

@@ -193,7 +193,7 @@ def _parsed(written: str) -> t.DataType | None:
 
 
 def _stored_type(data_type: t.DataType) -> t.DataType:
-    """Parquet would cut an interval to milliseconds and respell a variant, so they become text."""
+    """What Delta has no type for becomes text, and so does a variant, which it would respell."""
     match data_type:
         case t.ArrayType(element):
             return t.ArrayType(_stored_type(element))
@@ -201,7 +201,10 @@ def _stored_type(data_type: t.DataType) -> t.DataType:
             return t.MapType(_stored_type(key), _stored_type(value))
         case t.StructType(fields):
             return t.StructType(tuple(t.Field(f.name, _stored_type(f.type)) for f in fields))
-    if bags.is_interval(data_type) or data_type == t.VARIANT:
+    if (
+        isinstance(data_type, t.IntervalType | t.TimeType | t.CollatedString)
+        or data_type == t.VARIANT
+    ):
         return t.STRING
     return t.INT if data_type == t.VOID else data_type
 

@@ -76,7 +76,10 @@ def merged_schema(dataset: Dataset, schemas: Sequence[t.Schema]) -> t.Schema:
                 f"table with `freshness refresh --full {name}`.",
                 dataset.origin,
             )
-        merged[field.name.lower()] = replace(earlier, type=wide)
+        # Padded strings make their column a CHAR(n). A declaration counts only for a new column.
+        is_typed = any(c.type and c.name.lower() == field.name.lower() for c in dataset.columns)
+        width = earlier.width or (None if is_typed else field.width)
+        merged[field.name.lower()] = replace(earlier, type=wide, width=width)
     return tuple(replace(f, type=storable(f.type)) for f in merged.values())
 
 

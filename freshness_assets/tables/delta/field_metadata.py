@@ -7,6 +7,7 @@ from typing import Any
 COLUMN_ID = "delta.columnMapping.id"
 PHYSICAL_NAME = "delta.columnMapping.physicalName"
 HIGH_WATER_MARK = "delta.identity.highWaterMark"
+DECLARED_TYPE = "__CHAR_VARCHAR_TYPE_STRING"
 IDENTITY_STEP = "delta.identity.step"
 
 FieldPath = tuple[str, ...]
@@ -14,7 +15,7 @@ FieldPath = tuple[str, ...]
 
 _PARTS = {"element": "elementType", "key": "keyType", "value": "valueType"}
 _NULL_FLAGS = {"element": "containsNull", "value": "valueContainsNull"}
-_ABOUT_THE_TYPE = ("__CHAR_VARCHAR_TYPE_STRING", "__COLLATIONS")
+_ABOUT_THE_TYPE = (DECLARED_TYPE, "__COLLATIONS")
 
 
 def parts(document: Any, path: FieldPath = ()) -> Iterator[tuple[FieldPath, dict[str, Any]]]:
@@ -55,6 +56,8 @@ def inherit(new: Any, old: Any, renamed: Mapping[FieldPath, str], path: FieldPat
             retyped = isinstance(member["type"], str) and member["type"] != before["type"]
             lost = ("comment", *(_ABOUT_THE_TYPE if retyped else ()))
             kept = {k: v for k, v in (before.get("metadata") or {}).items() if k not in lost}
+            if not path and str(kept.get(DECLARED_TYPE)).startswith("char"):
+                del kept[DECLARED_TYPE]  # Whether a column is a CHAR(n) is the new schema's to say.
             member["metadata"] = kept | member["metadata"]
             if path:
                 member["nullable"] = before.get("nullable", True)

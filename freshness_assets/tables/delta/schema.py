@@ -6,7 +6,12 @@ from typing import Any
 
 from freshness_assets.definitions import types as t
 from freshness_assets.problems import DefinitionError
-from freshness_assets.tables.delta.field_metadata import COLUMN_ID, PHYSICAL_NAME, parts
+from freshness_assets.tables.delta.field_metadata import (
+    COLUMN_ID,
+    DECLARED_TYPE,
+    PHYSICAL_NAME,
+    parts,
+)
 from freshness_assets.tables.errors import UnsupportedFeature
 from freshness_assets.tables.snapshot import PhysicalLayout, StoredField
 
@@ -29,6 +34,7 @@ _PRIMITIVES = {
 _NAMES: dict[t.DataType, str] = {data_type: name for name, data_type in _PRIMITIVES.items()}
 _DECIMAL = re.compile(r"decimal\(\s*(\d+)\s*,\s*(\d+)\s*\)")
 _BOUNDED_STRING = re.compile(r"(var)?char\(\d+\)")
+_CHAR = re.compile(r"char\((\d+)\)")
 _UNPARTITIONABLE = (t.BINARY, t.VARIANT, t.VOID)
 
 
@@ -53,8 +59,14 @@ def read_layout(
 
 
 def _field(member: Any) -> t.Field:
-    comment = (member.get("metadata") or {}).get("comment")
-    return t.Field(member["name"], _type(member["type"]), member.get("nullable", True), comment)
+    noted, data_type = member.get("metadata") or {}, _type(member["type"])
+    char = (
+        _CHAR.fullmatch(str(noted.get(DECLARED_TYPE, member["type"])))
+        if data_type == t.STRING
+        else None
+    )
+    nullable, width = member.get("nullable", True), int(char[1]) if char else None
+    return t.Field(member["name"], data_type, nullable, noted.get("comment"), width)
 
 
 def _type(document: Any) -> t.DataType:
@@ -127,11 +139,13 @@ def schema_document(schema: t.Schema) -> dict[str, Any]:
 
 
 def _field_document(column: t.Field) -> dict[str, Any]:
+    is_char = column.width and column.type == t.STRING
+    noted = {"comment": column.comment, DECLARED_TYPE: is_char and f"char({column.width})"}
     return {
         "name": column.name,
         "type": _type_document(column.type, column.name),
         "nullable": column.nullable,
-        "metadata": {"comment": column.comment} if column.comment else {},
+        "metadata": {key: value for key, value in noted.items() if value},
     }
 
 
@@ -154,7 +168,9 @@ def _type_document(data_type: t.DataType, column: str) -> Any:
             return str(data_type)
         case t.Primitive() if data_type in _NAMES:
             return _NAMES[data_type]
+    is_text = isinstance(data_type, t.CollatedString)
+    advice = "Cast it to STRING, and use COLLATE where it is read." if is_text else None
     raise DefinitionError(
         f'A Delta table cannot store "{column}", of type {data_type}.\n'
-        "Cast it to a number or a string."
+        + (advice or "Cast it to a number or a string.")
     )

@@ -64,3 +64,22 @@ SELECT string(percentile_cont(0.25) WITHIN GROUP (ORDER BY i DESC)) c, string(pe
 SELECT listagg(b, X'00') WITHIN GROUP (ORDER BY b) l FROM VALUES (X'FF'), (X'01'), (NULL) t(b)
 SELECT listagg(b, ',') l FROM VALUES (X'41') t(b)
 SELECT listagg(DISTINCT a) WITHIN GROUP (ORDER BY b) l FROM VALUES ('a', 1) t(a, b)
+-- JSON that is followed by text, repeats a key, or holds doubles that Java writes otherwise.
+GIVEN j = '{"a": 1} and more' ; '{"a": 1}{"a": 2}' ; '{"a": 1, "a": 2}' ; '{"a": 1, "A": 2}' ; '{"a": [1e10, 0.00001, 1.50, "1e10", 12345678.5]}' ; '{"a": [{"b": 1, "b": 2}]}' ; '{"a": 1' ; NULL
+  get_json_object(j, '$.a')
+  from_json(j, 'a STRING')
+  try_parse_json(j) IS NULL
+SELECT json_tuple('{"a": 1, "a": 2, "b": 3, "b": null}', 'a', 'b')
+SELECT json_tuple('{}', 1)
+SELECT explode(NULL)
+SELECT stack(2, 1, 'a')
+GIVEN
+  from_json('{"a": [NaN, -Infinity]}', 'a STRING')
+  string(from_json('{"a": "1 day", "b": "3"}', 'a INTERVAL, b INTERVAL YEAR'))
+  json_array_length(1)
+  to_json(coalesce(try_parse_json('{'), 'none'))
+  to_json(to_variant_object(named_struct('t', TIMESTAMP '2024-01-01 10:00:00.5', 'n', TIMESTAMP_NTZ '2024-01-01')))
+  schema_of_json('{"a": 1.50, "b": [true]}', map('prefersDecimal', 'true'))
+  schema_of_json('{"a": 1.50, "b": [true]}', map('primitivesAsString', 'true'))
+  schema_of_csv('1,x,1.5,true,2024-01-01,2024-01-01 10:00:00,,5000000000,"a,b",10:00:00')
+  schema_of_csv('1;2', map('sep', ';'))

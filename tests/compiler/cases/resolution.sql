@@ -23,6 +23,9 @@ SELECT a, count(*) n FROM VALUES (1), (1), (2) t(a) GROUP BY a HAVING count(*) -
 SELECT a FROM VALUES (1, 9), (2, 3) t(a, b) GROUP BY a ORDER BY sum(b)
 SELECT a, sum(b) s FROM VALUES (1, 9), (2, 3) t(a, b) GROUP BY a HAVING sum(b) > 0 ORDER BY min(b)
 SELECT a FROM VALUES (1, 9), (2, 3) t(a, b) GROUP BY a HAVING sum(b) > 0 ORDER BY sum(b)
+SELECT sum(b) s FROM VALUES (1, 9), (2, 3) t(a, b) GROUP BY a + 1 HAVING a + 1 > 0 ORDER BY a + 1
+SELECT sum(b) s FROM VALUES (1, 9), (2, 3) t(a, b) GROUP BY a HAVING a > 0 ORDER BY a + 1
+SELECT a FROM VALUES (1) t(a) GROUP BY ROLLUP (a, ())
 SELECT a, rank() OVER (ORDER BY a) r FROM VALUES (1, 9) t(a, b) GROUP BY a ORDER BY sum(b)
 SELECT a FROM VALUES (1) t(a) ORDER BY a IN (SELECT 1)
 SELECT a FROM VALUES (1) t(a) ORDER BY (SELECT max(b) FROM VALUES (1) u(b) WHERE b = a)

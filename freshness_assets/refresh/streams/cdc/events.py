@@ -56,7 +56,7 @@ class EventLayout:
     def output(self, rows: Sql) -> Node:
         """`rows`, as `rows_of` gives them, as a plan with the table's column names."""
         pairs = zip(self.values, self.fields, strict=True)
-        columns = [Column(value, field.name, field.type) for value, field in pairs]
+        columns = [Column(value, f.name, f.type, f.width) for value, f in pairs]
         if self.scd_type == 2:
             columns.append(Column(sql("start_at"), START, self.sequence))
             columns.append(Column(sql("end_at"), END, self.sequence))
@@ -205,7 +205,7 @@ def event_layout(dataset: Dataset, feeds: Sequence[Feed], earlier: t.Schema = ()
             )
     schemas = [earlier]
     for feed in feeds:
-        columns = (t.Field(column.name, column.type) for column in feed.columns)
+        columns = (t.Field(c.name, c.type, width=c.width) for c in feed.columns)
         schemas.append((t.Field(_SEQUENCE, feed.sequence.type), *columns))
     sequence, *fields = merged_schema(dataset, schemas)
     names, cdc = [field.name.lower() for field in fields], feeds[0].cdc

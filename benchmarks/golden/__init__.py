@@ -1,0 +1,1 @@
+"""Spark's own SQL tests, its "golden files", run against this engine."""
