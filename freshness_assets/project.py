@@ -35,18 +35,29 @@ class Project:
         return cls(load_graph(Path(folder), target).settings.root, target)
 
     def refresh(
-        self, *names: str | Iterable[str], full: bool = False, allow_data_loss: bool = False
+        self,
+        *names: str | Iterable[str],
+        full: bool = False,
+        allow_data_loss: bool = False,
+        allow_breaking: bool = False,
     ) -> list[RefreshResult]:
         """Bring datasets (default: all) up to date, as `freshness refresh` does.
 
         If any fails, the others still refresh, and then `RefreshError` is raised. A `full`
-        refresh drops rows that it cannot read again only with `allow_data_loss`.
+        refresh drops rows that it cannot read again only with `allow_data_loss`. An edit that
+        breaks a reader is committed only with `allow_breaking`.
         """
         graph = load_graph(self.folder, self.target)
         patterns = [p for name in names for p in ([name] if isinstance(name, str) else name)]
         cause = Cause(detail="Project.refresh")
         results = refresh_datasets(
-            graph, graph.select(patterns), full, cause, graph.named(patterns), allow_data_loss
+            graph,
+            graph.select(patterns),
+            full,
+            cause,
+            graph.named(patterns),
+            allow_data_loss,
+            allow_breaking,
         )
         look_and_announce(graph)
         faults = [f"{r.dataset}: {r.reason}" for r in results if r.outcome == "failed"]
