@@ -1,22 +1,25 @@
 """What an ad-hoc query can read beyond a dataset's reach: history, lineage and dropped rows."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from datetime import datetime
 
 from freshness_assets.commands.information_schema import information_table
 from freshness_assets.commands.results import Result
 from freshness_assets.commands.system_tables import SYSTEM_TABLES, events
-from freshness_assets.compiler.plan import Scan
+from freshness_assets.compiler.plan import Scalar, Scan
+from freshness_assets.compiler.scalars.casts import cast
 from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.queries import FileRead
-from freshness_assets.definitions.types import Schema
+from freshness_assets.definitions.types import BIGINT, INTEGRAL, TIMESTAMP, Schema
 from freshness_assets.duck.text import Sql, identifier, sql
 from freshness_assets.loading.source_warnings import similar_table
 from freshness_assets.problems import DefinitionError, MissingTable, SourceLocation, did_you_mean
 from freshness_assets.refresh.catalog import ProjectCatalog
 from freshness_assets.refresh.dropped import dropped_rows, dropped_schema
 from freshness_assets.tables.snapshot import Snapshot
+from freshness_assets.tables.time_travel import ChangeFeed, Point, as_of, require_past
 from freshness_assets.tables.warehouse import Warehouse
 
 DROPPED_SUFFIX = "__dropped"
@@ -28,12 +31,31 @@ class QueryCatalog(ProjectCatalog):
     def __init__(self, graph: Graph, held: Mapping[TableName, Result] | None = None) -> None:
         super().__init__(graph)
         self._computed: dict[TableName | FileRead, Result] = {}
+        self._feeds: dict[TableName | FileRead, ChangeFeed] = {}
         self._computed.update((held or {}).items())
 
     def event_log(self, of: TableName | str, origin: SourceLocation) -> TableName:
         name = TableName("system", "results", f"event_log_{len(self._computed)}")
         self._computed[name] = events.event_log(self.graph, of, origin)
         return name
+
+    def history(self, name: TableName, points: Sequence[Scalar], as_changes: bool) -> TableName:
+        table, (start, *end) = self.snapshot(name), map(self.point, points)
+        held = TableName("system", "results", f"history_{len(self._snapshots) + len(self._feeds)}")
+        if as_changes:
+            self._feeds[held] = ChangeFeed.between(table, start, end[0] if end else None)
+        else:
+            require_past(table, start)
+            self._snapshots[held] = as_of(table, start)
+        return held
+
+    def point(self, value: Scalar) -> Point:
+        """A whole number is a version, and anything else a moment."""
+        exact = cast(value, BIGINT if value.type in INTEGRAL else TIMESTAMP)
+        ((point,),) = self.connection.execute(sql("SELECT {}", exact.sql)).fetchall()
+        if not isinstance(point, int | datetime):
+            raise DefinitionError("A version or a timestamp cannot be NULL, or out of range.")
+        return point
 
     def snapshot(self, name: TableName, origin: SourceLocation | None = None) -> Snapshot:
         try:
@@ -44,6 +66,10 @@ class QueryCatalog(ProjectCatalog):
             raise unknown_table(self.graph, name, origin) from None
 
     def schema(self, source: TableName | FileRead, origin: SourceLocation) -> Schema:
+        if source in self._feeds:
+            return self._feeds[source].schema
+        if source in self._snapshots:
+            return super().schema(source, origin)
         if source not in self._computed and isinstance(source, TableName):
             if source.schema == "information_schema":
                 self._computed[source] = information_table(self.graph, source, origin)
@@ -56,6 +82,8 @@ class QueryCatalog(ProjectCatalog):
         return super().schema(source, origin)
 
     def rows(self, node: Scan) -> Sql:
+        if feed := self._feeds.get(node.source):
+            return feed.rows(self.connection, [column.name for column in node.columns])
         if node.source in self._computed:
             self.connection.register(str(node.source), self._computed[node.source].rows)
             return sql("SELECT * FROM {}", identifier(str(node.source)))

@@ -9,6 +9,7 @@ from freshness_assets.commands.catalog import QueryCatalog
 from freshness_assets.commands.context import ScriptContext, ScriptSession
 from freshness_assets.commands.describe import run_describe
 from freshness_assets.commands.dml import dispatch
+from freshness_assets.commands.dml.comments import read_comment
 from freshness_assets.commands.edits import change, create
 from freshness_assets.commands.explain import run_explain
 from freshness_assets.commands.inert import run_analyze, why_inert
@@ -33,7 +34,7 @@ _QUERIES = ("SELECT", "WITH", "VALUES", "TABLE", "FROM", "(")
 _ALTER_NAMESPACE = ("ALTER CATALOG", "ALTER SCHEMA", "ALTER DATABASE")
 _VERBS = (
     *("SELECT", "CREATE", "ALTER", "DROP", "REFRESH", "INSERT", "UPDATE", "DELETE", "MERGE"),
-    *("DESCRIBE", "SHOW", "EXPLAIN", "USE", "SET", "COPY INTO"),
+    *("DESCRIBE", "SHOW", "EXPLAIN", "USE", "SET", "COPY INTO", "UNDROP", "COMMENT"),
 )
 
 
@@ -181,6 +182,16 @@ def _drop_table(cursor: Cursor, context: ScriptContext) -> Result:
     return (change.drop_definition if is_defined else _write)(cursor, context)
 
 
+def _comment_on(cursor: Cursor, context: ScriptContext) -> Result:
+    """A dataset's comment is part of its definition."""
+    ahead = cursor.fork()
+    if ahead.accept("COMMENT ON TABLE", "COMMENT ON VIEW"):
+        name = context.session.read_name(ahead)
+        if name in context.project.datasets:
+            return change.comment_on_dataset(name, read_comment(ahead), cursor.origin, context)
+    return _write(cursor, context)
+
+
 def _query(cursor: Cursor, context: ScriptContext) -> Result:
     text, held = _with_inspections_held(cursor.fork(), context)
     return run_query(context.session.query(text, cursor.origin), QueryCatalog(context.graph, held))
@@ -190,7 +201,11 @@ def _write(cursor: Cursor, context: ScriptContext) -> Result:
     session, graph = context.session, context.graph
     text, held = _with_inspections_held(cursor.fork(), context)
     scope = dispatch.DmlContext(
-        graph, session.name, session.query, lambda: QueryCatalog(graph, held)
+        graph,
+        session.name,
+        session.query,
+        lambda: QueryCatalog(graph, held),
+        session_settings=session.parameters,
     )
     outcome = dispatch.execute_dml(text, cursor.origin, scope)
     columns = ", ".join(f"{name} BIGINT" for name in outcome.counts)
@@ -229,6 +244,7 @@ _COMMANDS: dict[str, Command] = {
     **dict.fromkeys(("ALTER MATERIALIZED", "ALTER STREAMING", "ALTER VIEW"), change.alter_dataset),
     **{f"DROP {what}": change.drop_definition for what in change.DROPPABLE},
     "DROP TABLE": _drop_table,
+    "COMMENT ON": _comment_on,
     "REFRESH": run_refresh,
     **dict.fromkeys(("DESCRIBE", "DESC"), run_describe),
     "SHOW": show.run_show,

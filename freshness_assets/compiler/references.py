@@ -9,10 +9,10 @@ from freshness_assets.compiler.file_reads import file_read, is_path, is_stream
 from freshness_assets.compiler.fingerprint import fingerprint
 from freshness_assets.compiler.parser import parse_expression, parse_query
 from freshness_assets.compiler.parsing.cursor import Cursor
-from freshness_assets.compiler.parsing.literals import spelled
+from freshness_assets.compiler.parsing.literals import folded_text, spelled
 from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.queries import FileRead, Query
-from freshness_assets.problems import SourceLocation
+from freshness_assets.problems import DefinitionError, SourceLocation
 
 _NAMESPACE = ("CURRENT_CATALOG ( )", "CURRENT_SCHEMA ( )", "CURRENT_DATABASE ( )")
 
@@ -114,8 +114,12 @@ def _described(
             functions[node.parts] = function
         if not isinstance(node, tree.TableReference | tree.TableCall):
             continue
+        if isinstance(node, tree.TableCall) and node.call.name == "table_changes":
+            node, ctes = changed_table(node.call), frozenset()
         source: TableName | FileRead
         if found := file_read(node):
+            if isinstance(node, tree.TableReference) and node.version:
+                raise DefinitionError("Files have no versions: only a Delta table does.", node.at)
             source, files[found] = found, None
         elif isinstance(node, tree.TableReference) and not names_cte(node, ctes):
             source = tables[table_key(node)] = _table_name(node, resolve_table)
@@ -132,6 +136,21 @@ def _described(
         frozenset(streams),
         functions,
     )
+
+
+def changed_table(call: tree.Call) -> tree.TableReference:
+    """The table that a call of `table_changes` names."""
+    name = folded_text(call.arguments[0]) if len(call.arguments) in (2, 3) else None
+    if name is None or call.named:
+        raise DefinitionError(
+            "Write table_changes('name', start) or table_changes('name', start, end), "
+            "with versions or timestamps.",
+            call.at,
+        )
+    cursor = Cursor(name, call.at)
+    parts = cursor.dotted_name("a table's name")
+    cursor.finish()
+    return tree.TableReference(call.at, parts)
 
 
 def names_cte(table: tree.TableReference, ctes: frozenset[str]) -> bool:

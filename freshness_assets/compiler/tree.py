@@ -189,6 +189,8 @@ class TableReference(Relation):
     skip_change_commits: bool = False
     span: tuple[int, int] | None = field(default=None, compare=False, repr=False)
     """Where it stands in the text of a FROM clause."""
+    version: str | None = None
+    """The text of an expression for the version or the moment at which it is read."""
 
 
 @dataclass(frozen=True)

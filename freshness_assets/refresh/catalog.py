@@ -1,10 +1,10 @@
 """What the names in a project's queries mean, and the rows behind them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from freshness_assets.compiler.plan import Scan
+from freshness_assets.compiler.plan import Scalar, Scan
 from freshness_assets.definitions.datasets import Dataset
 from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.names import TableName
@@ -88,6 +88,17 @@ class ProjectCatalog:
             "A dataset cannot read event_log(), because every refresh would change its source.\n"
             "Query it with `freshness sql`.",
             origin,
+        )
+
+    def history(self, name: TableName, points: Sequence[Scalar], as_changes: bool) -> TableName:
+        if as_changes:
+            raise DefinitionError(
+                "A dataset cannot read table_changes().\nA materialized view follows its sources' "
+                "changes by itself. To keep them, INSERT them into a table from a job."
+            )
+        raise DefinitionError(
+            "A dataset cannot use time travel: it follows its sources' latest versions.\n"
+            f"Read a copy, made with CREATE TABLE … SHALLOW CLONE {name} VERSION AS OF …."
         )
 
     def _refuse_broken(self, name: TableName, origin: SourceLocation | None) -> None:

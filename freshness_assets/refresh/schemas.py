@@ -1,8 +1,10 @@
 """The columns of every dataset, worked out from its definition without building it."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 
 from freshness_assets.compiler.analysis import analyze
+from freshness_assets.compiler.plan import Scalar
 from freshness_assets.definitions.datasets import Dataset, Kind
 from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.names import TableName
@@ -29,6 +31,7 @@ class InferredCatalog(ProjectCatalog):
         super().__init__(graph, settle_seconds=0)
         self._reads_data = reads_data
         self._inferred: dict[TableName, Schema | FreshnessError | None] = {}
+        self._is_planning_stored = False
 
     def schema(self, source: TableName | FileRead, origin: SourceLocation) -> Schema:
         """Raises `Unknown` rather than blame a reader for the faults of what it reads."""
@@ -40,6 +43,12 @@ class InferredCatalog(ProjectCatalog):
                 return self.infer(source) or self._last_known(self.graph.datasets[source])
             elif source not in self.graph.broken and (table := self.stored(source)):
                 return table.schema
+        raise Unknown
+
+    def history(self, name: TableName, points: Sequence[Scalar], as_changes: bool) -> TableName:
+        """A plain view may read history, but only a query finds out which columns it has."""
+        if self._is_planning_stored:
+            return super().history(name, points, as_changes)
         raise Unknown
 
     def infer(self, name: TableName) -> Schema | None:
@@ -72,6 +81,7 @@ class InferredCatalog(ProjectCatalog):
         return Warehouse.of(self.graph.settings).latest(name)
 
     def _attempt(self, dataset: Dataset) -> Schema | FreshnessError | None:
+        self._is_planning_stored = dataset.stored
         try:
             if dataset.query:
                 return plan_rows(analyze(dataset.query, self), dataset, self).schema

@@ -186,7 +186,7 @@ def test_concurrent_statements_all_land(project, stock):
         ("CREATE TABLE `../u` (id INT)", 2, "cannot name a folder"),
         ("ALTER TABLE t ADD CONSTRAINT c CHECK (n > 0)", 1, "CHECK constraint c"),
         ("ALTER TABLE t ALTER COLUMN n SET NOT NULL", 1, "NOT NULL"),
-        ("ALTER TABLE t RENAME TO u", 2, "not supported"),
+        ("ALTER TABLE t SET LOCATION 'x'", 2, "not supported"),
     ],
 )
 def test_a_refused_statement_changes_nothing(project, stock, statement, status, complaint):

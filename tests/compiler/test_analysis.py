@@ -166,7 +166,7 @@ def test_unknown_functions_are_found_without_schemas():
         ("SELECT (SELECT\nmax(id) FROM shops) FROM orders", "enclosing query"),
         ("SELECT id FROM orders UNION\nSELECT tags FROM orders", 'column "id" of UNION'),
         ("SELECT\nfrom_json('', 'a INT', map('x', 'y'))", "option x of from_json"),
-        ("SELECT * FROM\ntable_changes('orders', 1)", "table_changes is not supported"),
+        ("SELECT * FROM\ntable_changes('orders')", "Write table_changes"),
     ],
 )
 def test_refusals_say_where_and_what(text, message):

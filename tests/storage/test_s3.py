@@ -143,6 +143,9 @@ def test_a_dropped_remote_table_can_be_made_again(bucket, project):
     for value in (1, 2):
         project.sql(f"CREATE TABLE t AS SELECT {value} AS id")
         assert project.sql("SELECT * FROM t") == [[value]]
+        project.sql("DROP TABLE t; UNDROP TABLE t; ALTER TABLE t RENAME TO u")
+        project.sql("CREATE TABLE t SHALLOW CLONE u; DROP TABLE u PURGE")
+        assert project.sql("SELECT * FROM t") == [[value]]
         project.sql("DROP TABLE t")
     assert list(Warehouse.of(project.graph().settings).location(NAME).entries(True)) == []
 

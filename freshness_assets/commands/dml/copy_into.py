@@ -74,7 +74,7 @@ def _slots(copy: CopyStatement, table: DeltaSnapshot, rules: Rules) -> Schema:
             "Name them in a SELECT instead."
         )
     listed = tuple(column_named(name, table.schema, table.name) for name in copy.columns)
-    return listed or tuple(column for column in table.schema if not rules.generation(column))
+    return listed or tuple(column for column in table.schema if not rules.fills_itself(column))
 
 
 def _source(work: StatementAttempt, copy: CopyStatement, opened: "OpenedFiles") -> Node:

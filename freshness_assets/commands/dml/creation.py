@@ -1,11 +1,13 @@
 """CREATE TABLE, REPLACE TABLE and DROP TABLE."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from freshness_assets.commands.dml import grammar
+from freshness_assets.commands.dml.clones import CLONES, clone
 from freshness_assets.commands.dml.declarations import CLUSTERING, TableDeclaration
+from freshness_assets.commands.dml.identity import IdentitySequence
 from freshness_assets.commands.dml.new_rows import new_rows
 from freshness_assets.commands.dml.updates import rows
 from freshness_assets.commands.dml.work import Outcome, StatementAttempt
@@ -16,11 +18,17 @@ from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.types import Field
 from freshness_assets.loading.ddl.properties import read_properties
 from freshness_assets.problems import DefinitionError
-from freshness_assets.tables.delta.schema import plain_layout
+from freshness_assets.tables.delta.field_metadata import COLUMN_ID, HIGH_WATER_MARK, PHYSICAL_NAME
+from freshness_assets.tables.delta.log import DeltaSnapshot
+from freshness_assets.tables.delta.redefinition import layout_after
+from freshness_assets.tables.dropped import KEPT_FOR
 from freshness_assets.tables.snapshot import DataFile
 from freshness_assets.tables.transaction import Transaction
 from freshness_assets.tables.upkeep import writable
 from freshness_assets.tables.writing import write_layout
+
+_OF_THE_ROWS = (COLUMN_ID, PHYSICAL_NAME, HIGH_WATER_MARK, "delta.typeChanges")
+"""The field metadata that LIKE does not copy."""
 
 
 @dataclass
@@ -29,6 +37,17 @@ class _Table(TableDeclaration):
     cluster_columns: tuple[str, ...] = ()
     comment: str = ""
 
+    def transaction(self, operation: str) -> Transaction:
+        return Transaction(
+            operation,
+            schema=tuple(self.columns),
+            partition_columns=self.partition_columns,
+            properties=self.properties,
+            comment=self.comment,
+            field_metadata=self.field_metadata,
+            replaces_table=True,
+        )
+
 
 def create(
     cursor: Cursor, work: StatementAttempt, replacing: bool = False, existing: bool = False
@@ -36,11 +55,12 @@ def create(
     if_absent = not replacing and cursor.accept("IF NOT EXISTS")
     name = work.table_name(cursor)
     work.require_source(name)
-    table = _declared(cursor, work)
-    cursor.accept("AS")
-    at = cursor.origin
-    query = cursor.rest("a query")[0] if at_query(cursor) else None
-    cursor.finish()
+    is_clone, table, query = cursor.at(*CLONES), _declared(cursor, work), None
+    if not is_clone:
+        cursor.accept("AS")
+        at = cursor.origin
+        query = cursor.rest("a query")[0] if at_query(cursor) else None
+        cursor.finish()
     base = work.target(name) if existing else work.warehouse.own(name)
     if base and if_absent:
         return Outcome(f"{name} exists already.")
@@ -49,20 +69,13 @@ def create(
             f"The table {name} exists already.\nWrite CREATE OR REPLACE TABLE, or IF NOT EXISTS."
         )
     work.warehouse.require_own(name, may_be_deferred=True)
-    removed = writable(base).files if base else ()
-    added = _fill(work, name, table, work.plan(query, at) if query else None)
-    transaction = Transaction(
-        ("CREATE OR REPLACE TABLE" if replacing else "CREATE TABLE") + " AS SELECT" * bool(query),
-        added,
-        removed,
-        tuple(table.columns),
-        table.partition_columns,
-        table.properties,
-        table.comment,
-        field_metadata=table.field_metadata,
-        replaces_table=True,
-    )
-    work.commit(name, base, transaction)
+    base = writable(base) if base else None
+    if is_clone:
+        return clone(cursor, work, name, base)
+    added = _fill(work, name, base, table, work.plan(query, at) if query else None)
+    verb = "CREATE OR REPLACE TABLE" if replacing else "CREATE TABLE"
+    transaction = table.transaction(verb + " AS SELECT" * bool(query))
+    work.commit(name, base, replace(transaction, added=added, removed=base.files if base else ()))
     count = sum(file.row_count or 0 for file in added)
     done = f"{'Replaced' if base else 'Created'} {name}{f' with {rows(count)}' if query else ''}."
     return Outcome(table.message(done))
@@ -75,25 +88,25 @@ replace_existing = partial(create, replacing=True, existing=True)
 def drop(cursor: Cursor, work: StatementAttempt) -> Outcome:
     if_present = cursor.accept("IF EXISTS")
     name = work.table_name(cursor)
-    cursor.accept("PURGE")
+    purge = bool(cursor.accept("PURGE"))
     cursor.finish()
-    work.require_source(name)
-    if name.path or str(name) in work.context.graph.settings.tables:
-        raise DefinitionError(
-            f"{name} is kept outside the warehouse, so its files are not ours to delete.\n"
-            "Delete its folder yourself, or take it out of `tables` in freshness.yml."
-        )
+    work.require_managed(name)
     # Asked of the folder and not of the log, so that a damaged table can be dropped.
     if not work.warehouse.exists(name):
         if if_present:
             return Outcome(f"{name} does not exist.")
         work.warehouse.require(name)
-    work.warehouse.drop(name)
-    return Outcome(f"Dropped {name}.")
+    work.warehouse.drop(name, purge)
+    kept = "" if purge else f" UNDROP TABLE can bring it back for {KEPT_FOR.days} days."
+    return Outcome(f"Dropped {name}.{kept}")
 
 
 def _fill(
-    work: StatementAttempt, name: TableName, table: _Table, node: Node | None
+    work: StatementAttempt,
+    name: TableName,
+    base: DeltaSnapshot | None,
+    table: _Table,
+    node: Node | None,
 ) -> tuple[DataFile, ...]:
     """Settle the columns, try the table's rules, and write the query's rows."""
     if node and not table.columns:
@@ -103,14 +116,21 @@ def _fill(
     if not table.columns:
         raise DefinitionError(f"{name} has no columns.\nList them, or add AS and a query.")
     rules = table.rules
-    layout = plain_layout(rules.schema, table.partition_columns)
+    layout = layout_after(base, table.transaction("CREATE TABLE"))
+    for column in layout.partition_columns:
+        if IdentitySequence.of(table.field_metadata.get(column, {})):
+            raise DefinitionError(
+                f'A table cannot be partitioned by the identity column "{column}".'
+            )
     if table.cluster_columns:
         columns = (grammar.column_named(c, rules.schema, name) for c in table.cluster_columns)
         table.properties[CLUSTERING] = json.dumps([column.name for column in columns])
     if node is None:
-        new_rows(work, rules, work.plan("SELECT 1"), {})
+        new_rows(work, rules, work.plan("SELECT 1 WHERE FALSE"), {})
         return ()
-    slots = [column.name for column in rules.schema if not rules.generation(column)]
+    slots = [column.name for column in rules.schema]
+    if len(node.columns) < len(slots):
+        slots = [column.name for column in rules.schema if not rules.fills_itself(column)]
     if len(slots) != len(node.columns):
         raise DefinitionError(
             f"{name} lists {len(slots)} columns, and its query gives {len(node.columns)}."
@@ -125,7 +145,12 @@ def _declared(cursor: Cursor, work: StatementAttempt) -> _Table:
         model = work.catalog.snapshot(work.table_name(cursor), work.origin)
         table.columns = list(model.schema)
         table.partition_columns = list(model.partition_columns)
-        table.set_properties(model.properties)
+        table.copy_properties(model.properties)
+        if isinstance(model, DeltaSnapshot):
+            table.field_metadata = {
+                column: {key: value for key, value in noted.items() if key not in _OF_THE_ROWS}
+                for column, noted in model.field_metadata.items()
+            }
     elif cursor.at("(") and not at_query(cursor, 1):
         cursor.bracketed(lambda: table.read_member(cursor))
     while _read_clause(cursor, table):
@@ -149,14 +174,15 @@ def _read_clause(cursor: Cursor, table: _Table) -> bool:
             table.cluster_columns = cursor.column_names()
     elif cursor.accept("COMMENT"):
         table.comment = cursor.string()
-    elif cursor.accept("TBLPROPERTIES", "OPTIONS"):
-        table.set_properties(read_properties(cursor))
+    elif words := cursor.accept("TBLPROPERTIES", "OPTIONS"):
+        properties = read_properties(cursor)
+        if words == "OPTIONS" and "path" in map(str.lower, properties):
+            raise cursor.unsupported("The option path", "Set it under `tables` in freshness.yml.")
+        table.set_properties(properties)
     elif cursor.at("LOCATION"):
         raise cursor.unsupported(
             "LOCATION", "Say where the table is under `tables` in freshness.yml."
         )
-    elif cursor.key() in ("CLONE", "DEEP", "SHALLOW"):
-        raise cursor.unsupported("CLONE", "Write AS SELECT * FROM the table.")
     else:
         return False
     return True

@@ -1,13 +1,16 @@
 """The columns, constraints and properties that CREATE TABLE and ALTER TABLE declare."""
 
-from collections.abc import Mapping
+import json
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from freshness_assets.commands.dml import grammar
+from freshness_assets.commands.dml.identity import IdentitySequence
 from freshness_assets.commands.dml.new_rows import Rules
 from freshness_assets.compiler.parsing import data_types
 from freshness_assets.compiler.parsing.cursor import Cursor
-from freshness_assets.definitions.types import Field
+from freshness_assets.compiler.parsing.literals import quote_name
+from freshness_assets.definitions.types import BIGINT, DataType, Field, StructType
 from freshness_assets.problems import DefinitionError, did_you_mean
 from freshness_assets.tables.delta import protocol
 from freshness_assets.tables.delta.field_metadata import DECLARED_TYPE
@@ -56,6 +59,8 @@ class TableDeclaration:
         nullable, comment = True, None
         if width:
             metadata[DECLARED_TYPE] = f"char({width})"
+        if required := " AND ".join(_required_fields(quote_name(name), kind)):
+            metadata[protocol.INVARIANT] = json.dumps({"expression": {"expression": required}})
         while True:
             if cursor.accept("NOT NULL"):
                 nullable = False
@@ -64,7 +69,7 @@ class TableDeclaration:
             elif cursor.accept("DEFAULT"):
                 metadata[protocol.DEFAULT] = grammar.expression_text(cursor, *_AFTER_A_DEFAULT)
             elif cursor.accept("GENERATED"):
-                metadata[protocol.GENERATION] = _generation(cursor)
+                metadata |= _generation(cursor, kind)
             elif cursor.at(*_CONSTRAINTS):
                 self.read_constraint(cursor)
             else:
@@ -97,11 +102,19 @@ class TableDeclaration:
 
     def set_properties(self, properties: Mapping[str, str]) -> None:
         for name, value in properties.items():
-            if protocol.is_honoured(name):
+            if protocol.is_honoured(name) or protocol.canonical(name) == protocol.MAPPING_MODE:
                 self.unset_property(name)
                 self.properties[protocol.canonical(name)] = value
             else:
                 self.remarks.append(f"The property {name} has no effect here, and is not stored.")
+
+    def copy_properties(self, properties: Mapping[str, str]) -> None:
+        """Take another table's, with its CHECK constraints."""
+        for name, value in properties.items():
+            if name.startswith(protocol.CONSTRAINT_PREFIX):
+                self.properties[name] = value
+            elif name != protocol.LAST_COLUMN_ID:
+                self.set_properties({name: value})
 
     def unset_property(self, name: str) -> bool:
         return self.properties.pop(protocol.canonical(name), None) is not None
@@ -114,10 +127,32 @@ def _key_columns(cursor: Cursor) -> list[str]:
     return [column for column, _ in parts]
 
 
-def _generation(cursor: Cursor) -> str:
-    if cursor.at("BY") or cursor.at("ALWAYS AS IDENTITY"):
-        raise cursor.unsupported(
-            "An identity column in a source table", "Declare it as BIGINT and insert the numbers."
-        )
-    cursor.expect("ALWAYS AS")
-    return grammar.enclosed_expression(cursor)
+def declared_length(cursor: Cursor) -> str:
+    """The type that comes next, if it is varchar(n) or char(n); otherwise an empty string."""
+    bounded = cursor.at("VARCHAR (", "CHAR (")
+    return f"{cursor.key().lower()}({cursor.peek(2).text})" if bounded else ""
+
+
+def _required_fields(value: str, kind: DataType) -> Iterator[str]:
+    """A field's NOT NULL is kept as an invariant: some readers refuse it in a nullable struct."""
+    for member in kind.fields if isinstance(kind, StructType) else ():
+        inner = f"{value}.{quote_name(member.name)}"
+        if not member.nullable:
+            yield f"{inner} IS NOT NULL"
+        yield from _required_fields(inner, member.type)
+
+
+def _generation(cursor: Cursor, kind: DataType) -> dict[str, object]:
+    """The field metadata for what follows GENERATED."""
+    how = cursor.expect("ALWAYS AS IDENTITY", "BY DEFAULT AS IDENTITY", "ALWAYS AS")
+    if how == "ALWAYS AS":
+        return {protocol.GENERATION: grammar.enclosed_expression(cursor)}
+    numbers = {"START WITH": 1, "INCREMENT BY": 1}
+    if cursor.accept("("):
+        while not cursor.accept(")"):
+            option = cursor.expect(*numbers)
+            numbers[option] = cursor.integer()
+    start, step = numbers.values()
+    if kind != BIGINT or step == 0:
+        raise cursor.error("An identity column is a BIGINT, with an increment other than 0.")
+    return IdentitySequence(start, step, how.startswith("BY")).field_metadata()

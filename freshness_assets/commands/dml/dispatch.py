@@ -7,6 +7,7 @@ from typing import Any
 
 from freshness_assets.commands.dml import (
     alterations,
+    comments,
     copy_into,
     creation,
     inserts,
@@ -30,6 +31,7 @@ TABLE_STATEMENTS: dict[str, Callable[[Cursor, StatementAttempt], Outcome]] = {
     "DROP TABLE": creation.drop,
     "ALTER TABLE": alterations.alter,
     "COPY INTO": copy_into.copy_into,
+    "COMMENT ON": comments.comment_on,
     "TRUNCATE": updates.truncate,
     "RESTORE": maintenance.restore,
     "OPTIMIZE": maintenance.optimize,

@@ -14,6 +14,7 @@ from freshness_assets.compiler.parsing.literals import quote_name
 from freshness_assets.compiler.plan import Column, Node, Projection, Scalar
 from freshness_assets.definitions.types import DecimalType, Field, Primitive
 from freshness_assets.duck.text import Sql, sql
+from freshness_assets.loading.ddl.session import OVERWRITE_MODE
 from freshness_assets.problems import DefinitionError
 from freshness_assets.tables.delta.log import DeltaSnapshot
 from freshness_assets.tables.transaction import Transaction
@@ -25,7 +26,8 @@ def insert(statement: Insert, work: StatementAttempt) -> Outcome:
     table = work.target(work.name_of(statement.target), streaming_too=True)
     fixed = _partition_values(statement, table)
     listed = [column_named(name, table.schema, table.name) for name in statement.columns]
-    if overwrite and fixed:
+    by_partition = overwrite and work.context.setting(OVERWRITE_MODE) == "dynamic"
+    if overwrite and fixed and not by_partition:
         replaced = _in_partition(table, fixed)
     rules = Rules.of(table)
     slots = listed or [column for column in table.schema if column.name not in fixed]
@@ -33,12 +35,15 @@ def insert(statement: Insert, work: StatementAttempt) -> Outcome:
     if statement.by_name:
         slots = [column_named(column.name, table.schema, table.name) for column in node.columns]
     elif not listed and len(node.columns) < len(slots):
-        slots = [column for column in slots if not rules.generation(column)]
+        slots = [column for column in slots if not rules.fills_itself(column)]
     node, given = _matched(work, table, node, slots, fixed)
     if replaced:
         guard = {"delta.constraints.replace_where": replaced}
         rules = replace(rules, properties={**rules.properties, **guard})
-    count = _store(work, table, new_rows(work, rules, node, given), overwrite, replaced)
+    rows = new_rows(work, rules, node, given)
+    if by_partition and table.partition_columns:
+        rows, replaced = _with_partitions(work, table, rows)
+    count = _store(work, table, rows, overwrite, replaced)
     counts = {"num_affected_rows": count, "num_inserted_rows": count}
     return Outcome(f"Inserted {counted(count)} into {table.name}.", counts)
 
@@ -59,6 +64,14 @@ def _store(
         info = {"operationParameters": {"mode": "Overwrite" if overwrite else "Append"}}
         work.commit(table.name, table, Transaction("WRITE", added, removed, info=info))
     return sum(file.row_count or 0 for file in added)
+
+
+def _with_partitions(work: StatementAttempt, table: DeltaSnapshot, rows: Sql) -> tuple[Sql, str]:
+    """The rows, read once, and the condition that an old row is in a partition that they fill."""
+    rows = sql("SELECT * FROM {}", work.keep(rows))
+    new, old = work.offer("written", table.schema, rows), quote_name(table.name.table)
+    same = (f"__new.{c} <=> {old}.{c}" for c in map(quote_name, table.partition_columns))
+    return rows, f"EXISTS (SELECT 1 FROM {new} AS __new WHERE {' AND '.join(same)})"
 
 
 def _partition_values(statement: Insert, table: DeltaSnapshot) -> dict[str, str]:

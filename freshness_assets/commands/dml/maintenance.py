@@ -12,19 +12,18 @@ from freshness_assets.commands.dml.row_changes import Edits
 from freshness_assets.commands.dml.work import Outcome, StatementAttempt
 from freshness_assets.compiler.parsing.cursor import Cursor
 from freshness_assets.compiler.parsing.literals import quote_name
-from freshness_assets.compiler.scalars.casts import cast
-from freshness_assets.definitions.types import TIMESTAMP
-from freshness_assets.duck.text import sql
+from freshness_assets.compiler.parsing.versions import table_version
 from freshness_assets.history.entries import Cause
 from freshness_assets.problems import DefinitionError
 from freshness_assets.refresh.rewind.runner import rewind
 from freshness_assets.tables import scan, upkeep
+from freshness_assets.tables.deletion_vectors import vector_path
 from freshness_assets.tables.delta.log import DeltaSnapshot
 from freshness_assets.tables.delta.retention import FILE_RETENTION, retention_of
 from freshness_assets.tables.errors import MissingFile
 from freshness_assets.tables.removal import deleted_share
 from freshness_assets.tables.snapshot import DataFile
-from freshness_assets.tables.timeline import version_as_of
+from freshness_assets.tables.time_travel import as_of
 from freshness_assets.tables.transaction import Transaction
 from freshness_assets.tables.writing import FILE_SIZE
 
@@ -36,13 +35,9 @@ def restore(cursor: Cursor, work: StatementAttempt) -> Outcome:
     cursor.accept("TABLE")
     table = work.target(work.table_name(cursor), streaming_too=True)
     cursor.accept("TO")
-    if cursor.accept("VERSION AS OF"):
-        earlier = table.at(cursor.integer())
-    else:
-        cursor.expect("TIMESTAMP AS OF")
-        moment = cast(work.expression(grammar.expression_text(cursor)), TIMESTAMP)
-        [(time,)] = work.connection.execute(sql("SELECT {}", moment.sql)).fetchall()
-        earlier = table.at(version_as_of(table, time))
+    if not (written := table_version(cursor)):
+        raise cursor.unexpected("VERSION AS OF or TIMESTAMP AS OF")
+    earlier = as_of(table, work.catalog.point(work.expression(written)))
     cursor.finish()
     added = [file for file in earlier.files if file not in table.live_files]
     removed = [file for file in table.files if file not in earlier.live_files]
@@ -53,8 +48,10 @@ def restore(cursor: Cursor, work: StatementAttempt) -> Outcome:
         notes += (f"{name} went back with it." for name in others)
     else:
         for file in added:
-            if table.locate(file.path).stat() is None:
-                raise MissingFile.at(table.locate(file.path))
+            vector = vector_path(file.deletion_vector) if file.deletion_vector else None
+            for needed in map(table.locate, filter(None, (file.path, vector))):
+                if needed.stat() is None:
+                    raise MissingFile.at(needed)
         work.commit(table.name, table, Transaction("RESTORE", added, removed, restores=earlier))
     counts = {"num_removed_files": len(removed), "num_restored_files": len(added)}
     return Outcome("\n".join(notes), counts)
@@ -138,6 +135,7 @@ def vacuum(cursor: Cursor, work: StatementAttempt) -> Outcome:
     if dry_run:
         message = "\n".join([f"VACUUM would delete {len(paths):,} files of {table.name}.", *paths])
         return Outcome(message)
+    work.warehouse.delete_expired()
     message = f"Deleted {len(paths):,} files that {table.name} no longer needs."
     return Outcome(message, {"num_deleted_files": len(paths)})
 

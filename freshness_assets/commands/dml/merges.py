@@ -6,32 +6,41 @@ from dataclasses import dataclass
 from freshness_assets.commands.dml import grammar
 from freshness_assets.commands.dml.new_rows import new_rows
 from freshness_assets.commands.dml.row_changes import POSITION, Edits
+from freshness_assets.commands.dml.schema_evolution import by_name, evolved
 from freshness_assets.commands.dml.updates import assign, by_column
 from freshness_assets.commands.dml.work import Outcome, StatementAttempt
 from freshness_assets.compiler.parsing.dml import Assignment, Merge, MergeClause
 from freshness_assets.compiler.parsing.literals import quote_name
-from freshness_assets.definitions.types import Field
+from freshness_assets.definitions.types import Field, Schema
 from freshness_assets.duck.text import identifier, joined, sql
+from freshness_assets.loading.ddl.session import AUTO_MERGE
 from freshness_assets.problems import DefinitionError
+from freshness_assets.tables.transaction import Transaction
 
 
 @dataclass(frozen=True)
 class _Source:
     relation: str
     alias: str
-    columns: frozenset[str]
+    schema: Schema
+    evolves: bool
+    """Whether its columns and fields are matched by name, and the target gains the new ones."""
 
 
 def merge(statement: Merge, work: StatementAttempt) -> Outcome:
-    if statement.evolves_schema:
-        raise DefinitionError(
-            "WITH SCHEMA EVOLUTION is not supported.\nAdd the columns first, with ALTER TABLE."
-        )
     name = work.name_of(statement.target)
-    edits = Edits(work, work.target(name, streaming_too=True))
-    source = _kept_source(work, statement.source, statement.source_alias or "__source")
-    counts = _apply(edits, statement.alias or name.table, source, statement.on, statement.clauses)
+    table, alias = work.target(name, streaming_too=True), statement.alias or name.table
+    evolves = statement.evolves_schema or work.context.setting(AUTO_MERGE) == "true"
+    source = _kept_source(work, statement.source, statement.source_alias or "__source", evolves)
+    if evolves:
+        table = evolved(work, table, alias, source.schema, statement.clauses)
+    if work.new_schema:
+        work.require_source(name)
+    edits = Edits(work, table)
+    counts = _apply(edits, alias, source, statement.on, statement.clauses)
     edits.commit("MERGE")
+    if work.new_schema and not counts.total():
+        work.commit(name, table, Transaction("MERGE"))
     updated, deleted, inserted = counts["UPDATE"], counts["DELETE"], counts["INSERT"]
     return Outcome(
         f"Merged into {name}: {updated:,} updated, {deleted:,} deleted, {inserted:,} inserted.",
@@ -68,7 +77,7 @@ def _apply(
         if clause.action == "DELETE":
             count = edits.delete(edits.work.plan(f"SELECT {POSITION} {picked}"))
         else:
-            assignments = clause.assignments or _starred(edits, source, clause.excepted)
+            assignments = _assignments(edits, alias, source, clause)
             act = assign if clause.action == "UPDATE" else _insert
             count = act(edits, alias, assignments, picked)
         counts[clause.action] += count
@@ -87,18 +96,42 @@ def _insert(edits: Edits, alias: str, assignments: tuple[Assignment, ...], picke
     return edits.insert(new_rows(edits.work, edits.rules, node, given))
 
 
-def _starred(edits: Edits, source: _Source, excepted: tuple[str, ...]) -> tuple[Assignment, ...]:
-    table = edits.table
-    skipped = {grammar.column_named(name, table.schema, table.name) for name in excepted}
+def _assignments(
+    edits: Edits, alias: str, source: _Source, clause: MergeClause
+) -> tuple[Assignment, ...]:
+    """What the clause sets, with `*` written out."""
+    table, rules = edits.table, edits.rules
+    given = {column.name.lower(): column.type for column in source.schema}
+
+    def taken(column: Field) -> str:
+        """The source's column of that name, as the target's wants it."""
+        value = f"{quote_name(source.alias)}.{quote_name(column.name)}"
+        if not source.evolves:
+            return value
+        current = f"{quote_name(alias)}.{quote_name(column.name)}"
+        kept = current if clause.action == "UPDATE" else None
+        return by_name(value, given[column.name.lower()], column.type, kept)
+
+    def fitted(path: tuple[str, ...], value: str | None) -> Assignment:
+        inner = path[1:] if path[1:] and path[0].lower() == alias.lower() else path
+        column = grammar.column_named(inner[0], table.schema, table.name)
+        plain = (value or "").replace("`", "").strip().lower()
+        is_copy = plain == f"{source.alias}.{column.name}".lower() and column.name.lower() in given
+        return path, taken(column) if is_copy and not inner[1:] else value
+
+    if clause.assignments is not None:
+        return tuple(fitted(*assignment) for assignment in clause.assignments)
+    known = (*table.schema, *source.schema) if source.evolves else table.schema
+    skipped = {grammar.column_named(n, known, table.name).name.lower() for n in clause.excepted}
     return tuple(
-        ((column.name,), f"{quote_name(source.alias)}.{quote_name(column.name)}")
+        ((column.name,), taken(column))
         for column in table.schema
-        if column not in skipped
-        and (column.name.lower() in source.columns or not edits.rules.generation(column))
+        if column.name.lower() not in skipped
+        and (column.name.lower() in given or not (source.evolves or rules.fills_itself(column)))
     )
 
 
-def _kept_source(work: StatementAttempt, text: str, alias: str) -> _Source:
+def _kept_source(work: StatementAttempt, text: str, alias: str, evolves: bool) -> _Source:
     """Read once, so that every clause sees the same rows."""
     node = work.plan(f"SELECT * FROM {text}")
     names = frozenset(column.name.lower() for column in node.columns)
@@ -107,4 +140,6 @@ def _kept_source(work: StatementAttempt, text: str, alias: str) -> _Source:
     named = joined(sql("{} AS {}", c.id, identifier(c.name)) for c in node.columns)
     kept = work.keep(sql("SELECT {} FROM ({})", named, work.select(node)))
     schema = tuple(Field(c.name, c.type, width=c.width) for c in node.columns)
-    return _Source(work.offer("source", schema, sql("SELECT * FROM {}", kept)), alias, names)
+    return _Source(
+        work.offer("source", schema, sql("SELECT * FROM {}", kept)), alias, schema, evolves
+    )

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from freshness_assets.commands.dml.identity import IdentitySequence
 from freshness_assets.commands.dml.work import StatementAttempt
 from freshness_assets.compiler.parsing.literals import quote_name
 from freshness_assets.compiler.plan import Column, Node, Scalar
@@ -15,9 +16,8 @@ from freshness_assets.definitions.types import BOOLEAN, Field, Schema
 from freshness_assets.duck.text import Sql, all_of, identifier, joined, literal, sql
 from freshness_assets.problems import DefinitionError
 from freshness_assets.tables.delta import protocol
-from freshness_assets.tables.delta.field_metadata import DECLARED_TYPE
+from freshness_assets.tables.delta.field_metadata import DECLARED_TYPE, fields
 from freshness_assets.tables.delta.log import DeltaSnapshot
-from freshness_assets.tables.errors import UnsupportedFeature
 
 _LENGTH = re.compile(r"(?:var)?char\((\d+)\)")
 
@@ -29,10 +29,13 @@ class Rules:
     schema: Schema
     field_metadata: Mapping[str, Mapping[str, object]]
     properties: Mapping[str, str]
+    nested_invariants: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, table: DeltaSnapshot) -> "Rules":
-        return cls(table.schema, table.field_metadata, table.properties)
+        nested = (noted for path, noted in fields(table.metadata.schema_document()) if path[1:])
+        invariants = tuple(filter(None, (noted.get(protocol.INVARIANT) for noted in nested)))
+        return cls(table.schema, table.field_metadata, table.properties, invariants)
 
     def note(self, column: Field, key: str) -> str:
         return str(self.field_metadata.get(column.name, {}).get(key, ""))
@@ -43,19 +46,30 @@ class Rules:
     def default(self, column: Field) -> str:
         return self.note(column, protocol.DEFAULT) or "NULL"
 
-    def conditions(self) -> Iterator[tuple[str, str]]:
-        """Each rule in words, and the condition that must be true."""
+    def identity(self, column: Field) -> IdentitySequence | None:
+        return IdentitySequence.of(self.field_metadata.get(column.name, {}))
+
+    def fills_itself(self, column: Field) -> bool:
+        return bool(self.generation(column) or self.identity(column))
+
+    def constraints(self) -> Iterator[tuple[str, str]]:
+        """Each rule that the log holds as an expression: in words, and that expression."""
         for key, condition in self.properties.items():
             if key.startswith(protocol.CONSTRAINT_PREFIX):
                 name = key.removeprefix(protocol.CONSTRAINT_PREFIX)
                 yield f"the CHECK constraint {name} ({condition})", condition
+        invariants = (self.note(column, protocol.INVARIANT) for column in self.schema)
+        for invariant in filter(None, (*invariants, *self.nested_invariants)):
+            condition = json.loads(invariant)["expression"]["expression"]
+            yield f"the invariant {condition}", condition
+
+    def conditions(self) -> Iterator[tuple[str, str]]:
+        """Each rule in words, and the condition that must be true."""
+        yield from self.constraints()
         for column in self.schema:
             name = quote_name(column.name)
             if not column.nullable:
                 yield f'NOT NULL on the column "{column.name}"', f"{name} IS NOT NULL"
-            if invariant := self.note(column, "delta.invariants"):
-                condition = json.loads(invariant)["expression"]["expression"]
-                yield f"the invariant {condition}", condition
             if limit := _LENGTH.fullmatch(self.note(column, DECLARED_TYPE)):
                 fits = f"{name} IS NULL OR length(rtrim({name})) <= {limit[1]}"
                 yield f'the length of the column "{column.name}", {limit[0]}', fits
@@ -67,12 +81,13 @@ def new_rows(
     node: Node,
     given: Mapping[str, Column],
     carried: Sequence[Sql] = (),
+    are_stored: bool = False,
 ) -> Sql:
     """A SELECT of the table's columns by name, then `carried`, which are ids of `node`.
 
-    `given` says which of the node's columns fills which of the table's.
+    `given` says which of the node's columns fills which of the table's. Rows that carry
+    something, or `are_stored`, are in the table already and keep their identities.
     """
-    _refuse_identity(rules)
     columns = [Column(sql("new{}", n), f.name, f.type) for n, f in enumerate(rules.schema)]
     plain: list[Sql] = []
     values: list[Sql] = []
@@ -91,24 +106,33 @@ def new_rows(
         if source and formula:
             agrees = sql("{} IS NOT DISTINCT FROM {}", column.id, generated)
             checks.append(_checked(f'the generated column "{field.name}" ({formula})', agrees))
+    rows = sql("SELECT {} FROM ({})", joined([*plain, *carried]), work.select(node))
+    if not (carried or are_stored):
+        rows = _with_identities(work, rules, rows, columns)
     named = (sql("{} AS {}", column.id, identifier(column.name)) for column in columns)
     return sql(
-        "SELECT {} FROM (SELECT {} FROM (SELECT {} FROM ({}))) WHERE {}",
+        "SELECT {} FROM (SELECT {} FROM ({})) WHERE {}",
         joined([*named, *carried]),
         joined([*values, *carried]),
-        joined([*plain, *carried]),
-        work.select(node),
+        rows,
         all_of(checks),
     )
 
 
-def _refuse_identity(rules: Rules) -> None:
-    for column in rules.schema:
-        if rules.note(column, "delta.identity.step"):
-            raise UnsupportedFeature(
-                f'"{column.name}" is an identity column, and the Delta writer feature '
-                "identityColumns is not supported.\nWrite the rows with the engine that made it."
-            )
+def _with_identities(
+    work: StatementAttempt, rules: Rules, rows: Sql, columns: Sequence[Column]
+) -> Sql:
+    """`rows`, which has `columns`, with a number for each row that lacks one."""
+    pairs = zip(rules.schema, columns, strict=True)
+    sequences = {column: found for field, column in pairs if (found := rules.identity(field))}
+    if not sequences:
+        return rows
+    kept = work.keep(rows)
+    numbered = (
+        sql("{} AS {}", sequence.numbered(work, column.name, column.id, kept), column.id)
+        for column, sequence in sequences.items()
+    )
+    return sql("SELECT * REPLACE ({}) FROM {}", joined(numbered), kept)
 
 
 def _reference(column: Column) -> Scalar:

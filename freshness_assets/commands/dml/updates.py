@@ -56,6 +56,10 @@ def assign(edits: Edits, alias: str, assignments: Sequence[Assignment], picked: 
     values = {}
     for column in edits.table.schema:
         paths = changed.get(column.name, {})
+        if paths and edits.rules.identity(column):
+            raise DefinitionError(
+                f'"{column.name}" is an identity column, which cannot be updated.'
+            )
         # A column that is left out here gets its default or generated value.
         if paths != {(): None} and (paths or not edits.rules.generation(column)):
             current = f"{quote_name(alias)}.{quote_name(column.name)}"

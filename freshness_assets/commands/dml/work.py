@@ -3,7 +3,9 @@
 import uuid
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
+from freshness_assets.commands.catalog import QueryCatalog
 from freshness_assets.commands.dml.copy_history import keeping_in_step
 from freshness_assets.commands.results import Result
 from freshness_assets.compiler import tree
@@ -19,7 +21,6 @@ from freshness_assets.definitions.queries import FileRead, Query, SqlFunction
 from freshness_assets.definitions.types import Schema
 from freshness_assets.duck.text import Sql, identifier, sql
 from freshness_assets.problems import DefinitionError, SourceLocation
-from freshness_assets.refresh.catalog import ProjectCatalog
 from freshness_assets.tables.delta.log import DeltaSnapshot
 from freshness_assets.tables.errors import CommitConflict
 from freshness_assets.tables.snapshot import Snapshot
@@ -35,9 +36,15 @@ class DmlContext:
     graph: Graph
     resolve_table: TableResolver
     describe_query: Callable[[str, SourceLocation], Query]
-    open_catalog: Callable[[], ProjectCatalog]
+    open_catalog: Callable[[], QueryCatalog]
     transactions: Mapping[str, int] = field(default_factory=dict)
     """The versions of applications that the statement's commit records."""
+    session_settings: Mapping[str, object] = field(default_factory=dict)
+    """What SET has set, among it Spark's settings."""
+
+    def setting(self, key: str) -> str:
+        found = (v for name, v in self.session_settings.items() if name.lower() == key.lower())
+        return str(next(found, "")).strip("'\"").lower()
 
 
 @dataclass(frozen=True)
@@ -63,12 +70,17 @@ class StatementAttempt:
         self.warehouse = Warehouse.of(context.graph.settings)
         self._offered: dict[object, tuple[Schema, Callable[[Sequence[str]], Sql]]] = {}
         self._kept: list[Sql] = []
+        self.new_schema: Schema | None = None
+        self.new_field_metadata: dict[str, dict[str, Any]] = {}
+        """With `new_schema`, what the statement's commit changes besides the rows."""
 
     def table_name(self, cursor: Cursor) -> TableName:
         at = cursor.origin
         return self.name_of(tree.TableReference(at, cursor.dotted_name("a table's name")))
 
     def name_of(self, table: tree.TableReference) -> TableName:
+        if table.version:
+            raise DefinitionError("Only a table's latest version can be changed.", table.at)
         parts = table.parts
         if len(parts) == 2 and parts[0].lower() == "delta" and "/" in parts[1]:
             return TableName.of_path(parts[1])
@@ -85,6 +97,15 @@ class StatementAttempt:
             raise DefinitionError(
                 f"{name} is a {kind}, defined at {definition.origin}.\n"
                 "Change its definition or its sources instead."
+            )
+
+    def require_managed(self, name: TableName) -> None:
+        """Raise unless the table's folder is the warehouse's to move or delete."""
+        self.require_source(name)
+        if name.path or str(name) in self.context.graph.settings.tables:
+            raise DefinitionError(
+                f"{name} is kept outside the warehouse, so its files are not ours to move or "
+                "delete.\nDo that yourself, or take it out of `tables` in freshness.yml."
             )
 
     def target(self, name: TableName, streaming_too: bool = False) -> DeltaSnapshot:
@@ -130,6 +151,11 @@ class StatementAttempt:
     def commit(self, name: TableName, base: Snapshot | None, transaction: Transaction) -> Snapshot:
         versions = {**transaction.transactions, **self.context.transactions}
         transaction = replace(transaction, transactions=versions)
+        noted = dict(transaction.field_metadata)
+        for column, added in self.new_field_metadata.items():
+            noted[column] = {**noted.get(column, {}), **added}
+        schema = transaction.schema or self.new_schema
+        transaction = replace(transaction, schema=schema, field_metadata=noted)
         try:
             return self.warehouse.commit(name, base, keeping_in_step(base, transaction))
         except (CommitConflict, DefinitionError):
@@ -153,6 +179,9 @@ class StatementAttempt:
 
     def event_log(self, of: TableName | str, origin: SourceLocation) -> TableName:
         return self.catalog.event_log(of, origin)
+
+    def history(self, name: TableName, points: Sequence[Scalar], as_changes: bool) -> TableName:
+        return self.catalog.history(name, points, as_changes)
 
     def _rows(self, node: Scan) -> Sql:
         offered = self._offered.get(node.source)

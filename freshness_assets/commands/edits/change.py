@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from freshness_assets.commands.context import TEMPORARY, ScriptContext
-from freshness_assets.commands.edits.clauses import with_property, with_trigger
+from freshness_assets.commands.edits.clauses import with_comment, with_property, with_trigger
 from freshness_assets.commands.edits.create import edited
 from freshness_assets.commands.edits.drafts import Draft, editing
 from freshness_assets.commands.edits.splices import Splice, removing, replacing
@@ -51,6 +51,17 @@ def alter_dataset(cursor: Cursor, context: ScriptContext) -> Result:
         if change.subject == "trigger" and not change.trigger and saved.trigger:
             session.warn("`default_trigger` in freshness.yml applies from now on.", change.origin)
         return edited("altered", change.name, draft.save(splices, after))
+
+
+def comment_on_dataset(
+    name: TableName, comment: str, origin: SourceLocation, context: ScriptContext
+) -> Result:
+    """The CREATE statement is rewritten. An empty comment takes its COMMENT clause away."""
+    with editing(context) as draft:
+        statement = _definitions(draft, name, "dataset", origin)[0].statement
+        draft.require_own_table(name)
+        splices = [replacing(statement, with_comment(statement.text, statement.origin, comment))]
+        return edited("altered", name, draft.save(splices, draft.attempt(splices)))
 
 
 def drop_definition(cursor: Cursor, context: ScriptContext) -> Result:

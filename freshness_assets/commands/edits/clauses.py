@@ -23,6 +23,21 @@ def with_trigger(text: str, origin: SourceLocation, clause: str) -> str:
     return _replace(text, start, cursor.peek(-1).end, clause)
 
 
+def with_comment(text: str, origin: SourceLocation, comment: str) -> str:
+    """An empty `comment` removes the clause."""
+    clause = f"COMMENT {quote_string(comment)}" if comment else ""
+    cursor = _seek(text, origin, "COMMENT")
+    while cursor.at("COMMENT") and cursor.peek(1).kind is not Lexeme.STRING:
+        cursor.take()
+        if not cursor.at("COMMENT", *_BODY):
+            cursor.until("a definition", "COMMENT", *_BODY)
+    start = cursor.peek().start
+    if not cursor.accept("COMMENT"):
+        return _insert(cursor, clause) if clause else text
+    cursor.string()
+    return _replace(text, start, cursor.peek(-1).end, clause)
+
+
 def with_property(text: str, origin: SourceLocation, key: str, value: str | None) -> str:
     """A `value` of None removes the property."""
     item = "" if value is None else f"{quote_string(key)} = {quote_string(value)}"

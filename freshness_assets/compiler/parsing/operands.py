@@ -8,12 +8,11 @@ from freshness_assets.compiler import tree
 from freshness_assets.compiler.parsing import data_types, keywords, literals
 from freshness_assets.compiler.parsing.cursor import Cursor
 from freshness_assets.compiler.parsing.tokens import Lexeme
+from freshness_assets.compiler.parsing.versions import table_version
 from freshness_assets.definitions.types import STRING
 from freshness_assets.problems import DefinitionError
 
 Suffix = Callable[[tree.Expression], tree.Expression]
-
-_TIME_TRAVEL = ("VERSION", "TIMESTAMP", "SYSTEM_VERSION", "SYSTEM_TIME")
 
 
 def syntax_error(cursor: Cursor, wanted: str) -> DefinitionError:
@@ -53,7 +52,10 @@ def table(cursor: Cursor, streaming: bool) -> tree.TableReference:
     if not cursor.at_name() or cursor.at("WHERE", "SELECT"):
         raise syntax_error(cursor, "a table")
     at, start, parts = cursor.origin, cursor.peek().start, _dotted(cursor)
-    return tree.TableReference(at, parts, streaming, span=(start, cursor.peek(-1).end))
+    span, version = (start, cursor.peek(-1).end), table_version(cursor)
+    if version and cursor.at("("):
+        raise syntax_error(cursor, "an alias")
+    return tree.TableReference(at, parts, streaming, span=span, version=version)
 
 
 def with_options(cursor: Cursor, table: tree.TableReference) -> tree.TableReference:
@@ -67,12 +69,6 @@ def with_options(cursor: Cursor, table: tree.TableReference) -> tree.TableRefere
 
 
 def refuse_table_suffixes(cursor: Cursor) -> None:
-    ahead = int(cursor.key() == "FOR")
-    if cursor.key() == "@" or (cursor.key(ahead) in _TIME_TRAVEL and cursor.key(ahead + 2) == "OF"):
-        raise cursor.unsupported(
-            "Time travel (VERSION AS OF, TIMESTAMP AS OF, @)",
-            "Queries read each table's latest version.",
-        )
     if cursor.key() == "WATERMARK" and not keywords.ends_operand(cursor, 1):
         raise cursor.unsupported(
             "WATERMARK",

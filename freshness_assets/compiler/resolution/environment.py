@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import count
 from typing import TYPE_CHECKING, Protocol
 
-from freshness_assets.compiler.plan import Column, Node
+from freshness_assets.compiler.plan import Column, Node, Scalar
 from freshness_assets.compiler.scalars.collations import as_column
 from freshness_assets.compiler.scalars.registry import FunctionContext
 from freshness_assets.definitions.datasets import Dataset
@@ -39,6 +39,9 @@ class Catalog(Protocol):
 
     def event_log(self, of: TableName | str, origin: SourceLocation) -> TableName:
         """The table to scan for `event_log(TABLE(name))` or `event_log('pipeline')`."""
+
+    def history(self, name: TableName, points: Sequence[Scalar], as_changes: bool) -> TableName:
+        """The table to scan for `name` at a version or a moment, or for its changes from one."""
 
 
 @dataclass(frozen=True)

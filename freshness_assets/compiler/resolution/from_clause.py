@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from freshness_assets.compiler import frame_tree, plan, tree
 from freshness_assets.compiler.file_reads import file_read, is_stream
+from freshness_assets.compiler.parser import parse_expression
 from freshness_assets.compiler.plan import Node
-from freshness_assets.compiler.references import table_key
+from freshness_assets.compiler.references import changed_table, table_key
 from freshness_assets.compiler.resolution import (
     calls,
     expressions,
@@ -30,7 +32,7 @@ from freshness_assets.definitions import types as t
 from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.queries import FileRead
 from freshness_assets.duck.text import joined, literal, sql
-from freshness_assets.problems import DefinitionError
+from freshness_assets.problems import DefinitionError, FreshnessError, Problem
 
 _METADATA = "_metadata"
 
@@ -110,11 +112,18 @@ def _files(
 def _table(table: tree.TableReference, env: Environment) -> PlannedRelation:
     key = qualifier = table_key(table)
     if len(key) == 1 and key[0] in env.ctes:
+        if table.version:
+            raise DefinitionError(f"{key[0]} is defined by WITH, so it has no versions.")
         node = env.ctes[key[0]]()
     else:
         name = env.query.tables[key]
         view = env.catalog.view(name)
-        node = views.plan_view(view, table, env) if view else _padded(_scan(name, table, env), env)
+        if table.version:
+            node = _history(table, [parse_expression(table.version, table.at)], env)
+        else:
+            node = (
+                views.plan_view(view, table, env) if view else _padded(_scan(name, table, env), env)
+            )
         qualifier = key if key[0] == "live" else (name.catalog, name.schema, key[-1])
     if table.skip_change_commits and not table.streaming:
         raise DefinitionError("skipChangeCommits applies only to a table read with STREAM.")
@@ -142,6 +151,9 @@ def _table_function(source: tree.TableCall, env: Environment) -> PlannedRelation
         return PlannedRelation.of(sql_functions.call_table(call, binder), call.parts)
     if call.name == "range":
         return PlannedRelation.of(_range(call, replace(binder, clause="range")))
+    if call.name == "table_changes":
+        changes = _history(changed_table(call), call.arguments[1:], env, as_changes=True)
+        return PlannedRelation.of(changes)
     if call.name == "event_log":
         return PlannedRelation.of(_scan(_event_log(call, env), call, env))
     made = generation.Generation.of(call, (), replace(binder, pending=pending))
@@ -157,6 +169,24 @@ def _range(call: tree.Call, binder: expressions.Binder) -> Node:
     column = binder.env.column("id", t.BIGINT)
     select = sql("SELECT range AS {} FROM range({})", column.id, joined(map(literal, bounds)))
     return plan.Values((column,), select)
+
+
+def _history(
+    table: tree.TableReference,
+    points: Sequence[tree.Expression],
+    env: Environment,
+    as_changes: bool = False,
+) -> Node:
+    name = env.query.tables[table_key(table)]
+    if env.catalog.view(name):
+        raise DefinitionError(f"{name} is a plain view, so it has no versions.")
+    binder = expressions.Binder(replace(env, outer=None), Scope(), "a version or a timestamp")
+    try:
+        held = env.catalog.history(name, [*map(binder.bind, points)], as_changes)
+    except FreshnessError as error:
+        error.problem = Problem(error.problem.message, error.problem.origin or table.at)
+        raise
+    return _padded(_scan(held, table, env), env)
 
 
 def _event_log(call: tree.Call, env: Environment) -> TableName:

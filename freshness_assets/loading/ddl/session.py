@@ -15,6 +15,10 @@ from freshness_assets.loading.ddl.parameters import fill
 from freshness_assets.loading.ddl.scripts import Statement
 from freshness_assets.problems import DefinitionError, Problem, SourceLocation
 
+OVERWRITE_MODE = "spark.sql.sources.partitionoverwritemode"
+AUTO_MERGE = "spark.databricks.delta.schema.automerge.enabled"
+"""These two are obeyed, by INSERT OVERWRITE and by MERGE."""
+
 _SETTING = re.compile(r"\s*(`[^`]+`|[\w.:-]+)\s*(?:=(.*))?", re.DOTALL)
 
 
@@ -135,7 +139,9 @@ class SqlSession:
                     "Use try_cast, try_divide and their kin to get NULL.",
                     origin,
                 )
-        elif setting.startswith(("spark.sql.", "spark.databricks.", "pipelines.")):
+        elif setting not in (OVERWRITE_MODE, AUTO_MERGE) and setting.startswith(
+            ("spark.sql.", "spark.databricks.", "pipelines.")
+        ):
             self.warn(f"{key} is a setting of Databricks, and has no effect here.", origin)
 
     def function(self, parts: tuple[str, ...], origin: SourceLocation) -> TableName | None:

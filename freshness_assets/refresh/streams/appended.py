@@ -9,10 +9,11 @@ from freshness_assets.compiler.plan import Scan
 from freshness_assets.duck.text import Sql
 from freshness_assets.problems import FreshnessError
 from freshness_assets.refresh.attempt import RefreshAttempt
+from freshness_assets.refresh.hashes import definition_hash
 from freshness_assets.tables import scan as table_scan
 from freshness_assets.tables.changes import Changes, FileChange, changes_in
 from freshness_assets.tables.errors import HistoryLost, MissingFile
-from freshness_assets.tables.evolution import extends
+from freshness_assets.tables.evolution import RESHAPED, extends
 from freshness_assets.tables.snapshot import Commit, Snapshot
 from freshness_assets.tables.timeline import Timeline
 
@@ -48,7 +49,8 @@ def appended_rows(
     try:
         if (later := (timeline := Timeline(source)).since(version)) is None:
             raise _stopped(attempt, f"{source.name} was rewound to before version {version}")
-        commits = [commit for commit in later if commit.changes_data]
+        _require_same_columns(attempt, source, later, names)
+        commits = [c for c in later if c.changes_data and RESHAPED not in c.info]
         rewrites = [commit for commit in commits if commit.removed]
         if rewrites and not scan.skip_change_commits:
             raise _changed(attempt, source, rewrites[0])
@@ -81,12 +83,42 @@ def appended_files(source: Timeline, commits: Sequence[Commit]) -> Changes:
     return Changes(table, tuple(FileChange(file, 1) for file in files))
 
 
+def _require_same_columns(
+    attempt: RefreshAttempt, source: Snapshot, commits: Sequence[Commit], names: Sequence[str]
+) -> None:
+    """Stops a stream that would misread a column that `commits` renamed or dropped."""
+    dataset, record, has_unread_rows = attempt.dataset, attempt.record, False
+    for commit in commits:
+        if reshaped := commit.info.get(RESHAPED):
+            if has_unread_rows and (lost := [name for name in names if name in reshaped]):
+                raise _stopped(
+                    attempt,
+                    f'version {commit.version} of {source.name} rewrote the column "{lost[0]}" '
+                    f"({commit.operation}) before the rows ahead of it were read",
+                )
+        else:
+            has_unread_rows |= commit.changes_data
+        if commit.operation != "RENAME COLUMN" or record is None:
+            continue
+        # A query that reads the new name without having been edited reads it through `*`.
+        renamed = set(source.at(commit.version).schema) - set(source.at(commit.parent).schema)
+        read = [column.name for column in renamed if column.name in names]
+        if read and record.definition == definition_hash(attempt.graph, dataset.name):
+            raise StreamStopped(
+                f"{dataset.name} is stopped: version {commit.version} of {source.name} renamed a "
+                f'column or field, now in "{read[0]}", and its values would end up in two.\n'
+                "To go on, give it its old name in the query, with AS.\n"
+                f"To take the new name, run `freshness refresh --full {dataset.name}`.",
+                dataset.origin,
+            )
+
+
 def takes_rows_away(commit: Commit) -> bool:
     """Whether it left the table without some rows, rather than with newer versions of them.
 
     What a refresh removes still follows from that dataset's own sources.
     """
-    if not commit.removed or commit.operation in ("REFRESH", "UPDATE"):
+    if not commit.removed or RESHAPED in commit.info or commit.operation in ("REFRESH", "UPDATE"):
         return False
     added, removed = (sum(f.row_count or 0 for f in fs) for fs in (commit.added, commit.removed))
     return commit.operation != "MERGE" or added < removed

@@ -1,7 +1,7 @@
 """Reads checkpoints: single, multi-part, and v2 with sidecars."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
 from freshness_assets.storage.location import ListedFile, Location
@@ -49,7 +49,7 @@ def _lines(source: Location, content: bytes, kind: str) -> Iterator[Action]:
 
 def _data_files(adds: "pyarrow.Table") -> Iterator[DataFile]:
     """A column at a time, which is several times quicker than a dictionary for each row."""
-    absent = [None] * adds.num_rows
+    absent: list[Any] = [None] * adds.num_rows
     paths, sizes, partitions, stats, vectors = (
         adds[name].to_pylist() if name in adds.column_names else absent for name in _FILE_FIELDS
     )

@@ -1,0 +1,206 @@
+"""Statements that change a table's columns or name, and what then becomes of its readers."""
+
+from concurrent.futures import ThreadPoolExecutor
+from decimal import Decimal
+
+import polars
+import pytest
+
+from freshness_assets import Project
+
+MAPPED = "TBLPROPERTIES ('delta.columnMapping.mode' = 'name')"
+
+
+def refusal(project, statement):
+    output = project.run("sql", statement)
+    assert output.status in (1, 2)
+    return " ".join(output.err.split())
+
+
+def names(project, table):
+    return [field.name for field in project.delta(table).schema().fields]
+
+
+@pytest.fixture(params=["plain", "mapped"])
+def mapped(request, project):
+    columns = "id INT, k STRING, a INT, s STRUCT<x: INT, y: INT>"
+    project.sql(
+        f"CREATE TABLE t ({columns}) PARTITIONED BY (k) {MAPPED * (request.param == 'mapped')};"
+        "INSERT INTO t VALUES (1, 'p', 10, struct(1, 2))"
+    )
+    if request.param == "mapped later":
+        project.sql(f"ALTER TABLE t SET {MAPPED}")
+    return request.param != "plain"
+
+
+@pytest.mark.parametrize("mapped", ["plain", "mapped", "mapped later"], indirect=True)
+def test_columns_are_renamed_dropped_added_and_widened(project, mapped):
+    before = project.delta("t").file_uris()
+    project.sql(
+        "ALTER TABLE t RENAME COLUMN A TO `b c`; ALTER TABLE t RENAME COLUMN k TO part;"
+        "ALTER TABLE t RENAME COLUMN s.x TO z; ALTER TABLE t DROP COLUMNS IF EXISTS (s.y, nope);"
+        "ALTER TABLE t ADD COLUMNS (a STRING, s.y INT)"
+    )
+    assert (project.delta("t").file_uris() == before) == mapped
+    project.sql("ALTER TABLE t ALTER COLUMN id TYPE DECIMAL(12, 2)")
+    project.sql("ALTER TABLE t ALTER s.z TYPE BIGINT")
+    project.sql("INSERT INTO t VALUES (2.5, 'q', 20, struct(5000000000, 6), 'new')")
+    assert names(project, "t") == ["id", "part", "b c", "s", "a"]
+    assert project.rows("t") == [
+        (Decimal(1), "p", 10, {"z": 1, "y": None}, None),
+        (Decimal("2.5"), "q", 20, {"z": 5000000000, "y": 6}, "new"),
+    ]
+    assert project.sql("SELECT `b c`, s.z FROM t WHERE id = 1") == [[10, 1]]
+    assert project.sql("SELECT a, s.y FROM t VERSION AS OF 1") == [[10, 2]]
+    assert mapped or polars.read_delta(str(project.path("t"))).height == 2
+
+
+def test_views_follow_columns_that_come_and_go(project, mapped):
+    project.write("v.sql", "CREATE MATERIALIZED VIEW v AS SELECT id, a FROM t")
+    project.refresh()
+    project.sql("ALTER TABLE t DROP COLUMN a; ALTER TABLE t ADD COLUMN a INT AFTER k")
+    project.refresh()
+    assert project.rows("v") == [(1, None)]
+    project.sql("ALTER TABLE t ALTER COLUMN a TYPE BIGINT; UPDATE t SET a = 5000000000")
+    project.refresh()
+    project.sql("ALTER TABLE t RENAME COLUMN a TO b")
+    assert '"a"' in project.refresh(status=2)["v"]["reason"]
+    assert project.rows("v") == [(1, 5000000000)]
+
+
+def test_streams_go_on_or_say_why_not(project, mapped):
+    def define(star):
+        project.write("all.sql", f"CREATE STREAMING TABLE every AS SELECT {star} FROM STREAM t")
+
+    define("* EXCEPT (s, k)")
+    project.write("ids.sql", "CREATE STREAMING TABLE ids AS SELECT id FROM STREAM t")
+    project.refresh()
+    project.sql("ALTER TABLE t RENAME COLUMN a TO b; INSERT INTO t (id, b) VALUES (2, 20)")
+    assert "renamed" in project.refresh(status=1)["every"]["reason"]
+    define("id, b AS a")
+    project.sql("ALTER TABLE t ALTER id TYPE BIGINT; INSERT INTO t (id, b) VALUES (3, 30)")
+    project.refresh()
+    assert project.rows("every") == [(1, 10), (2, 20), (3, 30)]
+    project.sql("INSERT INTO t (id, b) VALUES (4, 40); ALTER TABLE t RENAME COLUMN b TO c")
+    define("id, c AS a")
+    project.refresh(status=0 if mapped else 1)
+    assert project.rows("every")[3:] == [(4, 40)] * mapped
+    assert project.rows("ids") == [(1,), (2,), (3,), (4,)]
+
+
+def test_a_renamed_table_keeps_its_history_and_its_streams(project):
+    project.sql("CREATE TABLE t AS SELECT 1 AS id")
+    project.write("s.sql", "CREATE STREAMING TABLE s AS SELECT * FROM STREAM t")
+    project.refresh()
+    assert "main.default.s" in project.run("sql", "ALTER TABLE t RENAME TO raw.u").out
+    assert "does not exist" in project.refresh(status=1)["s"]["reason"]
+    project.write("s.sql", "CREATE STREAMING TABLE s AS SELECT * FROM STREAM raw.u")
+    project.sql("INSERT INTO raw.u VALUES (2); ALTER TABLE raw.u RENAME TO w")
+    project.sql("ALTER TABLE raw.w RENAME TO main.raw.u")
+    project.refresh()
+    assert project.rows("s") == project.rows("raw.u") == [(1,), (2,)]
+
+
+def test_a_change_that_would_break_the_table_is_refused(project):
+    project.write("v.sql", "CREATE MATERIALIZED VIEW v AS SELECT 1 AS id")
+    project.sql(
+        "CREATE TABLE t (id BIGINT GENERATED ALWAYS AS IDENTITY, n INT, k VARCHAR(3), d DATE,"
+        " g INT GENERATED ALWAYS AS (n + 1), s STRUCT<x: INT NOT NULL>, CHECK (d IS NOT NULL))"
+        " PARTITIONED BY (k); CREATE TABLE u (only INT);"
+        "INSERT INTO t (n, k, d, s) VALUES (1, 'a', '2020-01-01', struct(1))"
+    )
+    files = set(project.root.rglob("*.*"))
+    for statement, complaint in {
+        "ALTER TABLE t RENAME COLUMN n TO m": 'generated column "g"',
+        "ALTER TABLE t DROP COLUMN d": "CHECK constraint",
+        "ALTER TABLE t RENAME COLUMN g TO N": "Two columns",
+        "ALTER TABLE t DROP COLUMN k": "partitioned",
+        "ALTER TABLE t DROP COLUMN nope": 'no column "nope"',
+        "ALTER TABLE u DROP COLUMN only": "only column",
+        "ALTER TABLE u ALTER COLUMN only TYPE SMALLINT": "only be widened",
+        "ALTER TABLE t ALTER COLUMN k TYPE VARCHAR(2)": "only be widened",
+        "ALTER TABLE t ALTER COLUMN id TYPE DECIMAL(30, 0)": "identity",
+        "ALTER TABLE t ALTER COLUMN g TYPE BIGINT": "generated",
+        "ALTER TABLE t RENAME TO u": "exists already",
+        "ALTER TABLE t RENAME TO v": "materialized view",
+        "ALTER TABLE u ADD COLUMN i BIGINT GENERATED ALWAYS AS IDENTITY": "rows so far",
+        "CREATE TABLE w (i INT GENERATED ALWAYS AS IDENTITY, n INT)": "BIGINT",
+        "INSERT INTO t (id, d) VALUES (5, '2020-01-01')": "takes no value",
+        "INSERT INTO t (d, s) VALUES ('2020-01-01', struct(NULL))": "`s`.`x` IS NOT NULL",
+        "UPDATE t SET id = 7": "identity column",
+    }.items():
+        assert complaint in refusal(project, statement), statement
+    assert set(project.root.rglob("*.*")) == files
+
+
+def test_comments(project):
+    view = project.write("v.sql", "CREATE MATERIALIZED VIEW v AS SELECT 1 AS id")
+    project.sql(
+        "CREATE TABLE t (id INT); COMMENT ON TABLE t IS 'it\\'s t';"
+        "COMMENT ON COLUMN default.t.ID IS 'key'; COMMENT ON SCHEMA default IS 'x';"
+        "COMMENT ON TABLE v IS 'first'; COMMENT ON TABLE v IS 'second'"
+    )
+    assert project.delta("t").metadata().description == "it's t"
+    assert project.delta("t").schema().fields[0].metadata == {"comment": "key"}
+    assert view.read_text() == "CREATE MATERIALIZED VIEW v COMMENT 'second' AS SELECT 1 AS id"
+    project.sql("COMMENT ON TABLE t IS NULL; COMMENT ON COLUMN t.id IS NULL")
+    assert project.delta("t").metadata().description is None
+    assert project.delta("t").schema().fields[0].metadata == {}
+
+
+def test_merge_evolves_the_schema_in_its_one_commit(project, mapped):
+    project.write("v.sql", "CREATE MATERIALIZED VIEW v AS SELECT * FROM t")
+    project.refresh()
+    version = project.delta("t").version()
+    rows = "SELECT id, 'n' AS note, 0 AS skip, named_struct('w', 9, 'x', 7) AS s FROM range(1, 3)"
+    merge = f"MERGE WITH SCHEMA EVOLUTION INTO t USING ({rows}) u ON t.id = u.id "
+    project.sql(
+        merge + "WHEN MATCHED THEN UPDATE SET * EXCEPT (skip)"
+        " WHEN NOT MATCHED THEN INSERT * EXCEPT (skip)"
+    )
+    project.refresh()
+    assert project.delta("t").version() == version + 1
+    assert project.rows("v") == project.rows("t")
+    assert project.rows("t") == [
+        (1, "p", 10, {"x": 7, "y": 2, "w": 9}, "n"),
+        (2, None, None, {"x": 7, "y": None, "w": 9}, "n"),
+    ]
+    assert 'no column "other"' in refusal(project, merge + "WHEN MATCHED THEN UPDATE SET other = 1")
+    project.sql(merge + "WHEN MATCHED AND t.id = 2 THEN UPDATE SET t.skip = u.skip")
+    assert project.sql("SELECT skip FROM t ORDER BY id") == [[None], [0]]
+
+
+def test_sparks_settings_for_overwrites_and_merges_are_obeyed(project):
+    project.sql(
+        "CREATE TABLE t PARTITIONED BY (k) AS FROM VALUES (1, 'a'), (2, NULL), (3, 'c') v(n, k)"
+    )
+    project.sql(
+        "SET spark.sql.sources.partitionOverwriteMode = DYNAMIC;"
+        "SET spark.databricks.delta.schema.autoMerge.enabled = true;"
+        "INSERT OVERWRITE t VALUES (4, 'a'), (5, NULL);"
+        "MERGE INTO t USING (SELECT 3 n, true b) u ON t.n = u.n WHEN MATCHED THEN UPDATE SET *"
+    )
+    assert project.rows("t") == [(3, "c", True), (4, "a", None), (5, None, None)]
+
+
+def test_identity_columns_number_every_new_row_once(project):
+    project.sql(
+        "CREATE TABLE t (id BIGINT GENERATED ALWAYS AS IDENTITY (START WITH -1 INCREMENT BY -2),"
+        " n BIGINT GENERATED BY DEFAULT AS IDENTITY, v STRING);"
+        "INSERT INTO t (v) VALUES ('a'), ('b'); INSERT INTO t VALUES (DEFAULT, 50, 'c');"
+        "MERGE INTO t USING (VALUES ('a'), ('d'), ('e')) u(v) ON t.v = u.v"
+        " WHEN MATCHED THEN UPDATE SET * WHEN NOT MATCHED AND u.v = 'd' THEN INSERT *"
+        " WHEN NOT MATCHED THEN INSERT (v) VALUES (u.v);"
+        "ALTER TABLE t ALTER COLUMN n SYNC IDENTITY"
+    )
+
+    def insert(_):
+        Project.load(project.root).sql("INSERT INTO t (v) VALUES ('z')")
+
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(insert, range(3)))
+    numbers = [1, 2, 50, 3, 4, 51, 52, 53]
+    assert project.rows("t")[::-1] == list(
+        zip(range(-1, -17, -2), numbers, "abcdezzz", strict=True)
+    )
+    assert project.delta("t").schema().fields[0].metadata["delta.identity.highWaterMark"] == -15
