@@ -82,8 +82,8 @@ def call_collated(
         strings = t.with_leaves(result.type, lambda leaf: found if leaf == t.STRING else leaf)
         return result if isinstance(result.type, t.MapType) else cast(result, strings)
     called.apply(plain, context)  # Raises if the arguments are not what the function takes.
-    if result := _over_arrays(name, values, lambda keys: called.apply(keys, context)):
-        return result
+    if by_keys := _over_arrays(name, values, lambda keys: called.apply(keys, context)):
+        return by_keys
     if found.collation == LOWER_CASE and name in _SEARCHES:
         return _search(name, *(cast(value, t.STRING) for value in values))
     if found.collation == LOWER_CASE and name in ("like", "ilike") and len(values) == 2:

@@ -25,6 +25,7 @@ from freshness_assets.compiler.scalars.signatures import exactly
 from freshness_assets.compiler.tree import PathStep
 from freshness_assets.definitions import types as t
 from freshness_assets.duck.json_numbers import masked, unmasked
+from freshness_assets.duck.text import sql
 from freshness_assets.problems import DefinitionError
 
 PIECES = t.ArrayType(t.VARIANT)
@@ -51,8 +52,12 @@ def strict_document(text: Scalar, named_numbers: bool = False) -> Scalar:
 
 
 def leading_document(text: Scalar, named_numbers: bool = False) -> Scalar:
-    """For a text that is not JSON as a whole: Spark reads one value, and ignores what follows."""
-    return share(lambda start: strict_document(start, named_numbers), _START(text))
+    """For a text that is not JSON as a whole: Spark reads one value, and ignores what follows.
+
+    The call to Python is written once. DuckDB would compute a repeated one for every row.
+    """
+    start = strict_document(Scalar(sql("json_start"), t.STRING), named_numbers)
+    return build(t.VARIANT, "invoke(lambda json_start: {}, {})", start, _START(text))
 
 
 def document(text: Scalar, named_numbers: bool = False) -> Scalar:

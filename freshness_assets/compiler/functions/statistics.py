@@ -151,8 +151,8 @@ def _approximate(
     if rows.over and isinstance(fractions, list):
         picks = [_discrete_over(rows, value, fraction) for fraction in fractions]
         return build(result, "CASE WHEN {} IS NOT NULL THEN [{}] END", picks[0], picks)
-    if rows.over:
-        return _discrete_over(rows, value, fractions or 0)
+    if rows.over and isinstance(fractions, float):
+        return _discrete_over(rows, value, fractions)
 
     # Spark finds the rank in floating point, where 0.55 * 100 is more than 55.
     def picked(values: Scalar) -> Scalar:

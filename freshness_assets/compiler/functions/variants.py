@@ -28,18 +28,18 @@ def _try_parse_json(text: Scalar) -> Scalar:
 
     def read(given: Scalar) -> Scalar:
         readings = json_paths.strict_document(given), json_paths.leading_document(given)
-        return share(_unless_keys_repeat, build(t.VARIANT, "coalesce({})", readings))
+        return build(t.VARIANT, "coalesce({})", readings)
 
-    return _normalized(share(read, trimmed))
+    return share(_unless_keys_repeat, _normalized(share(read, trimmed)))
 
 
 def _unless_keys_repeat(piece: Scalar) -> Scalar:
-    """NULL if an object in it has a key twice. DuckDB's own VARIANT keeps only one of those."""
+    """NULL if an object in it has a key twice. DuckDB's own VARIANT then has a colon less."""
     template = (
-        "CASE WHEN strlen(regexp_replace({0}, {1}, '', 'g')) > strlen(regexp_replace("
-        "TRY(CAST(CAST({0} AS VARIANT) AS JSON)), {1}, '', 'g')) THEN NULL ELSE {0} END"
+        "CASE WHEN len(string_split({0}, ':')) > len(string_split("
+        "TRY(CAST(CAST({0} AS VARIANT) AS JSON)), ':')) THEN NULL ELSE {0} END"
     )
-    return build(t.VARIANT, template, piece, f'{json_paths.STRING_PATTERN}|[^:"]+')
+    return build(t.VARIANT, template, piece)
 
 
 def _normalized(piece: Scalar) -> Scalar:

@@ -11,7 +11,7 @@ from freshness_assets.compiler.parsing.calls import ROW_ID
 from freshness_assets.compiler.plan import Scalar, SortKey, Volatility
 from freshness_assets.compiler.reducers import ReducedRows
 from freshness_assets.compiler.render import sort_key
-from freshness_assets.compiler.resolution import aggregations, frames
+from freshness_assets.compiler.resolution import aggregations, window_frames
 from freshness_assets.compiler.scalars.collations import comparison_key
 from freshness_assets.compiler.scalars.expressions import derived, volatile
 from freshness_assets.definitions import types as t
@@ -79,7 +79,7 @@ def _over(
 ) -> Scalar:
     clauses = []
     if frame:
-        frame_text, order = frames.frame_sql(
+        frame_text, order = window_frames.frame_sql(
             frame, order, replace(binder, clause="A window's frame")
         )
     if partition:

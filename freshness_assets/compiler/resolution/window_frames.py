@@ -48,9 +48,8 @@ def frame_sql(frame: tree.Frame, order: list[SortKey], binder: Binder) -> tuple[
     if frame.unit == "rows":
         start, end = (_rows_end(bound, binder) for bound in bounds)
     else:
-        order, offsets = _range_operands(
-            order, [b.offset and binder.bind(b.offset) for b in bounds]
-        )
+        written = [binder.bind(bound.offset) if bound.offset else None for bound in bounds]
+        order, offsets = _range_operands(order, written)
         start, end = (_range_end(b, o, binder) for b, o in zip(bounds, offsets, strict=True))
     is_reversed = start.distance and end.distance and start.sign * start.size > end.sign * end.size
     if is_reversed or start == _End(1) or end == _End(-1):
