@@ -137,8 +137,9 @@ def with_queries(value: Any, change: Callable[[Query], Query]) -> Any:
     if is_dataclass(value) and not (
         callable(value) or isinstance(value, TableName | SourceLocation)
     ):
-        members = {f.name: with_queries(getattr(value, f.name), change) for f in fields(value)}
-        return replace(value, **members)
+        members = ((f.name, getattr(value, f.name)) for f in fields(value))
+        changed = {name: with_queries(member, change) for name, member in members if member}
+        return replace(value, **changed)
     return value
 
 

@@ -27,6 +27,7 @@ T = TypeVar("T")
 _DIALECT = Databricks()
 _FRAMES_PER_LEVEL = 40
 _STACK_LOCK = threading.Lock()
+_LEAVES = (exp.Identifier, exp.Literal, exp.Var)
 _STARTS_WITH_THIS = (
     *(exp.Column, exp.Anonymous, exp.Add, exp.EQ, exp.And, exp.Or, exp.Alias, exp.Ordered),
     *(exp.Table, exp.TableAlias, exp.From, exp.Where, exp.Paren, exp.Kwarg),
@@ -82,9 +83,9 @@ class Adapter:
         """The position of the node's first leaf."""
         while isinstance(node, _STARTS_WITH_THIS) and isinstance(node.this, exp.Expr):
             node = node.this
-        if isinstance(node, exp.Identifier | exp.Var):
+        if isinstance(node, _LEAVES):
             return int(node.this)
-        leaves = (leaf.meta for leaf in node.find_all(exp.Identifier))
+        leaves = (leaf.meta for leaf in node.find_all(exp.Identifier, exp.Literal))
         starts = (meta["start"] for meta in leaves if "start" in meta)
         return min(starts, default=self.feed.cursor.position)
 
@@ -106,16 +107,16 @@ class Adapter:
         return [node.args.get(name) for name in names]
 
     def leaf(self, node: exp.Expr) -> object:
-        """What the node stands for. sqlglot makes a Var or a Literal of a leaf in two places."""
+        """What the node stands for."""
         inner = node.this if type(node) is exp.Column else node
-        if not isinstance(inner, exp.Identifier | exp.Var | exp.Literal):
+        if not isinstance(inner, _LEAVES):
             raise self.misplaced(self.first(node))
         self.unused.discard(position := int(inner.this))
         return self.feed.leaves[position]
 
     def word(self, node: exp.Expr | None) -> str:
         """In upper case, the one word without quotes that the node is; or else nothing."""
-        if not isinstance(node, exp.Column | exp.Identifier):
+        if not isinstance(node, exp.Column | exp.Identifier | exp.Literal):
             return ""
         position = self.first(node)
         return "" if self.cursor.key(position + 1) == "." else self.cursor.key(position)

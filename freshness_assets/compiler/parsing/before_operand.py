@@ -9,6 +9,7 @@ from freshness_assets.compiler.parsing.keywords import Keyword, at_query, ends_o
 from freshness_assets.compiler.parsing.operands import syntax_error
 from freshness_assets.compiler.parsing.tokens import Lexeme, name_value
 
+_OF_EXPRESSIONS = ("SELECT", "FROM", "WHERE", "GROUP BY", "HAVING", "ORDER BY", "CASE")
 _TRIMS = {"BOTH": "trim", "LEADING": "ltrim", "TRAILING": "rtrim"}
 
 
@@ -125,7 +126,8 @@ def _prefix(feed: TokenFeed, level: Level, key: str) -> bool:
 def _operand(feed: TokenFeed) -> None:
     cursor = feed.cursor
     start, found = cursor.position, operands.operand(cursor)
-    feed.leaf(found, start)
+    in_expression = bool(feed.level.function) or feed.level.clause in _OF_EXPRESSIONS
+    feed.leaf(found, start, is_value=in_expression and cursor.key() != "(")
     if feed.level.clause == "OVER" and cursor.key(-1) == "CURRENT":
         cursor.accept("ROW")
     if cursor.key() == "(" and isinstance(found, tree.Name) and not feed.at_body():

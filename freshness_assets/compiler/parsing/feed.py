@@ -2,7 +2,7 @@
 
 sqlglot's tree is made for printing again: it renames functions, turns literals into casts, and
 takes the keywords of thirty dialects. So every name and constant reaches it as an opaque
-identifier, a *leaf*, and only the words that are Spark's keywords at their place reach it as
+token, a *leaf*, and only the words that are Spark's keywords at their place reach it as
 keywords. What was really written is kept here, by the position of its token, for the adapter.
 """
 
@@ -151,8 +151,10 @@ class TokenFeed:
         self.emit(keyword.spelling)
         self.previous, self.wants, cursor.position = keyword.phrase, keyword.wants, mark.end
 
-    def leaf(self, value: object, position: int) -> None:
-        kind = TokenType.STRING if self.previous == "ESCAPE" else TokenType.IDENTIFIER
+    def leaf(self, value: object, position: int, is_value: bool = False) -> None:
+        """What `is_value` goes as a literal, which sqlglot reads faster than a name."""
+        kind = TokenType.NUMBER if is_value else TokenType.IDENTIFIER
+        kind = TokenType.STRING if self.previous == "ESCAPE" else kind
         self.tokens.append(sqlglot_tokens.Token(kind, str(position), col=position, start=position))
         self.leaves[position], self.marks[position] = value, self.gap
         self.gap, self.previous, self.wants = [], "", "nothing"
