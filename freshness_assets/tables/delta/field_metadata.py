@@ -70,7 +70,7 @@ def map_columns(document: Any, last_id: int, table_id: str | None) -> int:
     Without `table_id`, fields keep the names that they have in the files so far. With it they get
     new ones, which do not vary between calls, so that files can be written ahead of the commit.
     """
-    last_id = max(last_id, *(noted.get(COLUMN_ID, 0) for _, noted in fields(document)))
+    last_id = max([last_id, *(noted.get(COLUMN_ID, 0) for _, noted in fields(document))])
     for path, noted in fields(document):
         if COLUMN_ID not in noted:
             last_id += 1
