@@ -154,7 +154,7 @@ def test_unknown_functions_are_found_without_schemas():
         ("SELECT\no.amont FROM orders o", 'Did you mean "o.amount"'),
         ("SELECT\nid FROM orders a, orders b", "Write a.id or b.id"),
         ("SELECT shop,\nid FROM orders GROUP BY shop", "neither in GROUP BY"),
-        ("SELECT 1 FROM orders GROUP BY\ntags", "not possible to group by"),
+        ("SELECT 1 FROM orders GROUP BY\nparse_json(shop)", "not possible to group by"),
         ("SELECT\ncollect_lst(id) FROM orders", 'Did you mean "collect_list"'),
         ("SELECT\nstrip_accents(city) FROM shops", "write duckdb_strip_accents"),
         ("SELECT\nai_classify(city) FROM shops", "CREATE FUNCTION adds your own"),

@@ -36,12 +36,12 @@ _CARRYING = _COMPARING | _names(
 """These pass values on with their types, and compare them only by their keys."""
 _KEEPING = _names(
     "concat || concat_ws substring substr left right repeat reverse lpad rpad overlay elt mask "
-    "array_join upper ucase lower lcase"
+    "array_join hex upper ucase lower lcase"
 )
 """These compare nothing, and their result has the collation of their arguments."""
 _DROPPING = _names(
-    "length len char_length character_length octet_length bit_length ascii base64 unbase64 hex "
-    "unhex md5 sha sha1 sha2 crc32 encode levenshtein soundex format_number format_string printf "
+    "length len char_length character_length octet_length bit_length ascii base64 unbase64 "
+    "unhex md5 sha sha1 sha2 crc32 encode levenshtein soundex format_number "
     "to_json to_csv from_json from_csv parse_json try_parse_json get_json_object to_date "
     "to_timestamp to_number string binary boolean tinyint smallint int bigint float double decimal "
     "date timestamp time + - * / % div"
@@ -76,6 +76,8 @@ def call_collated(
     plain = [cast(a, uncollated(a.type)) if isinstance(a, Scalar) else a for a in arguments]
     if name in _DROPPING:
         return called.apply(plain, context)
+    if name in ("format_string", "printf"):
+        return collations.relabelled(called.apply(plain, context), _text_type(values[0]))
     found = _collation_of(values)
     if found.collation == BINARY or _keeps(name, values, found):
         result = called.apply(plain, context)
@@ -188,5 +190,8 @@ def _listed(rows: ReducedRows, value: Scalar, separator: Scalar | None = None) -
     values = aggregates.collected(replace(rows, distinct=False), value)
     between = str(separator.constant.value or "") if separator and separator.constant else ""
     kept = _distinct(values) if rows.distinct else values
-    result = value.type if is_collated(value.type) else t.STRING
-    return build(result, "list_aggr({}, 'string_agg', {})", kept, between)
+    return build(_text_type(value), "list_aggr({}, 'string_agg', {})", kept, between)
+
+
+def _text_type(value: Scalar) -> t.DataType:
+    return value.type if is_collated(value.type) else t.STRING
