@@ -53,7 +53,7 @@ def commit(
         state=write.state,
         state_files=write.state_files,
         dropped_batch=dropped_batch(attempt, write),
-        indexes=attempt.indexes.save(_table_after(attempt, write, partitions)),
+        indexes=attempt.indexes.save(_table_after(attempt, write, partitions), write.state_files),
     )
     transaction = Transaction(
         "REFRESH" if target else "CREATE TABLE AS SELECT",

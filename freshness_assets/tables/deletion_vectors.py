@@ -28,7 +28,7 @@ _BASE85_TO_Z85 = {theirs: ours for ours, theirs in _Z85_TO_BASE85.items()}
 _ENCODED_UUID_LENGTH = 20
 _KEPT_VECTORS = 1024
 _FILE_FORMAT = b"\x01"
-_TIGHT_BOUNDS = re.compile(r'"tightBounds"\s*:\s*(true|null)')
+_TIGHT_BOUNDS = re.compile(r'(?s)(.*)"tightBounds"\s*:\s*(true|null)')
 
 
 def deleted_rows(snapshot: Snapshot, file: DataFile) -> "BitMap64":
@@ -87,8 +87,10 @@ def _wide_bounds(file: DataFile) -> str:
     They are edited as text, because `json` cannot write a decimal exactly.
     """
     text = (file.stats_json or "").strip()
+    if file.stats.get("tightBounds") is False:
+        return text
     if "tightBounds" in file.stats:
-        return _TIGHT_BOUNDS.sub('"tightBounds":false', text)
+        return _TIGHT_BOUNDS.sub(r'\1"tightBounds":false', text, count=1)
     return text[:-1] + ',"tightBounds":false}'
 
 

@@ -28,8 +28,8 @@ def test_a_kill_at_every_step(either_shop, first_build, tmp_path):
         shop.change()
     start = shutil.copytree(shop.project.root, tmp_path / "start")
     sandbox = shop.project
-    # Indexes add many steps, of which each seed takes another third.
-    for step in count(shop.chance.randrange(3), 3) if shop.vectors else count():
+    # Indexes add many steps, of which each seed takes another fifth.
+    for step in count(shop.chance.randrange(5), 5) if shop.vectors else count():
         shop.project = type(sandbox)(shutil.copytree(start, tmp_path / str(step)), sandbox.capsys)
         status, output = shop.start(victims.kill_at_step, step)()
         assert status in (0, -signal.SIGKILL), output

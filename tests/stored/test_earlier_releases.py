@@ -39,8 +39,13 @@ def test_a_stored_project_opens_and_goes_on_incrementally(project, archive):
 
 
 @pytest.mark.parametrize("archive", ["format-1-streams.zip"])
-def test_stored_streams_go_on_with_no_reload_repeat_or_stop(project, archive):
+@pytest.mark.parametrize("vectors", [False, True])
+def test_stored_streams_go_on_with_no_reload_repeat_or_stop(project, request, archive, vectors):
     shutil.unpack_archive(Path(__file__).with_name(archive), project.root)
+    if vectors:
+        request.getfixturevalue("as_if_large")
+        with (project.root / "freshness.yml").open("a") as settings:
+            settings.write("\ndeletion_vectors: true\n")
     later = project.root / "later"
     for file in later.rglob("*"):
         os.utime(file, (1e9, 1e9))
@@ -49,4 +54,5 @@ def test_stored_streams_go_on_with_no_reload_repeat_or_stop(project, archive):
     assert {entry["strategy"] for entry in done.values()} == {"incremental"}
     expected = json.loads((project.root / "expected.json").read_text())
     assert {table: rows_of(project.root, table) for table in done} == expected
+    assert any(project.path("type2").glob("_freshness/index/*")) == vectors
     assert {entry["strategy"] for entry in project.refresh().values()} == {"none"}

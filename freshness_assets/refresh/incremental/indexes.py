@@ -35,6 +35,8 @@ if TYPE_CHECKING:
 
 OWN_TABLE = "table"
 """The label of the dataset's own table."""
+STORE_PREFIX = "state: "
+"""How the labels of its stores begin."""
 HASH = sql("__freshness_hash")
 _FILE, _ROW = identifier(scan.FILE), identifier(scan.ROW)
 _MOST_RUN_ROWS = 32_000_000
@@ -153,9 +155,9 @@ class Indexes:
     def forget(self, label: str) -> None:
         self._indexes = {name: i for name, i in self._indexes.items() if i.label != label}
 
-    def save(self, table: Snapshot) -> list[dict[str, Any]]:
-        """Bring those in use up to date. `table` is the dataset's, as this refresh leaves it."""
-        saved = []
+    def save(self, table: Snapshot, state_files: Collection[str]) -> list[dict[str, Any]]:
+        """Bring those in use up to date. The arguments are what this refresh leaves."""
+        saved, stored = [], {path.rpartition("/")[2] for path in state_files}
         for name, index in self._indexes.items():
             snapshot = table if index.label == OWN_TABLE else self._in_use.get(name)
             if snapshot and not _fits(index, snapshot):
@@ -166,6 +168,9 @@ class Indexes:
                 index = replace(index.signed(snapshot), runs=tuple(runs))
             if snapshot and name in self._in_use:
                 index = self._extended(index, snapshot, name in self._guessed)
+            if index.label.startswith(STORE_PREFIX):
+                runs = (run for run in index.runs if not stored.isdisjoint(run.files))
+                index = replace(index, runs=tuple(runs))
             if index.runs:
                 saved.append({**vars(index), "runs": [vars(run) for run in index.runs]})
         return saved

@@ -15,6 +15,7 @@ from freshness_assets.tables.pruning import Between, bounds, is_prunable, prune
 from freshness_assets.tables.snapshot import DataFile, Snapshot
 
 _MANY_TIMES_FEW = 100
+_FEWEST_NUMBERS = 25
 _MOST_CLUSTERED_COLUMNS = 3
 _MOST_RANGES_IN_SQL = 8
 _ANY_ROW = sql("TRUE")
@@ -92,6 +93,10 @@ class TableReader:
         if not (own and self.work.indexes.available):
             return []
         if not sizes.is_worth_indexing(found.files, self.snapshot):
+            return []
+        # Numbers are scanned several times as fast as text.
+        is_text = is_scattered(list(columns.values()))
+        if not is_text and sizes.row_total(found.files) < _FEWEST_NUMBERS * sizes.FEW_ROWS:
             return []
         sample = sql("FROM ({}) LIMIT {}", self.read(Found(found.files)) or 0, sizes.SAMPLE_ROWS)
         [(count,)] = self.work.fetch(sql("SELECT count(*) FROM ({})", own.matching(sample) or 0))

@@ -64,10 +64,11 @@ class SourceChanges:
     @cached_property
     def rewrites_much(self) -> bool:
         """Whether its commits wrote a large share of the table's Parquet files again."""
-        if not any(commit.removed for commit in self.commits):
+        marked = {file.path for commit in self.commits for file in commit.added}
+        paths = {file.path for commit in self.commits for file in commit.removed} - marked
+        if not paths:
             return False
-        live = {file.path for file in self.snapshot.files}
-        gone = (file for file in self.before.files if file.path not in live)
+        gone = (file for file in self.before.files if file.path in paths)
         return sum(file.size for file in gone) > self.before.size // 4
 
     def with_sign(self, weight: int) -> "SourceChanges":

@@ -17,7 +17,7 @@ from freshness_assets.problems import DefinitionError
 from freshness_assets.refresh.incremental import bags, sizes
 from freshness_assets.refresh.incremental.compaction import FILE_SIZE, files_to_compact
 from freshness_assets.refresh.incremental.exact_cast import exact_cast
-from freshness_assets.refresh.incremental.indexes import is_scattered
+from freshness_assets.refresh.incremental.indexes import STORE_PREFIX, is_scattered
 from freshness_assets.refresh.incremental.keys import Keys
 from freshness_assets.refresh.incremental.lookup import Found, TableReader
 from freshness_assets.refresh.incremental.workspace import Workspace
@@ -101,7 +101,7 @@ class Store:
 
     def request_index(self, key: Sequence[Column]) -> None:
         table, names = self._table, sorted(column.name for column in self._as_stored(key))
-        self.work.indexes.request(str(self.label), table.snapshot, names, table.names)
+        self.work.indexes.request(str(table.label), table.snapshot, names, table.names)
 
     def _as_stored(self, columns: Sequence[Column]) -> list[Column]:
         return [stored for stored in self._stored if any(c.id == stored.id for c in columns)]
@@ -183,7 +183,7 @@ class Store:
     def _table(self) -> TableReader:
         schema = tuple(t.Field(column.name, column.type) for column in self._stored)
         files = FileList.of(self.work.private / STATE_FOLDER, schema, self.files or ())
-        return TableReader(self.work, files, self._stored, self.label)
+        return TableReader(self.work, files, self._stored, self.label and STORE_PREFIX + self.label)
 
 
 def _parsed(written: str) -> t.DataType | None:

@@ -57,7 +57,6 @@ class SourceTable(Operator):
         """The copy of its rows for the next refresh, if it is worth having one."""
         copy, rows = self._copy, sizes.table_rows(self.changes.snapshot)
         if copy.store.exists and self.changes.row_count > rows // 4 + sizes.FEW_ROWS:
-            self.work.indexes.forget(str(copy.store.label))
             return None
         # Rows that cancel each other gather in it, until it is written afresh.
         if copy.store.exists and copy.store.row_count <= 2 * rows + sizes.FEW_ROWS:
