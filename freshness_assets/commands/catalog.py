@@ -11,9 +11,10 @@ from freshness_assets.compiler.plan import Scalar, Scan
 from freshness_assets.compiler.scalars.casts import cast
 from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.names import TableName
-from freshness_assets.definitions.queries import FileRead
+from freshness_assets.definitions.queries import FileRead, KafkaRead
 from freshness_assets.definitions.types import BIGINT, INTEGRAL, TIMESTAMP, Schema
 from freshness_assets.duck.text import Sql, identifier, sql
+from freshness_assets.ingest.kafka.rows import whole_topic
 from freshness_assets.loading.source_warnings import similar_table
 from freshness_assets.problems import DefinitionError, MissingTable, SourceLocation, did_you_mean
 from freshness_assets.refresh.catalog import ProjectCatalog
@@ -82,6 +83,8 @@ class QueryCatalog(ProjectCatalog):
         return super().schema(source, origin)
 
     def rows(self, node: Scan) -> Sql:
+        if isinstance(node.source, KafkaRead) and not node.streaming:
+            return whole_topic(self.connection, self.graph.settings, node.source)
         if feed := self._feeds.get(node.source):
             return feed.rows(self.connection, [column.name for column in node.columns])
         if node.source in self._computed:

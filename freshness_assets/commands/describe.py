@@ -22,6 +22,7 @@ from freshness_assets.loading.ddl.triggers import describe_trigger
 from freshness_assets.problems import DefinitionError, SourceLocation
 from freshness_assets.refresh.schemas import InferredCatalog, Unknown
 from freshness_assets.scheduling.decision import iso
+from freshness_assets.secrets import without_credentials
 from freshness_assets.tables.ownership import owner_of
 from freshness_assets.tables.snapshot import Commit, Snapshot
 
@@ -119,7 +120,9 @@ def _facts(subject: Subject) -> dict[str, object]:
         "Table": name.table,
         "Type": dataset.kind.upper() if dataset else "EXTERNAL" if name.path else "MANAGED",
         "Comment": dataset.comment if dataset else table and table.comment,
-        "View Text": dataset and dataset.query and (dataset.query.text or dataset.statement),
+        "View Text": dataset
+        and dataset.query
+        and (without_credentials(dataset.query.text) or dataset.statement),
         "Location": table and str(table.location),
         "Target": table and owner_of(table),
         "Provider": table and "delta",

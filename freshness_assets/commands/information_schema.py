@@ -10,6 +10,7 @@ from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.names import TableName
 from freshness_assets.problems import DefinitionError, FreshnessError, SourceLocation, did_you_mean
 from freshness_assets.refresh.schemas import InferredCatalog, Unknown
+from freshness_assets.secrets import without_credentials
 from freshness_assets.tables.snapshot import Snapshot
 from freshness_assets.tables.warehouse import Warehouse
 
@@ -67,7 +68,11 @@ def _tables(graph: Graph, chosen: _Chosen) -> _Rows:
 def _views(graph: Graph, chosen: _Chosen) -> _Rows:
     for name in _names(graph, chosen):
         if (dataset := graph.datasets.get(name)) and dataset.query:
-            yield *name.parts, dataset.query.text, "YES" if dataset.stored else "NO"
+            yield (
+                *name.parts,
+                without_credentials(dataset.query.text),
+                "YES" if dataset.stored else "NO",
+            )
 
 
 def _columns(graph: Graph, chosen: _Chosen) -> _Rows:

@@ -1,18 +1,24 @@
-"""Recognises the ways in which a query reads files."""
+"""Recognises the ways in which a query reads files or Kafka."""
+
+import re
 
 from freshness_assets.compiler import tree
+from freshness_assets.compiler.frame_tree import rewritten
 from freshness_assets.compiler.parsing.literals import folded_text
-from freshness_assets.definitions.queries import FileRead
+from freshness_assets.definitions.queries import FileRead, KafkaRead
+from freshness_assets.definitions.types import STRING
 from freshness_assets.problems import DefinitionError
 
 _FORMATS = ("csv", "json", "parquet", "avro", "orc", "xml", "text", "binaryfile")
 
 
 def file_read(source: tree.TableReference | tree.TableCall) -> FileRead | None:
-    """What `read_files(…)`, `cloud_files(…)` or csv.`path` reads; None for anything else."""
+    """What `read_files(…)`, `cloud_files(…)`, `read_kafka(…)` or csv.`path` reads, or None."""
     if isinstance(source, tree.TableReference):
         return _by_format(source)
     call = source.call
+    if call.name == "read_kafka":
+        return _kafka_read(call)
     if call.name not in ("read_files", "cloud_files"):
         return None
     options: dict[str, str] = {}
@@ -50,6 +56,34 @@ def _by_format(table: tree.TableReference) -> FileRead | None:
     if options["format"] == "csv":
         options |= {"header": "false", "infercolumntypes": "false"}
     return FileRead(table.parts[1], tuple(sorted(options.items())), table.at)
+
+
+def _kafka_read(call: tree.Call) -> KafkaRead:
+    if call.arguments:
+        raise DefinitionError(
+            "read_kafka() takes only named options.\nWrite them as in subscribe => 'orders'.",
+            call.at,
+        )
+    options: dict[str, str] = {}
+    for name, value in call.named:
+        key = "kafka.bootstrap.servers" if name.lower() == "bootstrapservers" else name.lower()
+        if key in options:
+            raise DefinitionError(f"read_kafka() is given {name} twice.", value.at)
+        options[key] = _constant(rewritten(value, _secret_reference), call)
+    topics = options.get("subscribe") or options.get("subscribepattern")
+    topics = topics or ",".join(re.findall(r'"([^"]+)"', options.get("assign", "")))
+    return KafkaRead(f"kafka://{topics.replace(' ', '')}", tuple(sorted(options.items())), call.at)
+
+
+def _secret_reference(node: tree.Syntax) -> tree.Syntax | None:
+    """The value of `secret(scope, key)` is looked up only by the client that connects."""
+    match node:
+        case tree.Call(
+            parts=("secret",),
+            arguments=(tree.Literal(value=str(scope)), tree.Literal(value=str(key))),
+        ):
+            return tree.Literal(node.at, f"{{{{secrets/{scope}/{key}}}}}", STRING)
+    return None
 
 
 def _written_options(call: tree.Call) -> list[tuple[str, tree.Expression]]:

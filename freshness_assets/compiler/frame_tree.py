@@ -193,6 +193,17 @@ class DeduplicateStep(Step):
 
 
 @dataclass(frozen=True)
+class DeduplicateWithinWatermarkStep(DeduplicateStep):
+    """A key is forgotten once the watermark has passed its first row by the delay."""
+
+
+@dataclass(frozen=True)
+class WatermarkStep(Step):
+    time: Name
+    delay: Expression
+
+
+@dataclass(frozen=True)
 class AggregateStep(Step):
     """`sets` hold positions in `keys`. `unshown` aggregates are for a later filter or sort."""
 

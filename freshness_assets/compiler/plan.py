@@ -224,6 +224,11 @@ class Window(Node):
 class FirstSeen(Window):
     """The numbering behind `dropDuplicates`. On a stream, a key's first row stays first."""
 
+    time: Scalar | None = None
+    """The event time, if the rows have a watermark."""
+    within: int | None = None
+    """For `dropDuplicatesWithinWatermark`, how many microseconds a key is kept past `time`."""
+
 
 @dataclass(frozen=True, eq=False)
 class UnionAll(Node):
@@ -276,6 +281,26 @@ class Shared(Projection):
     """
 
     name: Sql
+
+
+@dataclass(frozen=True, eq=False)
+class Watermark(Projection):
+    """Passes a stream's rows on, and makes `time` their event time. `delay` is in microseconds."""
+
+    time: Column
+    delay: int
+
+
+@dataclass(frozen=True, eq=False)
+class TimeWindow(Projection):
+    """Passes rows on, and says that `window` is a span of their event time."""
+
+    window: Column
+    made: frozenset[Column]
+    """The columns that were added to compute it."""
+    row_end: Scalar | None = None
+    """For sessions, when that of one row alone would end."""
+    session_keys: tuple[Scalar, ...] = ()
 
 
 def reference(column: Column) -> Scalar:

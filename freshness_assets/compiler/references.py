@@ -11,7 +11,7 @@ from freshness_assets.compiler.parser import parse_expression, parse_query
 from freshness_assets.compiler.parsing.cursor import Cursor
 from freshness_assets.compiler.parsing.literals import folded_text, spelled
 from freshness_assets.definitions.names import TableName
-from freshness_assets.definitions.queries import FileRead, Query
+from freshness_assets.definitions.queries import FileRead, KafkaRead, Query
 from freshness_assets.problems import DefinitionError, SourceLocation
 
 _NAMESPACE = ("CURRENT_CATALOG ( )", "CURRENT_SCHEMA ( )", "CURRENT_DATABASE ( )")
@@ -132,9 +132,10 @@ def _described(
         origin,
         fingerprint(root),
         tables,
-        tuple(files),
+        tuple(read for read in files if not isinstance(read, KafkaRead)),
         frozenset(streams),
         functions,
+        topics=tuple(read for read in files if isinstance(read, KafkaRead)),
     )
 
 

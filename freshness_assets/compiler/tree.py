@@ -300,6 +300,16 @@ class Sample(Relation):
 
 
 @dataclass(frozen=True)
+class WatermarkClause(Relation):
+    """With a `name`, the event time is a new column."""
+
+    input: Relation
+    time: Expression
+    name: str | None
+    delay: Expression
+
+
+@dataclass(frozen=True)
 class PipeStep(Relation):
     """`|> SELECT`, EXTEND, SET, DROP, WHERE or AGGREGATE, with its list as that of `select`."""
 

@@ -12,7 +12,7 @@ from freshness_assets.dataframes.data_types import read_schema, schema_text
 from freshness_assets.dataframes.expressions import name_parts
 from freshness_assets.definitions import types as t
 from freshness_assets.problems import DefinitionError, SourceLocation
-from freshness_assets.secrets import redacted
+from freshness_assets.secrets import concealed, redacted
 
 if TYPE_CHECKING:
     from freshness_assets.dataframes.session import FrameSession
@@ -40,6 +40,8 @@ def lower_read(plan: Any, session: FrameSession, at: SourceLocation) -> tree.Rel
         raise DefinitionError("This way of reading is not supported.\nUse table or load.", at)
     options = {key.lower(): value for key, value in (plan._options or {}).items()}
     source = (plan._format or "delta").lower()
+    if source == "kafka":
+        return _kafka(options, bool(plan._schema or plan._paths), streaming, at)
     if source not in ("delta", "cloudfiles", *_FILE_FORMATS):
         raise DefinitionError(
             f'The source "{plan._format}" is not supported.\n'
@@ -130,3 +132,19 @@ def _files(
     named = tuple((key, tree.Literal(at, options[key], t.STRING)) for key in sorted(options))
     call = tree.Call(at, ("read_files",), (tree.Literal(at, path, t.STRING),), named)
     return tree.TableCall(at, call, streaming)
+
+
+def _kafka(
+    options: Mapping[str, str | None], is_shaped: bool, streaming: bool, at: SourceLocation
+) -> tree.Relation:
+    if is_shaped:
+        raise DefinitionError(
+            "Kafka has fixed columns, and takes no schema or path.\nUse from_json on its value.",
+            at,
+        )
+    named = tuple(
+        (key, tree.Literal(at, concealed(value), t.STRING))
+        for key, value in sorted(options.items())
+        if value is not None
+    )
+    return tree.TableCall(at, tree.Call(at, ("read_kafka",), (), named), streaming)

@@ -58,7 +58,6 @@ _UNSUPPORTED = {
     "ApplyInPandasWithState": ("applyInPandasWithState", _STATELESS),
     "TransformWithStateInPandas": ("transformWithStateInPandas", _STATELESS),
     "TransformWithStateInPySpark": ("transformWithState", _STATELESS),
-    "WithWatermark": ("withWatermark", _STATELESS),
     "AsOfJoin": ("An as-of join", "Join on a range, and keep the first row of a window."),
     "NearestByJoin": ("nearestByJoin", "Join, and keep the first rows of a window."),
     "CommonInlineUserDefinedTableFunction": ("A UDTF", "Explode the array that a UDF returns."),
@@ -173,10 +172,17 @@ def _steps(plan: Any, below: Chain, columns: ColumnLowering, at: SourceLocation)
             return [frame_tree.LimitStep(at, plan.limit)]
         case client.Offset():
             return [frame_tree.LimitStep(at, offset=plan.offset)]
-        case client.Deduplicate(within_watermark=True):
-            raise DefinitionError("dropDuplicatesWithinWatermark is not supported.")
+        case client.WithWatermark():
+            time = tree.Name(at, name_parts(plan._event_time, at))
+            return [
+                frame_tree.WatermarkStep(
+                    at, time, tree.Literal(at, plan._delay_threshold, t.STRING)
+                )
+            ]
         case client.Deduplicate():
             keys = None if plan.all_columns_as_keys else tuple(plan.column_names or ())
+            if plan.within_watermark:
+                return [frame_tree.DeduplicateWithinWatermarkStep(at, keys)]
             return [frame_tree.DeduplicateStep(at, keys)]
         case client.Aggregate():
             return [_aggregate(plan, below, columns, at)]

@@ -7,10 +7,11 @@ from enum import StrEnum
 from typing import Any, Literal
 
 from freshness_assets.definitions.names import TableName
-from freshness_assets.definitions.queries import FileRead, Query
+from freshness_assets.definitions.queries import FileRead, KafkaRead, Query
 from freshness_assets.definitions.triggers import DatasetTrigger
 from freshness_assets.definitions.types import DataType
 from freshness_assets.problems import SourceLocation
+from freshness_assets.secrets import without_credentials
 
 
 class Kind(StrEnum):
@@ -114,6 +115,8 @@ class Flow:
     cdc: AutoCdc | None = None
     snapshots: Snapshots | None = None
     into_sink: bool = False
+    output_mode: Literal["append", "update", "complete"] | None = None
+    """Of a `writeStream`. Without one, groups are updated in place unless a watermark ends them."""
 
 
 @dataclass(frozen=True)
@@ -160,6 +163,9 @@ class Dataset:
     sink: Callable[[Any, SinkBatch], None] | None = None
     """Given the graph, it takes each batch of a streaming table, which then lets the rows go."""
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "statement", without_credentials(self.statement))
+
     @property
     def stored(self) -> bool:
         return self.kind is not Kind.VIEW
@@ -192,3 +198,7 @@ class Dataset:
     @property
     def files(self) -> tuple[FileRead, ...]:
         return tuple(dict.fromkeys(read for query in self.queries for read in query.files))
+
+    @property
+    def topics(self) -> tuple[KafkaRead, ...]:
+        return tuple(dict.fromkeys(read for query in self.queries for read in query.topics))

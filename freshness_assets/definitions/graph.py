@@ -10,7 +10,7 @@ from graphlib import TopologicalSorter
 from freshness_assets.definitions.datasets import Dataset
 from freshness_assets.definitions.jobs import Job, Pipeline
 from freshness_assets.definitions.names import TableName
-from freshness_assets.definitions.queries import FileRead, Query, SqlFunction
+from freshness_assets.definitions.queries import FileRead, KafkaRead, Query, SqlFunction
 from freshness_assets.definitions.settings import Settings
 from freshness_assets.problems import DefinitionError, Problem, did_you_mean
 
@@ -23,6 +23,12 @@ class Inputs:
     files: tuple[FileRead, ...]
     views: tuple[Dataset, ...]
     functions: tuple[SqlFunction, ...]
+    topics: tuple[KafkaRead, ...]
+
+    @property
+    def outside_tables(self) -> tuple[FileRead, ...]:
+        """The folders and topics, whose changes show in no Delta log."""
+        return *self.files, *self.topics
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,6 +150,7 @@ class Graph:
     def _look_through(self, dataset: Dataset) -> Inputs:
         tables = set(dataset.python.inputs if dataset.python else ())
         files: dict[FileRead, None] = {}
+        topics: dict[KafkaRead, None] = {}
         views: dict[TableName, Dataset] = {}
         functions: dict[TableName, SqlFunction] = {}
         queries: list[Query] = [*dataset.queries, *dataset.expressions]
@@ -152,6 +159,7 @@ class Graph:
             if queries:
                 query = queries.pop()
                 files.update(dict.fromkeys(query.files))
+                topics.update(dict.fromkeys(query.topics))
                 names += query.tables.values()
                 for called in set(query.functions.values()) - functions.keys():
                     if called in self.functions:
@@ -170,6 +178,7 @@ class Graph:
             tuple(files),
             tuple(views[name] for name in sorted(views)),
             tuple(functions[name] for name in sorted(functions)),
+            tuple(topics),
         )
 
 

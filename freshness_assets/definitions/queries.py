@@ -24,6 +24,14 @@ class FileRead:
     origin: SourceLocation | None = field(default=None, compare=False)
 
 
+@dataclass(frozen=True, repr=False)
+class KafkaRead(FileRead):
+    """One call of `read_kafka`. `path` only names its topics; its options may hold credentials."""
+
+    def __repr__(self) -> str:
+        return self.path
+
+
 @dataclass(frozen=True)
 class Query:
     """A query or a scalar expression, with its parameters filled in. `origin` is its first line."""
@@ -43,6 +51,7 @@ class Query:
     """The tree of a query that Python made. Its `text` is then only for display."""
     variable: Callable[[str], str | None] | None = field(default=None, compare=False, repr=False)
     """In a script, gives the value that a session variable has now, as a constant of SQL."""
+    topics: tuple[KafkaRead, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import dagster as dg
 
 from freshness_assets.definitions.names import TableName
-from freshness_assets.definitions.queries import FileRead
+from freshness_assets.definitions.queries import FileRead, KafkaRead
 from freshness_assets.ingest.globs import split_glob
 
 
@@ -18,6 +18,8 @@ def table_key(name: TableName) -> dg.AssetKey:
 
 
 def folder_key(read: FileRead) -> dg.AssetKey:
+    if isinstance(read, KafkaRead):
+        return dg.AssetKey(["kafka", _key_part(read.path.removeprefix("kafka://") or "_")])
     return _path_key("files", split_glob(read.path)[0])
 
 

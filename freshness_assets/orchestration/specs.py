@@ -10,7 +10,7 @@ import dagster as dg
 from freshness_assets.definitions.datasets import Dataset, Kind
 from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.names import TableName
-from freshness_assets.definitions.queries import FileRead
+from freshness_assets.definitions.queries import FileRead, KafkaRead
 from freshness_assets.definitions.triggers import OnUpdate
 from freshness_assets.orchestration import markdown
 from freshness_assets.orchestration.names import folder_key, identifier, table_key
@@ -53,7 +53,7 @@ def build_specs(
         tables[name] = _broken(graph, name, problem)
     for name, dataset in graph.datasets.items():
         tables[name] = _dataset(graph, dataset, conditions.get(name), timers.get(name))
-    reads = (read for name in graph.datasets for read in graph.inputs(name).files)
+    reads = (read for name in graph.datasets for read in graph.inputs(name).outside_tables)
     folders = {read: _folder(read) for read in reads}
     if hook is None:
         return Specs(tables, folders)
@@ -72,7 +72,7 @@ def _dataset(
     name, inputs = dataset.name, graph.inputs(dataset.name)
     # A plain view has no step, so only an edge past it puts the steps on its two sides in order.
     tables = {*dataset.reads, *(inputs.tables if dataset.stored else ())}
-    folders = inputs.files if dataset.stored else dataset.files
+    folders = inputs.outside_tables if dataset.stored else (*dataset.files, *dataset.topics)
     language = "python" if dataset.python or dataset.in_python else "sql"
     code = dataset.python.text if dataset.python else dataset.statement
     summary = markdown.text(dataset.comment or _KINDS[dataset.kind])
@@ -128,6 +128,11 @@ def _source(graph: Graph, name: TableName) -> dg.AssetSpec:
 
 
 def _folder(read: FileRead) -> dg.AssetSpec:
+    if isinstance(read, KafkaRead):
+        description = "Kafka topics that are watched for new messages."
+        return dg.AssetSpec(
+            folder_key(read), description=description, group_name="kafka", kinds={"kafka"}
+        )
     return dg.AssetSpec(
         folder_key(read),
         description="Files that are watched for new arrivals.",

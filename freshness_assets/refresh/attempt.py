@@ -106,3 +106,5 @@ class Write:
     """Those of `added` and `removed` that hold the same rows, written again."""
     marked: tuple[DataFile, ...] = ()
     """Some of `removed`, which stay under larger deletion vectors."""
+    batches_left: int = 0
+    """At most so many more refreshes take in what a limit on a stream's batch has left."""

@@ -8,9 +8,10 @@ from freshness_assets.compiler.plan import Scalar, Scan
 from freshness_assets.definitions.datasets import Dataset
 from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.names import TableName
-from freshness_assets.definitions.queries import FileRead, SqlFunction
+from freshness_assets.definitions.queries import FileRead, KafkaRead, SqlFunction
 from freshness_assets.definitions.types import Schema
 from freshness_assets.duck.text import Sql
+from freshness_assets.ingest.kafka.options import message_schema, unstreamed
 from freshness_assets.ingest.settling import DEFAULT_SETTLE_SECONDS
 from freshness_assets.problems import DefinitionError, MissingTable, SourceLocation
 from freshness_assets.refresh.connection import open_engine
@@ -60,6 +61,8 @@ class ProjectCatalog:
         return self._snapshots[name]
 
     def schema(self, source: TableName | FileRead, origin: SourceLocation) -> Schema:
+        if isinstance(source, KafkaRead):
+            return message_schema(source)
         if isinstance(source, FileRead):
             return self.files.schema(source)
         if schema := self.snapshot(source, origin).schema:
@@ -71,6 +74,8 @@ class ProjectCatalog:
     def rows(self, node: Scan) -> Sql:
         """A SELECT of all the rows of a scan's source, as `dialect.render` wants it."""
         names = [column.name for column in node.columns]
+        if isinstance(node.source, KafkaRead):
+            raise unstreamed(node.source)
         if isinstance(node.source, FileRead):
             return self.files.rows(node.source, names)
         return scan.rows(self.connection, self.snapshot(node.source), names)

@@ -61,7 +61,7 @@ def refresh_once(
     if dataset.sink and target:
         target = delivered(graph, dataset, target)
     standing = find_standing(graph, dataset, target, sources, now, thorough=asked)
-    if not asked and not standing.staleness and graph.inputs(dataset.name).files:
+    if not asked and not standing.staleness and graph.inputs(dataset.name).outside_tables:
         # The sensor may have seen a loaded file change, which a quick look would not find.
         standing = find_standing(graph, dataset, target, sources, now, thorough=True)
     staleness, record = standing.staleness, standing.record

@@ -14,6 +14,7 @@ from freshness_assets.problems import FreshnessError
 from freshness_assets.refresh.hashes import definition_hash, description_hash, layout_hash
 from freshness_assets.refresh.record import Record, RecordLost, SourceVersion, read_record
 from freshness_assets.refresh.streams.pending import pending_files
+from freshness_assets.refresh.streams.topics import pending_messages
 from freshness_assets.scheduling.staleness import Staleness, earliest
 from freshness_assets.tables.errors import HistoryLost
 from freshness_assets.tables.snapshot import Commit, Snapshot
@@ -68,6 +69,8 @@ def find_standing(
         reason = f"{landed.count:,} new {'file' if landed.count == 1 else 'files'} landed"
         arrived = max(landed.oldest, record.started_at)
         found.append(Staleness("files", reason, arrived, arrived, ready_at=landed.ready_at))
+    if dataset.kind is Kind.STREAMING_TABLE:
+        found.append(pending_messages(graph, dataset, record, thorough))
     for name in feeding_tables(graph, dataset):
         if name in record.sources and name in sources:
             found.append(_source_change(sources[name], record.sources[name], record))
@@ -141,7 +144,7 @@ def next_midnight(record: Record, time_zone: str) -> float | None:
 def _unbuilt(graph: Graph, dataset: Dataset) -> Staleness:
     staleness = Staleness("new", "it has not been built yet", recompute="first build")
     reads = graph.inputs(dataset.name).files
-    if not reads:
+    if not reads or graph.inputs(dataset.name).topics:
         return staleness
     newest = fingerprint(graph.settings, reads)[1]
     typed = any(c.type for c in dataset.columns) or any("schema" in dict(r.options) for r in reads)

@@ -110,7 +110,7 @@ class Run:
                 raise DefinitionError(problem.message, problem.origin)
             result = replace(result, definition=definition_hash(self.graph, name))
             done = self._race(self.graph.datasets[name], sources, result)
-            result = _succeeded(result, done)
+            result = _succeeded(result, self._drained(name, sources, result, done))
             if done.write:
                 announce(self.graph, {(name, "dropped_batch"): done.record.dropped_batch or None})
         except Exception as error:
@@ -118,6 +118,29 @@ class Run:
             if name in self.graph.datasets:
                 result = replace(result, files=landed_fingerprint(self.graph, name))
         return replace(result, sources={str(n): source.version for n, source in sources.items()})
+
+    def _drained(
+        self,
+        name: TableName,
+        sources: dict[TableName, Snapshot],
+        result: RefreshResult,
+        done: Refreshed,
+    ) -> Refreshed:
+        """`done`, and as many further batches as there was a backlog for when it began."""
+        for number in range(done.write.batches_left if done.write else 0):
+            later = self._race(self.graph.datasets[name], sources, result)
+            if not (done.write and later.write):
+                break
+            write = replace(
+                later.write,
+                reason=f"{later.write.reason}, after {number + 1:,} earlier batches",
+                rows_added=done.write.rows_added + later.write.rows_added,
+                rows_removed=done.write.rows_removed + later.write.rows_removed,
+            )
+            done = replace(done, table=later.table, record=later.record, write=write)
+            if not write.batches_left:
+                break
+        return done
 
     def _race(
         self, dataset: Dataset, sources: dict[TableName, Snapshot], result: RefreshResult

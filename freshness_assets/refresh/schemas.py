@@ -8,7 +8,7 @@ from freshness_assets.compiler.plan import Scalar
 from freshness_assets.definitions.datasets import Dataset, Kind
 from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.names import TableName
-from freshness_assets.definitions.queries import FileRead
+from freshness_assets.definitions.queries import FileRead, KafkaRead
 from freshness_assets.definitions.types import Field, Schema
 from freshness_assets.problems import FreshnessError, SourceLocation
 from freshness_assets.refresh.catalog import ProjectCatalog
@@ -37,7 +37,7 @@ class InferredCatalog(ProjectCatalog):
         """Raises `Unknown` rather than blame a reader for the faults of what it reads."""
         with suppress(FreshnessError):
             if isinstance(source, FileRead):
-                if self._reads_data:
+                if self._reads_data or isinstance(source, KafkaRead):
                     return super().schema(source, origin)
             elif source in self.graph.datasets:
                 return self.infer(source) or self._last_known(self.graph.datasets[source])

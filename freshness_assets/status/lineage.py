@@ -125,7 +125,7 @@ class Lineage:
         functions = self.graph.inputs(dataset.name).functions
         called = any(query.functions for query in (*dataset.queries, *dataset.expressions))
         hidden = {table for f in functions if called for table in f.body.tables.values()}
-        return [*sorted(hidden.union(dataset.reads)), *dataset.files]
+        return [*sorted(hidden.union(dataset.reads)), *dataset.files, *dataset.topics]
 
     def _trace(self, dataset: Dataset) -> Sources:
         if dataset.python:

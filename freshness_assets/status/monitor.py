@@ -57,7 +57,7 @@ class Monitor:
         unread = graph.max_ages.keys() - graph.datasets.keys() - set(graph.sources)
         self._sources = (*graph.sources, *unread)
         self._changed: dict[TableName, tuple[Snapshot, datetime]] = {}
-        self._file_readers = [name for name in graph.order if graph.inputs(name).files]
+        self._file_readers = [name for name in graph.order if graph.inputs(name).outside_tables]
         promised = [name for name in graph.order if graph.datasets[name].target_lag is not None]
         self._timed = {*promised, *graph.upstream(promised)}
         self._deferred = Monitor(graph.deferred) if graph.deferred else None
@@ -162,7 +162,7 @@ class Monitor:
             seen
             and all(map(_same, probes, seen.probes))
             and (seen.stale_at is None or now.timestamp() < seen.stale_at)
-            and not self.graph.inputs(name).files
+            and not self.graph.inputs(name).outside_tables
         ):
             return seen.standing
         try:

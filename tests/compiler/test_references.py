@@ -92,7 +92,7 @@ def test_fingerprint_ignores_only_what_means_nothing():
         ("SELECT\nCAST(1 AS DECIMAL(39))", "precision of 1 to 38"),
         ("SELECT * FROM t\nVERSION AS OF *", "a version"),
         ("SELECT * FROM\nt@3", "such as v3"),
-        ("SELECT * FROM STREAM t\nWATERMARK ts DELAY OF INTERVAL 1 HOUR", "WATERMARK"),
+        ("SELECT * FROM STREAM t\nWATERMARK ts INTERVAL 1 HOUR", "DELAY OF"),
         ("SELECT * FROM STREAM t\nWITH (startingVersion = 1)", "startingVersion"),
         ("SELECT a\nCOLLATE UTF8_LCASE FROM t", "COLLATE UTF8_LCASE"),
         ("SELECT * FROM read_files('p',\nformat => csv)", "must be constants"),

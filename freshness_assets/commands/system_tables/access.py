@@ -34,9 +34,9 @@ def table_lineage(graph: Graph) -> Result:
     for name, dataset in graph.datasets.items():
         event, inputs = _event(graph, dataset), graph.inputs(name)
         tables = sorted({*dataset.reads, *inputs.tables})
-        sources: list[TableName | FileRead] = [*tables, *inputs.files]
+        sources: list[TableName | FileRead] = [*tables, *inputs.outside_tables]
         for source in sources:
-            direct = {"direct_access": source in (*dataset.reads, *dataset.files)}
+            direct = {"direct_access": source in (*dataset.reads, *dataset.files, *dataset.topics)}
             rows.append(_record(event, _side(graph, "source", source), direct))
     for job in graph.jobs.values():
         edited = last_edit(graph, job.origin)

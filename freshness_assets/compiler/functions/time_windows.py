@@ -45,7 +45,7 @@ def later(time: Scalar, gap: Sequence[object]) -> Scalar:
 
 
 @function("window_time", STRUCT)
-def _window_time(window: Scalar) -> Scalar:
+def last_instant(window: Scalar) -> Scalar:
     end = member(window, "end")
     if end.type not in (t.TIMESTAMP, t.TIMESTAMP_NTZ):
         raise DefinitionError("window_time takes the column that window() makes.")

@@ -1,7 +1,10 @@
 """Feeds what follows an operand: an operator, a clause, an alias or a closing bracket."""
 
+from collections.abc import Callable
+
 from freshness_assets.compiler import tree
 from freshness_assets.compiler.parsing import before_operand, data_types, keywords, operands
+from freshness_assets.compiler.parsing.cursor import Cursor
 from freshness_assets.compiler.parsing.feed import AFTER_A_NAME, Level, Mark, TokenFeed
 from freshness_assets.compiler.parsing.keywords import Keyword
 from freshness_assets.compiler.parsing.operands import syntax_error
@@ -9,10 +12,9 @@ from freshness_assets.compiler.parsing.operands import syntax_error
 
 def read(feed: TokenFeed) -> None:
     cursor, level = feed.cursor, feed.level
-    if level.clause in ("FROM", "MERGE", "UNION"):
-        if isinstance(table := feed.leaves.get(feed.table), tree.TableReference):
-            feed.leaves[feed.table] = operands.with_options(cursor, table)
-        operands.refuse_table_suffixes(cursor)
+    table = feed.leaves.get(feed.table)
+    if level.clause in ("FROM", "MERGE", "UNION") and isinstance(table, tree.TableReference):
+        feed.leaves[feed.table] = operands.with_options(cursor, table)
     key, start = cursor.key(), cursor.position
     within = keywords.WITHIN.get(level.clause)
     if key == level.closer != "":
@@ -82,12 +84,9 @@ def _alias(feed: TokenFeed, level: Level, key: str) -> None:
     elif key == "|>":
         _pipe(feed, level)
     elif key == "TABLESAMPLE" and level.clause == "FROM":
-        # sqlglot takes UNPIVOT on either side of an alias, and TABLESAMPLE on only one.
-        start, sample = cursor.position, operands.sample(cursor)
-        for before in ("UNPIVOT (", "FOR", "IN ("):
-            feed.emit(before)
-            feed.leaf(sample, start)
-        feed.emit(") )")
+        _as_unpivot(feed, operands.sample)
+    elif key == "WATERMARK" and level.clause == "FROM" and not keywords.ends_operand(cursor, 1):
+        _as_unpivot(feed, operands.watermark)
     elif cursor.at("INSERT INTO", "INSERT OVERWRITE") and level.first_word == "FROM":
         raise cursor.unsupported("FROM … INSERT", "Write one INSERT … SELECT for each table.")
     elif key == "AS" and level.function in ("cast", "try_cast"):
@@ -106,6 +105,15 @@ def _alias(feed: TokenFeed, level: Level, key: str) -> None:
         if level.function == "struct" or feed.previous == AFTER_A_NAME:
             feed.emit("AS")
         before_operand.name(feed)
+
+
+def _as_unpivot(feed: TokenFeed, read_clause: Callable[[Cursor], object]) -> None:
+    """For a clause that may stand on either side of an alias, as in sqlglot only UNPIVOT can."""
+    start, clause = feed.cursor.position, read_clause(feed.cursor)
+    for before in ("UNPIVOT (", "FOR", "IN ("):
+        feed.emit(before)
+        feed.leaf(clause, start)
+    feed.emit(") )")
 
 
 def _takes_name(feed: TokenFeed, level: Level) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from decimal import Decimal
+from typing import NamedTuple
 
 from freshness_assets.compiler import tree
 from freshness_assets.compiler.parsing import data_types, keywords, literals
@@ -10,7 +11,7 @@ from freshness_assets.compiler.parsing.cursor import Cursor
 from freshness_assets.compiler.parsing.tokens import Lexeme
 from freshness_assets.compiler.parsing.versions import table_version
 from freshness_assets.definitions.types import STRING
-from freshness_assets.problems import DefinitionError
+from freshness_assets.problems import DefinitionError, SourceLocation
 
 Suffix = Callable[[tree.Expression], tree.Expression]
 
@@ -68,12 +69,26 @@ def with_options(cursor: Cursor, table: tree.TableReference) -> tree.TableRefere
     return table
 
 
-def refuse_table_suffixes(cursor: Cursor) -> None:
-    if cursor.key() == "WATERMARK" and not keywords.ends_operand(cursor, 1):
-        raise cursor.unsupported(
-            "WATERMARK",
-            "Aggregate or join in a materialized view, which takes in late rows as well.",
-        )
+class WrittenWatermark(NamedTuple):
+    """The clause, with its event time still as text."""
+
+    at: SourceLocation
+    time: str
+    name: str | None
+    delay: tree.Expression
+
+
+def watermark(cursor: Cursor) -> WrittenWatermark:
+    """`WATERMARK expression [AS name] DELAY OF interval`"""
+    cursor.expect("WATERMARK")
+    at, start = cursor.origin, cursor.peek().start
+    while not (cursor.done or cursor.at("AS", "DELAY OF", ")")):
+        cursor.position += cursor.after_parentheses() if cursor.at("(") else 1
+    time = cursor.text[start : cursor.peek(-1).end]
+    name = cursor.identifier() if cursor.accept("AS") else None
+    if not cursor.accept("DELAY OF"):
+        raise DefinitionError("Write WATERMARK column DELAY OF INTERVAL 10 MINUTES.", at)
+    return WrittenWatermark(at, time, name, operand(cursor))
 
 
 def sample(cursor: Cursor) -> tree.Sample:

@@ -7,8 +7,10 @@ from sqlglot import exp
 
 from freshness_assets.compiler import tree
 from freshness_assets.compiler.parsing import calls, expressions, queries
-from freshness_assets.compiler.parsing.adapter import Adapter
+from freshness_assets.compiler.parsing.adapter import Adapter, lowered
+from freshness_assets.compiler.parsing.cursor import Cursor
 from freshness_assets.compiler.parsing.keywords import JOINS
+from freshness_assets.compiler.parsing.operands import WrittenWatermark
 
 _EXTENSIONS = ("alias", "pivots", "joins")
 
@@ -72,11 +74,17 @@ def _primary(adapter: Adapter, node: exp.Expr) -> tree.Relation:
     else:
         found = _table(adapter, inner)
     found, pivots = _renamed(adapter, found, node), node.args.get("pivots")
-    if pivots and isinstance(pivots[0].expressions[0], exp.Identifier):
-        sample = adapter.leaf(pivots[0].expressions[0])
-        if isinstance(sample, tree.Sample):
-            node.set("pivots", pivots[1:])
-            return _renamed(adapter, replace(sample, input=found), pivots[0])
+    while pivots and isinstance(pivots[0].expressions[0], exp.Identifier):
+        match adapter.leaf(pivots[0].expressions[0]):
+            case tree.Sample() as sample:
+                found = replace(sample, input=found)
+            case WrittenWatermark(at, text, name, delay):
+                time = lowered(Cursor(text, at), "an expression", expressions.expression)
+                found = tree.WatermarkClause(at, found, time, name, delay)
+            case _:
+                break
+        found, pivots = _renamed(adapter, found, pivots[0]), pivots[1:]
+        node.set("pivots", pivots)
     return found
 
 

@@ -22,7 +22,7 @@ from freshness_assets.problems import DefinitionError
 if TYPE_CHECKING:
     from freshness_assets.compiler.resolution.expressions import Binder
 
-TABLE_FUNCTIONS = ("range", "read_files", "cloud_files", "event_log", "table_changes")
+TABLE_FUNCTIONS = ("range", "read_files", "cloud_files", "read_kafka", "event_log", "table_changes")
 SPECIAL_FORMS = ("struct", "grouping", "grouping_id", "window", "session_window")
 _NAMED_PARAMETERS: dict[str, dict[str, object]] = {
     "mask": {"str": ..., "upperchar": "X", "lowerchar": "x", "digitchar": "n", "otherchar": None}

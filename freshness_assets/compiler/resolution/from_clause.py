@@ -20,6 +20,7 @@ from freshness_assets.compiler.resolution import (
     queries,
     sql_functions,
     views,
+    watermarks,
 )
 from freshness_assets.compiler.resolution.dataframes import chains
 from freshness_assets.compiler.resolution.environment import Environment, located
@@ -69,6 +70,8 @@ def _source(relation: tree.Relation, env: Environment) -> PlannedRelation:
             return pipes.plan_order(relation, env)
         case tree.Sample():
             return pipes.plan_sample(relation, env)
+        case tree.WatermarkClause():
+            return watermarks.plan_watermark(relation, env)
         case tree.InlineTable():
             return PlannedRelation.of(_rows(relation, env))
         case tree.LateralView():
@@ -146,7 +149,9 @@ def _table_function(source: tree.TableCall, env: Environment) -> PlannedRelation
     if not calls.is_built_in(call.name) and call.parts not in env.query.functions:
         raise calls.unknown(call, env.query)
     if source.streaming:
-        raise DefinitionError(f"STREAM reads a table or read_files(), not {call.name}().")
+        raise DefinitionError(
+            f"STREAM reads a table, read_files() or read_kafka(), not {call.name}()."
+        )
     if not calls.is_built_in(call.name):
         return PlannedRelation.of(sql_functions.call_table(call, binder), call.parts)
     if call.name == "range":

@@ -7,8 +7,9 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from freshness_assets.compiler import tree
+from freshness_assets.compiler.event_time import event_times, is_event_time
 from freshness_assets.compiler.functions import time_windows
-from freshness_assets.compiler.plan import Filter, Node, Scalar, extend, reference
+from freshness_assets.compiler.plan import Filter, Node, Scalar, TimeWindow, extend, reference
 from freshness_assets.compiler.resolution import aggregations, generation, grouping
 from freshness_assets.compiler.resolution.environment import located
 from freshness_assets.compiler.resolution.scopes import (
@@ -52,19 +53,28 @@ def _windows_in(root: tree.Syntax) -> list[tree.Call]:
 
 def _with_spans(call: tree.Call, select: tree.Select, node: Node, binder: Binder) -> Node:
     given = [binder.bind(argument) for argument in call.arguments]
+    if given and isinstance(given[0].type, t.StructType):
+        given[0] = time_windows.last_instant(given[0])
     parameters = time_windows.PARAMETERS[call.name]
     time, *lengths = registry.bind(call.name, parameters, given, binder.env.context)
     assert isinstance(time, Scalar) and binder.pending
     node = binder.pending.provide(node, [time])
     node = Filter(node.columns, node, (binder.call("isnotnull", time),))
     if call.name == "window":
-        spans = time_windows.spans(time, lengths)
+        keys, row_end, spans = [], None, time_windows.spans(time, lengths)
     else:
-        spans = _sessions(time, lengths, _other_keys(select, call, binder), call, binder)
+        keys, row_end = _other_keys(select, call, binder), time_windows.later(time, lengths)
+        spans = _sessions(time, lengths, keys, call, binder)
+    rows: Node
     if isinstance(spans.type, t.ArrayType):
-        return generation.Generation.of_rows(spans, binder.env).over(node, binder.pending)
-    node = binder.pending.provide(node, [spans])
-    return extend(node, {binder.env.column(call.name, spans.type): spans})
+        rows = generation.Generation.of_rows(spans, binder.env).over(node, binder.pending)
+    else:
+        rows = binder.pending.provide(node, [spans])
+        rows = extend(rows, {binder.env.column(call.name, spans.type): spans})
+    if not is_event_time(time, event_times(node)):
+        return rows
+    passed, made = tuple(map(reference, rows.columns)), frozenset(rows.columns) - set(node.columns)
+    return TimeWindow(rows.columns, rows, passed, rows.columns[-1], made, row_end, tuple(keys))
 
 
 def _other_keys(select: tree.Select, call: tree.Call, binder: Binder) -> list[Scalar]:

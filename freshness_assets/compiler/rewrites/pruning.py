@@ -46,6 +46,17 @@ def _(node: plan.Projection, needed: Needed) -> Node:
 
 
 @_pruned.register
+def _(node: plan.Watermark, needed: Needed) -> Node:
+    return _passing(node, needed | {node.time})
+
+
+@_pruned.register
+def _(node: plan.TimeWindow, needed: Needed) -> Node:
+    read = reads_of([*node.session_keys, *filter(None, [node.row_end])])
+    return _passing(node, needed | read | {node.window})
+
+
+@_pruned.register
 def _(node: plan.Filter, needed: Needed) -> Node:
     below = _pruned(node.input, needed | reads_of(node.conditions))
     return replace(node, columns=below.columns, input=below)
@@ -104,7 +115,8 @@ def _(node: plan.Aggregate, needed: Needed) -> Node:
 @_pruned.register
 def _(node: plan.Window, needed: Needed) -> Node:
     columns, functions = _kept(node.columns[-len(node.functions) :], node.functions, needed)
-    below = _pruned(node.input, needed | reads_of(functions))
+    time = node.time.reads if isinstance(node, plan.FirstSeen) and node.time else frozenset()
+    below = _pruned(node.input, needed | time | reads_of(functions))
     if not functions:
         return below
     return replace(node, columns=(*below.columns, *columns), input=below, functions=functions)
@@ -122,6 +134,14 @@ def _(node: plan.UnionAll, needed: Needed) -> Node:
             below = plan.Projection(columns, below, tuple(map(plan.reference, columns)))
         branches.append(below)
     return plan.UnionAll(tuple(node.columns[n] for n in positions), tuple(branches))
+
+
+def _passing(node: plan.Projection, needed: Needed) -> Node:
+    """A projection that only marks its rows, and so must stay."""
+    columns, values = _kept(node.columns, node.values, needed)
+    return replace(
+        node, columns=columns, values=values, input=_pruned(node.input, frozenset(columns))
+    )
 
 
 def _kept(

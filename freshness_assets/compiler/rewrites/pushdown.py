@@ -7,7 +7,18 @@ an expression meets no row that would have been kept from it on Databricks.
 from collections.abc import Sequence
 from dataclasses import replace
 
-from freshness_assets.compiler.plan import Apply, Filter, Generate, Join, Node, Scalar, Volatility
+from freshness_assets.compiler.event_time import watermarks_in
+from freshness_assets.compiler.plan import (
+    Apply,
+    Filter,
+    Generate,
+    Join,
+    Node,
+    Projection,
+    Scalar,
+    Volatility,
+    Watermark,
+)
 from freshness_assets.compiler.rewrites.semi_joins import as_join
 from freshness_assets.compiler.traversal import with_inputs
 
@@ -21,6 +32,14 @@ def push_conditions(node: Node, conditions: Sequence[Scalar] = ()) -> Node:
             return _inner_joins(node, conditions)
         case Join():
             return _other_join(node, conditions)
+        case Watermark():
+            # A row that is filtered out by another column does not move the watermark.
+            below = [c for c in _split(conditions, node)[0] if node.time not in c.reads]
+            above = [condition for condition in conditions if condition not in below]
+            return _filtered(replace(node, input=push_conditions(node.input, below)), above)
+        case Projection() if conditions and type(node) is Projection and watermarks_in(node):
+            below, above = _split(conditions, node.input)
+            return _filtered(replace(node, input=push_conditions(node.input, below)), above)
         case Apply() | Generate():
             below, above = _split(conditions, node.input)
             inputs = [push_conditions(node.input, below), *map(push_conditions, node.inputs[1:])]

@@ -2,13 +2,16 @@
 
 from collections.abc import Iterator, Mapping
 
+from freshness_assets.definitions.datasets import Dataset
 from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.names import TableName
 from freshness_assets.refresh.record import read_record
 from freshness_assets.refresh.rewind.planning import RewindStep
 from freshness_assets.refresh.streams.appended import appended_files, is_same_log
 from freshness_assets.refresh.streams.data_loss import lost_files, passing_over
+from freshness_assets.refresh.streams.renames import under_current_names
 from freshness_assets.refresh.streams.state import FlowState, StreamState, allows_reset
+from freshness_assets.refresh.streams.topics import lost_messages
 from freshness_assets.tables.deletion_vectors import vector_paths
 from freshness_assets.tables.delta import protocol
 from freshness_assets.tables.errors import HistoryLost
@@ -35,6 +38,8 @@ def unmet_preconditions(
             yield f"its private state {private / name} is gone"
     for flow in then.flows.values():
         yield from _unreadable_history(flow, sources)
+    if dataset:
+        yield from _unreadable_messages(graph, dataset, now, then)
     if not named:
         yield from _rows_lost_for_good(graph, step, now, then)
 
@@ -61,6 +66,17 @@ def _unreadable_history(flow: FlowState, sources: Mapping[TableName, Timeline]) 
             appended_files(source, source.since(version) or [])
         except HistoryLost as error:
             yield f"{fault} ({error.problem.message.splitlines()[0].removesuffix('.')})"
+
+
+def _unreadable_messages(
+    graph: Graph, dataset: Dataset, now: StreamState, then: StreamState
+) -> Iterator[str]:
+    """The flows will read again what they have read of Kafka since."""
+    later, earlier = (under_current_names(dataset, state).flows for state in (now, then))
+    for flow in (flow for flow in dataset.flows if flow.name in later):
+        before = earlier.get(flow.name, FlowState())
+        for cause in lost_messages(graph, flow, later[flow.name], before):
+            yield f"it would give up rows that it cannot read again: {cause}"
 
 
 def _rows_lost_for_good(

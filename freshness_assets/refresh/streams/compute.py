@@ -99,6 +99,7 @@ def _load(
         min(arrivals, default=None),
         moved=moved,
         marked=marked,
+        batches_left=max((b.messages.batches_left for b in batches if b.messages), default=0),
     )
 
 
@@ -178,4 +179,6 @@ def _reason(attempt: RefreshAttempt, batches: Sequence[FlowBatch]) -> str:
     notes = [f"{file.path} is left out: {cause}" for file, cause in unreadable[:_FILES_NAMED]]
     if len(unreadable) > _FILES_NAMED:
         notes.append(f"{len(unreadable) - _FILES_NAMED:,} more files are left out.")
+    if late := sum(batch.late_rows for batch in batches):
+        notes.append(f"{late:,} {'row' if late == 1 else 'rows'} behind the watermark dropped.")
     return "\n".join([reason or "no new rows", *notes])

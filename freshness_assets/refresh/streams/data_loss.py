@@ -9,6 +9,7 @@ from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.names import TableName
 from freshness_assets.duck.text import identifier, joined, sql
 from freshness_assets.ingest.inference.widening import widens_to
+from freshness_assets.ingest.kafka.options import kafka_options
 from freshness_assets.ingest.ledger import LedgerEntry, LedgerLost
 from freshness_assets.ingest.listing import LandedFile
 from freshness_assets.ingest.options import read_options
@@ -19,8 +20,10 @@ from freshness_assets.refresh.output import partition_columns
 from freshness_assets.refresh.record import Record, RecordLost, read_record
 from freshness_assets.refresh.streams.appended import is_same_log, takes_rows_away
 from freshness_assets.refresh.streams.pending import streamed_reads
+from freshness_assets.refresh.streams.renames import under_current_names
 from freshness_assets.refresh.streams.staging import fetch
-from freshness_assets.refresh.streams.state import StreamState
+from freshness_assets.refresh.streams.state import FlowState, StreamState
+from freshness_assets.refresh.streams.topics import lost_messages, topics_of
 from freshness_assets.storage.paths import locate
 from freshness_assets.tables import scan
 from freshness_assets.tables.delta.schema import plain_layout
@@ -72,10 +75,13 @@ def lost_files(loaded: Iterable[tuple[list[str], LedgerEntry]]) -> Iterator[str]
 
 
 def passing_over(graph: Graph, flow: Flow) -> Iterator[str]:
-    """A phrase for each folder whose files the flow would not load if it started again."""
+    """A phrase for each folder or topic that the flow would pass over if it started again."""
     for read in streamed_reads(graph, flow):
         if not read_options(read).include_existing:
             yield f"includeExistingFiles => false passes over the files in {read.path}"
+    for topics in topics_of(graph, flow):
+        if kafka_options(topics).skips_existing:
+            yield f"startingOffsets is latest, which passes over {topics.path}"
 
 
 def _causes(attempt: RefreshAttempt, record: Record | None) -> Iterator[str]:
@@ -83,8 +89,12 @@ def _causes(attempt: RefreshAttempt, record: Record | None) -> Iterator[str]:
         yield "the record of what it loaded is lost"
     for flow in attempt.dataset.flows:
         yield from passing_over(attempt.graph, flow)
-    for state in StreamState.of(record).flows.values():
+    defined = {flow.name: flow for flow in attempt.dataset.flows}
+    for flow_name, state in under_current_names(
+        attempt.dataset, StreamState.of(record)
+    ).flows.items():
         yield from filter(None, [state.outlived])
+        yield from lost_messages(attempt.graph, defined.get(flow_name), state, FlowState())
         try:
             yield from lost_files(state.loaded(attempt.settings, attempt.private).loaded())
         except LedgerLost:

@@ -1,24 +1,29 @@
 """`dropDuplicates` on a stream: new = first(batch) - seen, and then seen += keys(new).
 
-It only ever adds rows, so to the rest of the query its result is one more stream.
+A key expires if its event time is part of it, or under `dropDuplicatesWithinWatermark`.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from freshness_assets.compiler.plan import Column, FirstSeen, Node, Projection, Scan, reference
-from freshness_assets.compiler.render import render
-from freshness_assets.compiler.traversal import with_inputs
+from freshness_assets.compiler.event_time import micros
+from freshness_assets.compiler.plan import Column, FirstSeen, reference
+from freshness_assets.compiler.render import render_over
+from freshness_assets.definitions import types as t
 from freshness_assets.definitions.datasets import Flow
-from freshness_assets.duck.text import Sql, identifier, joined, sql
+from freshness_assets.duck.text import Sql, sql
 from freshness_assets.problems import DefinitionError
 from freshness_assets.refresh.attempt import RefreshAttempt
-from freshness_assets.refresh.incremental import bags
+from freshness_assets.refresh.incremental import bags, sizes
 from freshness_assets.refresh.incremental.keys import KeySet
 from freshness_assets.refresh.incremental.store import Store
 from freshness_assets.refresh.incremental.workspace import Workspace
-from freshness_assets.refresh.streams.streamable import stream_scans
+from freshness_assets.refresh.streams.watermark import Advance
+
+_EXPIRY = Column(sql("expiry"), "expires at", t.BIGINT)
+# Writing a large store again for every batch would cost more than the expired keys do.
+_MOST_EXPIRED = 1 / 4
 
 
 @dataclass
@@ -28,66 +33,61 @@ class SeenKeys:
     attempt: RefreshAttempt
     flow: Flow
     saved: Sequence[Any] | None
-    scan: Callable[[Scan], Sql]
     stores: list[Store] = field(default_factory=list)
-    fresh: dict[Scan, Sql] = field(default_factory=dict)
-    """The rows that pass, under the scan that stands for them."""
 
-    def applied(self, node: Node) -> Node:
-        """The plan with a scan of this batch's new rows in place of each `dropDuplicates`."""
-        inputs = [self.applied(below) for below in node.inputs]
-        if any(new is not old for new, old in zip(inputs, node.inputs, strict=True)):
-            node = with_inputs(node, inputs)
-        if not isinstance(node, FirstSeen) or not (streams := stream_scans(node)):
-            return node
-        names = _distinct_names(node.columns)
-        columns = tuple(Column(sql("new_{}", c.id), names[c], c.type) for c in node.columns)
-        stream = Scan(columns, streams[0].source, streaming=True)
-        named = joined(sql("{} AS {}", c.id, identifier(names[c])) for c in node.columns)
-        self.fresh[stream] = sql("SELECT {} FROM ({})", named, self._unseen(node))
-        return Projection(node.columns, stream, tuple(map(reference, columns)))
-
-    def _unseen(self, node: FirstSeen) -> Sql:
-        work = Workspace.of(self.attempt)
+    def unseen(self, node: FirstSeen, batch: Sql, advance: Advance) -> Sql | None:
+        work, expiry = Workspace.of(self.attempt), _expiry(node)
         keys = tuple(dict.fromkeys(key.column for key in node.partition if key.column))
-        store = self._opened(Store(work, keys, keys, f"seen {self.flow.name} {len(self.stores)}"))
-        rows = render(replace(node, first_only=True), lambda s: self.fresh.get(s) or self.scan(s))
-        first = work.keep(rows)
+        label = f"seen {self.flow.name} {len(self.stores)}"
+        store = self._opened(Store(work, (*keys, _EXPIRY) if expiry else keys, keys, label))
+        first = work.keep(render_over(replace(node, first_only=True), [batch]))
         values = list(map(reference, keys))
         if first and store.row_count:
             stored = store.rows(KeySet.of(work, [(first, values)]).on(values))
+            stored = _unless(stored, advance.is_late(_EXPIRY.id)) if expiry else stored
             known = stored and KeySet.of(work, [(stored, values)]).on(values)
             first = work.keep(known.others(first)) if known else first
-        added = first and sql("SELECT {} FROM ({})", bags.ids(keys), first)
-        if not store.exists:
-            store = store.replaced(None, added)
+        kept = sql("{}, {} AS {}", bags.ids(keys), expiry, _EXPIRY.id) if expiry else bags.ids(keys)
+        added = first and sql("SELECT {} FROM ({})", kept, first)
+        expired = advance.has_ended(_EXPIRY.id) if expiry else sql("FALSE")
+        if not store.exists or (expiry and added and _is_worth_purging(store, expired)):
+            store = store.replaced(None, _unless(bags.union([store.rows(), added]), expired))
         elif added:
-            store = store.extended(added)
+            store = store.extended(_unless(added, expired))
         self.stores.append(store)
-        return bags.or_empty(first, node.columns)
+        return first
 
     def _opened(self, store: Store) -> Store:
         if self.saved is None:
             return store
         saved = self.saved[len(self.stores)] if len(self.stores) < len(self.saved) else None
-        if saved and list(map(str.lower, saved["names"])) == [c.name.lower() for c in store.key]:
+        names = [column.name.lower() for column in store.columns]
+        if saved and list(map(str.lower, saved["names"])) == names:
             if store.fits(saved):
                 return store.loaded(saved)
             if grown := store.grown_from(saved):
                 return grown
         name = self.attempt.dataset.name
         raise DefinitionError(
-            f"The rows of {name} were not deduplicated by these columns, so their keys are unknown."
+            f"The rows of {name} were not deduplicated by these columns and this watermark."
             f"\nUndo the change, or start again with `freshness refresh --full {name}`.",
             self.flow.origin,
         )
 
 
-def _distinct_names(columns: Sequence[Column]) -> dict[Column, str]:
-    names: dict[Column, str] = {}
-    for column in columns:
-        name = column.name or "number"
-        while name.lower() in map(str.lower, names.values()):
-            name += "_"
-        names[column] = name
-    return names
+def _expiry(node: FirstSeen) -> Sql | None:
+    """The watermark at which a row's key is forgotten, if there is one."""
+    if node.time and node.within is not None:
+        return sql("coalesce({}, 0) + {}", micros(node.time), node.within)
+    return micros(node.time) if node.time and node.time in node.partition else None
+
+
+def _is_worth_purging(store: Store, expired: Sql) -> bool:
+    if store.row_count <= sizes.FEW_ROWS or not (rows := store.rows()):
+        return True
+    [(count,)] = store.work.fetch(sql("SELECT count(*) FROM ({}) WHERE {}", rows, expired))
+    return bool(count >= store.row_count * _MOST_EXPIRED)
+
+
+def _unless(rows: Sql | None, condition: Sql) -> Sql | None:
+    return rows and sql("SELECT * FROM ({}) WHERE NOT {}", rows, condition)

@@ -8,19 +8,21 @@ from freshness_assets.compiler.plan import Node, Scan, VersionedScan
 from freshness_assets.compiler.traversal import walk
 from freshness_assets.definitions.datasets import Flow
 from freshness_assets.definitions.names import TableName
-from freshness_assets.definitions.queries import FileRead
+from freshness_assets.definitions.queries import FileRead, KafkaRead
 from freshness_assets.duck.text import Sql
 from freshness_assets.ingest.listing import list_files
 from freshness_assets.problems import DefinitionError
 from freshness_assets.refresh.attempt import RefreshAttempt
+from freshness_assets.refresh.streams.append_only import AppendOnlyOperators
 from freshness_assets.refresh.streams.appended import Appended, appended_rows
 from freshness_assets.refresh.streams.catalog import FlowCatalog
 from freshness_assets.refresh.streams.cdc.snapshots import snapshot_events
 from freshness_assets.refresh.streams.change_feed import versioned_rows
-from freshness_assets.refresh.streams.first_seen import SeenKeys
 from freshness_assets.refresh.streams.landed import LandedBatch
+from freshness_assets.refresh.streams.messages import MessageBatch
 from freshness_assets.refresh.streams.state import FlowState
 from freshness_assets.refresh.streams.streamable import check_streamable
+from freshness_assets.refresh.streams.topics import positions_of, stored_positions
 from freshness_assets.tables.snapshot import Snapshot
 
 
@@ -38,8 +40,10 @@ class FlowBatch:
     """The tables in which the flow has a position."""
     new_tables: tuple[TableName, ...]
     """Those of `sources` that it reads from their start."""
-    deduplicated: Mapping[Scan, Sql] = field(default_factory=dict)
-    """The rows behind the scans that stand for `dropDuplicates`."""
+    messages: MessageBatch | None = None
+    computed: Mapping[Scan, Sql] = field(default_factory=dict)
+    """The rows behind the scans that stand for `AppendOnlyOperators`."""
+    late_rows: int = 0
     snapshots: str = ""
     """Those that it takes in, if they change anything."""
 
@@ -50,8 +54,8 @@ class FlowBatch:
 
     def scan(self, node: Scan) -> Sql:
         """This batch for a stream, and all the rows of anything else."""
-        if node in self.deduplicated:
-            return self.deduplicated[node]
+        if node in self.computed:
+            return self.computed[node]
         if node in self.appended:
             return self.appended[node].rows
         if not isinstance(node.source, FileRead) or node.source not in self.catalog.opened:
@@ -88,6 +92,7 @@ def plan_flow(
     node = analyze(flow.query, catalog)
     check_streamable(flow, node)
     appended, sources, new_tables, positions = {}, {}, [], dict(state.tables)
+    messages = MessageBatch(attempt, flow, positions_of(state), is_first=state.offsets is None)
     for scan in walk(node):
         if not isinstance(scan, Scan) or not (scan.streaming or flow.once):
             continue
@@ -101,31 +106,30 @@ def plan_flow(
                 appended[scan] = read(attempt, scan, source, position)
             positions.pop(key, None)
             positions[str(scan.source)] = [source.id, source.version]
+        elif isinstance(scan.source, KafkaRead):
+            appended |= {scan: messages.appended(scan.source)} if scan.streaming else {}
         elif not scan.streaming:
             landed.read_whole.update(f for f in list_files(attempt.settings, scan.source) if f.size)
     state = replace(
         state,
         tables=positions,
+        offsets=stored_positions(messages.positions) if messages.taken else state.offsets,
         former_tables=sorted(positions.keys() - map(str, sources)),
         outlived=state.outlived or next((a.outlived for a in appended.values() if a.outlived), ""),
     )
     is_first = earlier is None
     batch = FlowBatch(
-        flow, node, catalog, landed, appended, state, is_first, sources, tuple(new_tables)
+        flow, node, catalog, landed, appended, state, is_first, sources, tuple(new_tables), messages
     )
-    return batch if flow.once else _without_duplicates(attempt, batch)
+    return batch if flow.once else _with_operators_applied(attempt, batch)
 
 
-def _without_duplicates(attempt: RefreshAttempt, batch: FlowBatch) -> FlowBatch:
-    saved = None if batch.is_first else batch.state.seen_keys
-    seen = SeenKeys(attempt, batch.flow, saved, batch.scan)
-    node = seen.applied(batch.node)
-    state = replace(
-        batch.state,
-        seen_keys=[store.to_json() for store in seen.stores],
-        seen_files=[path for store in seen.stores for path in store.paths],
-    )
-    return replace(batch, node=node, state=state, deduplicated=seen.fresh)
+def _with_operators_applied(attempt: RefreshAttempt, batch: FlowBatch) -> FlowBatch:
+    earlier = None if batch.is_first else batch.state
+    operators = AppendOnlyOperators(attempt, batch.flow, earlier, batch.scan)
+    node = operators.applied(batch.node)
+    state, late_rows = operators.state_after(batch.state), operators.late_rows
+    return replace(batch, node=node, state=state, computed=operators.fresh, late_rows=late_rows)
 
 
 def _position_key(state: FlowState, name: TableName, source: Snapshot) -> str:

@@ -85,7 +85,7 @@ def _changes(
         raise _cannot_carry_over(attempt, error.problem.message) from error
     document = {**folded.state, "written": written, "outline": signature}
     state = replace(state, folded=document, folded_files=list(folded.state_files))
-    return folded.added, folded.removed, state
+    return folded.added, None if batch.flow.output_mode == "update" else folded.removed, state
 
 
 def _goes_on(

@@ -11,6 +11,7 @@ from freshness_assets.refresh.record import read_record
 from freshness_assets.refresh.streams.flows import FlowBatch
 from freshness_assets.refresh.streams.state import FlowState, StreamState
 from freshness_assets.refresh.streams.target import kept_table
+from freshness_assets.refresh.streams.topics import positions_of
 from freshness_assets.tables.warehouse import PRIVATE_FOLDER, Warehouse
 
 
@@ -48,6 +49,10 @@ def _taken_over(
         if batch.flow.once and not (earlier.tables or earlier.ledger or successor):
             return "what may be the same rows"
     edited = successor is None or not earlier.is_of(successor.flow)
+    if edited and batch.messages and batch is not successor:
+        still_read = successor.messages.partitions if successor and successor.messages else set()
+        if again := (batch.messages.started - still_read).intersection(positions_of(earlier)):
+            return f"the topic {min(again).topic}"
     ledger = earlier.loaded(attempt.settings, attempt.private)
     files = batch.landed.unknown
     if edited and batch is not successor:

@@ -35,7 +35,14 @@ class FlowState:
     folded_files: list[str] = field(default_factory=list)
     seen_keys: list[Any] = field(default_factory=list)
     """A store of keys for each `dropDuplicates`."""
+    open_windows: list[Any] = field(default_factory=list)
+    """A store for each grouping by event time, of the groups that have not ended."""
     seen_files: list[str] = field(default_factory=list)
+    """The files of `seen_keys` and of `open_windows`."""
+    watermarks: list[int | None] = field(default_factory=list)
+    """In microseconds since the epoch."""
+    offsets: list[list[Any]] | None = None
+    """For each partition of Kafka that it has read, a `TopicPartition` and an `OffsetRange`."""
     snapshot: list[Any] | None = None
     """The version of the last snapshot that it applied."""
     query: list[str] = field(default_factory=list)

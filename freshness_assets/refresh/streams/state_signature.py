@@ -28,6 +28,7 @@ from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.queries import Query
 from freshness_assets.definitions.types import TIMESTAMP
 from freshness_assets.duck.text import Sql, identifier, joined, literal, sql
+from freshness_assets.secrets import without_credentials
 
 
 def state_signature(
@@ -85,7 +86,7 @@ def as_written(graph: Graph, flow: Flow, form: Mapping[str, Any]) -> tuple[Graph
 
 def _text_of(query: Query) -> str:
     """A DataFrame has no text to plan again. Its fingerprint tells only whether it was edited."""
-    return f"DataFrame {query.fingerprint}" if query.syntax else query.text
+    return f"DataFrame {query.fingerprint}" if query.syntax else without_credentials(query.text)
 
 
 def _with_text(query: Query, text: str) -> Query:

@@ -1,6 +1,9 @@
 """What a flow's query may do with a stream."""
 
+from collections.abc import Iterator
+
 from freshness_assets.compiler import plan
+from freshness_assets.compiler.event_time import closing_key, session_input, watermarks_in
 from freshness_assets.compiler.traversal import walk
 from freshness_assets.definitions.datasets import Flow
 from freshness_assets.problems import DefinitionError
@@ -24,19 +27,56 @@ def check_streamable(flow: Flow, root: plan.Node) -> None:
             flow.origin,
         )
     for node in walk(root):
+        if what := _unbounded(node, flow):
+            raise DefinitionError(f"A streaming table cannot keep up {what}", flow.origin)
+    for node in _operators(root, flow):
         if what := _unstreamable(node, [bool(stream_scans(below)) for below in node.inputs], flow):
             raise DefinitionError(f"A streaming table cannot keep up {what}", flow.origin)
+
+
+def takes_rows_back(root: plan.Node, flow: Flow) -> bool:
+    """Whether a later batch can change a row that the query has given."""
+    return any(map(_combines_rows, _operators(root, flow)))
+
+
+def _operators(node: plan.Node, flow: Flow) -> Iterator[plan.Node]:
+    """All but those that give a group once, when a watermark ends it."""
+    closed = _closed_input(node, flow)
+    if closed is None:
+        yield node
+    for below in [closed] if closed else node.inputs:
+        yield from _operators(below, flow)
+
+
+def _closed_input(node: plan.Node, flow: Flow) -> plan.Node | None:
+    if flow.output_mode == "complete":
+        return None
+    return node.inputs[0] if closing_key(node) is not None else session_input(node)
+
+
+def _unbounded(node: plan.Node, flow: Flow) -> str | None:
+    """What a watermark, or `dropDuplicates`, cannot be honoured over."""
+    if isinstance(node, plan.Join) and all(map(stream_scans, node.inputs)) and watermarks_in(node):
+        return (
+            "a join of two streams with a watermark: it could not let their rows expire.\n"
+            "Without watermarks, the join keeps every row of both. Or join in a materialized view."
+        )
+    if flow.output_mode == "update" and session_input(node):
+        return "session windows in update mode.\nUse append or complete."
+    below, what = _closed_input(node, flow), "a watermark"
+    if isinstance(node, plan.Watermark | plan.FirstSeen):
+        below, what = node.input, "dropDuplicates" if isinstance(node, plan.FirstSeen) else what
+    if below and takes_rows_back(below, flow):
+        return f"{what} after a grouping, a limit or a join of streams.\n{_USE_A_VIEW}"
+    return None
 
 
 def _unstreamable(node: plan.Node, streams: list[bool], flow: Flow) -> str | None:
     if not any(streams):
         return None
     match node:
-        case plan.FirstSeen(input=below):
-            if any(_combines_rows(inner) for inner in walk(below)):
-                return (
-                    f"dropDuplicates after a grouping, a limit or a join of streams.\n{_USE_A_VIEW}"
-                )
+        case plan.FirstSeen():
+            return None
         case _ if flow.into_sink and _combines_rows(node):
             return (
                 "a grouping, a limit or a join of streams in a sink, which cannot take rows back."

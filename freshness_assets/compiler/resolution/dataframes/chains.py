@@ -64,6 +64,8 @@ def _planners() -> dict[type, Callable[[Any, PlannedFrame, Environment], Planned
         frame_tree.SortStep: rows.sort,
         frame_tree.LimitStep: rows.limit,
         frame_tree.DeduplicateStep: rows.deduplicate,
+        frame_tree.DeduplicateWithinWatermarkStep: rows.deduplicate,
+        frame_tree.WatermarkStep: rows.watermark,
         frame_tree.AggregateStep: groups.aggregate,
         frame_tree.PivotStep: groups.pivot,
         frame_tree.UnpivotStep: groups.unpivot,

@@ -5,8 +5,15 @@ from __future__ import annotations
 from dataclasses import replace
 
 from freshness_assets.compiler import frame_tree, plan, tree
+from freshness_assets.compiler.event_time import event_times, watermarks_in
 from freshness_assets.compiler.plan import Volatility
-from freshness_assets.compiler.resolution import aggregations, expressions, queries, selects
+from freshness_assets.compiler.resolution import (
+    aggregations,
+    expressions,
+    queries,
+    selects,
+    watermarks,
+)
 from freshness_assets.compiler.resolution.dataframes.references import settled
 from freshness_assets.compiler.resolution.dataframes.state import PlannedFrame
 from freshness_assets.compiler.resolution.environment import Environment
@@ -69,6 +76,13 @@ def limit(step: frame_tree.LimitStep, frame: PlannedFrame, env: Environment) -> 
     return replace(frame, node=plan.Sort(node.columns, node, frame.order, step.limit, step.offset))
 
 
+def watermark(
+    step: frame_tree.WatermarkStep, frame: PlannedFrame, env: Environment
+) -> PlannedFrame:
+    time = expressions.Binder(env, frame.scope, "withWatermark").bind(step.time)
+    return replace(frame, node=watermarks.watermarked(frame.node, time, step.delay, env))
+
+
 def deduplicate(
     step: frame_tree.DeduplicateStep, frame: PlannedFrame, env: Environment
 ) -> PlannedFrame:
@@ -76,6 +90,15 @@ def deduplicate(
     keys = frame.visible
     if step.keys is not None:
         keys = [entry for name in step.keys for entry in frame.named(name)]
+    times, within = event_times(frame.node), None
+    time = next((e.value for e in (*keys, *frame.visible) if e.value.column in times), None)
+    if isinstance(step, frame_tree.DeduplicateWithinWatermarkStep):
+        if time is None:
+            raise DefinitionError(
+                "dropDuplicatesWithinWatermark needs a stream that has its event time column.\n"
+                "Call withWatermark before it, or use dropDuplicates."
+            )
+        within = max(mark.delay for mark in watermarks_in(frame.node))
     if set(keys) == set(frame.visible) and not frame.is_stream:
         return _distinct(step, frame, env)
     at, pending = step.at, Pending(env)
@@ -88,6 +111,7 @@ def deduplicate(
     window = pending.provide(frame.node, [number])
     assert isinstance(window, plan.Window)
     node = plan.FirstSeen(window.columns, window.input, window.partition, window.functions)
+    node = replace(node, time=time, within=within)
     is_first = binder.call("=", number, constant(1))
     return replace(frame, node=plan.Filter(node.columns, node, (is_first,)))
 
