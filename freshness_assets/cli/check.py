@@ -8,10 +8,9 @@ import typer
 from freshness_assets.cli.options import HERE, JsonOption, ProjectOption, TargetOption
 from freshness_assets.cli.output import print_json, progress, show, show_table
 from freshness_assets.definitions.datasets import Dataset
-from freshness_assets.loading.check import check_project
 from freshness_assets.loading.ddl.alterations import kind_in_words
 from freshness_assets.loading.ddl.triggers import describe_trigger
-from freshness_assets.loading.project import in_order, load_project
+from freshness_assets.loading.project import load_project
 from freshness_assets.problems import DefinitionError, Problem
 
 
@@ -26,19 +25,18 @@ def command(
     """Validate the project without touching data.
 
     Every query is typed against the columns of its sources, which are read from their Delta
-    logs. A source that does not exist yet, or is in an object store, is a warning.
+    logs. A source that does not exist yet, or is in an object store, is a warning. The SQL of
+    jobs' tasks is tried on empty copies of its tables, in a temporary folder.
     Exits with 2 if there is an error.
     """
-    from freshness_assets.commands.check import check_scripts
+    from freshness_assets.commands.vetting.jobs import check_with_tasks
 
     datasets: list[Dataset] = []
     jobs: list[str] = []
     try:
         with progress("Checking"):
             loaded = load_project(project, target)
-            problems: Sequence[Problem] = in_order(
-                (*check_project(loaded, databricks), *check_scripts(loaded.graph))
-            )
+            problems: Sequence[Problem] = check_with_tasks(loaded, databricks)
         datasets = [loaded.parsed[name] for name in sorted(loaded.parsed)]
         jobs = list(loaded.graph.jobs)
     except DefinitionError as error:

@@ -83,9 +83,9 @@ class Executor:
         for statement in script.statements:
             cursor = context.session.open(statement)
             # A parameter may have brought several statements, or none.
-            for filled in _split(cursor) if "${" in statement.text else [cursor]:
+            for filled in statements_in(cursor) if "${" in statement.text else [cursor]:
                 context.session.functions = {*context.functions, *context.project.functions}
-                yield _dispatch(filled, context)
+                yield run_statement(filled, context)
 
 
 def execute(
@@ -119,7 +119,7 @@ def find_command(cursor: Cursor) -> Command:
     raise cursor.unexpected(f"a supported statement ({', '.join(_VERBS)})", _VERBS)
 
 
-def _dispatch(cursor: Cursor, context: ScriptContext) -> Result:
+def run_statement(cursor: Cursor, context: ScriptContext) -> Result:
     origin, warning = cursor.origin, why_inert(cursor)
     if warning is None:
         return (_write if changes_rows(cursor) else find_command(cursor))(cursor, context)
@@ -129,7 +129,7 @@ def _dispatch(cursor: Cursor, context: ScriptContext) -> Result:
     return Result()
 
 
-def _split(cursor: Cursor) -> list[Cursor]:
+def statements_in(cursor: Cursor) -> list[Cursor]:
     if cursor.done:
         return []
     text, origin = cursor.rest("a statement")
@@ -141,12 +141,12 @@ def _execute_immediate(cursor: Cursor, context: ScriptContext) -> Result:
     origin = cursor.origin
     cursor.expect("EXECUTE IMMEDIATE")
     statement, targets = variables.read_immediate(cursor, context)
-    inner = _split(statement)
+    inner = statements_in(statement)
     if len(inner) != 1 or inner[0].at("EXECUTE IMMEDIATE"):
         raise DefinitionError("EXECUTE IMMEDIATE runs one statement, other than itself.", origin)
     if targets and not is_query(inner[0]):
         raise DefinitionError("EXECUTE IMMEDIATE takes INTO only for a query.", origin)
-    result = _dispatch(inner[0], context)
+    result = run_statement(inner[0], context)
     if not targets:
         return result
     variables.assign_row(targets, result, origin, context)
@@ -224,7 +224,7 @@ def _with_inspections_held(
             start = cursor.peek().start
             inner = Cursor(*cursor.in_parentheses("a statement"))
             name = TableName("system", "results", f"statement_{len(held)}")
-            held[name] = _dispatch(inner, context)
+            held[name] = run_statement(inner, context)
             pieces += [cursor.text[position:start], f" {name} ", "\n" * inner.text.count("\n")]
             position = cursor.peek(-1).end
     return "".join(pieces) + cursor.text[position:], held

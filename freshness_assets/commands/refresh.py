@@ -11,6 +11,12 @@ from freshness_assets.problems import DefinitionError, FreshnessError, did_you_m
 
 def run_refresh(cursor: Cursor, context: ScriptContext) -> Result:
     """Always synchronous: an ASYNC refresh would end with the process."""
+    asked = read_refresh(cursor, context)
+    return refresh_now(context, *asked) if asked else Result()
+
+
+def read_refresh(cursor: Cursor, context: ScriptContext) -> tuple[TableName, bool, bool] | None:
+    """The dataset, FULL and ALLOW DATA LOSS. None if there is nothing to refresh."""
     origin, graph = cursor.origin, context.project
     cursor.expect("REFRESH")
     spelling = cursor.expect("MATERIALIZED VIEW", "STREAMING TABLE", "TABLE")
@@ -24,11 +30,11 @@ def run_refresh(cursor: Cursor, context: ScriptContext) -> Result:
         require_kind(graph.datasets[name], KINDS[spelling], origin)
     if name not in graph.order and name not in graph.broken:
         if spelling == "TABLE" and context.warehouse.latest(name):
-            return Result()  # Spark's REFRESH TABLE drops a cache, and every read here is current.
+            return None  # Spark's REFRESH TABLE drops a cache, and every read here is current.
         hint = did_you_mean(str(name), map(str, graph.order))
         message = f"{name} is not a materialized view or a streaming table of this project."
         raise DefinitionError(message + hint, origin)
-    return refresh_now(context, name, full, allow_data_loss)
+    return name, full, allow_data_loss
 
 
 def refresh_now(

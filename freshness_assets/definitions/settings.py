@@ -50,6 +50,8 @@ class Settings:
     """What that target calls the tables that it puts in another catalog or schema."""
     scratch: Path | None = None
     """A temporary folder that takes every write to a table, while a refresh is rehearsed."""
+    sealed: bool = False
+    """Every path leads into `root`, and statements write no rows, while they are only checked."""
 
     @property
     def state_folder(self) -> Path:

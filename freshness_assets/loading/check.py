@@ -19,9 +19,10 @@ from freshness_assets.scheduling.target_lag import impossible_targets
 from freshness_assets.tables.delta.protocol import is_honoured
 
 
-def check_project(loaded: Loaded, databricks: bool = False) -> tuple[Problem, ...]:
+def check_project(
+    loaded: Loaded, databricks: bool, catalog: InferredCatalog
+) -> tuple[Problem, ...]:
     graph = loaded.graph
-    catalog = InferredCatalog(graph)
     problems = [*graph.problems, *impossible_targets(graph), *check_sources(catalog)]
     problems += [*check_jobs(catalog), *_check_other_targets(graph)]
     for dataset in graph.datasets.values():

@@ -5,6 +5,7 @@ import glob
 import os
 import shutil
 import stat
+import tempfile
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -28,12 +29,24 @@ _ADVICE = {
 }
 _FLUSHED_AT_ONCE = 4
 _ABSENT = (FileNotFoundError, NotADirectoryError)
+_throwaway: set[str] = set()
 
 
 def failure(action: str, path: object, code: int | None) -> StorageError:
     """The message for an operating system's error code."""
     cause = os.strerror(code or errno.EIO).lower()
     return StorageError(f"Cannot {action} {path}: {cause}.\n{_ADVICE.get(code or 0, '')}".rstrip())
+
+
+@contextmanager
+def throwaway_folder() -> Iterator[Path]:
+    """A temporary folder whose files are never flushed: that is most of a small write's cost."""
+    with tempfile.TemporaryDirectory(prefix="freshness-") as folder:
+        _throwaway.add(folder)
+        try:
+            yield Path(folder)
+        finally:
+            _throwaway.discard(folder)
 
 
 class LocalLocation(Location):
@@ -193,7 +206,7 @@ class LocalLocation(Location):
 
 def _sync(path: str | Path) -> None:
     """Flush a file or a folder to the disk, where the system and the file system can."""
-    if os.name == "nt" and os.path.isdir(path):
+    if str(path).startswith(tuple(_throwaway)) or (os.name == "nt" and os.path.isdir(path)):
         return
     descriptor = os.open(path, os.O_RDWR if os.name == "nt" else os.O_RDONLY)
     try:

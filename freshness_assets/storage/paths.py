@@ -40,8 +40,7 @@ def table_location(settings: Settings, name: TableName) -> Location:
     else:
         folder = warehouse_location(settings) / "/".join(name.parts)
     if settings.scratch:
-        digest = hashlib.sha256(os.fsencode(folder.url)).hexdigest()[:32]
-        return OverlayLocation(str(settings.scratch / digest), folder)
+        return OverlayLocation(str(settings.scratch / _digest(folder.url)), folder)
     return folder
 
 
@@ -67,6 +66,10 @@ def locate(url: str) -> Location:
     return RemoteLocation(f"{_SYNONYMS.get(scheme, scheme)}://{rest}")
 
 
+def _digest(path: str) -> str:
+    return hashlib.sha256(path.encode(errors="replace")).hexdigest()[:32]
+
+
 def _redirected(settings: Settings, path: str) -> str:
     """Apply the longest entry of `locations` that covers whole parts of the path."""
     for prefix in sorted(settings.locations, key=len, reverse=True):
@@ -77,6 +80,8 @@ def _redirected(settings: Settings, path: str) -> str:
 
 
 def _from_root(settings: Settings, path: str) -> Location:
+    if settings.sealed:
+        return LocalLocation(str(settings.root / _digest(path)))
     if "\0" in path:
         raise DefinitionError(f"The path {path!r} holds a NUL character.")
     if path.startswith("dbfs:"):

@@ -1,11 +1,9 @@
 """Runs a unit test: real refreshes of its batches in a temporary folder, and their comparison."""
 
-import tempfile
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from freshness_assets.definitions.datasets import Kind
@@ -15,6 +13,7 @@ from freshness_assets.problems import DefinitionError, FreshnessError, did_you_m
 from freshness_assets.refresh.comparison import differing_rows
 from freshness_assets.refresh.connection import explaining_errors, open_engine
 from freshness_assets.refresh.dataset import Refreshed, refresh_once
+from freshness_assets.storage.local import throwaway_folder
 from freshness_assets.tables import scan
 from freshness_assets.tables.snapshot import Snapshot
 from freshness_assets.tables.warehouse import Warehouse
@@ -53,8 +52,8 @@ class UnitTestRunner:
         clock = time.perf_counter()
         outcome: Literal["passed", "failed", "error"]
         try:
-            with tempfile.TemporaryDirectory(prefix="freshness-test-") as folder:
-                faults = self._faults(test, isolate(self._graph, test, Path(folder)))
+            with throwaway_folder() as folder:
+                faults = self._faults(test, isolate(self._graph, test, folder))
             outcome, message = "failed" if faults else "passed", "\n".join(faults)
         except FreshnessError as error:
             outcome, message = "error", str(error)

@@ -131,7 +131,8 @@ class StatementAttempt:
         return analyze(query, self)
 
     def select(self, node: Node) -> Sql:
-        return render(node, self._rows)
+        rows = render(node, self._rows)
+        return sql("FROM ({}) LIMIT 0", rows) if self.context.graph.settings.sealed else rows
 
     def expression(self, text: str, columns: Sequence[Column] = ()) -> Scalar:
         query = describe_expression(text, self.origin, self.context.resolve_table, lambda *_: None)

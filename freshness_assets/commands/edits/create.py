@@ -89,7 +89,7 @@ def create_function(cursor: Cursor, context: ScriptContext) -> Result:
             return edited("kept", name, [existing[0].statement.origin.file])
         if existing and not replaces:
             raise _exists(name, existing[0].statement.origin, origin)
-        _require_lasting((function.body,), origin)
+        require_lasting((function.body,), origin)
         splices = _placed(draft, name, "function", cursor.text)
         after = draft.attempt(splices)
         saved = after.graph.functions.get(name)
@@ -147,7 +147,7 @@ def _placed(draft: Draft, name: TableName, role: str, text: str) -> list[Splice]
 def _tried(
     draft: Draft, splices: list[Splice], name: TableName, queries: tuple[Query, ...]
 ) -> Loaded:
-    _require_lasting(queries, None)
+    require_lasting(queries, None)
     after = draft.attempt(splices)
     saved = after.parsed.get(name)
     _require_same_meaning(
@@ -161,7 +161,7 @@ def _tried(
     return after
 
 
-def _require_lasting(queries: tuple[Query, ...], origin: SourceLocation | None) -> None:
+def require_lasting(queries: tuple[Query, ...], origin: SourceLocation | None) -> None:
     for query in queries:
         for name in (*query.tables.values(), *query.functions.values()):
             if name.parts[:2] == TEMPORARY:

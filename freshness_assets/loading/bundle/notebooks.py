@@ -11,6 +11,9 @@ from freshness_assets.storage.text import read_text
 
 _MAGIC = re.compile(r"\s*%%?([a-z][\w-]*)[ \t]*")
 LINE_MAGIC = re.compile(r"^([ \t]*)[%!](?:pip|conda|load_ext|autoreload|matplotlib)\b.*", re.M)
+_SQL_WIDGET = re.compile(
+    r"""^[ \t]*CREATE\s+WIDGET\s+\w+\s+`?(\w+)`?\s+DEFAULT\s+(["'])(.*?)\2[^;\n]*;?""", re.I | re.M
+)
 _LANGUAGES = {".py": "python", ".sql": "sql", ".scala": "scala", ".r": "r"}
 
 
@@ -32,6 +35,12 @@ def read_cells(root: Path, file: str) -> list[Cell]:
     else:
         cells = _source_cells(text, file, _LANGUAGES.get(suffix, "python"))
     return [cell for cell in cells if cell.source.strip() and not cell.language.startswith("md")]
+
+
+def take_widgets(sql: str) -> tuple[str, dict[str, str]]:
+    """The SQL without each `CREATE WIDGET`, on the same lines, and the widgets' defaults."""
+    defaults = {widget[1]: widget[3] for widget in _SQL_WIDGET.finditer(sql)}
+    return _SQL_WIDGET.sub(lambda widget: "\n" * widget[0].count("\n"), sql), defaults
 
 
 def beside(root: Path, file: str, path: str) -> str:

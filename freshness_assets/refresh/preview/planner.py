@@ -4,7 +4,6 @@ Logs and definitions tell most of it. An edit whose effect they cannot tell is r
 diff every refresh is.
 """
 
-import tempfile
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
@@ -28,6 +27,7 @@ from freshness_assets.refresh.readers import (
 )
 from freshness_assets.refresh.schemas import Unknown
 from freshness_assets.refresh.views.explain import explain, forecast
+from freshness_assets.storage.local import throwaway_folder
 from freshness_assets.tables.warehouse import Warehouse
 
 
@@ -39,8 +39,8 @@ def plan_refresh(
     A table upstream that is read from a deferred target stays as it is, and is not in the plan.
     """
     wanted = {*chosen, *(n for n in graph.upstream(chosen) if not _is_deferred(graph, n))}
-    with tempfile.TemporaryDirectory(prefix="freshness-plan-") as folder:
-        planner = _Planner(graph, Path(folder), diff, allow_breaking)
+    with throwaway_folder() as folder:
+        planner = _Planner(graph, folder, diff, allow_breaking)
         for name in graph.select(()):
             if name in wanted:
                 planner.add(name)

@@ -11,15 +11,13 @@ from threading import current_thread, main_thread
 from typing import Any, NamedTuple, NoReturn
 
 from freshness_assets.definitions.settings import Settings
+from freshness_assets.loading.bundle.notebooks import take_widgets
 from freshness_assets.problems import FreshnessError, did_you_mean
 from freshness_assets.secrets import SECRET_PREFIX
 from freshness_assets.storage.location import Location
 from freshness_assets.storage.paths import resolve
 
 _LARGEST_TASK_VALUE = 48 * 1024
-_SQL_WIDGET = re.compile(
-    r"""^[ \t]*CREATE\s+WIDGET\s+\w+\s+`?(\w+)`?\s+DEFAULT\s+(["'])(.*?)\2[^;\n]*;?""", re.I | re.M
-)
 
 
 class NotebookExit(BaseException):
@@ -73,9 +71,10 @@ class _Widgets(_Namespace):
 
     def take_declarations(self, sql: str) -> str:
         """Declares each `CREATE WIDGET`, and gives the SQL that is left, on the same lines."""
-        for widget in _SQL_WIDGET.finditer(sql):
-            self.text(widget[1], widget[3])
-        return _SQL_WIDGET.sub(lambda widget: "\n" * widget[0].count("\n"), sql)
+        rest, defaults = take_widgets(sql)
+        for name, default in defaults.items():
+            self.text(name, default)
+        return rest
 
 
 class _TaskValues(_Namespace):

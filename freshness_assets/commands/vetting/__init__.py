@@ -1,0 +1,1 @@
+"""What `check` can say of the SQL that jobs' tasks run, by trying it on tables without rows."""
