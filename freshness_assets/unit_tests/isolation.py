@@ -46,6 +46,12 @@ def isolate(graph: Graph, test: UnitTest, folder: Path) -> Isolated:
             )
     computed = [n for n in (name, *needed) if isinstance(n, TableName) and n not in given]
     datasets = {n: _quick(graph, graph.datasets[n], stored=n == name) for n in computed}
+    for flow in (flow for dataset in datasets.values() for flow in dataset.flows):
+        if flow.snapshots and flow.snapshots.following:
+            raise test.dataset.error(
+                f"The function at {flow.origin} finds its own snapshots, so a test cannot give "
+                "them.\nGive its table as an input, or make a table or a view the flow's source."
+            )
     stand_ins = {}
     for view in (s for s in sources.values() if isinstance(s, TableName) and _streams(graph, s)):
         stand_ins[view] = TableName("given", "views", f"view_{len(stand_ins)}")

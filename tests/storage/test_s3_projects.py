@@ -40,6 +40,10 @@ def test_files_land_once_through_paging_throttling_and_dropped_connections(s3, b
     assert {done["strategy"] for done in project.refresh().values()} == {"none"}
 
     (bucket / "v/main/raw/in/day=0/0.csv").write(b"n\n0\n100\n")
+    stored = set(bucket.entries(recursive=True))
+    planned = project.run("plan", "--diff", "--json").json["datasets"]
+    assert [(each["rows_added"], each["rows_removed"]) for each in planned] == [(1, 0), (1, 1)]
+    assert set(bucket.entries(recursive=True)) == stored
     project.refresh()
     assert project.sql("SELECT * FROM v") == [[9, 128]]
     assert project.run("rewind", "s", "--to", "0").status == 0
