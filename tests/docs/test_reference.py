@@ -48,6 +48,10 @@ def lay_out(project, example=""):
 @pytest.mark.parametrize("text", examples("sql"))
 def test_sql(project, text, monkeypatch):
     lay_out(project, text)
+    if "read_kafka" in text:
+        broker = pytest.importorskip("tests.kafka_broker").Broker()
+        broker.send("clicks", "{}")
+        text = re.sub(r"(?<=bootstrapServers => ')[^']*", broker.address, text)
     if "freshness.engine" in text:
         with running_sail() as url:
             monkeypatch.setenv("FRESHNESS_ENGINE_BIG", url)
