@@ -39,7 +39,7 @@ def remove_rows(
         return Removal()
     query = sql("SELECT {0}, count(*) FROM ({1}) GROUP BY {0} ORDER BY {0}", _FILE, positions)
     counts: dict[int, int] = dict(connection.execute(query).fetchall())
-    to_mark, to_rewrite = [], []
+    to_mark, to_rewrite = list[int](), list[int]()
     for number, count in counts.items():
         file = snapshot.files[number]
         # Delta wants a row count beside a vector.

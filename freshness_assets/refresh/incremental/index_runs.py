@@ -61,7 +61,7 @@ class IndexRun:
 
     def take(self, private: Path, hashes: Hashes, most: int) -> pyarrow.RecordBatch | None:
         """The rows with these hashes and perhaps a few more; None if they are over `most`."""
-        upper = numpy.unique(hashes >> 32)
+        upper = numpy.unique(hashes >> 32).astype(numpy.uint64)
         try:
             with pyarrow.OSFile(str(private / self.path)) as source:
                 if source.size() != self.size:

@@ -6,7 +6,8 @@ from freshness_assets.compiler.plan import Column
 from freshness_assets.duck.text import Sql, all_of, identifier, joined, sql
 from freshness_assets.refresh.attempt import RefreshAttempt
 from freshness_assets.refresh.incremental import bags, sizes
-from freshness_assets.refresh.incremental.indexes import HASH, OWN_TABLE, Index
+from freshness_assets.refresh.incremental.index import HASH, Index
+from freshness_assets.refresh.incremental.indexes import OWN_TABLE
 from freshness_assets.refresh.incremental.keys import KeySet
 from freshness_assets.refresh.incremental.lookup import Found, TableReader
 from freshness_assets.refresh.incremental.workspace import Workspace

@@ -74,8 +74,8 @@ def replace_rows(
         state = replace(state, identities=advanced(dataset, state.identities, count))
     if table and gone and attempt.graph.children(dataset.name) and _is_alike(schema, table):
         added, _ = staged(attempt, added)  # A default may be random.
-        columns = tuple(_named(schema, [field.name for field in schema]))
-        leave_exact_change(attempt, columns, Change(added, gone))
+        every = tuple(_named(schema, [field.name for field in schema]))
+        leave_exact_change(attempt, every, Change(added, gone))
     return replace(edit, added=added, state=state)
 
 
