@@ -7,7 +7,7 @@ from freshness_assets.compiler.scalars.native import DUCKDB_PREFIX
 from freshness_assets.definitions.datasets import Dataset
 from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.triggers import OnUpdate
-from freshness_assets.loading.ddl.properties import OWN_PROPERTIES
+from freshness_assets.loading.ddl.properties import OWN_PROPERTIES, TRIGGER
 from freshness_assets.problems import Problem
 
 _MOST_TABLES = 10
@@ -25,7 +25,10 @@ def unportable(graph: Graph, dataset: Dataset) -> Iterator[Problem]:
                     f"reads {len(read)}.\nSplit it into several materialized views.",
                     trigger.origin,
                 )
-    for key in (key for key in dataset.properties if key in OWN_PROPERTIES):
+    own = [key for key in dataset.properties if key in OWN_PROPERTIES]
+    if dataset.in_python and trigger and not dataset.trigger_is_default:
+        own.append(TRIGGER)
+    for key in own:
         message = f"Databricks stores the property {key}, but does not act on it."
         yield Problem(message, dataset.origin, "warning")
     calls = [call for query in dataset.queries for call in calls_in(query)]

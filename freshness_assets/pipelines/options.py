@@ -38,8 +38,6 @@ from freshness_assets.pipelines.declarations import (
 from freshness_assets.problems import DefinitionError, SourceLocation
 from freshness_assets.secrets import redacted
 
-TRIGGER = "freshness.trigger"
-
 
 def with_options(dataset: Dataset, declared: DatasetDeclaration, spark: FrameSession) -> Dataset:
     given, at = declared.options, declared.origin
@@ -217,8 +215,8 @@ def _with_properties(dataset: Dataset, given: Mapping[str, Any], names: SqlSessi
     }
     if properties.ENGINE in texts:
         raise DefinitionError(f"{properties.ENGINE} is for views written in SQL.\nRemove it.", at)
-    if TRIGGER in texts:
-        dataset = replace(dataset, trigger=_trigger(texts.pop(TRIGGER), names, at))
+    if properties.TRIGGER in texts:
+        dataset = replace(dataset, trigger=_trigger(texts.pop(properties.TRIGGER), names, at))
     for key, value in texts.items():
         properties.validate(key, value, at)
     return properties.with_properties(dataset, texts)

@@ -2,6 +2,7 @@
 
 import ast
 import datetime
+import json
 import textwrap
 from decimal import Decimal
 from pathlib import Path
@@ -39,6 +40,10 @@ class Frames:
         if problem := self.graph.broken.get(name):
             raise FreshnessError(problem.message, problem.origin)
         return table_of(self.graph, self.graph.datasets[name].query)
+
+
+def cases(file):
+    return list(map(json.loads, (Path(__file__).parent / file).read_text().splitlines()))
 
 
 def table_of(graph, query):

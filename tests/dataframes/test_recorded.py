@@ -1,30 +1,19 @@
-"""Model-written DataFrame code, against the columns, types and rows that Spark gave for it."""
-
-import json
-from pathlib import Path
+"""Model-written DataFrame code, against what Spark gave for it, or against its twin in SQL."""
 
 import pytest
 
-from tests.dataframes.frames import Frames, in_order
-
-LINES = (Path(__file__).parent / "cases.jsonl").read_text().splitlines()
-CASES = {case["name"]: case for case in map(json.loads, LINES)}
+from tests.dataframes.frames import cases, in_order, table_of
 
 
-@pytest.fixture(scope="module")
-def frames(tmp_path_factory):
-    return Frames(tmp_path_factory.mktemp("frames"), {n: c["code"] for n, c in CASES.items()})
+def each_of(file):
+    return pytest.mark.parametrize("case", cases(file), ids=lambda case: case["name"])
 
 
-def test_frames_give_what_spark_gave(frames):
-    different = {}
-    for name, case in CASES.items():
-        try:
-            found = frames.result(name)
-        except Exception as error:
-            found = repr(error)
-        if found != (case["columns"], in_order(case["rows"])):
-            different[name] = found, (case["columns"], in_order(case["rows"]))
-    assert not list(different), "\n".join(
-        f"{n}\n {str(a)[:600]}\n {str(b)[:600]}" for n, (a, b) in different.items()
-    )
+@each_of("cases.jsonl")
+def test_a_frame_gives_what_spark_gave(frames, case):
+    assert frames.result(case["name"]) == (case["columns"], in_order(case["rows"]))
+
+
+@each_of("twins.jsonl")
+def test_a_frame_gives_what_its_sql_twin_gives(frames, case):
+    assert frames.result(case["name"]) == table_of(frames.graph, case["sql"])

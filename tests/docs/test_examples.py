@@ -1,7 +1,9 @@
+import json
 import shutil
 
 from examples.flights.feed import feed
 from examples.orders.seed import seed
+from examples.python.land import land
 from tests.servers import REPOSITORY
 
 
@@ -28,3 +30,15 @@ def test_the_orders_cascade(project):
     project.refresh()
     names = project.sql("SELECT name FROM gold.top_customers ORDER BY spent DESC")
     assert names == [["Hill Cycles"], ["Corner Bakery"], ["Harbour Books"]]
+
+
+def test_the_python_pipeline(project):
+    local = shutil.ignore_patterns("warehouse", "volumes", ".freshness")
+    shutil.copytree(REPOSITORY / "examples/python", project.root, ignore=local, dirs_exist_ok=True)
+    land(project.root)
+    project.refresh()
+    lines = (project.root / "volumes/main/bikes/rides/day-0.json").read_text().splitlines()
+    rides = [ride for ride in map(json.loads, set(lines)) if ride["station"] == "Park"]
+    prices = {"classic": 10, "electric": 25}
+    cents = sum(max(ride["minutes"] - 5, 0) * prices[ride["bike"]] for ride in rides)
+    assert ("Park", len(rides), cents) in project.rows("bikes.totals")

@@ -79,6 +79,15 @@ def test_python_definitions(project, text):
     project.refresh()
 
 
+@pytest.mark.parametrize("text", examples("python", "import pipelines"))
+def test_python_pipelines(project, text):
+    project.sql(f"CREATE TABLE orders AS SELECT {ORDER}")
+    project.write("databricks.yml", examples("yaml", "root_path")[0].values[0])
+    project.write("src/transformations/shop.py", text)
+    project.refresh()
+    assert project.rows("revenue") == [("a", 2.5)]
+
+
 @pytest.mark.parametrize("text", examples("python", "load_definitions"))
 def test_python_programs(project, text):
     lay_out(project)

@@ -1,6 +1,7 @@
 """Loading a pipeline's Python: what it may import, how it fails, and what counts as an edit."""
 
 import json
+import sys
 
 from freshness_assets.loading.discovery import definition_stamp
 from freshness_assets.refresh.hashes import definition_hash
@@ -90,12 +91,17 @@ def test_what_is_not_supported_is_refused_by_name_at_its_line(project, code):
         dlt.table(lambda: spark.range(1).select(F.sentences("id")), name="f")
         dlt.table(lambda: spark.range(1).select("idd"), name="g")
         dlt.table(lambda: spark.conf.get("leest"), name="h")
+        dlt.view(lambda: spark.range(1), name="i")
+        dlt.table(lambda: spark.range(1), "j", table_properties={"freshness.trigger": "ON UPDATE"})
     """)
-    output = project.run("check")
+    engine = "TBLPROPERTIES ('freshness.engine' = 'big')"
+    project.write("src/sent.sql", f"CREATE MATERIALIZED VIEW sent {engine} AS FROM i")
+    output = project.run("check", "--databricks")
     for words in (
         *('p.py:3: The source "kinesis"', "p.py:8: describe is not", "p.py:9: ", "p.py:10: write"),
         *("p.py:11: This function must return", "p.py:12: The function sentences"),
         *('p.py:13: There is no column "idd"', 'Did you mean "least"?'),
+        *("p.py:16: Databricks stores the property freshness.trigger", "is written in Python"),
     ):
         assert words in output.out + output.err
     assert output.status == 2
@@ -170,3 +176,11 @@ def test_a_secret_is_used_and_never_shown_or_stored(project, code, monkeypatch):
     assert project.rows("sized") == [(len(secret),)] and len(project.rows("hashed")) == 1
     files = [path for path in project.root.rglob("*") if path.is_file()]
     assert [path for path in files if secret.encode() in path.read_bytes()] == []
+
+
+def test_without_the_extra_the_error_gives_the_command(project, code, monkeypatch):
+    code(GOOD)
+    project.write("src/one.sql", "CREATE MATERIALIZED VIEW one AS SELECT 1 AS n")
+    monkeypatch.setitem(sys.modules, "pyspark", None)
+    assert 'pip install "freshness-assets[spark]"' in problems(project)["src/p.py:1"]
+    assert [name.table for name in project.graph().order] == ["one"]

@@ -166,7 +166,12 @@ def _table_function(source: tree.TableCall, env: Environment) -> PlannedRelation
 
 
 def _range(call: tree.Call, binder: expressions.Binder) -> Node:
-    bounds = [binder.whole_number(tree.Cast(n.at, n, t.BIGINT)) for n in call.arguments][:3]
+    # A cast's value is asked of DuckDB, which takes far longer than reading a literal's.
+    numbers = (
+        n if isinstance(n, tree.Literal) and type(n.value) is int else tree.Cast(n.at, n, t.BIGINT)
+        for n in call.arguments
+    )
+    bounds = list(map(binder.whole_number, numbers))[:3]
     if call.named or not 1 <= len(call.arguments) <= 4 or bounds[2:] == [0]:
         raise DefinitionError(
             "Write range(end) or range(start, end, step), with a step other than 0."

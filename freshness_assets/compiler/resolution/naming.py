@@ -156,6 +156,9 @@ def _literal(value: object) -> str:
             return f"X'{value.hex().upper()}'"
         case float() if not math.isfinite(value):
             return str(Decimal(value))
+        case float() if value and not 1e-3 <= abs(value) < 1e7:
+            digits, _, exponent = f"{Decimal(repr(value)).normalize():E}".partition("E")
+            return f"{digits if '.' in digits else digits + '.0'}E{int(exponent)}"
         case Decimal():
             return f"{value:f}"
     return redacted(str(value))

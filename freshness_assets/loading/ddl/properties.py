@@ -14,6 +14,8 @@ TARGET_LAG = "freshness.target_lag"
 MAX_AGE = "freshness.max_age"
 KEEP_DROPPED_ROWS = "freshness.keep_dropped_rows"
 ENGINE = "freshness.engine"
+TRIGGER = "freshness.trigger"
+"""For datasets in Python, which has no clause for one."""
 ALLOW_DATA_LOSS = "freshness.allow_data_loss"
 OWN_PROPERTIES = (
     TARGET_LAG,

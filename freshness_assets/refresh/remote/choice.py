@@ -36,6 +36,9 @@ def engine_problems(dataset: Dataset, graph: Graph) -> Iterator[Problem]:
         "a streaming table": dataset.kind is Kind.STREAMING_TABLE,
         "a query of files": inputs.files,
         "a call of the project's own functions": inputs.functions,
+        "a view or function that is written in Python": any(
+            query.syntax for reached in (dataset, *inputs.views) for query in reached.queries
+        ),
         "a plain view that has expectations or typed columns": any(
             view.expectations or any(column.type for column in view.columns)
             for view in inputs.views

@@ -1,0 +1,2 @@
+# Each dataset refreshes when what it reads changes.
+default_trigger: on_update
