@@ -18,6 +18,7 @@ from freshness_assets.history.log import History
 from freshness_assets.loading.bundle.presets import UNPAUSE_VARIABLE
 from freshness_assets.loading.project import load_graph
 from freshness_assets.refresh.runner import ALLOW_BREAKING_VARIABLE
+from freshness_assets.status.pauses import note_server_stopped
 
 
 def command(
@@ -51,6 +52,7 @@ def command(
                 signal.signal(getattr(signal, name), lambda *_: stop.set())
         server = DevServer(environment, tell, on_edit=_reloaded)
         server.serve(stop, each_moment=_Commentary(graph).catch_up)
+        note_server_stopped(graph.settings)
     tell("Stopped.")
 
 

@@ -13,6 +13,7 @@ from freshness_assets.loading import load_graph
 from freshness_assets.problems import DefinitionError
 from freshness_assets.scheduling.datasets import moment
 from freshness_assets.scheduling.decision import iso
+from freshness_assets.status.pauses import as_served
 from freshness_assets.workflows.triggers import TriggerMonitor
 from freshness_assets.workflows.why import describe_trigger
 
@@ -34,13 +35,14 @@ def command(
     graph = load_graph(project, target)
     errors = [problem for problem in graph.problems if problem.severity == "error"]
     tell_problems(errors)
-    jobs = [(job, _next_runs(graph, job, start, count)) for job in graph.jobs.values()]
+    served = [as_served(graph.settings, job, _time(None)) for job in graph.jobs.values()]
+    jobs = [(job, _next_runs(graph, job, start, count)) for job in served]
     if as_json:
         print_json({"jobs": [_as_json(job, times) for job, times in jobs]})
     elif jobs:
         rows = [(job.key, _triggers(job), ", ".join(times)) for job, times in jobs]
         show_table(("Job", "Trigger", "Next runs"), rows)
-        for job in graph.jobs.values():
+        for job in served:
             for trigger in (trigger for trigger in job.triggers if trigger.pause_reason):
                 show(
                     f"{job.key} is {'' if trigger.paused else 'not '}paused: {trigger.pause_reason}"

@@ -15,6 +15,7 @@ from freshness_assets.problems import DefinitionError, did_you_mean
 from freshness_assets.status.lineage import Element, Lineage
 
 Edges = dict[Element, list[Element]]
+JobKeys = dict[Element, list[str]]
 
 
 class LineageFormat(StrEnum):
@@ -44,14 +45,15 @@ def command(
         tell(f"warning: The definition of {start} is broken, so what it reads is not known.")
     for untyped in sorted(lineage.untyped):
         tell(f"warning: The columns of {untyped} cannot be traced. See `freshness check`.")
-    jobs = {element: lineage.jobs(element.source) for element in down}
+    jobs = {element: lineage.reading_jobs(element.source) for element in down}
+    writers = {element: lineage.writing_jobs(element.source) for element in up}
     if as_json or output is LineageFormat.JSON:
-        print_json(_as_json(start, up, down, jobs))
+        print_json(_as_json(start, up, down, jobs, writers))
     elif mermaid or output is LineageFormat.MERMAID:
-        show("\n".join(_mermaid(up, down, jobs)))
+        show("\n".join(_mermaid(up, down, jobs, writers)))
     else:
         show(str(start))
-        for heading, edges, marks in (("upstream", up, {}), ("downstream", down, jobs)):
+        for heading, edges, marks in (("upstream", up, writers), ("downstream", down, jobs)):
             show("\n".join([f"\n{heading}", *(list(_tree(start, edges, marks)) or ["(nothing)"])]))
 
 
@@ -84,7 +86,11 @@ def _table(lineage: Lineage, text: str) -> TableName:
     except DefinitionError:
         with suppress(DefinitionError):
             name = TableName.parse(text, settings.catalog, settings.schema)
-            if lineage.jobs(name) or lineage.column_names(name):
+            if (
+                lineage.reading_jobs(name)
+                or lineage.writing_jobs(name)
+                or lineage.column_names(name)
+            ):
                 return name
         raise
 
@@ -100,13 +106,14 @@ def _explore(start: Element, step: Callable[[Element], list[Element]]) -> Edges:
 
 
 def _as_json(
-    start: Element, up: Edges, down: Edges, jobs: dict[Element, list[str]]
+    start: Element, up: Edges, down: Edges, jobs: JobKeys, writers: JobKeys
 ) -> dict[str, object]:
     tables = {str(e) for e in up if e != start and isinstance(e.source, TableName)}
     return {
         "upstream": sorted(tables),
         "downstream": sorted(str(element) for element in down if element != start),
         "jobs": sorted({key for keys in jobs.values() for key in keys}),
+        "upstream_jobs": sorted({key for keys in writers.values() for key in keys}),
         "files": sorted({str(element) for element in up} - tables - {str(start)}),
         "edges": [{"from": source, "to": reader} for source, reader in _pairs(up, down)],
     }
@@ -119,7 +126,7 @@ def _pairs(up: Edges, down: Edges) -> list[tuple[str, str]]:
     )
 
 
-def _tree(start: Element, edges: Edges, jobs: dict[Element, list[str]]) -> Iterator[str]:
+def _tree(start: Element, edges: Edges, jobs: JobKeys) -> Iterator[str]:
     """A branch that was shown already is not shown again."""
 
     def below(element: Element, indent: str) -> list[tuple[Element | str, str, bool]]:
@@ -141,13 +148,14 @@ def _tree(start: Element, edges: Edges, jobs: dict[Element, list[str]]) -> Itera
         seen.add(item)
 
 
-def _mermaid(up: Edges, down: Edges, jobs: dict[Element, list[str]]) -> Iterator[str]:
+def _mermaid(up: Edges, down: Edges, jobs: JobKeys, writers: JobKeys) -> Iterator[str]:
     uses = [(str(element), f"job {key}") for element, keys in jobs.items() for key in keys]
-    labels = sorted({*map(str, up), *map(str, down), *(job for _, job in uses)})
+    uses += [(f"job {key}", str(element)) for element, keys in writers.items() for key in keys]
+    labels = sorted({*map(str, up), *map(str, down), *(end for use in uses for end in use)})
     ids = {label: f"n{number}" for number, label in enumerate(labels)}
     yield "flowchart LR"
     for label in labels:
         text = "".join(c if c.isalnum() or c in " ._/-" else f"#{ord(c)};" for c in label)
         yield f'  {ids[label]}["{text}"]'
     yield from (f"  {ids[source]} --> {ids[reader]}" for source, reader in _pairs(up, down))
-    yield from (f"  {ids[table]} -.-> {ids[job]}" for table, job in uses)
+    yield from (f"  {ids[earlier]} -.-> {ids[later]}" for earlier, later in uses)

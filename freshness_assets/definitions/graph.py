@@ -47,6 +47,10 @@ class Graph:
     """All that the project declares."""
     deferred: "Graph | None" = None
     """The project under the target that this one defers to."""
+    broken_jobs: Mapping[str, Problem] = field(default_factory=dict)
+    """Those that did not load, and whose keys are known."""
+    broken_reads: Mapping[TableName, tuple[TableName | FileRead, ...]] = field(default_factory=dict)
+    """What each broken dataset seems to read. It is only for showing."""
 
     @cached_property
     def order(self) -> tuple[TableName, ...]:

@@ -81,10 +81,13 @@ class Pool:
     """Keeps a spare worker beside every slow run, so that quick runs never wait behind one.
 
     `close_run(run_id, message)` is called for each run that leaves the pool, and must end a run
-    that its worker did not.
+    that its worker did not. `on_stop(run_id)` is called for each before the pool cancels them all.
     """
 
-    def __init__(self, address: Path, close_run: Callable[[str, str], None]) -> None:
+    def __init__(
+        self, address: Path, close_run: Callable[[str, str], None], on_stop: Callable[[str], None]
+    ) -> None:
+        self._on_stop = on_stop
         self._close_run = close_run
         self._workers: list[_Worker] = []
         self._waiting: deque[str] = deque()
@@ -119,6 +122,7 @@ class Pool:
             case ["stop"]:
                 self._stopping = True
                 for run_id in [*self._waiting, *(w.run_id for w in self._workers if w.run_id)]:
+                    self._on_stop(run_id)
                     self._cancel(run_id)
             case _:
                 return False

@@ -141,7 +141,7 @@ class DevServer:
         if not self._answering:
             self._answering = self._ask("{ version }")
             if self._answering:
-                self._say(f"Dagster is at {self.url}. Press Ctrl-C to stop.")
+                self._say(f"Dagster is at {self.url}/assets\n  Press Ctrl-C to stop.")
             return
         stamp = definition_stamp(Path(self._dev.project))
         if stamp == self._stamp:

@@ -78,13 +78,13 @@ def _start_pool(dev: DevEnvironment, instance: "dg.DagsterInstance") -> None:
 
     from freshness_assets.devserver.private.launcher import WarmRunLauncher, close_run
     from freshness_assets.devserver.private.sensor_loop import patch_sensor_loop
-    from freshness_assets.orchestration.runs import WORKING
+    from freshness_assets.orchestration.runs import WORKING, note_shutdown
 
     patch_sensor_loop()
     if isinstance(instance.run_launcher, WarmRunLauncher):
         for run in instance.get_runs(dg.RunsFilter(statuses=WORKING)):
             close_run(instance, run.run_id, "The server stopped during this run.")
-    pool = Pool(dev.pool_socket, partial(close_run, instance))
+    pool = Pool(dev.pool_socket, partial(close_run, instance), partial(note_shutdown, instance))
     threading.Thread(target=_serve_then_exit, args=[pool], daemon=True).start()
     threading.Thread(target=_keep_pruning, args=[instance], daemon=True).start()
 

@@ -14,6 +14,7 @@ from freshness_assets.loading.ddl.files import ParsedStatement
 from freshness_assets.loading.ddl.session import SqlSession
 from freshness_assets.loading.deferral import deferring
 from freshness_assets.loading.discovery import Library, read_libraries
+from freshness_assets.loading.mentions import broken_reads
 from freshness_assets.loading.rules import review
 from freshness_assets.loading.scopes import link
 from freshness_assets.loading.targets import choose_target, is_read_under, owner_name
@@ -65,7 +66,13 @@ def load_project(
         graph = _graph(settings, bundle, assembly)
     problems = (*bundle.problems, *_loose_problems(libraries), *assembly.problems)
     extensions = (*bundle.extensions, *(p for each in libraries for p in each.content.extensions))
-    graph = replace(graph, problems=in_order(problems), targets=targets)
+    graph = replace(
+        graph,
+        problems=in_order(problems),
+        targets=targets,
+        broken_jobs=bundle.broken_jobs,
+        broken_reads=broken_reads(graph, assembly, entries),
+    )
     if chosen.defer:
         graph = deferring(graph, load_graph(folder, chosen.defer.text()), chosen.defer)
     return Loaded(graph, assembly.datasets, tuple(entries), texts, extensions)

@@ -3,7 +3,9 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from difflib import get_close_matches
+from pathlib import Path
 
 from freshness_assets.compiler import tree
 from freshness_assets.compiler.references import syntax_of, table_key, walk
@@ -24,7 +26,7 @@ _MOST_SUGGESTIONS = 20
 def check_sources(catalog: InferredCatalog) -> Iterator[Problem]:
     yield from _check_tables(catalog)
     yield from _check_taken_names(catalog)
-    yield from _check_folders(catalog.graph)
+    yield from check_folders(catalog.graph)
     yield from _check_max_ages(catalog.graph)
 
 
@@ -43,7 +45,7 @@ def _check_taken_names(catalog: InferredCatalog) -> Iterator[Problem]:
                 yield Problem(message, catalog.graph.datasets[name].origin, "warning")
 
 
-def _check_folders(graph: Graph) -> Iterator[Problem]:
+def check_folders(graph: Graph) -> Iterator[Problem]:
     for read in dict.fromkeys(read for found in graph.datasets.values() for read in found.files):
         try:
             folder, _ = watched_folder(graph.settings, read)
@@ -80,14 +82,28 @@ def _check_tables(catalog: InferredCatalog) -> Iterator[Problem]:
                 message = f"{source} is not on this machine, so queries over it are not typed."
             elif catalog.stored(source) is None:
                 missing += 1
-                hint = _similar(graph, source) if missing <= _MOST_SUGGESTIONS else ""
-                advice = "\nCreate it, or say where it is under `tables` in freshness.yml."
-                message = f"The source {source} does not exist yet.{hint or advice}"
+                message = _absence(graph, source, missing)
             else:
                 continue
         except FreshnessError as error:
             message = f"The source {source} cannot be read.\n{error.problem.message}"
         yield Problem(message, _where(source, readers.get(source), graph), "warning")
+
+
+def missing_sources(graph: Graph, sources: Iterable[TableName]) -> Iterator[Problem]:
+    """For sources that are known not to exist, the line at which each dataset names them."""
+    for number, source in enumerate(sources, start=1):
+        message = _absence(graph, source, number)
+        queries = (query for dataset in graph.datasets.values() for query in dataset.queries)
+        naming = [query for query in queries if source in query.tables.values()]
+        for origin in [_where(source, q, graph) for q in naming] or [_where(source, None, graph)]:
+            yield Problem(message, origin, "warning")
+
+
+def _absence(graph: Graph, source: TableName, number: int) -> str:
+    hint = _similar(graph, source) if number <= _MOST_SUGGESTIONS else ""
+    advice = "\nCreate it, or say where it is under `tables` in freshness.yml."
+    return f"The source {source} does not exist yet.{hint or advice}"
 
 
 def similar_table(name: TableName, known: Iterable[TableName]) -> str:
@@ -100,7 +116,17 @@ def similar_table(name: TableName, known: Iterable[TableName]) -> str:
 def _similar(graph: Graph, source: TableName) -> str:
     """A dataset that reads the source cannot be what was meant."""
     below = graph.downstream([source])
-    return similar_table(source, (name for name in graph.datasets if name not in below))
+    others = (*graph.datasets, *_neighbours(graph, source))
+    return similar_table(source, (name for name in others if name not in below and name != source))
+
+
+def _neighbours(graph: Graph, source: TableName) -> list[TableName]:
+    """The tables in the folder of the source's schema."""
+    with suppress(FreshnessError, OSError):
+        if source.path is None and (folder := table_location(graph.settings, source).local):
+            logs = Path(folder).parent.glob("*/_delta_log")
+            return [replace(source, table=log.parent.name) for log in logs]
+    return []
 
 
 def _where(source: TableName, query: Query | None, graph: Graph) -> SourceLocation:

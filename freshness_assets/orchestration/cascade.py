@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 import dagster as dg
 
@@ -12,9 +12,6 @@ from freshness_assets.history.entries import RefreshResult
 from freshness_assets.orchestration.causes import cause_of, latest_refreshes
 from freshness_assets.refresh.runner import Run
 
-FULL_REFRESH_TAG = "freshness/full_refresh"
-ALLOW_DATA_LOSS_TAG = "freshness/allow_data_loss"
-ALLOW_BREAKING_TAG = "freshness/allow_breaking"
 _QUICK_SECONDS = 0.5
 _AHEAD_SECONDS = 1.0
 
@@ -26,14 +23,17 @@ class Cascade:
     on to refresh the quick datasets of `ahead`, and their own steps only report the results.
     """
 
-    def __init__(self, graph: Graph, run: dg.DagsterRun, ahead: Iterable[TableName]) -> None:
+    def __init__(
+        self, graph: Graph, run: dg.DagsterRun, options: Collection[str], ahead: Iterable[TableName]
+    ) -> None:
         self.graph = graph
         self.run = run
         self._refreshes = Run(
             graph,
-            allow_data_loss=run.tags.get(ALLOW_DATA_LOSS_TAG) == "true",
-            allow_breaking=run.tags.get(ALLOW_BREAKING_TAG) == "true",
+            allow_data_loss="allow_data_loss" in options,
+            allow_breaking="allow_breaking" in options,
         )
+        self._full = "full_refresh" in options
         self._ahead = deque(ahead)
         self._has_failed = False
         self._tried: set[TableName] = set()
@@ -58,8 +58,7 @@ class Cascade:
 
     def _refresh(self, name: TableName) -> RefreshResult:
         self._tried.add(name)
-        full = self.run.tags.get(FULL_REFRESH_TAG) == "true"
-        result = self._refreshes.refresh(name, full, cause_of(self.graph, name, self.run))
+        result = self._refreshes.refresh(name, self._full, cause_of(self.graph, name, self.run))
         self._has_failed |= not result.succeeded
         return result
 

@@ -1,6 +1,6 @@
 """What sensors and steps, which may be on different machines, share through the event log."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -16,14 +16,26 @@ if TYPE_CHECKING:
     from freshness_assets.status.overview import Overview
 
 AUTOMATIC_TAG = "freshness/automatic"
+CAUSE_TAG = "freshness/cause"
+RECOVERY = Cause("RETRY_ON_FAILURE", "its last run failed, and it is up to date")
+"""Why a fresh dataset is requested: so that the UI stops showing it as failed."""
+_TAGGED_CAUSES = 3
+
+
+def cause_tag(survey: "Overview", names: Collection[TableName]) -> dict[str, str]:
+    """Names the changes that start a run of these datasets."""
+    first = (n for n in names if not any(parent in names for parent in survey.graph.parents(n)))
+    causes = list(dict.fromkeys((survey.cause(name) or RECOVERY).detail for name in first))
+    more = [f"and {len(causes) - _TAGGED_CAUSES} more"] * (len(causes) > _TAGGED_CAUSES)
+    return {CAUSE_TAG: "; ".join(causes[:_TAGGED_CAUSES] + more)[:500]}
 
 
 def note_causes(survey: "Overview", names: Iterable[TableName]) -> None:
     history = History.of(survey.graph.settings)
     with suppress(HistoryUnavailable), history.exclusive():
         for name in names:
-            if cause := survey.cause(name):
-                history.set_state(f"request:{name}", [cause.trigger_type, cause.detail])
+            cause = survey.cause(name) or RECOVERY
+            history.set_state(f"request:{name}", [cause.trigger_type, cause.detail])
 
 
 def cause_of(graph: Graph, name: TableName, run: dg.DagsterRun) -> Cause:

@@ -12,6 +12,7 @@ from freshness_assets.definitions.names import TableName
 from freshness_assets.history.entries import ExpectationCount
 from freshness_assets.orchestration import markdown
 from freshness_assets.orchestration.names import distinct_identifiers
+from freshness_assets.problems import Problem
 from freshness_assets.scheduling.decision import format_duration
 
 if TYPE_CHECKING:
@@ -28,7 +29,7 @@ _ACTIONS = {
 
 def check_specs(graph: Graph, name: TableName, key: dg.AssetKey) -> list[dg.AssetCheckSpec]:
     if name in graph.broken:
-        return [dg.AssetCheckSpec(DEFINITION_CHECK, asset=key, description="It can be loaded.")]
+        return [definition_check_spec(key)]
     dataset = graph.datasets[name]
     *names, lag_name = _names(dataset)
     specs = [
@@ -94,10 +95,24 @@ def _lag_words(dataset: Dataset, status: "Status") -> str:
     )
 
 
-def definition_check(graph: Graph, name: TableName, key: dg.AssetKey) -> dg.AssetCheckEvaluation:
-    problem = graph.broken.get(name)
+def definition_check_spec(key: dg.AssetKey) -> dg.AssetCheckSpec:
+    return dg.AssetCheckSpec(DEFINITION_CHECK, asset=key, description="It can be loaded.")
+
+
+def definition_check(key: dg.AssetKey, problem: Problem | str | None) -> dg.AssetCheckEvaluation:
     words = markdown.text(problem) if problem else "It has been mended. Reload the definitions."
     return dg.AssetCheckEvaluation(key, DEFINITION_CHECK, problem is None, description=words)
+
+
+def as_result(check: dg.AssetCheckEvaluation) -> dg.AssetCheckResult:
+    return dg.AssetCheckResult(
+        passed=check.passed,
+        asset_key=check.asset_key,
+        check_name=check.check_name,
+        metadata=check.metadata,
+        severity=check.severity,
+        description=check.description,
+    )
 
 
 def _names(dataset: Dataset) -> list[str]:

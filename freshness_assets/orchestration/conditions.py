@@ -3,14 +3,14 @@
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, cast
 
 import dagster as dg
 
 from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.triggers import Cron, Every, OnUpdate
-from freshness_assets.orchestration.causes import AUTOMATIC_TAG, note_causes
+from freshness_assets.orchestration.causes import AUTOMATIC_TAG, cause_tag, note_causes
 from freshness_assets.orchestration.live import LiveProject
 from freshness_assets.orchestration.requester import WAITS_TAG, Requester, Round
 from freshness_assets.scheduling.decision import format_duration
@@ -51,6 +51,8 @@ class Shard:
         self.keys: dict[TableName, dg.AssetKey] = {}
         self.customised = False
         """Whether a hook has changed a condition, which may then fire when ours would not."""
+        self.cause: dict[str, str] = {}
+        """The tag that says why the last evaluation requested a run."""
         self._project = project
         self._requester: Requester | None = None
         self._tick: tuple[object, Round, frozenset[TableName]] | None = None
@@ -72,6 +74,7 @@ class Shard:
             runs = decided.runs[:1] if self.wait else decided.runs
             requested = frozenset(name for run in runs for name in run)
             note_causes(decided.survey, requested)
+            self.cause = cause_tag(decided.survey, sorted(requested))
             self._tick = view, decided, requested
         return self._tick[1:]
 
@@ -121,7 +124,11 @@ class _ConditionSensor(dg.AutomationConditionSensorDefinition):
                 return self._skip(context, current.summary(self.shard.keys))
         self._said = reasons
         context.log.setLevel(logging.WARNING)
-        return super().evaluate_tick(context)
+        tick = super().evaluate_tick(context)
+        for request in tick.run_requests or ():
+            # Dagster builds these requests, and takes only fixed tags for them.
+            cast(dict[str, str], request.tags).update(self.shard.cause)
+        return tick
 
     def _skip(self, context: dg.SensorEvaluationContext, reason: str) -> Any:
         idle = dg.SensorDefinition(self.name, evaluation_fn=lambda: dg.SkipReason(reason))

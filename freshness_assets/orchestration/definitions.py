@@ -14,7 +14,9 @@ from freshness_assets.orchestration.conditions import (
     make_shards,
     timer_labels,
 )
+from freshness_assets.orchestration.file_problems import problem_assets
 from freshness_assets.orchestration.live import LiveProject
+from freshness_assets.orchestration.names import job_names
 from freshness_assets.orchestration.specs import SpecHook, Specs, build_specs
 from freshness_assets.orchestration.steps import Steps
 from freshness_assets.orchestration.watcher import Watcher
@@ -52,8 +54,14 @@ def load_definitions(
         warnings.simplefilter("ignore", dg.BetaWarning)
         warnings.simplefilter("ignore", dg.PreviewWarning)
         specs, sensors = _automate(project, asset_spec, exclude_sources, name, wait_seconds)
-        own = dg.Definitions(_assets(project, specs), sensors=sensors, executor=executor)
-        if not (project.loaded.jobs or project.loaded.pipelines):
+        problems = list(problem_assets(project, name))
+        own = dg.Definitions(
+            [*_assets(project, specs), *(spec for spec, _ in problems)],
+            asset_checks=[check for _, check in problems],
+            sensors=sensors,
+            executor=executor,
+        )
+        if not job_names(project.loaded):
             return own
         from freshness_assets.orchestration.job_definitions import job_definitions
 
@@ -69,7 +77,7 @@ def _automate(
     shards = make_shards(project, timers, wait)
     conditions = {n: IsDue(shard, n, timers[n]) for shard in shards for n in shard.names}
     foreign = [TableName.parse(text, settings.catalog, settings.schema) for text in excluded]
-    specs = build_specs(graph, conditions, timers, hook, foreign)
+    specs = build_specs(graph, conditions, timers, hook, foreign, name)
     watched = {n: specs.key(n) for n in graph.order if not specs.tables[n].automation_condition}
     # Without a reload, one that is mended is still refreshed.
     watched |= {n: specs.key(n) for n in graph.broken}

@@ -16,8 +16,11 @@ from freshness_assets.history.entries import RefreshResult
 from freshness_assets.history.log import History
 from freshness_assets.notifications.dataset_notices import claim_news, notify
 from freshness_assets.orchestration import checks, metadata
+from freshness_assets.orchestration.file_problems import by_file, present_problems, problem_events
+from freshness_assets.orchestration.names import problems_key
 from freshness_assets.orchestration.specs import Specs
-from freshness_assets.problems import FreshnessError
+from freshness_assets.orchestration.waits import wait_marks, wait_observation
+from freshness_assets.problems import FreshnessError, Problem
 from freshness_assets.refresh.due import first_change
 from freshness_assets.refresh.record import read_record
 from freshness_assets.status.alerts import lateness
@@ -25,7 +28,7 @@ from freshness_assets.status.overview import Overview
 from freshness_assets.tables.snapshot import Snapshot
 from freshness_assets.tables.warehouse import Warehouse
 
-Event = dg.AssetMaterialization | dg.AssetCheckEvaluation
+Event = dg.AssetMaterialization | dg.AssetObservation | dg.AssetCheckEvaluation
 
 _FORMAT = 1
 # Describing a table reads some of its rows, and requests wait while a tick does that.
@@ -48,6 +51,9 @@ class Told:
     broken: Mapping[str, str] = field(default_factory=dict)
     late: tuple[str, ...] = ()
     unreadable: tuple[str, ...] = ()
+    waits: Mapping[str, str] = field(default_factory=dict)
+    problems: Mapping[str, str | None] = field(default_factory=dict)
+    """By file."""
 
     @classmethod
     def decode(cls, cursor: str | None) -> "Told":
@@ -80,12 +86,15 @@ class Reporter:
     def __bool__(self) -> bool:
         return bool(self._events)
 
-    def observe(self, survey: Overview) -> None:
+    def observe(self, survey: Overview, fault: Problem | None) -> None:
+        """`fault` is what keeps the files from loading, if the survey is of earlier ones."""
         self._observe_sources(survey.graph)
         self._observe_folders(survey)
         with suppress(HistoryUnavailable):
             self._observe_refreshes(survey.graph)
         self._observe_definitions(survey.graph)
+        self._observe_problems(survey, fault)
+        self._observe_waits(survey)
         self._observe_promises(survey)
 
     def finish(self, survey: Overview, *, hurried: bool) -> list[Event]:
@@ -122,8 +131,8 @@ class Reporter:
         self.told = replace(self.told, versions=versions)
 
     def _shown_sources(self) -> list[TableName]:
-        named = dict.fromkeys((*self._shown.sources, *self._shown.settings.max_age))
-        return [n for n in named if n in self._specs.tables and n not in self._shown.datasets]
+        shown = self._shown
+        return [n for n in self._specs.tables if n not in shown.datasets and n not in shown.broken]
 
     def _observe_folders(self, survey: Overview) -> None:
         """From what the survey found waiting, since listing a large folder again is slow."""
@@ -196,8 +205,35 @@ class Reporter:
         broken = {str(name): str(graph.broken.get(name)) for name in self._shown.broken}
         for name in self._shown.broken:
             if broken[str(name)] != self.told.broken.get(str(name)):
-                self._events[name] = checks.definition_check(graph, name, self._specs.key(name))
+                self._events[name] = checks.definition_check(
+                    self._specs.key(name), graph.broken.get(name)
+                )
         self.told = replace(self.told, broken=broken)
+
+    def _observe_problems(self, survey: Overview, fault: Problem | None) -> None:
+        problems = present_problems(survey, self._shown, fault)
+        defined = by_file(self._shown.stray_errors)
+        for file in problems.keys() | self.told.problems.keys():
+            key, text = problems_key(self._specs.project_name, file), problems.get(file)
+            if text is None and file not in defined:
+                self._events = {k: e for k, e in self._events.items() if e.asset_key != key}
+                self._instance.wipe_assets([key])
+            elif text != self.told.problems.get(file):
+                self._events[key], self._events[key, "check"] = problem_events(key, text)
+        # A mended file stays noted, as None, until a reload lets its asset be removed.
+        self.told = replace(self.told, problems=dict.fromkeys(defined) | problems)
+
+    def _observe_waits(self, survey: Overview) -> None:
+        marks, waits = wait_marks(survey), {}
+        for name in (name for name in self._shown.order if name in survey.outlooks):
+            earlier = self.told.waits.get(str(name))
+            # One that is about to run is told of when that has ended.
+            mark = earlier if survey.outlooks[name].fire else marks.get(name)
+            if mark != earlier:
+                self._events[name, "wait"] = wait_observation(survey, name, self._specs.key(name))
+            if mark:
+                waits[str(name)] = mark
+        self.told = replace(self.told, waits=waits)
 
     def _observe_promises(self, survey: Overview) -> None:
         late, unreadable = [], []

@@ -13,7 +13,7 @@ from freshness_assets.definitions.names import TableName
 from freshness_assets.history.entries import RefreshResult
 from freshness_assets.orchestration.causes import cause_of, latest_refreshes
 from freshness_assets.orchestration.names import step_name
-from freshness_assets.orchestration.runs import selected_keys
+from freshness_assets.orchestration.runs import SHUTDOWN_TAG, selected_keys
 
 _Event = dg.DagsterEventType
 _STEP_EVENTS = {_Event.STEP_START, _Event.STEP_SUCCESS, _Event.STEP_FAILURE}
@@ -63,6 +63,8 @@ class Interruptions:
 
     def _ending(self, instance: dg.DagsterInstance, graph: Graph, record: dg.RunRecord) -> _Ending:
         run, at = record.dagster_run, record.end_time or time.time()
+        if SHUTDOWN_TAG in run.tags:
+            return _Ending(at)
         steps = {step_name(key): self._names[key] for key in selected_keys(run, self._names)}
         found = instance.get_records_for_run(run.run_id, of_type=_STEP_EVENTS).records
         latest = {event.event_log_entry.step_key: event for event in found}

@@ -1,7 +1,6 @@
 """A project as its files are now, which may be newer than the definitions that Dagster loaded."""
 
 import time
-from contextlib import suppress
 from pathlib import Path
 from threading import RLock
 from typing import TYPE_CHECKING
@@ -9,7 +8,7 @@ from typing import TYPE_CHECKING
 from freshness_assets.definitions.graph import Graph
 from freshness_assets.loading.discovery import definition_stamp
 from freshness_assets.loading.project import load_graph
-from freshness_assets.problems import DefinitionError
+from freshness_assets.problems import DefinitionError, Problem
 
 if TYPE_CHECKING:
     from freshness_assets.status.monitor import Monitor
@@ -30,6 +29,8 @@ class LiveProject:
         self._folder, self._target = folder, target
         self._stamp = definition_stamp(folder)
         self.loaded = self._graph = load_graph(folder, target)
+        self.fault: Problem | None = None
+        """Why the files, as last seen, could not be loaded at all."""
         self._lock = RLock()
         self._monitor: Monitor | None = None
         self._survey: Overview | None = None
@@ -48,8 +49,10 @@ class LiveProject:
             pause = max(1.0, (time.thread_time() - started) / _EDIT_SHARE)
             if stamp != self._stamp:
                 self._stamp = stamp
-                with suppress(DefinitionError):
-                    self._graph = load_graph(self._folder, self._target)
+                try:
+                    self._graph, self.fault = load_graph(self._folder, self._target), None
+                except DefinitionError as error:
+                    self.fault = error.problem
             self._next_edit_check = time.monotonic() + pause
             return self._graph
 

@@ -3,27 +3,30 @@
 import re
 from collections.abc import Iterable, Sequence
 
-# An underscore inside a word and a hyphen inside a line mean nothing, and stay readable.
+# Dagster's lists show descriptions unrendered, so only what would be markup is escaped.
 _MARKUP = re.compile(
     r"""
-    [\\`*\[\]<>&|~$]
+    [\\`\[\]|~$]
+    | <(?![\s=>]) | &(?=\#?\w+;)
     | (?<![^\W_])_ | _(?![^\W_])
-    | ^[#+=-]
+    | ^[#+=*>-]
     | (?<=\d)[.)](?=\s)
     """,
     re.VERBOSE | re.MULTILINE,
 )
+_EMPHASIS = re.compile(r"\*\*|\*\S.*\S\*|\*\S\*", re.DOTALL)
+_STAR = re.compile(r"(?<!^\\)\*", re.MULTILINE)
 
 
 def text(value: object) -> str:
     lines = "\n".join(line.strip() for line in str(value).splitlines())
-    return _MARKUP.sub(r"\\\g<0>", lines)
+    escaped = _MARKUP.sub(r"\\\g<0>", lines)
+    return _STAR.sub(r"\\*", escaped) if _EMPHASIS.search(lines) else escaped
 
 
-def code_block(code: str, language: str = "") -> str:
-    longest = max(map(len, re.findall("`+", code)), default=0)
-    fence = "`" * max(3, longest + 1)
-    return f"{fence}{language}\n{code.strip()}\n{fence}"
+def code_block(code: str) -> str:
+    """Indented, since fences would show where it is not rendered. Put a blank line before it."""
+    return "\n".join(f"    {line}" for line in code.strip().splitlines())
 
 
 def table(header: Sequence[str], rows: Iterable[Iterable[object]]) -> str:

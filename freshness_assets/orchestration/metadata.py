@@ -55,6 +55,7 @@ def refresh_metadata(
         "strategy": value.text(result.strategy),
         "reason": value.text(result.reason),
         "trigger_type": value.text(result.cause.trigger_type),
+        "cause": value.text(result.cause.detail),
         "rows_added": value.int(result.rows_added),
         "rows_removed": value.int(result.rows_removed),
         "rows_changed": value.int(result.rows_added + result.rows_removed),

@@ -3,12 +3,20 @@
 import hashlib
 import re
 from collections.abc import Iterable
+from keyword import iskeyword
 
 import dagster as dg
 
+from freshness_assets.definitions.graph import Graph
+from freshness_assets.definitions.jobs import runnable_jobs
 from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.queries import FileRead, KafkaRead
 from freshness_assets.ingest.globs import split_glob
+
+_RESERVED = (
+    *("context", "conf", "config", "meta", "arg_dict", "dict", "input_arg_dict", "output_arg_dict"),
+    *("int", "str", "float", "bool", "input", "output", "type"),
+)
 
 
 def table_key(name: TableName) -> dg.AssetKey:
@@ -21,6 +29,27 @@ def folder_key(read: FileRead) -> dg.AssetKey:
     if isinstance(read, KafkaRead):
         return dg.AssetKey(["kafka", _key_part(read.path.removeprefix("kafka://") or "_")])
     return _path_key("files", split_glob(read.path)[0])
+
+
+def problems_key(project_name: str, file: str) -> dg.AssetKey:
+    """Projects that share a code location have different names, and may have the same files."""
+    return _path_key(
+        "problems" if project_name == "freshness" else f"{project_name}_problems", file
+    )
+
+
+def job_names(graph: Graph) -> dict[str, str]:
+    """By key, for jobs, pipelines and the jobs that did not load."""
+    keys = list(dict.fromkeys((*runnable_jobs(graph.jobs, graph.pipelines), *graph.broken_jobs)))
+    return dict(zip(keys, map(unreserved, distinct_identifiers(keys)), strict=True))
+
+
+def trigger_sensor_name(job_name: str, index: int) -> str:
+    return f"{job_name}_trigger{index + 1 if index else ''}"
+
+
+def unreserved(name: str) -> str:
+    return f"{name}_" if name in _RESERVED or iskeyword(name) else name
 
 
 def identifier(text: str) -> str:

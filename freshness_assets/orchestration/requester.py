@@ -11,7 +11,8 @@ import dagster as dg
 from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.names import TableName
 from freshness_assets.orchestration.batches import divide
-from freshness_assets.orchestration.causes import latest_refreshes
+from freshness_assets.orchestration.causes import RECOVERY, latest_refreshes
+from freshness_assets.orchestration.failures import ShownFailures
 from freshness_assets.orchestration.interruptions import Interruptions
 from freshness_assets.orchestration.live import LiveProject
 from freshness_assets.orchestration.runs import keys_under_way
@@ -61,6 +62,7 @@ class Requester:
         self.keys = keys
         self._key_set = frozenset(keys.values())
         self._interruptions = Interruptions(keys)
+        self._failures = ShownFailures(keys)
         self._upstream_starts: dict[TableName, dict[TableName, float | None]] = {}
 
     def rounds(self, context: dg.SensorEvaluationContext, seconds: float) -> Iterator[Round]:
@@ -85,7 +87,7 @@ class Requester:
     def decide(self, instance: dg.DagsterInstance, survey: "Overview") -> Round:
         if not any(o.fire and name in self.keys for name, o in survey.outlooks.items()):
             self._upstream_starts.clear()
-            return Round(survey)
+            return self._recover(instance, survey)
         under_way = keys_under_way(instance, self._key_set)
         paused = self._interruptions.paused(instance, survey.graph)
         # A run may have ended since the survey, which would make its datasets seem due and free.
@@ -109,6 +111,18 @@ class Requester:
         waiting = set(due) - held.keys()
         self._upstream_starts = {n: s for n, s in self._upstream_starts.items() if n in waiting}
         return Round(survey, divide(after, is_slow), held)
+
+    def _recover(self, instance: dg.DagsterInstance, survey: "Overview") -> Round:
+        """A run for what is fresh and shown as failed, as after an edit that was taken back."""
+        fresh = {name for name, outlook in survey.outlooks.items() if outlook.oldest is None}
+        names = self._failures.among(instance, fresh)
+        names = {name for name in names if not _failed_to_recover(survey.graph, name)}
+        if not names:
+            return Round(survey)
+        under_way = keys_under_way(instance, self._key_set)
+        names -= self._interruptions.paused(instance, survey.graph)
+        run = sorted(name for name in names if self.keys[name] not in under_way)
+        return Round(survey, [run] if run else [])
 
     def _has_given_way(self, survey: "Overview", name: TableName, firing: list[TableName]) -> bool:
         """A busy upstream is always due again, so a dataset lets it go first only once."""
@@ -134,6 +148,11 @@ def _has_cousins(graph: Graph, name: TableName, chosen: Mapping[TableName, objec
 
 def _is_slow(graph: Graph, name: TableName) -> bool:
     return any(result.seconds > _SLOW_SECONDS for result in latest_refreshes(graph, name, 2))
+
+
+def _failed_to_recover(graph: Graph, name: TableName) -> bool:
+    latest = latest_refreshes(graph, name, 1)
+    return any(not last.succeeded and last.cause.detail == RECOVERY.detail for last in latest)
 
 
 def _futile(survey: "Overview", name: TableName) -> bool:

@@ -2,13 +2,15 @@
 
 import json
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 
 import dagster as dg
 import psutil
 
 _Status = dg.DagsterRunStatus
 WORKING = [_Status.STARTING, _Status.STARTED, _Status.CANCELING]
+SHUTDOWN_TAG = "freshness/stopped_with_server"
 _UNFINISHED = [_Status.QUEUED, _Status.NOT_STARTED, *WORKING]
 _ALL_ASSETS_JOB = "__ASSET_JOB"
 _CODE_SERVER_TAG = ".dagster/grpc_info"
@@ -21,7 +23,7 @@ def keys_under_way(instance: dg.DagsterInstance, keys: Collection[dg.AssetKey]) 
     pending = set()
     for record in instance.get_run_records(dg.RunsFilter(statuses=_UNFINISHED)):
         if (selected := selected_keys(record.dagster_run, keys)) and is_alive(instance, record):
-            pending |= selected - _materialized(instance, record.dagster_run)
+            pending |= selected - materialized_keys(instance, record.dagster_run)
     return pending
 
 
@@ -44,14 +46,32 @@ def is_alive(instance: dg.DagsterInstance, record: dg.RunRecord) -> bool:
     return False
 
 
+def note_shutdown(instance: dg.DagsterInstance, run_id: str) -> None:
+    """Make a run that is about to be interrupted end as canceled, and not as failed."""
+    run = instance.get_run_by_id(run_id)
+    if run and not run.is_finished and run.status != _Status.CANCELING:
+        instance.add_run_tags(run_id, {SHUTDOWN_TAG: "true"})
+        instance.report_run_canceling(run, "The server is stopping.")
+
+
+@contextmanager
+def canceled_on_interrupt(instance: dg.DagsterInstance, run_id: str) -> Iterator[None]:
+    """Dagster stops by interrupting its workers, and would call their runs failed."""
+    try:
+        yield
+    except dg.DagsterExecutionInterruptedError:
+        note_shutdown(instance, run_id)
+        raise
+
+
 def selected_keys(run: dg.DagsterRun, keys: Collection[dg.AssetKey]) -> set[dg.AssetKey]:
     if run.asset_selection:
         return {key for key in run.asset_selection if key in keys}
     return set(keys) if run.job_name == _ALL_ASSETS_JOB and not run.asset_check_selection else set()
 
 
-def _materialized(instance: dg.DagsterInstance, run: dg.DagsterRun) -> set[dg.AssetKey | None]:
-    if run.status != _Status.STARTED:
+def materialized_keys(instance: dg.DagsterInstance, run: dg.DagsterRun) -> set[dg.AssetKey | None]:
+    if run.status not in (_Status.STARTED, _Status.FAILURE):
         return set()
     kind = dg.DagsterEventType.ASSET_MATERIALIZATION
     return {r.asset_key for r in instance.get_records_for_run(run.run_id, of_type=kind).records}

@@ -8,7 +8,7 @@ from functools import cached_property
 import dagster as dg
 
 from freshness_assets.definitions.datasets import Dataset, Kind
-from freshness_assets.definitions.graph import Graph
+from freshness_assets.definitions.graph import Graph, reachable
 from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.queries import FileRead, KafkaRead
 from freshness_assets.definitions.triggers import OnUpdate
@@ -28,6 +28,7 @@ class Specs:
     tables: Mapping[TableName, dg.AssetSpec]
     """Datasets, broken definitions and sources."""
     folders: Mapping[FileRead, dg.AssetSpec]
+    project_name: str
 
     def key(self, source: TableName | FileRead) -> dg.AssetKey:
         if source in self._keys:
@@ -46,23 +47,31 @@ def build_specs(
     timers: Mapping[TableName, str],
     hook: SpecHook | None,
     excluded: Collection[TableName],
+    project_name: str,
 ) -> Specs:
-    sources = {*graph.sources, *graph.settings.max_age} - graph.datasets.keys() - {*excluded}
+    broken_reads = _without_cycles(graph)
+    seemingly_read = {read for reads in broken_reads.values() for read in reads}
+    sources = {*graph.sources, *graph.settings.max_age}
+    sources |= {read for read in seemingly_read if isinstance(read, TableName)}
+    sources -= {*graph.datasets, *excluded}
     tables = {name: _source(graph, name) for name in sorted(sources)}
     for name, problem in graph.broken.items():
-        tables[name] = _broken(graph, name, problem)
+        tables[name] = _broken(graph, name, problem, broken_reads[name])
     for name, dataset in graph.datasets.items():
         tables[name] = _dataset(graph, dataset, conditions.get(name), timers.get(name))
     reads = (read for name in graph.datasets for read in graph.inputs(name).outside_tables)
-    folders = {read: _folder(read) for read in reads}
+    folders = {
+        read: _folder(read) for read in (*reads, *seemingly_read) if isinstance(read, FileRead)
+    }
     if hook is None:
-        return Specs(tables, folders)
+        return Specs(tables, folders, project_name)
     custom = {spec.key: hook(spec, None) for spec in folders.values()}
     custom |= {spec.key: hook(spec, graph.datasets.get(name)) for name, spec in tables.items()}
     custom = {key: _with_renamed_deps(spec, custom) for key, spec in custom.items()}
     return Specs(
         {name: custom[spec.key] for name, spec in tables.items()},
         {read: custom[spec.key] for read, spec in folders.items()},
+        project_name,
     )
 
 
@@ -86,7 +95,7 @@ def _dataset(
     return dg.AssetSpec(
         table_key(name),
         deps=sorted({*map(table_key, tables), *map(folder_key, folders)}),
-        description=f"{summary}\n\n{markdown.code_block(code, language)}",
+        description=f"{summary}\n\n{markdown.code_block(code)}",
         group_name=_group(name),
         kinds={language, "deltalake"} if dataset.stored else {language, "view"},
         tags=_tags(dataset),
@@ -141,9 +150,28 @@ def _folder(read: FileRead) -> dg.AssetSpec:
     )
 
 
-def _broken(graph: Graph, name: TableName, problem: Problem) -> dg.AssetSpec:
+def _without_cycles(graph: Graph) -> dict[TableName, list[TableName | FileRead]]:
+    """What the broken datasets read, less any edge that closes a cycle, which Dagster refuses."""
+    kept: dict[TableName, list[TableName | FileRead]] = {}
+
+    def above(name: TableName) -> Iterable[TableName]:
+        return graph.parents(name) or [r for r in kept.get(name, ()) if isinstance(r, TableName)]
+
+    for name in sorted(graph.broken):
+        kept[name] = [
+            read
+            for read in graph.broken_reads.get(name, ())
+            if isinstance(read, FileRead) or name not in {read, *reachable([read], above)}
+        ]
+    return kept
+
+
+def _broken(
+    graph: Graph, name: TableName, problem: Problem, reads: Iterable[TableName | FileRead]
+) -> dg.AssetSpec:
     return dg.AssetSpec(
         table_key(name),
+        deps=sorted({folder_key(r) if isinstance(r, FileRead) else table_key(r) for r in reads}),
         description=f"This definition is broken.\n\n{markdown.code_block(str(problem))}",
         group_name=_group(name),
         kinds={"broken"},

@@ -13,6 +13,8 @@ from freshness_assets.orchestration import checks
 from freshness_assets.orchestration.causes import AUTOMATIC_TAG
 from freshness_assets.orchestration.live import LiveProject
 from freshness_assets.orchestration.names import step_name
+from freshness_assets.orchestration.options import ASSET_OPTIONS, OPTIONS_RESOURCE, chosen_options
+from freshness_assets.orchestration.runs import canceled_on_interrupt
 from freshness_assets.orchestration.specs import Specs
 from freshness_assets.problems import FreshnessError
 from freshness_assets.refresh.hashes import definition_hash
@@ -40,10 +42,12 @@ class Steps:
             specs=[spec.replace_attributes(skippable=True)],
             check_specs=checks.check_specs(self._project.loaded, name, spec.key),
             can_subset=True,
+            resource_defs={OPTIONS_RESOURCE: ASSET_OPTIONS},
         )
         def refresh(context: dg.AssetExecutionContext) -> Results:
             try:
-                yield from self._execute(context, name, spec.key)
+                with canceled_on_interrupt(context.instance, context.run.run_id):
+                    yield from self._execute(context, name, spec.key)
             except FreshnessError as error:
                 raise dg.Failure(str(error)) from None
 
@@ -64,7 +68,7 @@ class Steps:
         selected = context.selected_asset_check_keys
         for check in self._checks(graph, name, key, result) if selected else ():
             if check.asset_check_key in selected:
-                yield _as_result(check)
+                yield checks.as_result(check)
         if result and not result.succeeded:
             raise dg.Failure(result.reason, allow_retries=result.retryable)
 
@@ -79,7 +83,8 @@ class Steps:
                 ahead = [
                     n for n in graph.order if self._specs.key(n) in (run.asset_selection or ())
                 ]
-            latest = self._latest = Cascade(graph, run, ahead)
+            options = chosen_options(run, getattr(context.resources, OPTIONS_RESOURCE))
+            latest = self._latest = Cascade(graph, run, options, ahead)
         return latest
 
     def _materialized(
@@ -105,7 +110,7 @@ class Steps:
     def _checks(
         self, graph: Graph, name: TableName, key: dg.AssetKey, result: RefreshResult | None
     ) -> Iterator[dg.AssetCheckEvaluation]:
-        yield checks.definition_check(graph, name, key)
+        yield checks.definition_check(key, graph.broken.get(name))
         if dataset := graph.datasets.get(name):
             counts = result.expectations if result else _recorded_counts(graph, name)
             yield from checks.expectation_checks(dataset, key, counts)
@@ -130,14 +135,3 @@ def _recorded_counts(graph: Graph, name: TableName) -> tuple[ExpectationCount, .
     if record is None:
         raise FreshnessError(f"{name} has no rows to check yet.\nMaterialize it first.")
     return record.checked.counts
-
-
-def _as_result(check: dg.AssetCheckEvaluation) -> dg.AssetCheckResult:
-    return dg.AssetCheckResult(
-        passed=check.passed,
-        asset_key=check.asset_key,
-        check_name=check.check_name,
-        metadata=check.metadata,
-        severity=check.severity,
-        description=check.description,
-    )

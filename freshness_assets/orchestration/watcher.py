@@ -7,14 +7,16 @@ from typing import Any
 import dagster as dg
 
 from freshness_assets.definitions.names import TableName
-from freshness_assets.orchestration.causes import AUTOMATIC_TAG, note_causes
+from freshness_assets.orchestration.causes import AUTOMATIC_TAG, cause_tag, note_causes
 from freshness_assets.orchestration.live import LiveProject
 from freshness_assets.orchestration.requester import WAITS_TAG, Requester, Round
 from freshness_assets.orchestration.specs import Specs
 from freshness_assets.orchestration.steps import IN_ONE_PROCESS
+from freshness_assets.orchestration.switches import Switches
 
 # News that starts no run, such as a busy source under a long throttle, ends a tick no sooner.
 _SHORTEST_QUIET_TICK_SECONDS = 1.0
+_LISTED_ERRORS = 10
 
 
 class Watcher:
@@ -28,6 +30,7 @@ class Watcher:
         self._project = project
         self._specs = specs
         self._requester = Requester(project, keys)
+        self._switches = Switches(project.loaded)
         self._wait = wait
         self._said = ""
 
@@ -50,10 +53,13 @@ class Watcher:
         from freshness_assets.orchestration.events import Reporter
 
         reporter = Reporter(context, self._specs, self._project.loaded)
-        started, previous, words = time.monotonic(), None, ""
+        started, previous, words, fault = time.monotonic(), None, "", None
         for current in self._requester.rounds(context, self._wait):
+            self._switches.look(context.instance, at_once=previous is None)
+            if fault != self._project.fault:
+                previous, fault = None, self._project.fault
             if previous is None or current.survey is not previous.survey:
-                reporter.observe(current.survey)
+                reporter.observe(current.survey, fault)
             if current.runs:
                 break
             if current is not previous:
@@ -67,24 +73,31 @@ class Watcher:
         note_causes(current.survey, (name for run in current.runs for name in run))
         events = reporter.finish(current.survey, hurried=bool(current.runs))
         return dg.SensorResult(
-            run_requests=[self._request(context, run) for run in current.runs],
+            run_requests=[self._request(context, current, run) for run in current.runs],
             skip_reason=self._said or None,
             asset_events=list(events),
             cursor=reporter.told.encode(),
         )
 
-    def _request(self, context: dg.SensorEvaluationContext, run: list[TableName]) -> dg.RunRequest:
+    def _request(
+        self, context: dg.SensorEvaluationContext, current: Round, run: list[TableName]
+    ) -> dg.RunRequest:
         return dg.RunRequest(
             asset_selection=[self._requester.keys[name] for name in run],
             run_config=_in_one_process(context),
-            tags={AUTOMATIC_TAG: "true"},
+            tags={AUTOMATIC_TAG: "true", **cause_tag(current.survey, run)},
         )
 
     def _skip_reason(self, current: Round) -> str:
         graph = current.survey.graph
         words = current.summary((*sorted(graph.broken), *graph.order))
         edited = "\ndefinition files were edited; reload to see them here"
-        return words + (edited if self._project.edited else "")
+        faults = filter(None, (self._project.fault, *graph.stray_errors[:_LISTED_ERRORS]))
+        return (
+            "".join(f"{fault}\n" for fault in faults)
+            + words
+            + (edited if self._project.edited else "")
+        )
 
 
 def _in_one_process(context: dg.SensorEvaluationContext) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """What feeds a table or a column, and what depends on it."""
 
-import re
 from collections import defaultdict
 from contextlib import suppress
 from functools import cached_property
@@ -11,22 +10,18 @@ from freshness_assets.compiler.lineage import SourceColumn, column_lineage
 from freshness_assets.compiler.plan import Node
 from freshness_assets.definitions.datasets import AutoCdc, Dataset
 from freshness_assets.definitions.graph import Graph
-from freshness_assets.definitions.job_tasks import NotebookTask, PipelineTask, SqlTask
+from freshness_assets.definitions.job_tasks import NotebookTask, PipelineTask, PythonTask, SqlTask
 from freshness_assets.definitions.job_triggers import TableUpdate
 from freshness_assets.definitions.jobs import Job
 from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.queries import FileRead
+from freshness_assets.loading.mentions import mentions
 from freshness_assets.problems import FreshnessError, SourceLocation
 from freshness_assets.refresh.output import shape
 from freshness_assets.refresh.schemas import InferredCatalog, Unknown
 from freshness_assets.storage.text import read_text
 
 Sources = dict[str, list[SourceColumn]]
-
-_MENTION = re.compile(
-    r"""\b(?:from|join|view|table|into|update|using|stream)[\s("'\\]+((?:`?[\w-]+`?\.){0,2}`?\w+)""",
-    re.IGNORECASE,
-)
 
 
 class Element(NamedTuple):
@@ -105,9 +100,13 @@ class Lineage:
         columns = (Element(reader, c.lower()) for reader in readers for c in self.columns(reader))
         return [column for column in columns if element in self.parents(column)]
 
-    def jobs(self, name: TableName | FileRead) -> list[str]:
-        """The keys of the jobs that watch the table, refresh it, or name it in a script."""
-        return [key for key, tables in self._job_tables.items() if name in tables]
+    def reading_jobs(self, name: TableName | FileRead) -> list[str]:
+        """The keys of the jobs that watch the table, or read it in a script."""
+        return [key for key, uses in self._job_uses.items() if (name, False) in uses]
+
+    def writing_jobs(self, name: TableName | FileRead) -> list[str]:
+        """The keys of the jobs that refresh the table, or write it in a script."""
+        return [key for key, uses in self._job_uses.items() if (name, True) in uses]
 
     @cached_property
     def _readers(self) -> dict[TableName | FileRead, list[TableName]]:
@@ -118,8 +117,8 @@ class Lineage:
         return readers
 
     @cached_property
-    def _job_tables(self) -> dict[str, set[TableName]]:
-        return {key: _job_tables(self.graph, job) for key, job in sorted(self.graph.jobs.items())}
+    def _job_uses(self) -> dict[str, set[tuple[TableName, bool]]]:
+        return {key: _job_uses(self.graph, job) for key, job in sorted(self.graph.jobs.items())}
 
     def _reads(self, dataset: Dataset) -> list[TableName | FileRead]:
         functions = self.graph.inputs(dataset.name).functions
@@ -165,23 +164,16 @@ def watched_tables(job: Job) -> list[TableName]:
     return [table for rule in rules if isinstance(rule, TableUpdate) for table in rule.tables]
 
 
-def _job_tables(graph: Graph, job: Job) -> set[TableName]:
-    tables = set(watched_tables(job))
+def _job_uses(graph: Graph, job: Job) -> set[tuple[TableName, bool]]:
+    """Each table with whether the job writes it. Scripts are searched, and not run."""
+    settings = graph.settings
+    uses = {(table, False) for table in watched_tables(job)}
     for action in (task.action for task in job.all_tasks):
         if isinstance(action, PipelineTask):
-            tables |= {
-                n for n, found in graph.datasets.items() if found.pipeline == action.pipeline
-            }
-        elif isinstance(action, SqlTask | NotebookTask):
-            tables |= _mentioned(graph, action.path)
-    return tables
-
-
-def _mentioned(graph: Graph, script: str) -> set[TableName]:
-    """Scripts are not run to find out, so a name that one builds at run time is missed."""
-    settings, names = graph.settings, set()
-    with suppress(FreshnessError):
-        for written in _MENTION.findall(read_text(settings.root / script)):
+            uses |= {(n, True) for n, d in graph.datasets.items() if d.pipeline == action.pipeline}
+        elif isinstance(action, SqlTask | NotebookTask | PythonTask):
             with suppress(FreshnessError):
-                names.add(TableName.parse(written, settings.catalog, settings.schema))
-    return names
+                text = read_text(settings.root / action.path)
+                found = mentions(text, settings.catalog, settings.schema)
+                uses |= {(mention.table, mention.writes) for mention in found}
+    return uses

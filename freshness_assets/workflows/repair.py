@@ -1,6 +1,6 @@
 """What a repair keeps of a job's last run, so that only its failed tasks run again."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass
 from graphlib import TopologicalSorter
 from json import dumps
@@ -43,18 +43,45 @@ def plan_repair(graph: Graph, job: Job) -> Repair | None:
         raise FreshnessError(f"{job.key} is running.\nRepair it once that run has ended.")
     if (run := last_run(graph, job)) is None:
         raise DefinitionError(f"{job.key} has no run to repair.\nRun it without --repair.")
-    results = {key: TaskResult(**kept) for key, kept in run.details.get("kept", {}).items()}
-    for task in reversed(history.entries(TaskRun, run.id)):
-        state, reusable = task.result_state or "ERROR", task.details.get("result")
-        ended = TaskResult(state, task.message, run_id=task.id, attempts=task.attempt + 1)
-        results[task.task_key] = TaskResult(**reusable) if reusable else ended
+    results = _results(history, run)
     parents = {task.key: {parent.task_key for parent in task.depends_on} for task in job.tasks}
     kept: dict[str, TaskResult] = {}
     for key in TopologicalSorter(parents).static_order():
         if key in results and not results[key].failed and parents[key] <= kept.keys():
             kept[key] = results[key]
-    if kept.keys() == parents.keys():
-        return None
+    return None if kept.keys() == parents.keys() else _repair(run, kept)
+
+
+def plan_reexecution(
+    graph: Graph, job: Job, dagster_run_id: str, chosen: Collection[str]
+) -> tuple[Repair | None, set[str]]:
+    """To run `chosen` again after that Dagster run: the repair, and the tasks to run.
+
+    A task that they depend on runs too if it failed, or if its values were not stored.
+    """
+    history, again = History.of(graph.settings), set(chosen)
+    runs = history.entries(JobRun, job.key)
+    if (run := next((r for r in runs if r.cause.run_id == dagster_run_id), None)) is None:
+        return None, again
+    results, needed = _results(history, run), set(chosen)
+    for task in reversed(job.tasks):
+        if task.key in needed:
+            needed.update(parent.task_key for parent in task.depends_on)
+    again |= {key for key in needed & results.keys() if results[key].failed}
+    kept = {key: r for key, r in results.items() if key not in again and not r.failed}
+    return _repair(run, kept), again
+
+
+def _results(history: History, run: JobRun) -> dict[str, TaskResult]:
+    results = {key: TaskResult(**kept) for key, kept in run.details.get("kept", {}).items()}
+    for task in reversed(history.entries(TaskRun, run.id)):
+        state, reusable = task.result_state or "ERROR", task.details.get("result")
+        ended = TaskResult(state, task.message, run_id=task.id, attempts=task.attempt + 1)
+        results[task.task_key] = TaskResult(**reusable) if reusable else ended
+    return results
+
+
+def _repair(run: JobRun, kept: Mapping[str, TaskResult]) -> Repair:
     cause = Request(run.id, run.cause.trigger_type, run.cause.detail, run.started_at)
     return Repair(
         Request(**run.details.get("request", vars(cause))),

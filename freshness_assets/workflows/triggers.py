@@ -60,7 +60,7 @@ class TriggerMonitor:
 
     def decide(self, now: float) -> Decision:
         """What the sensor would do, without starting anything."""
-        if self.trigger.paused and not self.is_watched(now):
+        if self.trigger.paused:
             return Wait(f"it is paused: {self.trigger.pause_reason}")
         if isinstance(self.trigger.rule, Cron | Every):
             # Kept, the slots seen by each look would queue up while no server is running.

@@ -15,6 +15,7 @@ from freshness_assets.history.log import History
 from freshness_assets.problems import DefinitionError, did_you_mean
 from freshness_assets.scheduling.datasets import moment
 from freshness_assets.scheduling.decision import Fire, format_duration, iso
+from freshness_assets.status.pauses import as_served
 from freshness_assets.workflows.triggers import TriggerMonitor
 
 _CREDENTIALS = re.compile(r"(?<=://)[^/]*:[^/]*@|\?[^/]*=.*")
@@ -41,8 +42,8 @@ def not_loaded(graph: Graph) -> str:
 
 def explain_job(graph: Graph, key: str, now: float | None = None) -> list[str]:
     """The lines of `freshness why JOB`."""
-    job, history = find_job(graph, key), History.of(graph.settings)
     now = time.time() if now is None else now
+    job, history = as_served(graph.settings, find_job(graph, key), now), History.of(graph.settings)
     lines = [f"Running: {_describe_run(run)}" for run in live_runs(history, job.key)]
     last = next((r for r in history.entries(JobRun, job.key, limit=100) if r.ended_at), None)
     lines.append(f"Last run: {_describe_run(last) if last else 'none in the history'}")

@@ -25,6 +25,7 @@ from freshness_assets.history.entries import (
 )
 from freshness_assets.history.job_runs import live_runs
 from freshness_assets.history.log import History
+from freshness_assets.status.pauses import as_served
 
 _HOUR = 3600
 _PERIOD = "period_start_time TIMESTAMP, period_end_time TIMESTAMP"
@@ -153,6 +154,7 @@ def _settled_history(graph: Graph) -> History:
 
 
 def _job(graph: Graph, job: Job) -> Row:
+    job = as_served(graph.settings, job, time.time())
     triggers = [{**_rule(trigger), "paused": trigger.paused} for trigger in job.triggers]
     slow = job.alerts.slow_after
     health = {"metric": "RUN_DURATION_SECONDS", "operator": "GREATER_THAN"}

@@ -25,3 +25,4 @@ class Bundle:
     extensions: tuple[Problem, ...] = ()
     """What works here and Databricks would refuse, for `check --databricks`."""
     targets: tuple[str, ...] = ()
+    broken_jobs: Mapping[str, Problem] = field(default_factory=dict)

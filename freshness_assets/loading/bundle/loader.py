@@ -19,7 +19,7 @@ from freshness_assets.loading.bundle.reading import BundleReader
 from freshness_assets.loading.bundle.references import DeclaredElsewhere, References
 from freshness_assets.loading.bundle.tasks import Resources
 from freshness_assets.loading.python.files import read_python_files
-from freshness_assets.problems import Problem, did_you_mean
+from freshness_assets.problems import FreshnessError, Problem, did_you_mean
 
 _KINDS = ("jobs", "pipelines")
 
@@ -60,6 +60,7 @@ def load_bundle(settings: Settings, target: str | None = None) -> Bundle:
         tuple(dict.fromkeys([*reading.problems, *reading.notice()])),
         tuple(dict.fromkeys(reading.extensions)),
         configuration.targets,
+        reading.broken_jobs,
     )
 
 
@@ -86,8 +87,10 @@ def _jobs(
         with reading.isolated():
             try:
                 jobs[key] = read_job(reading, node, presets, resources)
-            except DeclaredElsewhere as error:
-                jobs[key] = Job(key, key, node.origin, fault=error.problem)
+            except FreshnessError as error:
+                reading.broken_jobs[key] = error.problem
+                if isinstance(error, DeclaredElsewhere):
+                    jobs[key] = Job(key, key, node.origin, fault=error.problem)
                 raise
     return jobs
 
@@ -147,3 +150,4 @@ def _drop_cycles(reading: BundleReader, jobs: dict[str, Job]) -> None:
             reading.problems.append(Problem(f"{message}\nRemove a run_job_task.", origin))
             for key in cycle[1:]:
                 del jobs[key], started[key]
+                reading.broken_jobs[key] = reading.problems[-1]

@@ -21,6 +21,7 @@ class BundleReader:
     extensions: list[Problem] = field(default_factory=list)
     scripts: set[str] = field(default_factory=set)
     notebook_sql: dict[str, str] = field(default_factory=dict)
+    broken_jobs: dict[str, Problem] = field(default_factory=dict)
     _cloud_only: dict[str, SourceLocation] = field(default_factory=dict)
 
     @contextmanager

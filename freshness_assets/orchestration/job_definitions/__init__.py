@@ -3,10 +3,10 @@
 import dagster as dg
 
 from freshness_assets.definitions.jobs import runnable_jobs
-from freshness_assets.orchestration.job_definitions.ops import AssetKeys, dagster_job
+from freshness_assets.orchestration.job_definitions.ops import AssetKeys, broken_job, dagster_job
 from freshness_assets.orchestration.job_definitions.sensors import trigger_sensor
 from freshness_assets.orchestration.live import LiveProject
-from freshness_assets.orchestration.names import distinct_identifiers
+from freshness_assets.orchestration.names import job_names
 
 _MANY_TRIGGERS = 8
 
@@ -15,9 +15,11 @@ def job_definitions(project: LiveProject, asset_key: AssetKeys) -> dg.Definition
     graph = project.loaded
     jobs = [job for job in runnable_jobs(graph.jobs, graph.pipelines).values() if not job.fault]
     interval = 2 if sum(len(job.triggers) for job in jobs) <= _MANY_TRIGGERS else 5
-    definitions, sensors = [], []
-    for name, job in zip(distinct_identifiers(job.key for job in jobs), jobs, strict=True):
-        definitions.append(definition := dagster_job(project, job, name, asset_key))
+    names, sensors = job_names(graph), []
+    broken = graph.broken_jobs.keys() - {job.key for job in jobs}
+    definitions = [broken_job(names[key], graph.broken_jobs[key]) for key in sorted(broken)]
+    for job in jobs:
+        definitions.append(definition := dagster_job(project, job, names[job.key], asset_key))
         sensors += [
             trigger_sensor(project, job, index, definition, interval)
             for index in range(len(job.triggers))

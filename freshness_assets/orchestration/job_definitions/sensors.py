@@ -7,7 +7,9 @@ import dagster as dg
 
 from freshness_assets.definitions.jobs import Job, runnable_jobs
 from freshness_assets.orchestration import markdown
+from freshness_assets.orchestration.causes import CAUSE_TAG
 from freshness_assets.orchestration.live import LiveProject
+from freshness_assets.orchestration.names import trigger_sensor_name
 from freshness_assets.orchestration.runs import is_alive
 from freshness_assets.scheduling.decision import Wait
 from freshness_assets.workflows.triggers import Request, TriggerMonitor
@@ -43,7 +45,7 @@ def trigger_sensor(
     status = dg.DefaultSensorStatus
     reason = f" ({trigger.pause_reason})" if trigger.pause_reason else ""
     return dg.SensorDefinition(
-        name=f"{target.name}_trigger{index + 1 if index else ''}",
+        name=trigger_sensor_name(target.name, index),
         evaluation_fn=evaluate,
         job=target,
         minimum_interval_seconds=interval,
@@ -63,4 +65,4 @@ def _ask(
             monitor.abandon(request, cancelled=run.status == dg.DagsterRunStatus.CANCELED)
         return dg.SkipReason(f"{request.reason}, and its run is starting")
     tags |= {REQUEST_TAG: json.dumps(vars(request)), "freshness/trigger_type": request.trigger_type}
-    return dg.RunRequest(run_key=request.run_id, tags=tags)
+    return dg.RunRequest(run_key=request.run_id, tags=tags | {CAUSE_TAG: request.reason[:500]})

@@ -13,6 +13,7 @@ from freshness_assets.definitions.graph import Graph
 from freshness_assets.history.entries import new_id
 from freshness_assets.orchestration.job_definitions.sensors import REQUEST_TAG
 from freshness_assets.workflows.events import Event, TaskResult
+from freshness_assets.workflows.run_if import held_back
 from freshness_assets.workflows.runner import JobRunner
 from freshness_assets.workflows.triggers import Request
 
@@ -40,9 +41,18 @@ class JobSession:
         return self._runner.graph
 
     def was_last(self, task_key: str) -> bool:
-        """Note that the task's op has run, and say whether every other has too."""
+        """Note that the task's op has run, and say whether every other has too, or is skipped."""
         self._awaited.discard(task_key)
-        return not self._awaited
+        return self._awaited <= self.excluded()
+
+    def excluded(self) -> set[str]:
+        """The tasks that will not run, as far as the results so far decide that."""
+        known = dict(self.results)
+        for task in self._runner.job.tasks:
+            decided = task.disabled or all(parent.task_key in known for parent in task.depends_on)
+            if task.key not in known and decided and (held := held_back(task, known)):
+                known[task.key] = held
+        return {key for key, result in known.items() if result.state == "EXCLUDED"}
 
     def follow(self, task_key: str | None) -> Iterator[tuple[str, Event]]:
         """Every task's events until that one has ended, or with None until the run has."""
