@@ -14,7 +14,7 @@ _MARKUP = re.compile(
     """,
     re.VERBOSE | re.MULTILINE,
 )
-_EMPHASIS = re.compile(r"\*\*|\*\S.*\S\*|\*\S\*", re.DOTALL)
+_EMPHASIS = re.compile(r"\*\*|\*\S(.*\S)?\*", re.DOTALL)
 _STAR = re.compile(r"(?<!^\\)\*", re.MULTILINE)
 
 

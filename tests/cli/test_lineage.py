@@ -33,6 +33,14 @@ def test_tables(shop):
     assert short(shop, "totals") == [["customers", "joined", "orders"], ["report"], ["export"]]
 
 
+def test_a_job_that_writes_a_table_is_upstream_of_it(shop):
+    shop.write("export.sql", "INSERT INTO TABLE orders SELECT 2, customer, 1 FROM customers")
+    found = shop.run("lineage", "orders", "--json").json
+    assert (found["upstream_jobs"], found["jobs"]) == (["export"], [])
+    assert short(shop, "customers")[2] == ["export"]
+    assert "upstream\n└── job export\n" in shop.run("lineage", "orders").out
+
+
 def test_columns(shop):
     assert short(shop, "main.default.orders.amount") == [[], ["joined.amount", "totals.total"], []]
     assert short(shop, "report.PLACE")[0] == [

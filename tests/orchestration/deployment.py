@@ -96,7 +96,7 @@ class Deployment:
         return {k: entry.value for k, entry in self.materializations(name)[0].metadata.items()}
 
     def check(self, name, check):
-        check_key = dg.AssetCheckKey(key(name), check)
+        check_key = dg.AssetCheckKey(name if isinstance(name, dg.AssetKey) else key(name), check)
         latest = self.instance.event_log_storage.get_latest_asset_check_execution_by_key(
             [check_key]
         )

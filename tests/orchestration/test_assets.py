@@ -96,7 +96,7 @@ def test_a_tag_asks_for_a_full_refresh(orders, deploy):
     assert dagster.metadata("silver.clean")["strategy"] == "full"
 
 
-def test_rows_whose_files_are_gone_need_a_second_tag(project, deploy):
+def test_rows_whose_files_are_gone_need_a_permission(project, deploy):
     project.write(
         "t.sql",
         "CREATE STREAMING TABLE main.raw.t TBLPROPERTIES ('freshness.settle_seconds' = '0')"
@@ -107,7 +107,8 @@ def test_rows_whose_files_are_gone_need_a_second_tag(project, deploy):
     gone.unlink()
     dagster, tags = deploy(), {"freshness/full_refresh": "true"}
     assert not dagster.materialize("raw.t", tags=tags).success
-    dagster.materialize("raw.t", tags=tags | {"freshness/allow_data_loss": "true"})
+    config = {"resources": {"freshness": {"config": {"allow_data_loss": True}}}}
+    dagster.execute(dg.RunRequest(asset_selection=[key("raw.t")], run_config=config, tags=tags))
     assert project.rows("main.raw.t") == [(2,)]
 
 
@@ -182,7 +183,10 @@ def test_names_that_dagster_cannot_spell_still_run(project, deploy):
     ("written", "shown"),
     [
         ("daily_revenue, by day (EUR).", "daily_revenue, by day (EUR)."),
-        ("<img src=x> **b** _i_", r"\<img src=x\> \*\*b\*\* \_i\_"),
+        ("<img src=x> **b** _i_", r"\<img src=x> \*\*b\*\* \_i\_"),
+        ("0 */5 * ? * 6#3", "0 */5 * ? * 6#3"),
+        ("a > 0 & count(*) <= 2", "a > 0 & count(*) <= 2"),
+        ("* a *b*\n> c", "\\* a \\*b\\*\n\\> c"),
         ("![x](y) a|b &amp;", r"!\[x\](y) a\|b \&amp;"),
         ("# one\n    - two\n1. three", "\\# one\n\\- two\n1\\. three"),
     ],
@@ -192,7 +196,7 @@ def test_markup_is_escaped(written, shown):
 
 
 def test_sql_cannot_close_its_code_block():
-    assert markdown.code_block("a\n```\nb") == "````\na\n```\nb\n````"
+    assert markdown.code_block("a\n```\nb") == "    a\n    ```\n    b"
 
 
 def test_max_age_is_a_freshness_policy_on_views_and_sources(project, deploy):
