@@ -116,11 +116,11 @@ class Requester:
         """A run for what is fresh and shown as failed, as after an edit that was taken back."""
         fresh = {name for name, outlook in survey.outlooks.items() if outlook.oldest is None}
         names = self._failures.among(instance, fresh)
-        names = {name for name in names if not _failed_to_recover(survey.graph, name)}
         if not names:
             return Round(survey)
         under_way = keys_under_way(instance, self._key_set)
         names -= self._interruptions.paused(instance, survey.graph)
+        names = {name for name in names if not _failed_to_recover(survey.graph, name)}
         run = sorted(name for name in names if self.keys[name] not in under_way)
         return Round(survey, [run] if run else [])
 

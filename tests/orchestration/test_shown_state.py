@@ -62,7 +62,7 @@ def test_a_view_says_why_it_waits_and_a_run_why_it_started(project, deploy):
     assert request.tags["freshness/cause"].startswith("main.raw.orders changed (version")
     dagster.execute(request)
     dagster.tick()
-    status = project.run("status", "--json", "revenue").json["datasets"][0]
+    [status] = [d for d in project.run("status", "--json").json["datasets"] if d["waiting_for"]]
     assert "at most every 1 hour 30 minutes; next run at" in status["waiting_for"]
     assert observed(dagster, key("gold.revenue"), "status") == f"stale: {status['waiting_for']}"
     project.refresh()
