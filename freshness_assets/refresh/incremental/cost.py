@@ -27,7 +27,8 @@ _FEW_REPLACED = 100
 _FEW_APPENDED = 1000
 # Shorter times are mostly chance.
 _NEGLIGIBLE_SECONDS = 0.25
-# A recompute makes the views downstream recompute too, so it must win clearly.
+# A near tie is chance too. And a recompute makes the views downstream recompute as well.
+_LEAD = 1.1
 _LEAD_WITH_READERS = 1.5
 
 
@@ -43,7 +44,7 @@ def measured(sources: Sequence[SourceTable], timings: Timings, has_readers: bool
     recompute = timings.recompute_seconds(scanned)
     if recompute is None or scanned < _NEGLIGIBLE:
         return None
-    lead = _LEAD_WITH_READERS if has_readers else 1
+    lead = _LEAD_WITH_READERS if has_readers else _LEAD
 
     def choice(patch: bool, rows: int, seconds: float) -> Choice:
         times = f"a patch for {_rows(rows)} took {seconds:.2f} s, and a recompute takes"
