@@ -81,6 +81,8 @@ class RefreshResult(HistoryEntry):
     """2 if the definition is at fault, 1 for any other failure."""
     retryable: bool = False
     """Whether the same inputs might succeed on another try."""
+    breaks_readers: bool = False
+    """The failure is the refusal of an edit, which an edit to one of its readers may lift."""
 
     @property
     def dataset(self) -> str:

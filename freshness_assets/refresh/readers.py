@@ -25,6 +25,8 @@ from freshness_assets.tables.warehouse import Warehouse
 class BreakingEdit(DefinitionError):
     """Committing the edit would make a dataset downstream fail."""
 
+    breaks_readers = True
+
 
 def sparing_readers(
     attempt: RefreshAttempt, table: Snapshot, compute: Callable[[RefreshAttempt], Write | None]

@@ -292,6 +292,7 @@ def _failed(result: RefreshResult, error: Exception) -> RefreshResult:
             exit_status=error.exit_status,
             expectations=getattr(error, "counts", ()),
             retryable=isinstance(error, StorageError | CommitConflict),
+            breaks_readers=getattr(error, "breaks_readers", False),
         )
     if os.environ.get("FRESHNESS_DEBUG"):
         raise error

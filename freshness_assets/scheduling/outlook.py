@@ -40,16 +40,20 @@ def look_ahead(
 ) -> dict[TableName, Outlook]:
     """`feeders` are the tables whose changes make each dataset stale."""
     oldest: dict[TableName, float] = {}
+    changing: set[TableName] = set()  # New comments alone make no reader stale.
     for name in graph.order:
-        times = [oldest[parent] for parent in feeders[name] if parent in oldest]
-        if staleness := facts[name].staleness:
+        times = [oldest[parent] for parent in feeders[name] if parent in changing]
+        staleness = facts[name].staleness
+        if times or (staleness and staleness.kind != "described"):
+            changing.add(name)
+        if staleness:
             times.append(staleness.origin or now)
         if times:
             oldest[name] = min(*times, now)
     due_by = deadlines(graph, facts, oldest)
     outlooks = dict.fromkeys(graph.order, FRESH)
     for name in oldest:
-        stale = [parent for parent in feeders[name] if parent in oldest]
+        stale = [parent for parent in feeders[name] if parent in changing]
         outlooks[name] = _held(graph, name, facts, outlooks, oldest[name]) or _free(
             graph, name, facts[name], stale, outlooks, oldest[name], due_by.get(name), now
         )

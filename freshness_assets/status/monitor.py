@@ -68,6 +68,7 @@ class Monitor:
         self._recent: dict[TableName, list[RefreshResult]] = {}
         self._scheduled_since: dict[TableName, float] = {}
         self._position = -1
+        self._loaded_at = datetime.now(UTC).timestamp()
         self._last: Overview | None = None
 
     def has_news(self) -> bool:
@@ -219,6 +220,7 @@ class Monitor:
         edited = last.definition not in ("", definition_hash(self.graph, name))
         changed = edited or (bool(last.sources) and last.sources != versions)
         changed |= bool(last.files) and last.files != landed_fingerprint(self.graph, name)
+        changed |= last.breaks_readers and last.started_at < self._loaded_at
         return Failure(last.reason, last.ended_at or last.started_at, len(failures), changed)
 
     def _schedule_start(self, dataset: Dataset, now: datetime) -> float:

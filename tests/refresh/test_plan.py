@@ -1,5 +1,7 @@
 import pytest
 
+from freshness_assets.status.monitor import Monitor
+
 LAYERS = """
 CREATE MATERIALIZED VIEW paid AS SELECT {paid} FROM orders WHERE amount > {least};
 CREATE MATERIALIZED VIEW wide AS SELECT * FROM paid;
@@ -107,6 +109,23 @@ def test_a_reader_that_is_edited_too_or_wrong_by_itself_holds_nothing_back(built
     built.refresh()
     define(built, paid="shop, amount AS value, 1 AS one", summed="vlaue")
     assert built.refresh(status=2)["paid"]["outcome"] == "refreshed"
+
+
+def test_a_server_tries_again_soon_once_the_reader_is_mended(built):
+    define(built, paid="shop, amount AS value")
+    monitor, paid = Monitor(built.graph()), built.graph().resolve("paid")
+    built.refresh(status=2)
+    assert not monitor.survey().facts[paid].failure.inputs_changed
+    define(built, paid="shop, amount AS value", summed="value")
+    assert Monitor(built.graph()).survey().facts[paid].failure.inputs_changed
+
+
+def test_a_new_comment_touches_no_reader(built):
+    path = built.root / "layers.sql"
+    path.write_text(path.read_text().replace("paid AS", "paid COMMENT 'c' AS"))
+    assert [(n, e["action"]) for n, e in plan(built, "paid").items()] == [("paid", "describe")]
+    states = built.run("status", "--json").json["datasets"]
+    assert [each["name"] for each in states if each["state"] != "fresh"] == ["main.default.paid"]
 
 
 def test_two_edits_that_each_break_a_reader(project):
