@@ -49,7 +49,7 @@ def command(
     if as_json:
         print_json({"tests": list(map(_document, results)), "problems": list(map(str, problems))})
     if results:
-        counts = Counter(result.outcome for result in results)
+        counts = Counter[str](result.outcome for result in results)
         say(
             ", ".join(
                 f"{counts[outcome]} {outcome}" for outcome in _EXIT_STATUSES if counts[outcome]

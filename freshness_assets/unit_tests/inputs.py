@@ -113,8 +113,8 @@ class InputWriter:
         place = Path(resolve(self._settings, base).url)
         is_one_file = not pattern and bool(place.suffix) and not read.path.endswith("/")
         (place.parent if is_one_file else place).mkdir(parents=True, exist_ok=True)
-        for file in list_files(self._settings, read) if given.replaces else ():
-            file.location.delete()
+        for earlier in list_files(self._settings, read) if given.replaces else ():
+            earlier.location.delete()
         for name, content in given.files.items():
             if PurePosixPath(name).is_absolute() or ".." in name.split("/") or "\0" in name:
                 raise content.error(f'"{name}" would leave the folder.\nGive a plain file name.')

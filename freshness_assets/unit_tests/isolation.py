@@ -52,7 +52,7 @@ def isolate(graph: Graph, test: UnitTest, folder: Path) -> Isolated:
                 f"The function at {flow.origin} finds its own snapshots, so a test cannot give "
                 "them.\nGive its table as an input, or make a table or a view the flow's source."
             )
-    stand_ins = {}
+    stand_ins: dict[TableName, TableName] = {}
     for view in (s for s in sources.values() if isinstance(s, TableName) and _streams(graph, s)):
         stand_ins[view] = TableName("given", "views", f"view_{len(stand_ins)}")
         text, origin = f"SELECT * FROM STREAM({stand_ins[view]})", graph.datasets[view].origin
@@ -134,7 +134,8 @@ def _needed(
     pending, seen = [name], {name}
     while pending:
         reader = pending.pop()
-        for source in (*_tables_read(graph, reader), *graph.datasets[reader].files):
+        sources: list[Source] = [*_tables_read(graph, reader), *graph.datasets[reader].files]
+        for source in sources:
             yield (key := _key(source))
             if key in given or source in seen:
                 continue

@@ -153,7 +153,7 @@ def _text(node: ConfigNode, data_type: t.DataType) -> Sql:
 
 def _require_exact(node: ConfigNode, data_type: t.DataType) -> None:
     """A cast would round, and then a wrong value could pass."""
-    loses = data_type == t.DATE and re.search(r"[T ].*[1-9]", node.text().strip())
+    loses = data_type == t.DATE and bool(re.search(r"[T ].*[1-9]", node.text().strip()))
     if isinstance(data_type, t.DecimalType):
         with suppress(InvalidOperation):
             number = Decimal(node.text())

@@ -112,6 +112,18 @@ def test_rows_whose_files_are_gone_need_a_permission(project, deploy):
     assert project.rows("main.raw.t") == [(2,)]
 
 
+def test_an_edit_that_breaks_a_reader_needs_a_tag(project, deploy):
+    text = """CREATE MATERIALIZED VIEW raw.a AS SELECT {};
+        CREATE MATERIALIZED VIEW raw.b AS SELECT x FROM raw.a"""
+    project.write("v.sql", text.format("1 AS x"))
+    project.refresh()
+    project.write("v.sql", text.format("2 AS y"))
+    dagster = deploy()
+    assert not dagster.materialize("raw.a").success
+    dagster.materialize("raw.a", tags={"freshness/allow_breaking": "true"})
+    assert project.rows("main.raw.a") == [(2,)]
+
+
 def test_an_expectation_is_a_check_with_counts_and_rows(orders, deploy):
     dagster = deploy()
     assert dagster.materialize("silver.clean").success

@@ -65,6 +65,7 @@ def test_one_change_asks_for_one_run_of_the_whole_cascade(project):
         "next_run": None,
         "target_lag_breached": False,
         "deferred_to": None,
+        "plan": None,
     }
 
 
