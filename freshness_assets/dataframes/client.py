@@ -128,14 +128,13 @@ class LocalClient(adaptations.TakesPlans):
 
     def _as_aggregate(self, plan: Any) -> plans.LogicalPlan:
         """The statistics that `df.stat` computes at once."""
+        frame: Any = plan._child and DataFrame(plan._child, self._session)
         match plan:
             case plans.StatCorr() | plans.StatCov():
                 function = corr if isinstance(plan, plans.StatCorr) else covar_samp
                 names = [plan._col1, plan._col2]
-                rows = DataFrame(plan._child, self._session).fillna(0, names)
-                return rows.agg(function(*names))._plan
+                return frame.fillna(0, names).agg(function(*names))._plan
             case plans.StatApproxQuantile():
-                frame = DataFrame(plan._child, self._session)
                 accuracy = lit(min(round(1 / (plan._relativeError or 1e-9)), 2**31 - 1))
                 shares = [float(share) for share in plan._probabilities]
                 each = (

@@ -46,7 +46,7 @@ class CodeDigest:
         self._seen[id(value)] = value
         match value:
             case DataFrame():
-                return value.sparkSession.describe(value).fingerprint  # type: ignore[attr-defined]
+                return value.sparkSession.describe(value).fingerprint
             case Mapping():
                 return repr([(self._of(key), self._of(item)) for key, item in value.items()])
             case list() | tuple():
@@ -87,9 +87,12 @@ class CodeDigest:
         for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
             with suppress(ValueError):
                 named[name] = cell.cell_contents
-        modules = [*named.values(), *(m for node in nodes for m in _imported_in(node))]
+        modules: list[Any] = [*named.values(), *(m for node in nodes for m in _imported_in(node))]
         members = self._members([m for m in modules if is_users_module(m)], names)
-        body = [_without_layout(node) for node in nodes] or [code.co_code, repr(code.co_consts)]
+        body = [_without_layout(node) for node in nodes] or [
+            code.co_code.hex(),
+            repr(code.co_consts),
+        ]
         return self._of((body, named, members, function.__defaults__, function.__kwdefaults__))
 
     def _members(self, modules: list[ModuleType], names: set[str]) -> list[object]:
@@ -123,11 +126,11 @@ def definitions_of(code: CodeType) -> list[ast.FunctionDef | ast.Lambda]:
     found: list[ast.FunctionDef | ast.Lambda] = []
     for node in (node for cell in sources.get(file, ()) for node in ast.walk(cell)):
         if isinstance(node, ast.FunctionDef) and node.name == code.co_name:
-            if min(n.lineno for n in (node, *node.decorator_list)) == code.co_firstlineno:
+            if min([node.lineno, *(d.lineno for d in node.decorator_list)]) == code.co_firstlineno:
                 found.append(node)
         elif isinstance(node, ast.Lambda) and node.lineno == code.co_firstlineno:
             start, end = (node.lineno, node.col_offset), (node.end_lineno, node.end_col_offset)
-            if code.co_name == "<lambda>" and all(start <= span <= end for span in spans):  # type: ignore[operator]
+            if code.co_name == "<lambda>" and all(start <= span <= end for span in spans):
                 found.append(node)
     return found
 

@@ -74,7 +74,7 @@ def of_table(rows: pa.Table | None, schema: t.Schema, at: SourceLocation) -> fra
     )
     cells = tuple(
         tuple(of_type(value, field.type, at) for value, field in zip(row, schema, strict=True))
-        for row in values or [[None] * len(schema)]
+        for row in values or [(None,) * len(schema)]
     )
     steps: list[frame_tree.Step] = [frame_tree.NamesStep(at, tuple(f.name for f in schema))]
     if not values:

@@ -67,7 +67,7 @@ class ColumnLowering:
             raise located(error, at) from None
 
     def ordering(self, column: Any) -> tree.Ordering:
-        node = _expression(column)
+        node: Any = _expression(column)
         value = self.value(node._child)
         return tree.Ordering(value.at, value, not node._ascending, node._nullsFirst)
 
@@ -92,7 +92,8 @@ class ColumnLowering:
                 return tree.Cast(at, self.value(node._expr), target, node._eval_mode == "try")
             case client.CaseWhen():
                 branches = tuple((self.value(a), self.value(b)) for a, b in node._branches)
-                return tree.Case(at, branches, node._else_value and self.value(node._else_value))
+                otherwise = self.value(node._else_value) if node._else_value else None
+                return tree.Case(at, branches, otherwise)
             case client.UnresolvedExtractValue():
                 base, key = self.values((node._child, node._extraction))
                 if isinstance(key, tree.Literal) and isinstance(key.value, str):
@@ -101,8 +102,8 @@ class ColumnLowering:
             case client.UnresolvedStar():
                 if node._plan_id is not None:
                     return frame_tree.FrameStar(at, frame=node._plan_id)
-                target = node._unparsed_target
-                return tree.Star(at, name_parts(target[:-2], at) if target else ())
+                written = node._unparsed_target
+                return tree.Star(at, name_parts(written[:-2], at) if written else ())
             case client.UnresolvedRegex():
                 return _matching(node.col_name, at)
             case client.WindowExpression():

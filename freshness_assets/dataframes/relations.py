@@ -137,8 +137,9 @@ def _source(plan: Any, columns: ColumnLowering, at: SourceLocation) -> tree.Rela
             bounds = (tree.Literal(at, n, t.BIGINT) for n in (plan._start, plan._end, plan._step))
             return tree.TableCall(at, tree.Call(at, ("range",), tuple(bounds)))
         case client.LocalRelation():
-            given = plan._schema or from_arrow_schema(plan._table.schema)
-            return constants.of_table(plan._table, read_schema(given), at)
+            rows: Any = plan._table
+            given = plan._schema or from_arrow_schema(rows.schema)
+            return constants.of_table(rows, read_schema(given), at)
         case client.UnresolvedTableValuedFunction():
             return tree.TableCall(at, tree.Call(at, (plan._name,), columns.values(plan._args)))
     raise _unsupported(plan)
@@ -193,11 +194,10 @@ def _steps(plan: Any, below: Chain, columns: ColumnLowering, at: SourceLocation)
         case client.Join() | client.LateralJoin():
             return [_join(plan, columns, at)]
         case client.SetOperation():
-            options = plan.is_all, plan.by_name, plan.allow_missing_columns
-            return [frame_tree.SetStep(at, session.lower(plan.other), plan.set_op, *options)]
+            return [_set_operation(plan, session, at)]
         case client.NAFill():
             fillers = columns.values(map(LiteralExpression._from_value, plan.values))
-            return [frame_tree.FillStep(at, _names(plan.cols, at), fillers, plan.by_name)]
+            return [frame_tree.FillStep(at, _names(plan.cols, at), fillers, vars(plan)["by_name"])]
         case client.NADrop():
             return [frame_tree.DropNullsStep(at, _names(plan.cols, at), plan.min_non_nulls)]
         case client.NAReplace():
@@ -208,8 +208,8 @@ def _steps(plan: Any, below: Chain, columns: ColumnLowering, at: SourceLocation)
         case client.StatCrosstab():
             return _crosstab(plan, below, session, at)
         case client.GroupMap():
-            keys = columns.values(plan._grouping_cols)
-            return udf_calls.map_groups(session, udf_calls.of_node(plan._function), keys, at)
+            groups = columns.values(plan._grouping_cols)
+            return udf_calls.map_groups(session, udf_calls.of_node(plan._function), groups, at)
         case client.MapPartitions():
             return udf_calls.map_batches(session, udf_calls.of_node(plan._function), at)
     if isinstance(plan, _WITHOUT_EFFECT):
@@ -308,6 +308,11 @@ def _join(plan: Any, columns: ColumnLowering, at: SourceLocation) -> Step:
     on = tree.Operation(at, "and", conditions) if conditions[1:] else next(iter(conditions), None)
     right, lateral = columns.session.lower(plan.right), isinstance(plan, client.LateralJoin)
     return frame_tree.JoinStep(at, right, _JOINS[plan.how], on, using, lateral)
+
+
+def _set_operation(plan: Any, session: FrameSession, at: SourceLocation) -> Step:
+    options = plan.is_all, plan.by_name, plan.allow_missing_columns
+    return frame_tree.SetStep(at, session.lower(plan.other), plan.set_op, *options)
 
 
 def _sample(plan: Any, at: SourceLocation) -> Step:

@@ -172,7 +172,7 @@ def _column_names(given: Any, spark: FrameSession, at: SourceLocation) -> tuple[
         column = _syntax(each, spark, at) if not isinstance(each, str) else None
         if column and not (isinstance(column, tree.Name) and len(column.parts) == 1):
             raise DefinitionError(f"This takes plain columns, not {column_name(column)}.", at)
-        names.append(column_name(column) if column else each.strip("`"))
+        names.append(column_name(column) if column else str(each).strip("`"))
     return tuple(names)
 
 

@@ -64,7 +64,8 @@ class _Interpreter:
         return self.owner == os.getpid() and self._process.poll() is None
 
     def ask(self, request: Callable[[bool], object], topic: object, answer: Answerer) -> Any:
-        file, limit = None, load_timeout()
+        file: str | None = None
+        limit = load_timeout()
         try:
             is_new = topic is None or topic != self.topic
             if is_new:

@@ -46,7 +46,7 @@ def aggregate(
     at, keys = step.at, _written_out(step.keys, frame, env)
     values = [_in_order(v, frame) for v in select_list((*step.values, *step.unshown), frame)]
     grouped = [_as_key(key, position) for position, key in enumerate(keys)]
-    sets = step.sets and tuple(tuple(grouped[n] for n in chosen) for chosen in step.sets)
+    sets = tuple(tuple(grouped[n] for n in chosen) for chosen in step.sets) if step.sets else None
     group = tree.GroupBy(at, tuple(grouped), sets)
     query = tree.Select(at, (*keys, *values), Planned(at, frame.relation), group=group)
     node = selects.plan_select(query, None, env)
@@ -144,7 +144,7 @@ def _in_order(item: tree.Expression, frame: PlannedFrame) -> tree.Expression:
             return None
         if node.over or node.within_group or node.distinct:
             return None
-        return frame_tree.SortedCall(**vars(node) | {"within_group": frame.orderings(node.at)})
+        return replace(frame_tree.SortedCall(**vars(node)), within_group=frame.orderings(node.at))
 
     ordered = rewritten(item, change) if frame.order else item
     return item if ordered == item else replace(_named(item), value=naming.unaliased(ordered))

@@ -79,9 +79,7 @@ def snapshot_events(
     return SnapshotEvents(node, latest, summary if changes or is_numbered else "")
 
 
-def _snapshots(
-    attempt: RefreshAttempt, flow: Flow, latest: Version | None
-) -> Iterator[tuple[Node, Version]]:
+def _snapshots(attempt: RefreshAttempt, flow: Flow, latest: Any) -> Iterator[tuple[Node, Version]]:
     """A table or a view is one snapshot, whose version is the time of the refresh."""
     assert flow.snapshots is not None
     if flow.snapshots.following is None:
