@@ -94,7 +94,7 @@ def test_fingerprint_ignores_only_what_means_nothing():
         ("SELECT * FROM\nt@3", "such as v3"),
         ("SELECT * FROM STREAM t\nWATERMARK ts INTERVAL 1 HOUR", "DELAY OF"),
         ("SELECT * FROM STREAM t\nWITH (startingVersion = 1)", "startingVersion"),
-        ("SELECT a\nCOLLATE UTF8_LCASE FROM t", "COLLATE UTF8_LCASE"),
+        ("SELECT a\nCOLLATE klingon FROM t", "collation klingon"),
         ("SELECT * FROM read_files('p',\nformat => csv)", "must be constants"),
         ("SELECT\n" + "(" * 200 + "1" + ")" * 200, "levels"),
         ("SELECT\n" + "abs(" * 70 + "1" + ")" * 70, "levels"),

@@ -40,6 +40,8 @@ class Grouping:
     def __init__(self, env: Environment) -> None:
         self.only: Scalar | None = None
         """A condition that the aggregates bound from now on apply to their rows."""
+        self.computed_keys: set[Column] = set()
+        """The keys that are more than a column of the input."""
         self._env = env
         self._keys: dict[str, tuple[Column, Scalar]] = {}
         self._written: list[tuple[tree.Expression, Column]] = []
@@ -75,10 +77,6 @@ class Grouping:
         return [column for column, _ in (*self._keys.values(), *self._aggregations.values())]
 
     @property
-    def computed_keys(self) -> set[Column]:
-        return {column for column, value in self._keys.values() if value.column is None}
-
-    @property
     def values(self) -> list[Scalar]:
         """Of the keys, over the input rows."""
         return [value for _, value in self._keys.values()]
@@ -90,6 +88,8 @@ class Grouping:
         if key.sql not in self._keys:
             column = self._env.column(naming.column_name(node), key.type, key.width)
             self._keys[key.sql] = column, key
+            if value.column is None:
+                self.computed_keys.add(column)
             if is_collated(value.type):
                 self._spellings[column] = self._spelling(column, value)
         if not isinstance(node, tree.Name | Resolved) or value.column is None:
