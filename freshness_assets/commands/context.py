@@ -1,10 +1,13 @@
 """What the statements of one script share."""
 
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field, replace
 
+from freshness_assets.compiler import tree
+from freshness_assets.compiler.frame_tree import with_columns
 from freshness_assets.compiler.parsing.cursor import Cursor
 from freshness_assets.compiler.parsing.tokens import name_value
+from freshness_assets.compiler.references import syntax_of
 from freshness_assets.definitions.datasets import Dataset
 from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.names import TableName
@@ -37,13 +40,18 @@ class ScriptSession(SqlSession):
     views: dict[TableName, Dataset] = field(default_factory=dict)
     functions: Container[TableName] = ()
     variables: dict[str, Variable] = field(default_factory=dict)
+    columns: Mapping[str, tree.Expression] = field(default_factory=dict)
+    """PySpark's Columns, which have no text, by the strings that stand for them."""
 
     def open(self, statement: Statement) -> Cursor:
         text = self._with_constants(statement) if self.variables else statement.text
         return super().open(replace(statement, text=text))
 
     def query(self, text: str, origin: SourceLocation) -> Query:
-        return replace(super().query(text, origin), variable=self._value)
+        query = replace(super().query(text, origin), variable=self._value)
+        if not self.columns:
+            return query
+        return replace(query, syntax=with_columns(syntax_of(query), self.columns))
 
     def expression(self, text: str, origin: SourceLocation) -> Query:
         return replace(super().expression(text, origin), variable=self._value)

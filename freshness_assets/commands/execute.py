@@ -56,6 +56,11 @@ class Executor:
         return self.session.parameters
 
     @property
+    def graph(self) -> Graph:
+        """The project as it is now, with the temporary views and functions."""
+        return self._context.graph
+
+    @property
     def session(self) -> ScriptSession:
         return self._context.session
 

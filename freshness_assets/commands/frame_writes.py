@@ -46,11 +46,14 @@ class _AlreadyWritten(Exception):
     pass
 
 
+def temporary_views(views: Mapping[str, Query]) -> dict[TableName, Dataset]:
+    named = {TableName(*TEMPORARY, name): query for name, query in views.items()}
+    return {name: Dataset(name, Kind.VIEW, q.origin, query=q) for name, q in named.items()}
+
+
 def executor_with_views(graph: Graph, views: Mapping[str, Query]) -> Executor:
     executor = Executor(graph)
-    for text, query in views.items():
-        name = TableName(*TEMPORARY, text)
-        executor.session.views[name] = Dataset(name, Kind.VIEW, query.origin, query=query)
+    executor.session.views.update(temporary_views(views))
     return executor
 
 

@@ -1,5 +1,7 @@
 """Which columns of a stream a watermark governs, and which operators it lets finish."""
 
+from collections.abc import Container
+
 from freshness_assets.compiler import plan
 from freshness_assets.compiler.functions.subscripts import member
 from freshness_assets.compiler.functions.time_windows import last_instant
@@ -26,12 +28,12 @@ def event_times(root: Node) -> frozenset[Column]:
                 pairs = zip(node.columns, values, strict=False) if times else ()
                 times.update([column for column, value in pairs if is_event_time(value, times)])
             case plan.UnionAll():
-                pairs = (zip(node.columns, b.columns, strict=True) for b in node.branches)
-                times.update([column for pair in pairs for column, own in pair if own in times])
+                sides = (zip(node.columns, b.columns, strict=True) for b in node.branches)
+                times.update([column for side in sides for column, own in side if own in times])
     return frozenset(times.intersection(root.columns))
 
 
-def is_event_time(value: Scalar, times: "set[Column] | frozenset[Column]") -> bool:
+def is_event_time(value: Scalar, times: Container[Column]) -> bool:
     windows = (c for c in value.reads if c in times and isinstance(c.type, t.StructType))
     return value.column in times or any(value == last_instant(reference(c)) for c in windows)
 

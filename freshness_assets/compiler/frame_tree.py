@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import typing
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from freshness_assets.compiler.tree import (
     Call,
     Expression,
+    Literal,
     Name,
     Ordering,
     Relation,
@@ -284,3 +285,8 @@ def with_children_rewritten(node: T, change: Callable[[Any], Syntax | None]) -> 
     members = {k: v for k, v in vars(node).items() if isinstance(v, tuple | Syntax)}
     changes = {name: rewritten(member, change) for name, member in members.items()}
     return replace(typing.cast(Any, node), **changes) if changes else node
+
+
+def with_columns(root: T, columns: Mapping[str, Expression]) -> T:
+    """The tree with each of `columns` in place of the string that stands for it."""
+    return rewritten(root, lambda n: columns.get(str(n.value)) if isinstance(n, Literal) else None)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NoReturn, Protocol
 
@@ -16,6 +16,7 @@ from pyspark.sql.connect.streaming.readwriter import DataStreamReader
 
 from freshness_assets.compiler import tree
 from freshness_assets.compiler.file_reads import is_stream
+from freshness_assets.compiler.frame_tree import Chain
 from freshness_assets.compiler.references import describe_syntax, syntax_of, walk
 from freshness_assets.compiler.resolution.environment import located
 from freshness_assets.dataframes import origins, relations, sql_text, udf_calls
@@ -37,8 +38,17 @@ class FrameBackend(Protocol):
 
     def exists(self, name: TableName) -> bool: ...
 
-    def execute(self, session: FrameSession, text: str, at: SourceLocation) -> tree.Relation | None:
-        """Run a statement that is no query, and give its result."""
+    def execute(
+        self,
+        session: FrameSession,
+        text: str,
+        at: SourceLocation,
+        columns: Mapping[str, tree.Expression],
+    ) -> tree.Relation | None:
+        """Run a statement that is no query, and give its result.
+
+        Each of `columns` takes the place of a string in the text.
+        """
 
     def write(self, session: FrameSession, plan: client.LogicalPlan, at: SourceLocation) -> None:
         """Carry out one of the client's plans for writing."""
@@ -59,6 +69,11 @@ class FrameSession(SparkSession):
         self._client: Any = LocalClient(self)
         self._session_id = self._client._session_id
         SparkSession._default_session = SparkSession._active_session.session = self
+
+    @property
+    def frame_session(self) -> FrameSession:
+        """Every `spark` has this, for the statements that only the project's engine runs."""
+        return self
 
     def origin(self, made: object = None) -> SourceLocation:
         """Where a plan or an expression was made, or else the line that is running."""
@@ -94,6 +109,11 @@ class FrameSession(SparkSession):
 
     def create_view(self, name: str, relation: tree.Relation) -> None:
         self.views[name.strip("`").lower()] = relation
+
+    def described_views(self, text: str, at: SourceLocation) -> dict[str, Query]:
+        """The temporary views that a statement may name."""
+        named = (name for name in self.views if name in text.lower())
+        return {name: self.describe(Chain(at, self.views[name])) for name in named}
 
     def registered(self, call: tree.Call) -> tree.Expression | None:
         """The call of a function that `spark.udf.register` has named."""

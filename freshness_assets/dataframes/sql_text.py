@@ -23,7 +23,7 @@ from freshness_assets.problems import DefinitionError, SourceLocation
 if TYPE_CHECKING:
     from freshness_assets.dataframes.session import FrameSession
 
-_QUERY_STARTS = ("SELECT", "WITH", "VALUES", "TABLE", "FROM", "(")
+QUERY_STARTS = ("SELECT", "WITH", "VALUES", "TABLE", "FROM", "(")
 _TEMPORARY_VIEW = (
     *("CREATE TEMP VIEW", "CREATE OR REPLACE TEMP VIEW"),
     *("CREATE TEMPORARY VIEW", "CREATE OR REPLACE TEMPORARY VIEW"),
@@ -45,23 +45,18 @@ def run_sql(
     if not isinstance(arguments, Mapping):
         text, arguments = _numbered(text, arguments or (), at)
     # A Column has no text, so a string stands for it until the statement is parsed.
-    columns = {f"column {name}": v for name, v in arguments.items() if isinstance(v, Column)}
+    given = {f"column {name}": v for name, v in arguments.items() if isinstance(v, Column)}
+    columns = {marker: ColumnLowering(session).value(column) for marker, column in given.items()}
     values = {k: f"column {k}" if isinstance(v, Column) else v for k, v in arguments.items()}
     names = replace(session.names, parameters={**session.names.parameters, **values})
     text = re.sub(r"[;\s]+\Z", "", text)
     cursor = names.open(Statement(text, at, 0, len(text)))
 
     def lowered(cursor: Cursor) -> tree.Relation:
-        def change(node: tree.Syntax) -> tree.Syntax | None:
-            is_marker = isinstance(node, tree.Literal) and node.value in columns
-            return (
-                ColumnLowering(session).value(columns[vars(node)["value"]]) if is_marker else None
-            )
-
         syntax = syntax_of(names.query(*cursor.rest("a query")))
-        return rewritten(with_session_names(syntax, session), change)
+        return frame_tree.with_columns(with_session_names(syntax, session), columns)
 
-    if cursor.at(*_QUERY_STARTS):
+    if cursor.at(*QUERY_STARTS):
         return lowered(cursor)
     if cursor.accept(*_TEMPORARY_VIEW):
         name = cursor.identifier("the view's name")
@@ -69,7 +64,7 @@ def run_sql(
         session.create_view(name, lowered(cursor))
     elif verb := cursor.accept("USE", "SET"):
         (session.names.use if verb == "USE" else session.names.set)(cursor)
-    elif found := session.backend.execute(session, cursor.text, at):
+    elif found := session.backend.execute(session, cursor.text, at, columns):
         return found
     nothing = tree.Select(at, (tree.Literal(at, None, t.VOID),))
     return frame_tree.Chain(at, nothing, (frame_tree.LimitStep(at, 0),))

@@ -4,8 +4,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from freshness_assets.compiler.analysis import unknown_functions
-from freshness_assets.definitions.datasets import Dataset
+from freshness_assets.definitions.datasets import Dataset, Kind
 from freshness_assets.definitions.graph import Graph
+from freshness_assets.ingest.kafka.client_config import client_config
+from freshness_assets.ingest.kafka.options import unstreamed
 from freshness_assets.ingest.options import check_read
 from freshness_assets.loading.bundle.reading import CLOUD_ONLY
 from freshness_assets.loading.databricks import unportable
@@ -58,6 +60,7 @@ def _check_other_targets(graph: Graph) -> Iterator[Problem]:
 def check_dataset(catalog: InferredCatalog, dataset: Dataset) -> Iterator[Problem]:
     """Functions and file options are checked even when a source's columns are unknown."""
     problems = [problem for read in dataset.files for problem in check_read(read)]
+    problems += _check_topics(catalog.graph, dataset)
     problems += [p for query in dataset.queries for p in unknown_functions(query)]
     problems += [p for rule in dataset.expressions for p in unknown_functions(rule, True)]
     yield from problems
@@ -69,3 +72,14 @@ def check_dataset(catalog: InferredCatalog, dataset: Dataset) -> Iterator[Proble
     if ignored := [key for key in dataset.properties if not is_honoured(key)]:
         message = f"These properties are not stored, and have no effect here: {', '.join(ignored)}."
         yield Problem(message, dataset.origin, "warning")
+
+
+def _check_topics(graph: Graph, dataset: Dataset) -> Iterator[Problem]:
+    """No broker is asked, and no secret need be set."""
+    for read in dataset.topics:
+        try:
+            client_config(graph.settings, read, with_secrets=False)
+        except DefinitionError as error:
+            yield error.problem
+    if dataset.kind is Kind.MATERIALIZED_VIEW:
+        yield from (unstreamed(read).problem for read in graph.inputs(dataset.name).topics)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import date, datetime
 from decimal import Decimal
 from multiprocessing.connection import Connection
@@ -15,7 +15,7 @@ import pyarrow as pa
 from pyspark import cloudpickle
 from pyspark.sql.pandas.types import to_arrow_type
 
-from freshness_assets.compiler import frame_tree, tree
+from freshness_assets.compiler import tree
 from freshness_assets.dataframes import constants
 from freshness_assets.dataframes.code_digests import is_users_module
 from freshness_assets.dataframes.data_types import to_spark
@@ -65,14 +65,19 @@ class PipelineBackend:
     def exists(self, name: TableName) -> bool:
         return bool(self._ask(Question("exists", name)))
 
-    def execute(self, session: FrameSession, text: str, at: SourceLocation) -> tree.Relation | None:
+    def execute(
+        self,
+        session: FrameSession,
+        text: str,
+        at: SourceLocation,
+        columns: Mapping[str, tree.Expression],
+    ) -> tree.Relation | None:
         if self.may_write:
-            named = (name for name in session.views if name in text.lower())
-            views = {
-                name: session.describe(frame_tree.Chain(at, session.views[name])) for name in named
-            }
+            views = session.described_views(text, at)
             namespace = session.names.catalog, session.names.schema
-            found = self._ask(Question("execute", SessionStatement(text, at, namespace, views)))
+            found = self._ask(
+                Question("execute", SessionStatement(text, at, namespace, views, columns))
+            )
             return found and constants.of_table(found[1], found[0], at)
         words = text.upper().split()[:2]
         if words[:1] != ["CREATE"] or words[-1] not in _NAMESPACES:

@@ -7,6 +7,7 @@ from typing import Any
 from freshness_assets.commands.catalog import QueryCatalog
 from freshness_assets.commands.frame_writes import FrameWrite, executor_with_views, write_frame
 from freshness_assets.compiler.parsing.literals import quote_name
+from freshness_assets.compiler.tree import Expression
 from freshness_assets.definitions.datasets import SinkBatch
 from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.names import TableName
@@ -26,6 +27,7 @@ class SessionStatement:
     origin: SourceLocation
     namespace: tuple[str, str]
     views: Mapping[str, Query]
+    columns: Mapping[str, Expression]
 
 
 @dataclass(frozen=True)
@@ -75,5 +77,6 @@ def _execute(graph: Graph, work: Any) -> Any:
     views = {name: with_known_functions(query, graph) for name, query in work.views.items()}
     executor = executor_with_views(graph, views)
     executor.session.catalog, executor.session.schema = work.namespace
+    executor.session.columns = work.columns
     result = executor.run(work.text, work.origin)
     return (result.schema, result.rows) if result.schema else None

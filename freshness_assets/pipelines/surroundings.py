@@ -10,6 +10,7 @@ from pyspark import sql
 from pyspark.sql import SparkSession, functions, types
 from pyspark.sql.connect import session as connect
 
+from freshness_assets.dataframes.delta_tables import DeltaTable
 from freshness_assets.dataframes.session import FrameSession
 from freshness_assets.problems import DefinitionError
 from freshness_assets.workflows.notebooks.dbutils import DbUtils
@@ -58,8 +59,7 @@ def provide_modules(spark: FrameSession, dbutils: DbUtils) -> dict[str, Any]:
     _module("databricks.sdk.runtime", **given)
     _module("databricks.connect", DatabricksSession=SparkSession)
     _module("pyspark.dbutils", DBUtils=lambda spark=None: dbutils)
-    tables = _module("delta.tables", DeltaTable=_Absent("DeltaTable"))
-    _module("delta", tables=tables, DeltaTable=_Absent("DeltaTable"))
+    _module("delta", tables=_module("delta.tables", DeltaTable=DeltaTable), DeltaTable=DeltaTable)
     vars(pyspark).setdefault("SparkContext", _Absent("SparkContext"))
     return given
 

@@ -1,9 +1,17 @@
 """Running a task's SQL, and reporting its refreshes and rows."""
 
 import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from threading import RLock
 from typing import TYPE_CHECKING, Any
 
 from freshness_assets.commands.execute import Executor
+from freshness_assets.commands.frame_writes import temporary_views
+from freshness_assets.commands.results import Result
+from freshness_assets.compiler.tree import Expression
+from freshness_assets.definitions.queries import Query
+from freshness_assets.loading.python.answers import with_known_functions
 from freshness_assets.problems import SourceLocation
 from freshness_assets.workflows.events import Emit
 from freshness_assets.workflows.work import TaskWork
@@ -21,13 +29,38 @@ class TaskSql:
     def __init__(self, work: TaskWork, emit: Emit) -> None:
         self.graph = work.load_graph()
         self.executor = Executor(self.graph, work.parameters, work.cause)
+        self.turn = RLock()
+        """Streams run in threads, whose statements take turns."""
         self._emit = emit
 
     def run(self, text: str, origin: SourceLocation) -> "pa.Table | None":
         """Gives the rows of the last query."""
+        result = self.result(text, origin)
+        return result.rows if result.schema else None
+
+    @contextmanager
+    def holding(
+        self, views: Mapping[str, Query], columns: Mapping[str, Expression]
+    ) -> Iterator[None]:
+        """Let statements name these frames and Columns of PySpark's."""
+        session = self.executor.session
+        with self.turn:
+            held = temporary_views(
+                {n: with_known_functions(q, self.graph) for n, q in views.items()}
+            )
+            hidden = {name: session.views[name] for name in held if name in session.views}
+            session.views, session.columns = session.views | held, columns
+            try:
+                yield
+            finally:
+                kept = {n: view for n, view in session.views.items() if held.get(n) is not view}
+                session.views, session.columns = hidden | kept, {}
+
+    def result(self, text: str, origin: SourceLocation) -> Result:
         before = len(self.executor.refreshes)
         try:
-            result = self.executor.run(text, origin)
+            with self.turn:
+                result = self.executor.run(text, origin)
         finally:
             for refresh in self.executor.refreshes[before:]:
                 self._emit(refresh)
@@ -35,7 +68,7 @@ class TaskSql:
                 self._emit(f"warning: {self.executor.warnings.pop(0)}")
         if result.message:
             self._emit(result.message)
-        return result.rows if result.schema else None
+        return result
 
 
 def as_output(rows: "pa.Table | None") -> dict[str, Any]:

@@ -79,7 +79,7 @@ def test_sinks_get_each_batch_and_a_failed_one_again(project, code):
     project.sql("CREATE TABLE out (k BIGINT); INSERT INTO out VALUES (0)")
     project.sql("CREATE TABLE totals (k BIGINT, batch INT)")
     code("""
-        import os
+        import delta, os
         dlt.create_sink("out", "delta", {"tableName": "main.default.out"})
         @dlt.foreach_batch_sink(name="each")
         def each(batch, number):
@@ -92,6 +92,8 @@ def test_sinks_get_each_batch_and_a_failed_one_again(project, code):
             batch.sparkSession.sql(
                 "MERGE INTO totals t USING news n ON t.k = n.k WHEN NOT MATCHED THEN INSERT *"
             )
+            totals = delta.DeltaTable.forName(spark, "totals")
+            totals.update(F.col("k") == 3, {"batch": F.lit(number) * 10})
             batch.select("k").write.format("json").mode("append").save("/Volumes/a/b/c")
         for sink in ("out", "each"):
             dlt.append_flow(target=sink, name="flow")(lambda: spark.readStream.table("events"))
@@ -107,7 +109,7 @@ def test_sinks_get_each_batch_and_a_failed_one_again(project, code):
     project.refresh()
     assert project.rows("out") == [(0, None), (1, "a"), (2, "b"), (3, "c")]
     assert project.rows("once") == [(1, "a"), (2, "b"), (3, "c")]
-    assert project.rows("totals") == [(1, 0), (2, 1), (3, 2)]
+    assert project.rows("totals") == [(1, 0), (2, 1), (3, 20)]
     written = (project.root / "volumes/a/b/c").iterdir()
     assert sorted(json.loads(file.read_text())["k"] for file in written) == [1, 2, 3]
     assert project.rows("out__sink") == project.rows("each__sink") == []

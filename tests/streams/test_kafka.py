@@ -205,3 +205,23 @@ def test_the_java_clients_security_options_are_translated(project):
     assert config["ssl.ca.location"] == str(project.root / "volumes/a/b/ca.pem")
     assert config["ssl.keystore.location"] == str(project.root / "me.p12")
     assert config["ssl.endpoint.identification.algorithm"] == "none"
+
+
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [
+        ("startingOffset => 'earliest'", 'Did you mean "startingOffsets"'),
+        ("startingOffsets => 'oldest'", "earliest, latest or JSON"),
+        ("subscribePattern => 'a'", "exactly one way"),
+        ("maxOffsetsPerTrigger => 0", "1 or more"),
+        ("failOnDataLoss => 'no'", "true or false"),
+        ("`kafka.auto.offset.reset` => 'earliest'", "kafka.auto.offset.reset is not supported"),
+        ("`kafka.ssl.truststore.location` => 'a.jks'", "must be PEM"),
+        ("`kafka.sasl.jaas.config` => 'a.Krb5LoginModule required;'", "PlainLoginModule"),
+    ],
+)
+def test_check_refuses_an_option_by_name(project, define, option, message):
+    read = f"read_kafka(bootstrapServers => 'localhost:1', subscribe => 'a', {option})"
+    define(f"CREATE STREAMING TABLE t AS SELECT * FROM STREAM {read}")
+    output = project.run("check")
+    assert output.status == 2 and message in output.out + output.err

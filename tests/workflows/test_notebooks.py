@@ -70,20 +70,6 @@ def test_volumes_open_and_secrets_stay_out_of_the_log(project, define, run, monk
     assert "['done/', 'in/'] [REDACTED]" in result["log"]
 
 
-def test_a_stream_is_refused_with_its_streaming_table(project, define, run):
-    project.write(
-        "n.py",
-        "rows = spark.readStream.format('cloudFiles').option('cloudFiles.format', 'json')"
-        ".load('/Volumes/a/b/c')\n"
-        "rows.filter('n > 1').writeStream.trigger(availableNow=True).toTable('main.b.events')",
-    )
-    define(notebook("t", "n.py"))
-    message = run(status=1)["message"]
-    assert "n.py:2: readStream" in message
-    assert "STREAMING TABLE main.b.events" in message
-    assert "STREAM read_files('/Volumes/a/b/c', format => 'json')" in message
-
-
 def test_without_the_extra_spark_names_it(project, define, run):
     project.write("n.py", "import sys; sys.modules['pysail'] = None\nspark.range(1)")
     define(notebook("t", "n.py"))

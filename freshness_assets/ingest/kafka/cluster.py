@@ -168,7 +168,8 @@ def _admin_client(process: int, config: tuple[tuple[str, str], ...]) -> tuple[An
         if error.code() != KafkaError._ALL_BROKERS_DOWN:
             errors[:] = [error.str()]
 
-    return AdminClient({**dict(config), "log_level": 0, "error_cb": note}), errors
+    whole: dict[str, Any] = {**dict(config), "log_level": 0, "error_cb": note}
+    return AdminClient(whole), errors
 
 
 def _library(read: KafkaRead) -> Any:

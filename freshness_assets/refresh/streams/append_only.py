@@ -80,11 +80,13 @@ class AppendOnlyOperators:
 
     @cached_property
     def _seen(self) -> SeenKeys:
-        return SeenKeys(self.attempt, self.flow, self.earlier and self.earlier.seen_keys)
+        return SeenKeys(self.attempt, self.flow, self.earlier.seen_keys if self.earlier else None)
 
     @cached_property
     def _windows(self) -> OpenWindows:
-        return OpenWindows(self.attempt, self.flow, self.earlier and self.earlier.open_windows)
+        return OpenWindows(
+            self.attempt, self.flow, self.earlier.open_windows if self.earlier else None
+        )
 
     def _advance(self, node: plan.Watermark) -> Advance:
         """A watermark that an edit adds starts from the last of the others, if there are any."""

@@ -26,6 +26,8 @@ def check_streamable(flow: Flow, root: plan.Node) -> None:
             "in a flow; to follow all changes, use a materialized view.",
             flow.origin,
         )
+    if flow.output_mode:
+        _check_output_mode(flow, root)
     for node in walk(root):
         if what := _unbounded(node, flow):
             raise DefinitionError(f"A streaming table cannot keep up {what}", flow.origin)
@@ -37,6 +39,24 @@ def check_streamable(flow: Flow, root: plan.Node) -> None:
 def takes_rows_back(root: plan.Node, flow: Flow) -> bool:
     """Whether a later batch can change a row that the query has given."""
     return any(map(_combines_rows, _operators(root, flow)))
+
+
+def _check_output_mode(flow: Flow, root: plan.Node) -> None:
+    combining = list(filter(_combines_rows, _operators(root, flow)))
+    if any(isinstance(node, plan.Join) for node in combining):
+        fault = f"writeStream cannot join two streams.\n{_USE_A_VIEW}"
+    elif flow.output_mode == "complete" and not any(
+        isinstance(n, plan.Aggregate) for n in combining
+    ):
+        fault = "The output mode complete is for a stream that is grouped.\nUse append."
+    elif flow.output_mode == "append" and combining:
+        fault = (
+            "In the output mode append, a row cannot change once it is written.\n"
+            "Group by a window of a watermarked time, or use the mode complete or update."
+        )
+    else:
+        return
+    raise DefinitionError(fault, flow.origin)
 
 
 def _operators(node: plan.Node, flow: Flow) -> Iterator[plan.Node]:

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import signal
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -13,7 +12,7 @@ from typing import Any, NamedTuple, NoReturn
 from freshness_assets.definitions.settings import Settings
 from freshness_assets.loading.bundle.notebooks import take_widgets
 from freshness_assets.problems import FreshnessError, did_you_mean
-from freshness_assets.secrets import SECRET_PREFIX
+from freshness_assets.secrets import secret_variable
 from freshness_assets.storage.location import Location
 from freshness_assets.storage.paths import resolve
 
@@ -139,7 +138,7 @@ def _time_limit(seconds: float, message: str) -> Iterator[None]:
 
 class _Secrets(_Namespace):
     def get(self, scope: str, key: str) -> str:
-        variable = SECRET_PREFIX + re.sub(r"\W", "_", f"{scope}_{key}").upper()
+        variable = secret_variable(scope, key)
         if variable not in os.environ:
             raise FreshnessError(f"The secret {scope}/{key} has no value.\nSet {variable}.")
         return os.environ[variable]

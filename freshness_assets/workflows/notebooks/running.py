@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 import traceback
+import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
@@ -12,13 +13,13 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
+from freshness_assets.dataframes.delta_tables import DeltaTable
 from freshness_assets.definitions.job_tasks import NotebookTask, PythonTask
 from freshness_assets.loading.bundle.notebooks import LINE_MAGIC, Cell, beside, read_cells
 from freshness_assets.problems import FreshnessError, SourceLocation
 from freshness_assets.storage.text import read_text
 from freshness_assets.workflows.events import Emit, TaskResult
 from freshness_assets.workflows.notebooks.dbutils import DbUtils, NotebookExit, display
-from freshness_assets.workflows.notebooks.streams import StreamRefusal
 from freshness_assets.workflows.notebooks.volumes import mount_volumes
 from freshness_assets.workflows.work import TaskWork
 
@@ -27,7 +28,9 @@ if TYPE_CHECKING:
     from freshness_assets.workflows.sql import TaskSql
 
 _MAX_NESTING = 20
-_BUILDS_A_SESSION = re.compile(r"\b(Spark|Databricks)Session\s*\.\s*(builder|getActiveSession)")
+_NEEDS_A_SESSION = re.compile(
+    r"\b(Spark|Databricks)Session\s*\.\s*(builder|getActiveSession)|\b(pandas_)?udf\("
+)
 _SETUP_MAGICS = ("pip", "conda", "restart_python", "load_ext", "autoreload", "matplotlib")
 
 
@@ -58,7 +61,17 @@ class _Script:
     values: dict[str, Any] = field(default_factory=dict)
 
     def run(self, as_notebook: bool = True) -> str:
-        """Gives what was passed to `dbutils.notebook.exit`."""
+        """Gives what was passed to `dbutils.notebook.exit`, once its streams have ended."""
+        try:
+            message = self._run_code(as_notebook)
+            if "_spark" in vars(self):
+                self._spark.streams.finish()
+            return message
+        finally:
+            if "_spark" in vars(self):
+                self._spark.streams.stop()
+
+    def _run_code(self, as_notebook: bool) -> str:
         try:
             if as_notebook:
                 self._run_notebook(self.file)
@@ -67,7 +80,6 @@ class _Script:
                 self._run_python(Cell("python", text, SourceLocation(self.file)))
         except NotebookExit as ending:
             return ending.value
-        self._streams.check()
         return ""
 
     def result(self, state: str, message: str) -> TaskResult:
@@ -80,10 +92,6 @@ class _Script:
         return DbUtils(work.settings, *given, self._run_another)
 
     @cached_property
-    def _streams(self) -> StreamRefusal:
-        return StreamRefusal()
-
-    @cached_property
     def _sql(self) -> "TaskSql":
         from freshness_assets.workflows.sql import TaskSql
 
@@ -91,18 +99,22 @@ class _Script:
 
     @cached_property
     def _spark(self) -> "ProjectSpark":
+        warnings.filterwarnings("ignore", module="pyspark")
         from freshness_assets.workflows.notebooks.spark import ProjectSpark
 
-        return ProjectSpark(self.work.settings, self._sql, self._streams)
+        return ProjectSpark(self._sql)
 
     @cached_property
     def _names(self) -> dict[str, Any]:
-        spark = _LazySpark(lambda: self._spark.session, self._streams)
+        spark = _Lazy(lambda name: self._spark.attribute(name))
         given = {"dbutils": self._dbutils, "display": display, "displayHTML": print, "spark": spark}
         main = _module("__main__", __file__=str(self.work.settings.root / self.file), **given)
         # The real modules would look for a workspace to connect to.
         _module("databricks.sdk.runtime", **given)
         _module("pyspark.dbutils", DBUtils=lambda spark=None: self._dbutils)
+        _module(
+            "delta", tables=_module("delta.tables", DeltaTable=DeltaTable), DeltaTable=DeltaTable
+        )
         return vars(main)
 
     def _run_notebook(self, file: str) -> None:
@@ -138,7 +150,7 @@ class _Script:
         path = self.work.settings.root / cell.origin.file
         code = compile("\n" * (cell.origin.line - 1) + cell.source, path, "exec")
         names = self._names
-        if _BUILDS_A_SESSION.search(cell.source):
+        if _NEEDS_A_SESSION.search(cell.source):
             _module("databricks.connect", DatabricksSession=type(self._spark.session))
         exec(code, names)
 
@@ -151,7 +163,8 @@ class _Script:
         if "_spark" in vars(self):
             self._spark.share_views(text)
         if (rows := self._sql.run(text, cell.origin)) is not None:
-            self._names["_sqldf"] = _LazySpark(lambda: self._spark.frame(rows), self._streams)
+            frame = cache(lambda: self._spark.frame(rows))
+            self._names["_sqldf"] = _Lazy(lambda name: getattr(frame(), name))
             print(as_text(rows))
 
     def _run_another(self, path: str, arguments: Mapping[str, str]) -> str:
@@ -161,15 +174,14 @@ class _Script:
         ).run()
 
 
-class _LazySpark:
+class _Lazy:
     """Starting Spark takes seconds, and many notebooks never use it."""
 
-    def __init__(self, make: Callable[[], Any], streams: StreamRefusal) -> None:
-        self._make = cache(make)
-        self._streams = streams
+    def __init__(self, attribute: Callable[[str], Any]) -> None:
+        self._attribute = attribute
 
     def __getattr__(self, name: str) -> Any:
-        return self._streams.reader() if name == "readStream" else getattr(self._make(), name)
+        return self._attribute(name)
 
 
 def _module(name: str, **names: Any) -> ModuleType:
@@ -185,6 +197,9 @@ def _skipped(line: re.Match[str]) -> str:
 def _explain(error: BaseException, root: Path) -> str:
     """Prints the user's own part of the traceback, and gives its last line with the error."""
     frames = traceback.extract_tb(error.__traceback__)
+    if type(error).__name__ == "StreamingQueryException" and error.__cause__:
+        error = error.__cause__
+        frames += traceback.extract_tb(error.__traceback__)
     ours = str(Path(__file__).parents[2])
     theirs = [frame for frame in frames if not frame.filename.startswith(ours)]
     places = [(f.filename, f.lineno) for f in theirs if Path(f.filename).is_relative_to(root)]

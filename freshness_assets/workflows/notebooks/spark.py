@@ -1,6 +1,6 @@
-"""A Spark session on Sail that reads the project's tables, and writes them through our commits.
+"""A task's `spark`: a session on Sail that reads and writes the project's tables.
 
-Sail runs the DataFrame API. SQL that names the project's tables runs as `freshness sql` does.
+`spark.sql`, streams and `DeltaTable` always run on the project's engine. See `engines`.
 """
 
 import atexit
@@ -8,107 +8,188 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Callable
-from contextlib import suppress
-from functools import cache
-from typing import TYPE_CHECKING, Any, NoReturn
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache, cached_property, partial
+from typing import Any, NoReturn, cast
 from uuid import uuid4
 
+import pyarrow as pa
+import pyarrow.parquet
+from pyspark.sql import Column
+from pyspark.sql.connect.catalog import Catalog
+from pyspark.sql.connect.dataframe import DataFrame
+from pyspark.sql.connect.readwriter import DataFrameReader, DataFrameWriter
+from pyspark.sql.connect.session import SparkSession
+
+from freshness_assets.commands.frame_writes import temporary_views
+from freshness_assets.compiler import tree
+from freshness_assets.compiler.parsing.cursor import Cursor
 from freshness_assets.compiler.parsing.literals import quote_name
+from freshness_assets.compiler.parsing.tokens import is_code, name_value, scan
+from freshness_assets.dataframes.reads import lower_read
+from freshness_assets.dataframes.sql_text import QUERY_STARTS
 from freshness_assets.definitions.names import TableName
-from freshness_assets.definitions.settings import Settings
+from freshness_assets.loading.python.answers import with_known_functions
 from freshness_assets.problems import FreshnessError, SourceLocation
 from freshness_assets.refresh.remote.spark_connect import connect
 from freshness_assets.storage.paths import resolve
 from freshness_assets.tables.delta.log import LOG_FOLDER
 from freshness_assets.tables.warehouse import Warehouse
-from freshness_assets.workflows.notebooks.streams import StreamRefusal
+from freshness_assets.workflows.notebooks.engines import SailRead, on_sail, route_frames
+from freshness_assets.workflows.notebooks.frame_session import TaskFrames
+from freshness_assets.workflows.notebooks.streaming.queries import TaskStreams
+from freshness_assets.workflows.notebooks.streaming.writer import StreamWriter
 from freshness_assets.workflows.sql import TaskSql
-
-if TYPE_CHECKING:
-    import pyarrow as pa
 
 _ORIGIN = SourceLocation("spark.sql")
 _ROWS_SENT_INLINE = 10_000
 _HARMLESS_OPTIONS = ("overwriteschema", "mergeschema")
-_QUERY = re.compile(r"\s*(SELECT|VALUES|\()", re.IGNORECASE)
+_SAYS_STREAM = re.compile(r"\b(FROM|JOIN)\s+STREAM\b\s*(\(|read_)", re.IGNORECASE)
+_WITHOUT_SAIL = ("readStream", "streams", "frame_session")
 
 
 class ProjectSpark:
-    def __init__(self, settings: Settings, sql: TaskSql, streams: StreamRefusal) -> None:
-        self.session = _start(settings.time_zone)
-        self._settings = settings
-        self._sql = sql
-        self._views: dict[str, Any] = {}
-        self._scratch = tempfile.mkdtemp(prefix="freshness-spark-")
-        atexit.register(shutil.rmtree, self._scratch, ignore_errors=True)
-        self._take_over(streams)
+    """Sail starts when it is first needed."""
 
-    def frame(self, rows: "pa.Table | None") -> Any:
-        import pyarrow.parquet
+    def __init__(self, sql: TaskSql) -> None:
+        self.task_sql, self._settings = sql, sql.graph.settings
+        self.streams = TaskStreams()
+        self.sail_views: dict[str, Any] = {}
+        self.scratch = tempfile.mkdtemp(prefix="freshness-spark-")
+        atexit.register(shutil.rmtree, self.scratch, ignore_errors=True)
+        self._shared: dict[str, str] = {}
+        self._frames = ContextVar("frames", default=TaskFrames(self))  # noqa: B039 (one to a task)
+        route_frames()
+        frames, sessions = cast(Any, DataFrame), cast(Any, SparkSession)
+        frames.writeStream = property(StreamWriter)
+        sessions.active = staticmethod(lambda: self.session)
 
+    @cached_property
+    def session(self) -> Any:
+        session = _start(self._settings.time_zone)
+        self._take_over(session)
+        return session
+
+    def attribute(self, name: str) -> Any:
+        """What `spark.<name>` is."""
+        return getattr(self._frames.get() if name in _WITHOUT_SAIL else self.session, name)
+
+    @contextmanager
+    def in_batch(self, frames: TaskFrames) -> Iterator[None]:
+        """In this thread, `spark` also sees the temporary views of a batch."""
+        earlier = self._frames.set(frames)
+        try:
+            yield
+        finally:
+            self._frames.reset(earlier)
+
+    def frame(self, rows: pa.Table | None) -> Any:
         if rows is None:
             return self.session.range(0).select()
         if rows.num_rows <= _ROWS_SENT_INLINE:
             return self.session.createDataFrame(rows)
-        pyarrow.parquet.write_table(rows, path := f"{self._scratch}/{uuid4().hex}.parquet")
+        pyarrow.parquet.write_table(rows, path := f"{self.scratch}/{uuid4().hex}.parquet")
         return self.session.read.parquet(path)
 
     def share_views(self, text: str) -> None:
         """Let our SQL see the frames that it names as temporary views."""
+        self.share_sail_views(text)
+        views, graph = self._frames.get().described_views(text, _ORIGIN), self.task_sql.graph
+        known = {name: with_known_functions(query, graph) for name, query in views.items()}
+        with self.task_sql.turn:
+            self.task_sql.executor.session.views.update(temporary_views(known))
+
+    def share_sail_views(self, text: str) -> None:
         for name in self._views_in(text):
-            self._run(
-                f"CREATE OR REPLACE TEMP VIEW {_quoted(name)} AS {self._select(self._views[name])}"
-            )
+            folder, earlier = self._written(self.sail_views[name]), self._shared.get(name)
+            self._run(f"CREATE OR REPLACE TEMP VIEW {_quoted(name)} AS FROM parquet.`{folder}`")
+            self._shared[name] = folder
+            if earlier:
+                shutil.rmtree(earlier)
 
-    def _take_over(self, streams: StreamRefusal) -> None:
-        from pyspark.sql.connect.catalog import Catalog
-        from pyspark.sql.connect.dataframe import DataFrame
-        from pyspark.sql.connect.readwriter import DataFrameReader, DataFrameWriter
+    def _take_over(self, sail: Any) -> None:
+        session = type(sail)
+        for name in _WITHOUT_SAIL:
+            setattr(session, name, property(partial(self._attribute_of, name)))
+        on_sail(type(sail.client), "register_udf", self._register)
+        on_sail(DataFrameReader, "_df", self._read)
+        on_sail(session, "sql", self._query)
+        on_sail(DataFrameReader, "table", self._table)
+        on_sail(DataFrameReader, "load", self._at_path)
+        on_sail(DataFrameWriter, "save", self._at_path)
+        on_sail(DataFrameWriter, "saveAsTable", self._save_as_table)
+        on_sail(DataFrameWriter, "insertInto", self._insert_into)
+        on_sail(DataFrame, "writeTo", _refuse_write_to)
+        on_sail(DataFrame, "createTempView", self._note_view)
+        on_sail(DataFrame, "createOrReplaceTempView", self._note_view)
+        on_sail(Catalog, "tableExists", self._table_exists)
+        on_sail(Catalog, "setCurrentCatalog", lambda _, __, name: self._run(f"USE CATALOG {name}"))
+        on_sail(Catalog, "setCurrentDatabase", lambda _, __, name: self._run(f"USE SCHEMA {name}"))
 
-        session: Any = type(self.session)
-        session.readStream = property(lambda _: streams.reader())
-        _wrap(session, "sql", self._query)
-        _wrap(DataFrameReader, "table", self._table)
-        _wrap(DataFrameReader, "load", self._at_path)
-        _wrap(DataFrameWriter, "save", self._at_path)
-        _wrap(DataFrameWriter, "saveAsTable", self._save_as_table)
-        _wrap(DataFrameWriter, "insertInto", self._insert_into)
-        _wrap(DataFrame, "writeTo", _refuse_write_to)
-        _wrap(DataFrame, "createTempView", self._note_view)
-        _wrap(DataFrame, "createOrReplaceTempView", self._note_view)
-        _wrap(Catalog, "tableExists", self._table_exists)
-        _wrap(Catalog, "setCurrentCatalog", lambda _, __, name: self._run(f"USE CATALOG {name}"))
-        _wrap(Catalog, "setCurrentDatabase", lambda _, __, name: self._run(f"USE SCHEMA {name}"))
+    def _attribute_of(self, name: str, _: Any) -> Any:
+        return self.attribute(name)
 
-    def _query(self, sail: Any, session: Any, text: str, args: Any = None, **frames: Any) -> Any:
-        from pyspark.errors import PySparkException
+    def _query(self, _: Any, __: Any, sqlQuery: str, args: Any = None, **formats: Any) -> Any:
+        """Its rows become a frame of Sail's, unless it reads a stream or a batch."""
+        text, frames = sqlQuery, self._frames.get()
+        words = {name_value(token).lower() for token in scan(text) if is_code(token)}
+        is_query = Cursor(text, _ORIGIN).at(*QUERY_STARTS)
+        ours = any(getattr(given, "sparkSession", None) is frames for given in formats.values())
+        if ours or any(map(self._is_stream, words)) or (is_query and _SAYS_STREAM.search(text)):
+            return frames.sql(text, args, **formats)
+        values = args.values() if isinstance(args, Mapping) else ()
+        has_columns = any(isinstance(value, Column) for value in values)
+        if formats or has_columns or isinstance(args, list) or words & frames.functions.keys():
+            frame = frames.sql(text, args, **formats)
+            rows = frame.toArrow() if is_query else None
+        else:
+            with self.task_sql.turn:
+                self.task_sql.executor.parameters.update(args or {})
+                self.share_sail_views(text)
+                rows = self._run(text)
+        if not is_query:
+            return self.frame(rows)
+        return self._as_read(
+            self.frame(rows), lambda: frames.lower(frames.sql(text, args, **formats)._plan)
+        )
 
-        if frames or isinstance(args, list):
-            return sail(session, text, args, **frames)
-        if _QUERY.match(text) and self._views_in(text):
-            # Sail knows none of the project's tables, so it fails unless it can do it all.
-            with suppress(PySparkException):
-                frame = sail(session, text, args)
-                if frame.schema:
-                    return frame
-        self._sql.executor.parameters.update(args or {})
-        self.share_views(text)
-        return self.frame(self._run(text))
+    def _is_stream(self, name: str) -> bool:
+        """Whether it names a temporary view of a stream or of a batch."""
+        executor = self.task_sql.executor
+        view = next((v for v in executor.session.views.values() if v.name.table == name), None)
+        within = (view, *executor.graph.inputs(view.name).views) if view else ()
+        streams = any(query.streams for each in within for query in each.queries)
+        return streams or name in self._frames.get().views
+
+    def _as_read(self, frame: Any, lower: Callable[[], tree.Relation]) -> Any:
+        return DataFrame(SailRead(frame._plan, lower), self.session)
+
+    def _read(self, sail: Any, reader: Any, plan: Any) -> Any:
+        frames = self._frames.get()
+        at = frames.origin()
+        return self._as_read(sail(reader, plan), lambda: lower_read(plan, frames, at))
+
+    def _register(self, sail: Any, client: Any, *function: Any, **named: Any) -> Any:
+        self._frames.get().client.register_udf(*function, **named)
+        return sail(client, *function, **named)
 
     def _table(self, sail: Any, reader: Any, tableName: str) -> Any:
-        if tableName.lower() in self._views:
+        if self._is_stream(tableName.lower()):
+            return self._frames.get().table(tableName)
+        if tableName.lower() in self.sail_views:
             return sail(reader, tableName)
         snapshot = Warehouse.of(self._settings).latest(self._resolve(tableName))
         if snapshot and snapshot.location.local and (snapshot.location.local / LOG_FOLDER).is_dir():
             return reader.format("delta").load(snapshot.location.url)
-        return self.frame(self._run(f"SELECT * FROM {_quoted(tableName)}"))
+        return self.session.sql(f"SELECT * FROM {_quoted(tableName)}")
 
     def _table_exists(self, _: Any, __: Any, tableName: str, dbName: str | None = None) -> bool:
         name = self._resolve(f"{dbName}.{tableName}" if dbName else tableName)
-        view = self._sql.graph.datasets.get(name)
+        view = self.task_sql.graph.datasets.get(name)
         stored = Warehouse.of(self._settings).latest(name) is not None
-        return stored or tableName.lower() in self._views or bool(view and not view.stored)
+        return stored or tableName.lower() in self.sail_views or bool(view and not view.stored)
 
     def _at_path(self, sail: Any, owner: Any, path: Any = None, *more: Any, **named: Any) -> Any:
         if isinstance(path, str):
@@ -148,27 +229,30 @@ class ProjectSpark:
 
     def _note_view(self, sail: Any, frame: Any, name: str) -> None:
         sail(frame, name)
-        self._views[name.lower()] = frame
+        self.sail_views[name.lower()] = frame
+        self._frames.get().views.pop(name.lower(), None)
 
     def _views_in(self, text: str) -> list[str]:
-        return [name for name in self._views if re.search(rf"(?i)\b{re.escape(name)}\b", text)]
+        names = self.sail_views.keys() - self._frames.get().views.keys()
+        return [name for name in names if re.search(rf"(?i)\b{re.escape(name)}\b", text)]
 
     def _select(self, frame: Any) -> str:
-        """A query of the frame's rows, which Sail writes out as Parquet."""
-        import pyarrow.parquet
+        return f"SELECT * FROM parquet.`{self._written(frame)}`"
 
-        frame.write.parquet(folder := f"{self._scratch}/{uuid4().hex}")
+    def _written(self, frame: Any) -> str:
+        """A folder of the frame's rows, which Sail writes out as Parquet."""
+        frame.write.parquet(folder := f"{self.scratch}/{uuid4().hex}")
         if not os.path.isdir(folder):
             os.mkdir(folder)
             pyarrow.parquet.write_table(frame.limit(0).toArrow(), f"{folder}/empty.parquet")
-        return f"SELECT * FROM parquet.`{folder}`"
+        return folder
 
     def _resolve(self, name: str) -> TableName:
         parts = tuple(part.strip("`").lower() for part in name.split("."))
-        return self._sql.executor.session.name(parts, _ORIGIN)
+        return self.task_sql.executor.session.name(parts, _ORIGIN)
 
-    def _run(self, text: str) -> "pa.Table | None":
-        return self._sql.run(text, _ORIGIN)
+    def _run(self, text: str) -> pa.Table | None:
+        return self.task_sql.run(text, _ORIGIN)
 
 
 @cache
@@ -186,20 +270,7 @@ def _start(time_zone: str) -> Any:
     return session
 
 
-def _wrap(owner: type, name: str, replacement: Callable[..., Any]) -> None:
-    """The replacement is given the library's own method first."""
-    own = getattr(getattr(owner, name), "sail", getattr(owner, name))
-
-    def method(*arguments: Any, **named: Any) -> Any:
-        return replacement(own, *arguments, **named)
-
-    vars(method)["sail"] = own
-    setattr(owner, name, method)
-
-
 def _frame_of(writer: Any) -> Any:
-    from pyspark.sql.connect.dataframe import DataFrame
-
     return DataFrame(writer._df, writer._spark)
 
 

@@ -1,0 +1,1 @@
+"""Structured Streaming in a task: a stream is a streaming table inside its checkpoint."""

@@ -1,0 +1,211 @@
+"""`DataFrame.writeStream`: from the writer's options to a checkpoint, a sink and a trigger."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, NoReturn
+from uuid import uuid4
+
+from pyspark.sql.connect.streaming.readwriter import DataStreamWriter
+
+from freshness_assets.commands.frame_writes import FrameWrite
+from freshness_assets.compiler import tree
+from freshness_assets.compiler.parsing.literals import quote_name
+from freshness_assets.compiler.scalars.intervals import MICROS, parse_amounts
+from freshness_assets.dataframes.expressions import name_parts
+from freshness_assets.definitions.datasets import Flow, SinkBatch
+from freshness_assets.definitions.names import TableName
+from freshness_assets.loading.python.answers import with_known_functions
+from freshness_assets.problems import DefinitionError, SourceLocation
+from freshness_assets.tables.warehouse import Warehouse
+from freshness_assets.workflows.notebooks.frame_session import TaskFrames
+from freshness_assets.workflows.notebooks.streaming.checkpoint import Sink, StreamCheckpoint
+from freshness_assets.workflows.notebooks.streaming.queries import StreamingQuery
+
+_MODES = ("append", "update", "complete")
+_OPTIONS = ("checkpointlocation", "path", "mergeschema", "queryname")
+_CONSOLE_OPTIONS = ("truncate", "numrows")
+
+BatchFunction = Callable[[Any, int], None]
+
+
+@dataclass(frozen=True)
+class TableSink:
+    """Writes each batch once: the table's own commit says which batch it was."""
+
+    session: TaskFrames
+    target: TableName
+    write: FrameWrite
+
+    def __call__(self, batch: SinkBatch) -> None:
+        write, frame = self.write, _rows_of(batch, self.session, self.write.rows.origin)
+        settings = self.session.project_spark.task_sql.graph.settings
+        table = Warehouse.of(settings).own(self.target) if write.mode == "overwrite" else None
+        names = [column.name.lower() for column in table.schema] if table else []
+        if names and sorted(names) == sorted(map(str.lower, frame.columns)):
+            # The table keeps its properties, constraints and layout.
+            write, frame = replace(write, by_position=True), frame.select(*map(quote_name, names))
+        rows = self.session.describe(frame)
+        transactions = {f"freshness-assets-sink-{batch.stream_id}": batch.version}
+        self.session.task_backend.carry_out(replace(write, rows=rows, transactions=transactions))
+
+
+@dataclass(frozen=True)
+class BatchFunctionSink:
+    """`foreachBatch`. After a failure or a kill it is given the same rows and number again."""
+
+    session: TaskFrames
+    function: BatchFunction
+    origin: SourceLocation
+
+    def __call__(self, batch: SinkBatch) -> None:
+        spark = self.session.project_spark
+        session = TaskFrames(spark, self.session)
+        with spark.in_batch(session):
+            self.function(_rows_of(batch, session, self.origin), batch.number)
+
+
+class StreamWriter(DataStreamWriter):
+    _session: TaskFrames
+
+    def __init__(self, frame: Any) -> None:
+        if not isinstance(frame.sparkSession, TaskFrames):
+            raise DefinitionError("writeStream needs a frame that reads a stream.\nUse write.")
+        super().__init__(frame._plan, frame.sparkSession)
+        self._frame = frame
+        self._function: BatchFunction | None = None
+
+    def foreachBatch(self, func: BatchFunction) -> StreamWriter:
+        self._function = func
+        return self
+
+    def foreach(self, f: Any) -> NoReturn:
+        raise DefinitionError("foreach is not supported.\nUse foreachBatch.")
+
+    def clusterBy(self, *cols: Any) -> NoReturn:
+        raise DefinitionError("clusterBy is not supported here.\nCreate the table first, in SQL.")
+
+    table = DataStreamWriter.toTable
+
+    def _start_internal(  # type: ignore[override]
+        self, path: str | None = None, tableName: str | None = None, **named: Any
+    ) -> StreamingQuery:
+        for method in ("format", "outputMode", "partitionBy", "queryName"):
+            if (value := named.pop(method, None)) is not None:
+                getattr(self, method)(value)
+        self.options(**named, **({"path": path} if path else {}))
+        session, at, given = self._session, self._session.origin(), self._write_proto
+        spark, options = session.project_spark, self._options()
+        graph, mode = spark.task_sql.executor.graph, self._mode()
+        query = with_known_functions(replace(session.describe(self._frame), origin=at), graph)
+        target, interval = self._target(tableName, options.get("path"), at), self._interval()
+        sink: Sink
+        if target:
+            write = FrameWrite(
+                query,
+                target,
+                "overwrite" if mode == "complete" else "append",
+                partition_columns=tuple(given.partitioning_column_names),
+                merge_schema=options.get("mergeschema", "").lower() == "true",
+            )
+            sink = TableSink(session, target, write)
+        else:
+            sink = BatchFunctionSink(session, self._function or self._built_in(options), at)
+        folder = options.get("checkpointlocation")
+        if target and not folder:
+            raise DefinitionError(
+                "A stream into a table needs a folder to keep its position in.\n"
+                'Add .option("checkpointLocation", …).'
+            )
+        flow = Flow("", query, at, output_mode=mode)
+        checkpoint = StreamCheckpoint(graph, folder or f"{spark.scratch}/{uuid4().hex}", flow, sink)
+        name = given.query_name or options.get("queryname")
+        running = StreamingQuery(name, checkpoint, interval, spark.streams)
+        spark.streams.require_apart(running)
+        if target:
+            self._prepare(target, running, checkpoint, sink)
+        spark.streams.start(running)
+        return running
+
+    def _prepare(
+        self, target: TableName, query: StreamingQuery, checkpoint: StreamCheckpoint, sink: Sink
+    ) -> None:
+        """As in Spark, the table exists once the stream has started, for the next one to read."""
+        graph = self._session.project_spark.task_sql.executor.graph
+        if target in graph.datasets or target in graph.broken:
+            raise DefinitionError(
+                f"{target} is a dataset of the project, which only its own refresh writes.\n"
+                "Write to another table, or add a flow to its definition."
+            )
+        warehouse = Warehouse.of(graph.settings)
+        warehouse.require_own(target, may_be_deferred=True)
+        if warehouse.own(target) is None:
+            done = query.take_batch(waits=True)
+            if warehouse.own(target) is None:
+                sink(SinkBatch(checkpoint.name, 0, done.table.id, done.record.version))
+
+    def _options(self) -> dict[str, str]:
+        options = {key.lower(): value for key, value in self._write_proto.options.items()}
+        known = _OPTIONS + _CONSOLE_OPTIONS * (self._write_proto.format.lower() == "console")
+        if self._write_proto.format.lower() not in ("", "delta", "console", "noop"):
+            raise DefinitionError(
+                f'The sink "{self._write_proto.format}" is not supported.\n'
+                "Write to a Delta table, or use foreachBatch."
+            )
+        for key in (key for key in self._write_proto.options if key.lower() not in known):
+            raise DefinitionError(
+                f'The option "{key}" of writeStream is not supported.\n'
+                "Those that are: checkpointLocation, path, mergeSchema and queryName."
+            )
+        return options
+
+    def _mode(self) -> Any:
+        mode = self._write_proto.output_mode.strip().lower() or "append"
+        if mode not in _MODES:
+            raise DefinitionError(f'"{mode}" is not an output mode.\nUse {", ".join(_MODES)}.')
+        return mode
+
+    def _target(self, table: str | None, path: str | None, at: SourceLocation) -> TableName | None:
+        is_elsewhere = self._function or self._write_proto.format.lower() in ("console", "noop")
+        if sum(map(bool, (table, path, is_elsewhere))) != 1:
+            raise DefinitionError(
+                "A stream has exactly one sink.\nGive it a table, a path or foreachBatch."
+            )
+        if is_elsewhere:
+            return None
+        if self._mode() == "update":
+            raise DefinitionError(
+                "A Delta table takes the output modes append and complete.\n"
+                "For update, merge each batch in foreachBatch."
+            )
+        if table and not table.startswith("delta.`"):
+            return self._session.names.complete(name_parts(table, at), at)
+        return TableName.of_path(path) if path else TableName.parse(str(table))
+
+    def _interval(self) -> float | None:
+        given = self._write_proto
+        match given.WhichOneof("trigger"):
+            case "available_now" | "once":
+                return None
+            case None:
+                return 0
+            case "processing_time_interval":
+                amounts = parse_amounts(given.processing_time_interval)
+                if all(amount >= 0 and unit in MICROS for amount, unit in amounts):
+                    return float(sum(amount * MICROS[unit] for amount, unit in amounts)) / 1e6
+        raise DefinitionError(
+            "This trigger is not supported.\n"
+            'Use availableNow, once, or a processingTime such as "10 seconds".'
+        )
+
+    def _built_in(self, options: dict[str, str]) -> BatchFunction:
+        def show(rows: Any, number: int) -> None:
+            print(f"Batch: {number}")
+            rows.show(int(options.get("numrows", 20)), options.get("truncate", "") != "false")
+
+        return show if self._write_proto.format.lower() == "console" else lambda *_: None
+
+
+def _rows_of(batch: SinkBatch, session: TaskFrames, at: SourceLocation) -> Any:
+    return session.frame(tree.TableReference(at, ("delta", str(batch.table.path))))

@@ -1,0 +1,183 @@
+"""Structured Streaming and `DeltaTable` in a task. Each task costs seconds, so one tries much."""
+
+import json
+import shutil
+import textwrap
+from pathlib import Path
+
+import pytest
+
+pytest.importorskip("pysail")
+
+from tests.dataframes.frames import in_order, table_of
+
+UPSERTS = Path(__file__).parent / "projects/job_foreach_batch"
+PRELUDE = """\
+from delta.tables import DeltaTable
+from pyspark.sql import functions as F
+def rows(name): return sorted(map(tuple, spark.frame_session.table(name).collect()))
+def fails(action, words):
+    try: action()
+    except Exception as error: assert words in str(error), error
+    else: raise AssertionError(words)
+"""
+
+
+@pytest.fixture
+def task(project, define, run):
+    """Run a notebook, whose own lines start at 8."""
+
+    def task(code, status=0):
+        project.write("n.py", PRELUDE + textwrap.dedent(code).lstrip("\n"))
+        define({"task_key": "t", "notebook_task": {"notebook_path": "n.py"}})
+        return run(status=status)
+
+    return task
+
+
+def test_files_go_to_a_table_and_its_batches_are_merged(project):
+    shutil.copytree(UPSERTS / "src", project.root / "src")
+    shutil.copy(UPSERTS / "databricks.yml", project.root)
+    landing = project.root / "volumes/main/raw/landing"
+    steps = json.loads((UPSERTS / "expected.json").read_text())["steps"]
+    for number, tables in enumerate(steps, 1):
+        shutil.copytree(UPSERTS / "input" / str(number), landing, dirs_exist_ok=True)
+        output = project.run("run", "load")
+        assert output.status == 0, output.err
+        for name, wanted in tables.items():
+            found = table_of(project.graph(), f"SELECT * FROM {name}")
+            assert found == (wanted["columns"], in_order(wanted["rows"])), (number, name)
+
+
+def test_a_table_gets_each_record_once_wherever_its_stream_is_killed(project, task):
+    project.append("events", [{"n": 0}])
+    result = task("""
+        import itertools, os, signal, sys
+        import freshness_assets.refresh.streams.compute, freshness_assets.refresh.upkeep
+        writer = spark.readStream.table("events").writeStream.option("checkpointLocation", "c")
+
+        def in_a_fork(action, commits_before_the_kill=-1):
+            def count(event, arguments, commits=itertools.count()):
+                if event == "os.link" and next(commits) == commits_before_the_kill:
+                    os.kill(os.getpid(), signal.SIGKILL)
+            if not (child := os.fork()):
+                sys.addaudithook(count)
+                action()
+                os._exit(0)
+            return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+
+        def load(n):
+            spark.frame_session.sql(f"INSERT INTO events VALUES ({n})")
+            writer.trigger(availableNow=True).toTable("copy").awaitTermination()
+
+        # After the INSERT come three commits: the batch, the table, and the batch's release.
+        # What one run leaves undone comes first in the next.
+        for n, commit in enumerate([2, 2, 2, 3, 3, 1, -1], 1):
+            assert in_a_fork(lambda: load(n), commit) == (0 if commit < 0 else -signal.SIGKILL), n
+    """)
+    assert project.rows("copy") == [(n,) for n in range(8)], result["log"]
+
+
+def test_running_streams_their_modes_and_their_failures(project, task):
+    broker = pytest.importorskip("tests.kafka_broker").Broker()
+    broker.send("clicks", *"abc")
+    project.sql("CREATE TABLE events (k STRING, at TIMESTAMP)")
+    project.write("v.sql", "CREATE MATERIALIZED VIEW stored AS SELECT 1 AS n")
+    result = task(
+        f"""
+        def add(k, minute):
+            row = f"'{{k}}', '2026-01-01 00:{{minute}}:00'"
+            spark.frame_session.sql(f"INSERT INTO events VALUES ({{row}})")
+        def writer(frame, name):
+            return frame.writeStream.queryName(name).option("checkpointLocation", f"c/{{name}}")
+        events, given = spark.readStream.table("events"), []
+        copy = writer(events, "copy").trigger(processingTime="50 milliseconds").toTable("copy")
+        counts = spark.readStream.table("copy").groupBy("k").count()
+        totals = writer(counts, "totals").outputMode("complete").start("out/totals")
+        windows = events.withWatermark("at", "0 seconds").groupBy(F.window("at", "10 minutes"))
+        def note(batch, number):
+            given.append((number, sorted(row["count"] for row in batch.collect())))
+        updates = writer(windows.count(), "updates").outputMode("update").foreachBatch(note).start()
+        for k, minute in (("a", 11), ("a", 12), ("b", 25), ("b", 13)):
+            add(k, minute)
+            for query in spark.streams.active:
+                query.processAllAvailable()
+        assert given == [(0, [1]), (1, [2]), (2, [1])], given
+        assert rows("delta.`out/totals`") == [("a", 2), ("b", 2)]
+        assert copy.lastProgress["sink"] == {{"numOutputRows": 1}} and spark.streams.get(copy.id)
+        assert copy.awaitTermination(0.01) is False and not spark.streams.awaitAnyTermination(0.01)
+        fails(lambda: writer(events, "copy").toTable("other"), "A running stream has this")
+        for query in spark.streams.active:
+            query.stop()
+        assert spark.streams.awaitAnyTermination(1) and not copy.isActive
+
+        fails(lambda: writer(counts, "x").toTable("x"), "In the output mode append")
+        fails(lambda: writer(counts, "x").outputMode("update").toTable("x"), "in foreachBatch")
+        fails(lambda: writer(events, "x").toTable("stored"), "a dataset of the project")
+        fails(lambda: events.writeStream.toTable("x"), "checkpointLocation")
+        fails(lambda: writer(events, "x").format("kafka").start(), '"kafka" is not supported')
+        spark.frame_session.sql("DELETE FROM events WHERE k = 'a'")
+        fails(writer(events, "copy").toTable("copy").awaitTermination, "a new checkpointLocation")
+
+        options = {{"kafka.bootstrap.servers": "{broker.address}", "maxOffsetsPerTrigger": 2}}
+        reader = spark.readStream.format("kafka").options(**options, startingOffsets="earliest")
+        clicks = reader.option("subscribe", "clicks").load()
+        clicks = clicks.select(F.udf(lambda value: value.decode(), "string")("value").alias("v"))
+        def flaky(batch, number):
+            given.append((number, [row.v for row in batch.orderBy("v").collect()]))
+            assert len(given) > 4, "not yet"
+        loader = writer(clicks, "clicks").foreachBatch(flaky).trigger(availableNow=True)
+        fails(loader.start().awaitTermination, "not yet")
+        loader.start().awaitTermination()
+        assert given[3:] == [(0, ["a", "b"]), (0, ["a", "b"]), (1, ["c"])], given
+        clicks.writeStream.foreachBatch(lambda *_: 1 / 0).start()
+        """,
+        status=1,
+    )
+    assert "n.py:53: ZeroDivisionError" in result["message"], result["log"]
+
+
+def test_sails_frames_join_streams_and_merge_into_tables(project, task):
+    project.sql(
+        "CREATE TABLE events AS SELECT 1 AS id; CREATE TABLE names AS SELECT 1 AS id, 'a' AS name"
+    )
+    result = task("""
+        spark.udf.register("shout", lambda text: text.upper())
+        names = spark.sql("SELECT * FROM names").select("id", F.expr("name"))
+        joined = names.join(spark.readStream.table("events"), "id")
+        joined.join(spark.table("names"), "id", "semi").createOrReplaceTempView("joined")
+        def save(batch, number):
+            batch.createOrReplaceTempView("batch")
+            spark.sql("CREATE TABLE IF NOT EXISTS seen (id INT, name STRING)")
+            spark.sql("INSERT INTO seen SELECT * FROM batch")
+        shouted = spark.sql("SELECT id, shout(name) FROM joined")
+        query = shouted.writeStream.foreachBatch(save).start()
+        query.processAllAvailable()
+
+        table = DeltaTable.forName(spark, "names")
+        more = spark.createDataFrame([(1, "x"), (2, "b"), (3, "c")], "id INT, name STRING")
+        merge = table.merge(more, table.toDF()["id"] == more.id)
+        merge = merge.whenNotMatchedInsert(values={"id": more.id, "name": F.lit("it's")})
+        merge.whenMatchedUpdate("names.id = 1", {"name": F.concat(more.name, F.lit("!"))}).execute()
+        table.update(F.col("id") == 2, {"name": "upper(name)"})
+        table.alias("t").delete("t.id = 3")
+        assert rows("names") == [(1, "x!"), (2, "IT'S")] and table.history(1).count() == 1
+        spark.sql("INSERT INTO events VALUES (2)")
+        query.processAllAvailable()
+        query.stop()
+        fails(lambda: DeltaTable.forName(spark, "nothing"), "not a Delta table")
+        assert not DeltaTable.isDeltaTable(spark, "/Volumes/a/b/c")
+
+        # SQL never goes to Sail, whichever of the two could run it.
+        more.createOrReplaceTempView("more")
+        found = spark.sql("SELECT duckdb_strip_accents(name) FROM more WHERE id = ?", [2])
+        assert found.first()[0] == "b"
+        fails(lambda: spark.sql("SELECT hll_sketch_agg(id) FROM more"), "spark.sql:1")
+
+        # COMMAND ----------
+        spark.readStream.table("events").createOrReplaceTempView("fresh")
+        spark.sql("CREATE TEMP VIEW doubled AS SELECT id * 2 AS id FROM fresh")
+        spark.table("doubled").writeStream.format("console").trigger(once=True).start()
+    """)
+    assert project.rows("seen") == [(1, "A"), (2, "IT'S")]
+    assert "|  4|" in result["log"]
