@@ -50,7 +50,7 @@ def provide_modules(spark: FrameSession, dbutils: DbUtils) -> dict[str, Any]:
     api = import_module("freshness_assets.pipelines.api")
     sys.modules["dlt"] = sys.modules["pyspark.pipelines"] = vars(pyspark)["pipelines"] = api
     for builder in (SparkSession.Builder, connect.SparkSession.Builder):
-        builder.getOrCreate = lambda _: spark  # type: ignore[method-assign,assignment]
+        builder.getOrCreate = lambda _: spark  # type: ignore[method-assign]
     functions.__all__ += _ONCE_EXPORTED
     vars(functions).update({name: getattr(sql, name) for name in ("Column", "DataFrame")})
     vars(functions).update({n: getattr(types, n) for n in _ONCE_EXPORTED if hasattr(types, n)})
