@@ -9,7 +9,7 @@ from tests.servers import REPOSITORY
 # recorded, and the rest read a project's files or history.
 NOT_IN_SPARK = {
     *("charindex", "getdate", "iff", "try_remainder"),
-    *("cloud_files", "event_log", "read_files", "read_kafka"),
+    *("cloud_files", "event_log", "read_files", "read_kafka", "table_changes"),
 }
 
 
