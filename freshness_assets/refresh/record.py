@@ -102,7 +102,7 @@ def write_record(table: Location, record: Record) -> None:
         "sources": {str(name): asdict(version) for name, version in record.sources.items()},
         "checked": asdict(record.checked),
     }
-    (table / PRIVATE_FOLDER / record.file).write(json.dumps(stored).encode())
+    (table / PRIVATE_FOLDER / record.file).stage(json.dumps(stored).encode())
 
 
 def read_record(snapshot: Snapshot | None) -> Record | None:

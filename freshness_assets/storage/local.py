@@ -5,14 +5,14 @@ import glob
 import os
 import shutil
 import stat
-import tempfile
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
+from freshness_assets.storage.flushing import await_flushes, flush_later, flush_now
+from freshness_assets.storage.flushing import throwaway_folder as throwaway_folder
 from freshness_assets.storage.location import ListedFile, Location, StorageError
 
 if TYPE_CHECKING:
@@ -27,26 +27,13 @@ _ADVICE = {
     errno.EACCES: _GRANT_ACCESS,
     errno.EPERM: _GRANT_ACCESS,
 }
-_FLUSHED_AT_ONCE = 4
 _ABSENT = (FileNotFoundError, NotADirectoryError)
-_throwaway: set[str] = set()
 
 
 def failure(action: str, path: object, code: int | None) -> StorageError:
     """The message for an operating system's error code."""
     cause = os.strerror(code or errno.EIO).lower()
     return StorageError(f"Cannot {action} {path}: {cause}.\n{_ADVICE.get(code or 0, '')}".rstrip())
-
-
-@contextmanager
-def throwaway_folder() -> Iterator[Path]:
-    """A temporary folder whose files are never flushed: that is most of a small write's cost."""
-    with tempfile.TemporaryDirectory(prefix="freshness-") as folder:
-        _throwaway.add(folder)
-        try:
-            yield Path(folder)
-        finally:
-            _throwaway.discard(folder)
 
 
 class LocalLocation(Location):
@@ -86,20 +73,23 @@ class LocalLocation(Location):
             parent.make_folder()
             with self._explained("create"):
                 os.makedirs(self.url, exist_ok=True)
-                _sync(parent.url)
+                flush_now(parent.url)
+
+    def stage(self, content: bytes) -> None:
+        folder = LocalLocation(os.path.dirname(self.url))
+        folder.make_folder()
+        with self._explained("write"):
+            self.local.write_bytes(content)
+        folder.flush([self.name])
 
     def flush(self, paths: Sequence[str]) -> None:
         folders = {str(folder) for path in paths for folder in Path(path).parents}
+        for path in (*paths, *folders):
+            flush_later(os.path.join(self.url, path))
+
+    def await_flushes(self) -> None:
         with self._explained("write"):
-            for stage in (paths, folders):
-                targets = [os.path.join(self.url, path) for path in stage]
-                if len(targets) < _FLUSHED_AT_ONCE:
-                    for target in targets:
-                        _sync(target)
-                else:
-                    # A file system serves the requests that wait together with one write.
-                    with ThreadPoolExecutor(16) as pool:
-                        list(pool.map(_sync, targets))
+            await_flushes(self.url)
 
     def upload(self, source: Path) -> None:
         self._publish(lambda draft: shutil.copyfile(source, draft), os.replace)
@@ -119,8 +109,8 @@ class LocalLocation(Location):
             LocalLocation(str(target.local.parent)).make_folder()
             try:
                 os.rename(self.url, target.url)
-                _sync(target.local.parent)
-                _sync(self.local.parent)
+                flush_now(target.local.parent)
+                flush_now(self.local.parent)
                 return
             except OSError as error:
                 if error.errno != errno.EXDEV:
@@ -183,10 +173,10 @@ class LocalLocation(Location):
         LocalLocation(str(draft.parent)).make_folder()
         try:
             fill(draft)
-            _sync(draft)
+            flush_now(draft)
             entry = _entry(self.name, draft.stat())
             move(draft, self.url)
-            _sync(draft.parent)
+            flush_now(draft.parent)
             return entry
         except FileExistsError:
             raise
@@ -202,20 +192,6 @@ class LocalLocation(Location):
             yield
         except OSError as error:
             raise failure(action, self, error.errno) from error
-
-
-def _sync(path: str | Path) -> None:
-    """Flush a file or a folder to the disk, where the system and the file system can."""
-    if str(path).startswith(tuple(_throwaway)) or (os.name == "nt" and os.path.isdir(path)):
-        return
-    descriptor = os.open(path, os.O_RDWR if os.name == "nt" else os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    except OSError as error:
-        if error.errno not in (errno.EINVAL, errno.ENOTSUP):
-            raise
-    finally:
-        os.close(descriptor)
 
 
 def _entry(path: str, status: os.stat_result) -> ListedFile:

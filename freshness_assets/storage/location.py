@@ -62,8 +62,15 @@ class Location(ABC):
         """Copy a local file here, without holding it in memory where the store allows."""
         self.write(source.read_bytes())
 
+    def stage(self, content: bytes) -> None:
+        """Write a file that nothing names yet. It outlasts a power cut after `await_flushes`."""
+        self.write(content)
+
     def flush(self, paths: Sequence[str]) -> None:  # noqa: B027 (an object store needs nothing)
-        """Make files that another library wrote in this folder outlast a power cut."""
+        """Start sending files that another library wrote in this folder to the disk."""
+
+    def await_flushes(self) -> None:  # noqa: B027
+        """Return when all that was staged or flushed under this folder outlasts a power cut."""
 
     def copy_to(self, target: "Location", share: bool = False) -> None:
         """Copy the file to any store. With `share`, both may use the same bytes on a disk."""

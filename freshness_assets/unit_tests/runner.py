@@ -13,7 +13,7 @@ from freshness_assets.problems import DefinitionError, FreshnessError, did_you_m
 from freshness_assets.refresh.comparison import differing_rows
 from freshness_assets.refresh.connection import explaining_errors, open_engine
 from freshness_assets.refresh.dataset import Refreshed, refresh_once
-from freshness_assets.storage.local import throwaway_folder
+from freshness_assets.storage.flushing import throwaway_folder
 from freshness_assets.tables import scan
 from freshness_assets.tables.snapshot import Snapshot
 from freshness_assets.tables.warehouse import Warehouse

@@ -1,10 +1,13 @@
 """A table that another engine made stays whole, for it and for us, when we read and change it."""
 
+import errno
 import json
 import os
 import struct
+import time
 from datetime import date, datetime
 from pathlib import Path
+from threading import current_thread
 
 import polars
 import pyarrow
@@ -199,9 +202,15 @@ def test_void_fields_are_left_out_of_the_files(project, table):
     assert project.sql("FROM t") == [[1, None, {"a": 1, "b": None}]]
 
 
-def test_files_then_folders_then_the_commit_reach_the_disk(project, monkeypatch):
+def test_files_and_folders_reach_the_disk_before_the_commit(project, monkeypatch):
     flushed = []
-    monkeypatch.setattr(os, "fsync", lambda descriptor: flushed.append(os.fstat(descriptor).st_ino))
+
+    def fsync(descriptor):
+        if current_thread().name.startswith("flush"):
+            time.sleep(0.05)
+        flushed.append(os.fstat(descriptor).st_ino)
+
+    monkeypatch.setattr(os, "fsync", fsync)
     project.write("v.sql", "CREATE MATERIALIZED VIEW v PARTITIONED BY (k) AS SELECT 1 n, 'a' k")
     project.refresh()
     root = project.path("v")
@@ -211,8 +220,21 @@ def test_files_then_folders_then_the_commit_reach_the_disk(project, monkeypatch)
 
     commit = last_flush(next(root.glob("_delta_log/*.json")))
     for file in (*root.glob("k=a/*.parquet"), *root.glob("_freshness/*.json")):
-        assert last_flush(file) < flushed.index(file.parent.stat().st_ino) + 1 < commit
+        assert {file.stat().st_ino, file.parent.stat().st_ino} <= set(flushed[:commit])
     assert max(map(last_flush, (root, root.parent))) < commit < last_flush(root / "_delta_log")
+
+
+def test_a_flush_that_fails_in_the_background_stops_the_commit(project, monkeypatch):
+    def fsync(descriptor):
+        if current_thread().name.startswith("flush"):
+            raise OSError(errno.ENOSPC, "")
+
+    project.write("v.sql", "CREATE MATERIALIZED VIEW v AS SELECT 1 n")
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fsync", fsync)
+        assert "no space left" in project.refresh(status=1)["v"]["reason"]
+    assert not list(project.path("v").glob("_delta_log/*.json"))
+    assert project.refresh()["v"]["outcome"] == "refreshed"
 
 
 def test_a_variant_with_parquets_annotation_is_written_again_with_its_types(

@@ -27,7 +27,7 @@ from freshness_assets.refresh.readers import (
 )
 from freshness_assets.refresh.schemas import Unknown
 from freshness_assets.refresh.views.explain import explain, forecast
-from freshness_assets.storage.local import throwaway_folder
+from freshness_assets.storage.flushing import throwaway_folder
 from freshness_assets.tables.warehouse import Warehouse
 
 

@@ -49,6 +49,7 @@ class DeltaTable:
             version = head.version + 1 if head else 0
             target = self.location / LOG_FOLDER / entry_name(version)
             content = entry_content(head, transaction)
+            self.location.await_flushes()
             try:
                 written = target.create(content)
             except FileExistsError:
