@@ -24,7 +24,6 @@ class Transaction:
     """An empty one clears it."""
     transactions: Mapping[str, int] = field(default_factory=dict)
     info: Mapping[str, Any] = field(default_factory=dict)
-    changes_data: bool = True
     moved: Set[DataFile] = frozenset()
     """Those of `added` and `removed` that hold the same rows, written again."""
     change_files: Sequence[DataFile] = ()

@@ -40,7 +40,7 @@ def rewrite(
     if order_by:
         query = sql("SELECT * FROM ({}) ORDER BY {}", query, joined(map(identifier, order_by)))
     added = write_layout(connection, snapshot.location, query, snapshot.layout, file_size)
-    return Transaction("OPTIMIZE", added, tuple(files), changes_data=False)
+    return Transaction("OPTIMIZE", added, tuple(files), moved={*added, *files})
 
 
 def vacuum(snapshot: Snapshot, retention: timedelta, dry_run: bool = False) -> list[str]:

@@ -82,7 +82,7 @@ class Warehouse:
         """Make this target the owner of one of the `own` tables. No row changes."""
         self._require_apart(table.name)
         owner = owned_by(self.settings.target, table)
-        transaction = Transaction("SET OWNER", transactions=owner, changes_data=False)
+        transaction = Transaction("SET OWNER", transactions=owner)
         return self._writable(table.name).commit(table, transaction)
 
     def exists(self, name: TableName) -> bool:

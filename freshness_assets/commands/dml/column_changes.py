@@ -93,7 +93,8 @@ def change_type(
     transaction = Transaction("CHANGE COLUMN", schema=schema, field_metadata=metadata)
     if schema != table.schema:
         _refuse_dependents(work, table, path)
-        transaction = replace(_rewritten(work, table, transaction), changes_data=False)
+        transaction = _rewritten(work, table, transaction)
+        transaction = replace(transaction, moved={*transaction.added, *transaction.removed})
     work.commit(table.name, table, transaction)
 
 

@@ -43,7 +43,7 @@ def _check_allowed(base: DeltaSnapshot, transaction: Transaction) -> None:
     properties = base.properties
     if transaction.properties is not None and not replaced:
         properties = transaction.properties
-    deletes = transaction.changes_data and not transaction.moved >= set(transaction.removed)
+    deletes = not transaction.moved >= set(transaction.removed)
     if deletes and protocol.is_on(properties, protocol.APPEND_ONLY):
         raise DefinitionError(
             f"{base.name} is append-only, so its rows cannot be changed or deleted.\n"
@@ -88,10 +88,10 @@ def _commit_info(base: DeltaSnapshot | None, transaction: Transaction, now: int)
 
 def _file_actions(transaction: Transaction, now: int) -> Iterator[Action]:
     for file in transaction.removed:
-        action = file_action(file, transaction.changes_data and file not in transaction.moved)
+        action = file_action(file, file not in transaction.moved)
         yield {"remove": {**action, "deletionTimestamp": now, "extendedFileMetadata": True}}
     for file in (*transaction.added, *transaction.marked):
-        action = file_action(file, transaction.changes_data and file not in transaction.moved)
+        action = file_action(file, file not in transaction.moved)
         stats = {"stats": file.stats_json} if file.stats_json else {}
         yield {"add": {**action, "modificationTime": now, **stats}}
     for file in transaction.change_files:
