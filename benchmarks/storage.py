@@ -59,12 +59,6 @@ class Log:
     def open_with_deltalake(self) -> None:
         assert len(DeltaTable(self.path).file_uris()) == self.files
 
-    def open_through_deltalake(self) -> None:
-        """The list of files that `open` gives, though without their statistics."""
-        adds = DeltaTable(self.path).get_add_actions()
-        files = map(DataFile, adds["path"].to_pylist(), adds["size_bytes"].to_pylist())
-        assert len({file: file for file in files}) == self.files
-
 
 def ratio(first: Callable[[], object], second: Callable[[], object]) -> float:
     def repeated(work: Callable[[], object]) -> Callable[[], object]:
@@ -84,8 +78,6 @@ def measures(root: Path, commits: int, files: int) -> Iterator[list[str]]:
     for label, log in ((f"{commits:,} commits", long), (f"{files:,} files", wide)):
         cold = ratio(log.open_with_deltalake, log.open)
         yield [f"First open, {label}: times faster than deltalake", f"{cold:.2f}", "", ""]
-        same = ratio(log.open_through_deltalake, log.open)
-        yield [f"First open, {label}: times faster than through deltalake", f"{same:.2f}", "", ""]
         warm = ratio(log.follow_with_deltalake, log.follow)
         yield [f"Commit and follow, {label}: times faster than deltalake", *at_least(warm, 1)]
 

@@ -11,6 +11,7 @@ from itertools import pairwise
 import typer
 
 from freshness_assets.cli.output import only_data_on_stdout, print_json, tell
+from freshness_assets.garbage import collect_seldom
 from freshness_assets.problems import DefinitionError, FreshnessError
 
 # The summaries are here so that `--help` imports no command, and a command imports no other.
@@ -44,6 +45,8 @@ line is wrong."""
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
     words = list(sys.argv[1:] if arguments is None else arguments)
+    if arguments is None:
+        collect_seldom()
     _survive_any_terminal()
     try:
         with only_data_on_stdout() if _asks_for(words, "json", "csv") else nullcontext():

@@ -4,7 +4,7 @@ import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from threading import RLock
 from typing import TYPE_CHECKING, Any
@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from freshness_assets.problems import FreshnessError
 
 if TYPE_CHECKING:
-    from sqlalchemy import Connection, Engine
+    from sqlalchemy import Connection, Engine, TextClause
 
 FORMAT_VERSION = 1
 _PATIENCE_SECONDS = 60
@@ -45,10 +45,8 @@ class Database:
         self._inode = 0
 
     def execute(self, statement: str, **parameters: object) -> list[Any]:
-        from sqlalchemy import text
-
         with self._connected() as connection:
-            result = connection.execute(text(statement), parameters)
+            result = connection.execute(_clause(statement), parameters)
             return list(result) if result.returns_rows else []
 
     @contextmanager
@@ -159,6 +157,13 @@ class Database:
             f"The run history in PostgreSQL cannot be used: {cause}.\n"
             "Check `history_url` in freshness.yml, and that the server is up."
         )
+
+
+@lru_cache(maxsize=64)
+def _clause(statement: str) -> "TextClause":
+    from sqlalchemy import text
+
+    return text(statement)
 
 
 def _inode(path: Path) -> int:

@@ -30,18 +30,26 @@ class DeletionVector:
     cardinality: int = field(compare=False)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class DataFile:
     """A Parquet file less its deleted rows. `path` is not escaped, and usually relative."""
 
     path: str
-    size: int = field(compare=False)
-    partition_values: Mapping[str, str | None] = field(default_factory=dict, compare=False)
+    size: int
+    partition_values: Mapping[str, str | None] = field(default_factory=dict)
     """As the log spells them, by the columns' stored names."""
-    stats_json: str | None = field(default=None, compare=False, repr=False)
+    stats_json: str | None = field(default=None, repr=False)
     deletion_vector: DeletionVector | None = None
-    logged_path: str | None = field(default=None, compare=False, repr=False)
+    logged_path: str | None = field(default=None, repr=False)
     """The path as its writer escaped it. Removing it under another spelling would do nothing."""
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, DataFile):
+            return NotImplemented
+        return self.path == other.path and self.deletion_vector == other.deletion_vector
+
+    def __hash__(self) -> int:
+        return hash(self.path)
 
     @cached_property
     def stats(self) -> Mapping[str, Any]:

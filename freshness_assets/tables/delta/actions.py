@@ -1,6 +1,7 @@
 """The entries of a Delta log, and the actions in them."""
 
 import json
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -12,6 +13,8 @@ from freshness_assets.tables.errors import DamagedLog
 from freshness_assets.tables.snapshot import Commit, DataFile, DeletionVector
 
 Action = Mapping[str, Any]
+
+_FILE_ACTION = re.compile(rb'\n\{"(?:add|remove)":.*(?=\n)')
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,11 @@ def parse_entry(version: int, content: bytes, file: ListedFile, source: Location
     metadata = found["metaData"][-1] if "metaData" in found else None
     protocol = found["protocol"][-1] if "protocol" in found else None
     return LogEntry(commit, metadata, protocol, file.tag, domains)
+
+
+def without_files(content: bytes) -> bytes:
+    """An entry less its add and remove actions. The first line stays, so that it is never empty."""
+    return _FILE_ACTION.sub(b"", content)
 
 
 def domains_of(actions: Iterable[Action]) -> dict[str, str]:

@@ -33,6 +33,11 @@ class Checkpoint:
             elif kind in (table := _decoded(source, content, [kind])).column_names:
                 yield from filter(None, table[kind].drop_null().to_pylist())
 
+    def action_count(self) -> int:
+        """Those in its Parquet files, which hold all of a large table's."""
+        parquet = (part for part in self._parts if not part[0].name.endswith(".json"))
+        return sum(_decoded(*part, []).num_rows for part in parquet)
+
     def files(self) -> dict[DataFile, DataFile]:
         files: list[DataFile] = []
         for source, content in self._parts:
@@ -50,8 +55,9 @@ def _lines(source: Location, content: bytes, kind: str) -> Iterator[Action]:
 def _data_files(adds: "pyarrow.Table") -> Iterator[DataFile]:
     """A column at a time, which is several times quicker than a dictionary for each row."""
     absent: list[Any] = [None] * adds.num_rows
+    present = [name for name in adds.column_names if adds[name].null_count < adds.num_rows]
     paths, sizes, partitions, stats, vectors = (
-        adds[name].to_pylist() if name in adds.column_names else absent for name in _FILE_FIELDS
+        adds[name].to_pylist() if name in present else absent for name in _FILE_FIELDS
     )
     values = [dict(pairs) if pairs else {} for pairs in partitions]
     found = [vector and deletion_vector(vector) for vector in vectors]

@@ -3,23 +3,21 @@
 A table is correct without either, so one that deltalake cannot open just goes without.
 """
 
-import logging
 import time
-from collections.abc import Callable
 from datetime import timedelta
+from operator import methodcaller
 from typing import TYPE_CHECKING
-from urllib.parse import quote
 
 from freshness_assets.tables.delta.checkpoint_reader import Checkpoint
 from freshness_assets.tables.delta.listing import POINTER, list_log
 from freshness_assets.tables.delta.log import DeltaSnapshot
+from freshness_assets.tables.delta.opening import with_deltalake
 from freshness_assets.tables.delta.protocol import setting
 from freshness_assets.tables.delta.retention import LOG_RETENTION, retention_of
 
 if TYPE_CHECKING:
     import deltalake
 
-_logger = logging.getLogger(__name__)
 
 # Each entry after the checkpoint costs a new process one read, which is slow on an object store.
 _LOCAL_INTERVAL = 100
@@ -39,8 +37,9 @@ def write_checkpoint(snapshot: DeltaSnapshot) -> None:
     def write(table: "deltalake.DeltaTable") -> None:
         table.create_checkpoint()
         snapshot.log.folder.flush([f"{snapshot.version:020d}.checkpoint.parquet", POINTER])
+        snapshot.log.folder.await_flushes()
 
-    _attempt(snapshot, "write a checkpoint of", write)
+    with_deltalake(snapshot.log, snapshot.state, "write a checkpoint of", write)
 
 
 def clean_log(snapshot: DeltaSnapshot, needed_for: timedelta = timedelta(0)) -> None:
@@ -56,23 +55,6 @@ def clean_log(snapshot: DeltaSnapshot, needed_for: timedelta = timedelta(0)) -> 
     if listing.checkpoints and any(e.modified_ns < expiry for e in listing.commits.values()):
         # The log before a checkpoint is all that could stand in for it, so it must prove readable.
         Checkpoint(snapshot.log.folder, listing.checkpoints[max(listing.checkpoints)]).files()
-        _attempt(snapshot, "clean the log of", lambda table: table.cleanup_metadata())
-
-
-def _attempt(
-    snapshot: DeltaSnapshot, action: str, work: Callable[["deltalake.DeltaTable"], None]
-) -> None:
-    import deltalake
-
-    location = snapshot.location
-    url = location.local.as_uri() if location.local else quote(location.url, safe="/:@")
-    try:
-        table = deltalake.DeltaTable(url, snapshot.version, location.storage_options())
-        if table.metadata().id == snapshot.id and snapshot.log.is_anchored():
-            work(table)
-    except (KeyboardInterrupt, SystemExit):
-        raise
-    except BaseException as error:
-        # A panic in its Rust code is no Exception. Its words can quote credentials.
-        cause = error if location.local else type(error).__name__
-        _logger.info("deltalake could not %s %s: %s", action, snapshot.name, cause)
+        with_deltalake(
+            snapshot.log, snapshot.state, "clean the log of", methodcaller("cleanup_metadata")
+        )

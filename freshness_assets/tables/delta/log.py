@@ -3,21 +3,23 @@
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from functools import lru_cache
+from functools import lru_cache, partial
 from threading import RLock
 from typing import TypeVar
 
 from freshness_assets.definitions.names import TableName
-from freshness_assets.storage.location import Location
-from freshness_assets.tables.delta.actions import LogEntry, entry_name, parse_entry
+from freshness_assets.storage.location import ListedFile, Location
+from freshness_assets.tables.delta import large_tables
+from freshness_assets.tables.delta.actions import LogEntry, entry_name, parse_entry, without_files
 from freshness_assets.tables.delta.checkpoint_reader import Checkpoint
 from freshness_assets.tables.delta.listing import Listing, list_log, list_recent
 from freshness_assets.tables.delta.metadata import TableMetadata
+from freshness_assets.tables.delta.opening import with_deltalake
 from freshness_assets.tables.delta.protocol import DeltaProtocol, mapping_mode
 from freshness_assets.tables.delta.schema import read_layout
-from freshness_assets.tables.delta.state import State
+from freshness_assets.tables.delta.state import LiveFiles, State
 from freshness_assets.tables.errors import DamagedLog, HistoryLost, UnsupportedFeature
 from freshness_assets.tables.snapshot import Commit, DataFile, PhysicalLayout, Snapshot
 
@@ -176,32 +178,62 @@ class DeltaLog:
         """From the newest checkpoint that can be read, or else from the first commit."""
         start = max((v for v in listing.checkpoints if v <= version), default=None)
         if start is None:
-            self._start = State()
-            return self._roll(self._start, version)
+            return self._roll_far(State(), 0, listing, version)
         parts = listing.checkpoints[start]
         try:
             timestamp = datetime.fromtimestamp(parts[0].modified_ns / 1e9, UTC)
             if start == version and version in listing.commits:
                 timestamp = self._entry(version).commit.timestamp
-            state = State.of(Checkpoint(self.folder, parts), start, timestamp)
+            checkpoint = Checkpoint(self.folder, parts)
+            state = State.of(checkpoint, start, timestamp)
         except DamagedLog:
             whole = list_log(self.folder)
             older = {v: found for v, found in whole.checkpoints.items() if v < start}
             if not older and 0 not in whole.commits:
                 raise
             return self._replay(Listing(whole.commits, older), version)
-        self._start = state
-        return self._roll(state, version)
+        return self._roll_far(state, checkpoint.action_count(), listing, version)
+
+    def _roll_far(self, start: State, actions: int, listing: Listing, version: int) -> State:
+        """On from a checkpoint of so many actions. deltalake lists a large table's files."""
+        self._start = start
+        versions = range(start.version + 1, version + 1)
+        sizes = (listing.commits[v].size for v in versions if v in listing.commits)
+        if self._head or not large_tables.is_large(actions, sum(sizes)):
+            return self._roll(start, version)
+        unread = {v: self._fetch(v) for v in versions}
+        state = start.after(
+            [
+                parse_entry(v, without_files(text), file, source)
+                for v, (text, file, source) in unread.items()
+            ]
+        )
+        logged = LiveFiles(
+            lambda: start.after([parse_entry(v, *unread[v]) for v in versions]).files.get()
+        )
+
+        def listed() -> dict[DataFile, DataFile]:
+            if "deletionVectors" in DeltaProtocol.of(state.protocol or {}).reader_features:
+                return logged.get()
+            read = partial(large_tables.listed_files, logged=logged.get)
+            return with_deltalake(self, state, "list the files of", read) or logged.get()
+
+        return replace(state, files=LiveFiles.shared(listed))
 
     def _roll(self, state: State, version: int) -> State:
         return state.after([self._entry(v) for v in range(state.version + 1, version + 1)])
 
     def _entry(self, version: int) -> LogEntry:
-        entry = self._entries.get(version) or self._read(version)
-        if entry is None:
-            raise DamagedLog.at(self.folder / entry_name(version), "is missing")
+        entry = self._entries.get(version) or parse_entry(version, *self._fetch(version))
         _remember(self._entries, version, entry, _KEPT_ENTRIES)
         return entry
+
+    def _fetch(self, version: int) -> tuple[bytes, ListedFile, Location]:
+        source = self.folder / entry_name(version)
+        try:
+            return *source.read_with_entry(), source
+        except FileNotFoundError:
+            raise DamagedLog.at(source, "is missing") from None
 
     def _read(self, version: int) -> LogEntry | None:
         source = self.folder / entry_name(version)

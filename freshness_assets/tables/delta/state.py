@@ -3,7 +3,9 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import cache
 
+from freshness_assets.garbage import collection_paused
 from freshness_assets.tables.delta.actions import Action, LogEntry, domains_of
 from freshness_assets.tables.delta.checkpoint_reader import Checkpoint
 from freshness_assets.tables.snapshot import Commit, DataFile
@@ -20,6 +22,12 @@ class LiveFiles:
     def __init__(self, base: Callable[[], _Files] = dict, commits: Sequence[Commit] = ()) -> None:
         self._state: _Files | tuple[Callable[[], _Files], Sequence[Commit]] = (base, commits)
 
+    @classmethod
+    def shared(cls, read: Callable[[], _Files]) -> "LiveFiles":
+        """Read once, however many versions are replayed from it."""
+        once = cache(read)
+        return cls(lambda: once().copy())
+
     def after(self, commits: Sequence[Commit]) -> "LiveFiles":
         state = self._state
         if isinstance(state, dict):
@@ -34,7 +42,8 @@ class LiveFiles:
         if isinstance(state, dict):
             return state
         base, commits = state
-        files = base()
+        with collection_paused():
+            files = base()
         for commit in commits:
             for file in (*commit.removed, *commit.moved_out):
                 files.pop(file, None)
@@ -57,15 +66,13 @@ class State:
 
     @classmethod
     def of(cls, checkpoint: Checkpoint, version: int, timestamp: datetime) -> "State":
-        # Decoded once, however many versions are replayed from this state.
-        decoded = LiveFiles(checkpoint.files)
         return cls(
             version,
             timestamp,
             next(checkpoint.actions("metaData"), None),
             next(checkpoint.actions("protocol"), None),
             {txn["appId"]: txn["version"] for txn in checkpoint.actions("txn")},
-            LiveFiles(lambda: decoded.get().copy()),
+            LiveFiles.shared(checkpoint.files),
             domains_of(checkpoint.actions("domainMetadata")),
         )
 
