@@ -46,12 +46,8 @@ def isolate(graph: Graph, test: UnitTest, folder: Path) -> Isolated:
             )
     computed = [n for n in (name, *needed) if isinstance(n, TableName) and n not in given]
     datasets = {n: _quick(graph, graph.datasets[n], stored=n == name) for n in computed}
-    for flow in (flow for dataset in datasets.values() for flow in dataset.flows):
-        if flow.snapshots and flow.snapshots.following:
-            raise test.dataset.error(
-                f"The function at {flow.origin} finds its own snapshots, so a test cannot give "
-                "them.\nGive its table as an input, or make a table or a view the flow's source."
-            )
+    for dataset in datasets.values():
+        _require_no_outside_source(dataset, test)
     stand_ins: dict[TableName, TableName] = {}
     for view in (s for s in sources.values() if isinstance(s, TableName) and _streams(graph, s)):
         stand_ins[view] = TableName("given", "views", f"view_{len(stand_ins)}")
@@ -70,6 +66,16 @@ def isolate(graph: Graph, test: UnitTest, folder: Path) -> Isolated:
         deferred_names={},
     )
     return Isolated(Graph(settings, datasets, functions=graph.functions), name, sources, stand_ins)
+
+
+def _require_no_outside_source(dataset: Dataset, test: UnitTest) -> None:
+    finds_its_own = any(flow.snapshots and flow.snapshots.following for flow in dataset.flows)
+    if dataset.topics or finds_its_own:
+        source = "Kafka" if dataset.topics else "the snapshots that its function finds"
+        raise test.dataset.error(
+            f"{dataset.name} reads {source}, which a test cannot give.\n"
+            "Do that read in a table or a view of its own, and give that as the input."
+        )
 
 
 def _tested(graph: Graph, node: ConfigNode) -> TableName:
@@ -157,7 +163,8 @@ def _follows_from(graph: Graph, name: TableName, given: set[TableName | str]) ->
     above = reachable([name], lambda each: _tables_read(graph, each))
     files = [r for n in (name, *above) if n in graph.datasets for r in graph.inputs(n).files]
     read = {*above, *map(_key, files)}
-    return not read.isdisjoint(given) or read <= graph.datasets.keys()
+    is_constant = read <= graph.datasets.keys() and not graph.inputs(name).topics
+    return is_constant or not read.isdisjoint(given)
 
 
 def _streams(graph: Graph, name: TableName) -> bool:

@@ -111,9 +111,10 @@ def test_notebooks(project, check):
         "# MAGIC %run ./shared",
         "frame.createOrReplaceTempView('made'); spark.udf.register('shout', str.upper)",
         "# MAGIC %sql\n# MAGIC SELECT shout(a), '${w}' FROM made;\n# MAGIC SELECT m FROM one",
+        "# MAGIC %scala\n# MAGIC 1",
     ]
     found = check("\n# COMMAND ----------\n".join(cells), "book.py")
-    assert [problem[:2] for problem in found] == [("error", "book.py:7")]
+    assert [problem[:2] for problem in found] == [("error", "book.py:7"), ("error", "book.py:9")]
 
 
 def test_nothing_outside_the_temporary_folder_is_touched(project, check):

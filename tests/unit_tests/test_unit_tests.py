@@ -1,4 +1,5 @@
 import json
+import socket
 from datetime import date, datetime
 from decimal import Decimal
 
@@ -189,6 +190,29 @@ def test_every_type_comes_from_the_table_and_none_of_its_rows(project):
     checks.check("v", given={"t": [row | {"x": 0.1}, {}]}, expect=[{}, row | {"x": 0.3}])
     with pytest.raises(AssertionError, match='s: "7"'):
         checks.check("v", given={"t": [row]}, expect=[row | {"s": 7}])
+
+
+@pytest.fixture
+def listener():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.setblocking(False)
+        yield server
+
+
+def test_a_topic_is_never_read(project, listener):
+    address = "{}:{}".format(*listener.getsockname())
+    project.write(
+        "k.sql",
+        "CREATE TEMPORARY VIEW raw AS"
+        f" FROM STREAM read_kafka(bootstrapServers => '{address}', subscribe => 't');"
+        "CREATE STREAMING TABLE said AS SELECT upper(string(value)) AS v FROM STREAM(raw)",
+    )
+    checks = ProjectTests(project.root)
+    checks.check("said", given={"raw": [{"value": "a"}]}, expect=[{"v": "A"}])
+    with pytest.raises(FreshnessError, match="reads Kafka"):
+        checks.check("raw", expect=[])
+    with pytest.raises(BlockingIOError):
+        listener.accept()
 
 
 def test_a_file_in_flow_style(tested):

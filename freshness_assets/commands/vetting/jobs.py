@@ -10,7 +10,13 @@ from freshness_assets.commands.vetting.statements import TaskVetter
 from freshness_assets.definitions import job_tasks as kinds
 from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.jobs import Job
-from freshness_assets.loading.bundle.notebooks import Cell, beside, read_cells, take_widgets
+from freshness_assets.loading.bundle.notebooks import (
+    Cell,
+    beside,
+    read_cells,
+    require_runnable,
+    take_widgets,
+)
 from freshness_assets.loading.check import check_project
 from freshness_assets.loading.ddl.scripts import split_script
 from freshness_assets.loading.project import Loaded, in_order, load_project
@@ -106,6 +112,7 @@ def _notebook_cells(root: Path, files: tuple[str, ...]) -> Iterator[Cell]:
 
 def _vet_cells(vetter: TaskVetter, cells: Iterator[Cell], given: Mapping[str, str | None]) -> None:
     for cell in cells:
+        require_runnable(cell)
         if cell.language == "python":
             vetter.note_python(cell.source)
         elif cell.language == "sql":

@@ -261,7 +261,7 @@ class TaskVetter:
                 self._provide(name, query.origin)
         for function in set(query.functions.values()) & graph.functions.keys():
             self._provide_for(graph.functions[function].body)
-        if query.files:
+        if query.files or query.topics:
             self._in_doubt = True
             if not _defines(self._statement):
                 raise Unknown

@@ -14,6 +14,7 @@ LINE_MAGIC = re.compile(r"^([ \t]*)[%!](?:pip|conda|load_ext|autoreload|matplotl
 _SQL_WIDGET = re.compile(
     r"""^[ \t]*CREATE\s+WIDGET\s+\w+\s+`?(\w+)`?\s+DEFAULT\s+(["'])(.*?)\2[^;\n]*;?""", re.I | re.M
 )
+_SETUP_MAGICS = ("pip", "conda", "restart_python", "load_ext", "autoreload", "matplotlib")
 _LANGUAGES = {".py": "python", ".sql": "sql", ".scala": "scala", ".r": "r"}
 
 
@@ -35,6 +36,12 @@ def read_cells(root: Path, file: str) -> list[Cell]:
     else:
         cells = _source_cells(text, file, _LANGUAGES.get(suffix, "python"))
     return [cell for cell in cells if cell.source.strip() and not cell.language.startswith("md")]
+
+
+def require_runnable(cell: Cell) -> None:
+    if cell.language not in ("python", "sql", "run", "sh", *_SETUP_MAGICS):
+        message = f"A %{cell.language} cell cannot run here.\nUse Python or SQL."
+        raise DefinitionError(message, cell.origin)
 
 
 def take_widgets(sql: str) -> tuple[str, dict[str, str]]:

@@ -15,7 +15,13 @@ from typing import TYPE_CHECKING, Any
 
 from freshness_assets.dataframes.delta_tables import DeltaTable
 from freshness_assets.definitions.job_tasks import NotebookTask, PythonTask
-from freshness_assets.loading.bundle.notebooks import LINE_MAGIC, Cell, beside, read_cells
+from freshness_assets.loading.bundle.notebooks import (
+    LINE_MAGIC,
+    Cell,
+    beside,
+    read_cells,
+    require_runnable,
+)
 from freshness_assets.problems import FreshnessError, SourceLocation
 from freshness_assets.storage.text import read_text
 from freshness_assets.workflows.events import Emit, TaskResult
@@ -31,7 +37,6 @@ _MAX_NESTING = 20
 _NEEDS_A_SESSION = re.compile(
     r"\b(Spark|Databricks)Session\s*\.\s*(builder|getActiveSession)|\b(pandas_)?udf\("
 )
-_SETUP_MAGICS = ("pip", "conda", "restart_python", "load_ext", "autoreload", "matplotlib")
 
 
 def run_script(task: NotebookTask | PythonTask, work: TaskWork, emit: Emit) -> TaskResult:
@@ -137,13 +142,10 @@ class _Script:
         elif cell.language == "sh":
             if subprocess.run(["sh", "-c", cell.source.removeprefix("-e")], check=False).returncode:
                 raise FreshnessError("The %sh cell failed.\nSee its output.", cell.origin)
-        elif cell.language in _SETUP_MAGICS:
+        else:
+            require_runnable(cell)
             print(
                 f"{cell.origin}: %{cell.language} is skipped; tasks use this environment as it is."
-            )
-        else:
-            raise FreshnessError(
-                f"A %{cell.language} cell cannot run here.\nUse Python or SQL.", cell.origin
             )
 
     def _run_python(self, cell: Cell) -> None:
