@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
 from freshness_assets.compiler.analysis import Catalog, analyze
+from freshness_assets.compiler.cardinality import without_idle_limits
 from freshness_assets.compiler.frame_tree import Deferred
 from freshness_assets.compiler.plan import Column, Node, Volatility
 from freshness_assets.definitions.datasets import Dataset
@@ -69,7 +70,7 @@ def plan_rows(rows: Node, dataset: Dataset, catalog: Catalog) -> ViewPlan:
                 "Use a streaming table, or derive a key with xxhash64() or sha2().",
                 column.origin,
             )
-    node = shape(rows, dataset, catalog)
+    node = shape(without_idle_limits(rows), dataset, catalog)
     schema = schema_of(node, dataset)
     checks = Checks.of(dataset, node.columns, catalog)
     volatility, stamps = split_stamps(node)

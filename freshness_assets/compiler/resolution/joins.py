@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from freshness_assets.compiler import plan, tree
+from freshness_assets.compiler.cardinality import max_rows
 from freshness_assets.compiler.plan import Column, Node, Scalar, Volatility, extend, reference
 from freshness_assets.compiler.resolution import (
     expressions,
@@ -113,16 +114,10 @@ def _lateral(
     return plan.Apply(columns, left, right, "lateral" if join.kind == "inner" else "lateral_outer")
 
 
-def _is_one_row(node: Node, written: tree.Relation | None = None) -> bool:
+def _is_one_row(node: Node, written: tree.Relation) -> bool:
     if isinstance(written, tree.Renamed) and isinstance(written.input, tree.InlineTable):
         return len(written.input.rows) == 1
-    if isinstance(node, plan.Aggregate):
-        return not node.keys
-    if isinstance(node, plan.Sort) and node.limit == 1:
-        return True
-    if isinstance(node, plan.Projection | plan.Filter | plan.Sort):
-        return _is_one_row(node.input)
-    return isinstance(node, plan.Values) and not node.columns[0].name  # A query without FROM.
+    return max_rows(node) <= 1
 
 
 def _using(join: tree.JoinClause, left: PlannedRelation, right: PlannedRelation) -> Sequence[str]:

@@ -38,3 +38,45 @@ a window over everything:
       reason: window without PARTITION BY
       added: 2
       removed: 1
+
+a limit over one row:
+  tables: {t: "x INT"}
+  given: INSERT INTO t VALUES (1), (3)
+  view: SELECT sum(x) AS total FROM t LIMIT 100
+  steps:
+    - {sql: INSERT INTO t VALUES (2), rows: [[6]]}
+    - {sql: DELETE FROM t, rows: [[null]]}
+
+a limit of just the rows that joined and united totals have:
+  tables: {t: "x INT"}
+  given: INSERT INTO t VALUES (1), (3)
+  view: >
+    SELECT * FROM (SELECT n + m AS x FROM (SELECT count(*) n FROM t), (SELECT sum(x) m FROM t)
+    UNION ALL SELECT 0) LIMIT 2
+  steps:
+    - {sql: INSERT INTO t VALUES (2), rows: [[9], [0]]}
+
+a limit over a longer one still cuts:
+  tables: {t: "x INT"}
+  given: INSERT INTO t VALUES (1), (3), (5)
+  view: SELECT x FROM (SELECT x FROM t ORDER BY x LIMIT 3) ORDER BY x DESC LIMIT 2
+  steps:
+    - {sql: INSERT INTO t VALUES (2), rows: [[3], [2]]}
+
+a limit over a shorter one keeps its offset:
+  tables: {t: "x INT"}
+  given: INSERT INTO t VALUES (1), (3), (5)
+  view: SELECT x FROM (SELECT x FROM t ORDER BY x LIMIT 3) ORDER BY x LIMIT 5 OFFSET 1
+  steps:
+    - {sql: INSERT INTO t VALUES (2), rows: [[2], [3]]}
+
+a limit over totals that explode, roll up or fail to join still cuts:
+  tables: {t: "x INT"}
+  given: INSERT INTO t VALUES (1), (3)
+  view: >
+    (SELECT explode(array(sum(x), 0)) AS x FROM t ORDER BY x DESC LIMIT 1)
+    UNION ALL (SELECT sum(x) AS s FROM t GROUP BY ROLLUP (x) ORDER BY s DESC LIMIT 1)
+    UNION ALL (SELECT nvl(n, m) AS x FROM (SELECT count(*) n FROM t)
+      FULL JOIN (SELECT sum(x) m FROM t) ON n = m ORDER BY x LIMIT 1)
+  steps:
+    - {sql: INSERT INTO t VALUES (2), rows: [[6], [6], [3]]}
