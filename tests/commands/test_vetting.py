@@ -127,3 +127,7 @@ def test_nothing_outside_the_temporary_folder_is_touched(project, check):
         "CREATE TABLE big AS FROM range(100000000000)"
     )
     assert project.rows("kept") == [(1,)]
+
+
+def test_a_job_may_start_by_dropping_its_schema(check):
+    assert check("DROP SCHEMA IF EXISTS scratch CASCADE; CREATE SCHEMA scratch") == []

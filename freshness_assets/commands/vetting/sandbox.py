@@ -33,6 +33,7 @@ class EmptyWarehouse:
 
     def __init__(self, graph: Graph, made: Creations, folder: Path) -> None:
         self._graph, self._made, own = graph, made, graph.settings
+        folder.mkdir()
         self.settings = Settings(
             folder,
             catalog=own.catalog,
