@@ -47,5 +47,6 @@ PIPELINE = _words(
 PIPELINE_CLOUD = _words(
     """clusters serverless serverless_compute_id photon channel edition development environment
     event_log storage permissions run_as tags budget_policy_id usage_policy_id id
-    deployment restart_window parent_path allow_duplicate_names dry_run lifecycle testing"""
+    deployment restart_window parent_path allow_duplicate_names dry_run lifecycle testing
+    pipeline_type data_sampling"""
 )

@@ -23,10 +23,12 @@ _KEY_OPTIONS = (
     *("ENABLE NOVALIDATE", "ON UPDATE NO ACTION", "ON DELETE NO ACTION"),
 )
 _CONSTRAINTS = ("EXPECT", "PRIMARY KEY", "FOREIGN KEY", "UNIQUE", "CHECK")
+_Item = DeclaredColumn | Expectation | list[str]
 
 
 def with_column_list(dataset: Dataset, cursor: Cursor, session: SqlSession) -> Dataset:
-    items = cursor.bracketed(lambda: _read_item(cursor, session))
+    groups = cursor.bracketed(lambda: _read_items(cursor, session))
+    items = [item for group in groups for item in group]
     columns = tuple(item for item in items if isinstance(item, DeclaredColumn))
     expectations = tuple(item for item in items if isinstance(item, Expectation))
     require_distinct(columns, "column")
@@ -64,7 +66,19 @@ def require_distinct(items: Iterable[DeclaredColumn | Expectation], what: str) -
         seen.add(item.name.lower())
 
 
-def _read_item(cursor: Cursor, session: SqlSession) -> DeclaredColumn | Expectation | list[str]:
+def _read_items(cursor: Cursor, session: SqlSession) -> list[_Item]:
+    """Those up to the next comma. None is needed between a column and an expectation."""
+    items = [_read_item(cursor, session)]
+    if isinstance(items[0], DeclaredColumn) and _at_expectation(cursor):
+        items.append(_read_item(cursor, session))
+    return items
+
+
+def _at_expectation(cursor: Cursor) -> bool:
+    return bool(cursor.at("CONSTRAINT")) and cursor.peek(2).key == "EXPECT"
+
+
+def _read_item(cursor: Cursor, session: SqlSession) -> _Item:
     """A key gives the names of its columns."""
     origin = cursor.origin
     if cursor.at("EXPECT (", "CONSTRAINT EXPECT ("):
@@ -125,15 +139,13 @@ def _read_column(cursor: Cursor, session: SqlSession) -> DeclaredColumn:
             message = f"A column cannot be {data_type}.\nUse COLLATE in the queries that read it."
             raise DefinitionError(message, origin)
         column = replace(column, type=data_type, width=width)
-    while not cursor.at(",", ")"):
+    while not (cursor.at(",", ")") or _at_expectation(cursor)):
         column = _read_property(cursor, session, column)
     return column
 
 
 def _read_property(cursor: Cursor, session: SqlSession, column: DeclaredColumn) -> DeclaredColumn:
     origin = cursor.origin
-    if cursor.at("CONSTRAINT") and cursor.peek(2).key == "EXPECT":
-        raise cursor.error("A comma is missing before this CONSTRAINT.")
     if cursor.at("REFERENCES"):
         _skip_key(cursor, references=True)
         return column

@@ -11,7 +11,7 @@ from freshness_assets.definitions.queries import SqlFunction
 from freshness_assets.loading.ddl import alterations, datasets, flows, functions
 from freshness_assets.loading.ddl.alterations import Alteration
 from freshness_assets.loading.ddl.limits import require_well_formed
-from freshness_assets.loading.ddl.parameters import fill
+from freshness_assets.loading.ddl.parameters import fill, without_unset_options
 from freshness_assets.loading.ddl.scripts import Statement, split_script
 from freshness_assets.loading.ddl.session import SqlSession
 from freshness_assets.problems import DefinitionError, Problem, SourceLocation, did_you_mean
@@ -99,7 +99,9 @@ def read_entry(statement: Statement, session: SqlSession) -> ParsedStatement:
     reader = _Reader(session, ParsedStatement(statement))
     faults = [statement.fault] if statement.fault else []
     try:
-        filled = fill(statement.text, statement.origin, session.parameters)
+        text, unset = without_unset_options(statement.text, statement.origin, session.parameters)
+        session.problems += unset
+        filled = fill(text, statement.origin, session.parameters)
         faults += filled.missing
         reader.read(filled.text)
     except DefinitionError as error:

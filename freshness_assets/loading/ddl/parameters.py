@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
+from itertools import accumulate
 
 from freshness_assets.compiler.parsing.cursor import Cursor
 from freshness_assets.compiler.parsing.literals import (
@@ -32,6 +33,7 @@ from freshness_assets.problems import Problem, SourceLocation, did_you_mean
 _UNUSUAL = re.compile(r"[^\t\n -~]")
 _SUBSTITUTION = re.compile(r"\$\{([^{}\n]{1,255})\}")
 _MOUSTACHE = re.compile(r"\{\{\s*([^{}\s]{1,255})\s*\}\}")
+_CLAUSES = {"AS", "BY", "TBLPROPERTIES", "FUNCTION", "FLOW", "FILTER"}
 _BEFORE_A_VALUE = re.compile(
     "SELECT|WHERE|AND|OR|NOT|ON|WHEN|THEN|ELSE|CASE|BY|LIMIT|OFFSET|BETWEEN|LIKE|ILIKE|RLIKE"
     r"|HAVING|QUALIFY|VALUES|RETURN|DISTINCT|FROM|CATALOG|SCHEMA|USE|OF|[^\w)\]:]+"
@@ -64,6 +66,49 @@ def fill(text: str, origin: SourceLocation, values: Mapping[str, object]) -> Fil
     if "identifier" in text.lower():
         text = _resolve_identifiers(text, origin)
     return Filled(text, tuple(filler.missing.values()), filler.unusable)
+
+
+def without_unset_options(
+    text: str, origin: SourceLocation, values: Mapping[str, object]
+) -> tuple[str, list[Problem]]:
+    """Leaves out, with a warning, an unset `${name}` that is a statement or ends a column list.
+
+    Databricks reads any unset parameter as empty, and projects rely on that for optional statements
+    and constraints. Anywhere else it would change a name, a path or a value, so it stays an error.
+    """
+    warnings = []
+    for token in reversed(_optional_parts(text) if "${" in text else ()):
+        if (name := token.text[2:-1].strip()) not in values:
+            message = f"The parameter {token.text} has no value, so it is left out."
+            line = origin.down(text.count("\n", 0, token.start))
+            warnings.append(Problem(message + did_you_mean(name, values), line, "warning"))
+            text = text[: token.start] + text[token.end :]
+    return text, warnings
+
+
+def _optional_parts(text: str) -> list[Token]:
+    tokens = list(filter(is_code, scan(text)))
+    if all(token.text.startswith("${") for token in tokens):
+        return tokens
+    return _ending_column_list(tokens)
+
+
+def _ending_column_list(tokens: list[Token]) -> list[Token]:
+    """The `${name}`s that stand by themselves between a column list's last item and its end."""
+    keys = [token.key for token in tokens]
+    head = keys[: keys.index("(")] if "(" in keys else []
+    if head[:1] != ["CREATE"] or not {"TABLE", "VIEW"} & set(head) or _CLAUSES & set(head):
+        return []
+    depths = accumulate((key == "(") - (key == ")") for key in keys[len(head) :])
+    end = len(head) + next((n for n, depth in enumerate(depths) if not depth), 0)
+    start = end
+    while tokens[start - 1].text.startswith("${") and (
+        tokens[start - 2].end < tokens[start - 1].start or keys[start - 2] in ("(", ",")
+    ):
+        start -= 1
+    # In `(id ${type})` the first is the rest of a column.
+    follows_name = keys[start - 1] not in ("(", ",") and keys[start - 2] in ("(", ",")
+    return tokens[start + follows_name : end]
 
 
 class _Filler:

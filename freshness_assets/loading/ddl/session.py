@@ -11,7 +11,7 @@ from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.queries import Query
 from freshness_assets.definitions.settings import Settings
 from freshness_assets.loading.ddl.limits import require_well_formed
-from freshness_assets.loading.ddl.parameters import fill
+from freshness_assets.loading.ddl.parameters import fill, without_unset_options
 from freshness_assets.loading.ddl.scripts import Statement
 from freshness_assets.problems import DefinitionError, Problem, SourceLocation
 
@@ -47,7 +47,9 @@ class SqlSession:
         """A cursor over the statement, with its parameters filled in."""
         if statement.fault:
             raise DefinitionError(statement.fault.message, statement.fault.origin)
-        filled = fill(statement.text, statement.origin, self.parameters)
+        text, unset = without_unset_options(statement.text, statement.origin, self.parameters)
+        self.problems += unset
+        filled = fill(text, statement.origin, self.parameters)
         for problem in filled.missing:
             if filled.unusable:
                 raise DefinitionError(problem.message, problem.origin)

@@ -87,7 +87,7 @@ def test_bound_values_stay_text_even_when_filled_again(value):
 def test_a_definition_with_a_missing_parameter_is_still_described(parse):
     (entry,) = parse("CREATE LIVE TABLE v (${columns} ${rules}) AS SELECT * FROM ${db}.t").entries
     assert entry.content.name.table == "v"
-    assert "${columns}" in entry.problem.message
+    assert "${db}" in entry.problem.message
 
 
 def test_parameters_cannot_multiply_without_end(parse):
