@@ -1,0 +1,1 @@
+"""TPC-DI as shannon-barrow/databricks-tpc-di publishes it, over small generated data."""
