@@ -10,6 +10,7 @@ import duckdb
 from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.queries import FileRead
+from freshness_assets.definitions.triggers import OnUpdate
 from freshness_assets.duck.text import identifier, joined, sql
 from freshness_assets.history.entries import RefreshResult
 from freshness_assets.orchestration import markdown
@@ -17,6 +18,9 @@ from freshness_assets.orchestration.names import folder_key
 from freshness_assets.orchestration.specs import table_column
 from freshness_assets.problems import FreshnessError
 from freshness_assets.refresh.connection import open_engine
+from freshness_assets.refresh.record import read_record
+from freshness_assets.scheduling.datasets import moment
+from freshness_assets.scheduling.decision import format_duration, iso
 from freshness_assets.status.lineage import column_sources
 from freshness_assets.tables import scan
 from freshness_assets.tables.snapshot import Snapshot
@@ -67,7 +71,9 @@ def refresh_metadata(
     # The rows are committed. What only describes them must not fail the refresh now.
     with suppress(FreshnessError, duckdb.Error):
         if table := Warehouse.of(graph.settings).latest(name):
-            metadata |= dataset_metadata(graph, table, key_of, brief=brief)
+            described = dataset_metadata(graph, table, key_of, brief=brief)
+            # The UI lists entries in order, and how long changes wait goes first.
+            metadata = _throttle(graph, table) | metadata | described
     if result.version is not None:
         metadata["delta_version"] = value.int(result.version)
     if result.row_count is not None:
@@ -77,7 +83,7 @@ def refresh_metadata(
 
 def dataset_metadata(graph: Graph, table: Snapshot, key_of: KeyOf, *, brief: bool) -> Metadata:
     """`brief` leaves out the preview and the lineage, which take most of the time."""
-    metadata = table_metadata(table)
+    metadata = _throttle(graph, table) | table_metadata(table)
     if brief:
         return metadata
     with suppress(FreshnessError, duckdb.Error):
@@ -97,6 +103,20 @@ def table_metadata(table: Snapshot) -> Metadata:
     if table.row_count is not None:
         metadata["dagster/row_count"] = dg.MetadataValue.int(table.row_count)
     return metadata
+
+
+def _throttle(graph: Graph, table: Snapshot) -> Metadata:
+    """An asset's overview shows its last materialization, and none of the later observations."""
+    dataset = graph.datasets.get(table.name)
+    trigger = dataset.trigger if dataset else None
+    if not (isinstance(trigger, OnUpdate) and trigger.at_most_every):
+        return {}
+    if (record := read_record(table)) is None:
+        return {}
+    until = iso(moment(record.started_at) + trigger.at_most_every)
+    gap = format_duration(trigger.at_most_every)
+    words = f"Changes wait until {until}, because it refreshes at most every {gap}."
+    return {"waits": dg.MetadataValue.text(words)}
 
 
 def _preview(graph: Graph, table: Snapshot) -> str:

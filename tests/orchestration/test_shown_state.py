@@ -65,6 +65,8 @@ def test_a_view_says_why_it_waits_and_a_run_why_it_started(project, deploy):
     [status] = [d for d in project.run("status", "--json").json["datasets"] if d["waiting_for"]]
     assert "at most every 1 hour 30 minutes; next run at" in status["waiting_for"]
     assert observed(dagster, key("gold.revenue"), "status") == f"stale: {status['waiting_for']}"
+    until = status["waiting_for"].split()[-1]
+    assert dagster.metadata("gold.revenue")["waits"].startswith(f"Changes wait until {until},")
     project.refresh()
     dagster.tick()
     assert observed(dagster, key("gold.revenue"), "status") == "fresh"
