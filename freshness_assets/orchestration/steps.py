@@ -97,7 +97,10 @@ class Steps:
         """Also when nothing changed: a step with no output would skip every join below it."""
         from freshness_assets.orchestration.metadata import refresh_metadata
 
-        context.log.info(f"{name}: {result.outcome} (strategy {result.strategy}): {result.reason}")
+        context.log.info(
+            f"{name}: {result.outcome} (strategy {result.strategy}): {result.reason}\n"
+            f"Cause: {result.cause.detail}"
+        )
         loaded = self._project.loaded
         if name not in loaded.datasets or definition_hash(loaded, name) != result.definition:
             context.log.warning("This is the file's new definition. Reload to see it in the UI.")
