@@ -6,7 +6,7 @@ from pathlib import Path
 import dagster as dg
 
 from freshness_assets.devserver.environment import DevEnvironment
-from freshness_assets.loading.project import load_graph
+from freshness_assets.loading.settings_backup import load_with_backup
 from freshness_assets.orchestration.definitions import load_definitions
 from freshness_assets.refresh.startup import start_up
 
@@ -17,6 +17,7 @@ defs = load_definitions(
     _dev.target,
     executor=dg.in_process_executor,
     wait_seconds=20 if _dev.warm else 0,
+    settings_backup=_dev.settings_backup,
 )
 
 
@@ -25,6 +26,6 @@ def warm_up() -> None:
     defs.get_repository_def().get_implicit_global_asset_job_def()
     for module in ("refresh.runner", "orchestration.metadata"):
         importlib.import_module(f"freshness_assets.{module}")
-    graph = load_graph(Path(_dev.project), _dev.target)
+    graph = load_with_backup(Path(_dev.project), _dev.target, _dev.settings_backup)
     for kind in {graph.datasets[name].kind for name in graph.order}:
         start_up(graph.settings, kind)

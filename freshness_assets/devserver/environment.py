@@ -50,5 +50,9 @@ class DevEnvironment:
         return Path(self.scratch, "ready")
 
     @property
+    def settings_backup(self) -> Path:
+        return Path(self.scratch, "settings")
+
+    @property
     def workspace_file(self) -> Path:
         return Path(self.scratch, "workspace.yaml")

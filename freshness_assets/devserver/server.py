@@ -28,7 +28,7 @@ from freshness_assets.devserver.private import TESTED_VERSIONS
 from freshness_assets.devserver.processes import end_tethered, start_tethered
 from freshness_assets.devserver.services import WRONG_SETTINGS
 from freshness_assets.loading.discovery import definition_stamp
-from freshness_assets.loading.project import load_graph
+from freshness_assets.loading.settings_backup import load_with_backup
 from freshness_assets.problems import DefinitionError, FreshnessError, SourceLocation
 
 _LOOK_SECONDS = 0.5
@@ -147,7 +147,9 @@ class DevServer:
         if stamp == self._stamp:
             return
         try:
-            graph = load_graph(self._dev.project, self._dev.target)
+            graph = load_with_backup(
+                Path(self._dev.project), self._dev.target, self._dev.settings_backup
+            )
         except FreshnessError as error:
             self._stamp = stamp
             self._say(f"error: {error}\nThe definitions are not reloaded until this is put right.")

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable
+from contextvars import ContextVar
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
@@ -19,6 +20,8 @@ from freshness_assets.storage.paths import resolve
 from freshness_assets.tables.warehouse import ICEBERG_SCHEME
 
 SETTINGS_FILES = ("freshness.yml", "freshness.yaml")
+SETTINGS_FOLDER: ContextVar[Path | None] = ContextVar("settings_folder", default=None)
+"""Where to read the file from, if not from the project's folder."""
 _MEMORY = re.compile(r"(\d{1,15}(?:\.\d+)?)\s*([KMGT])(i?)B?", re.IGNORECASE)
 
 
@@ -39,6 +42,7 @@ def read_settings(root: Path) -> Settings:
 
 def read_settings_file(root: Path) -> ConfigNode:
     """With the keys of every target checked, and no value read yet."""
+    root = SETTINGS_FOLDER.get() or root
     files = [file for file in SETTINGS_FILES if (root / file).exists()]
     if len(files) > 1:
         raise DefinitionError(f"{files[0]} exists too.\nKeep one.", SourceLocation(files[1]))

@@ -17,6 +17,7 @@ from freshness_assets.orchestration.conditions import (
 from freshness_assets.orchestration.file_problems import problem_assets
 from freshness_assets.orchestration.live import LiveProject
 from freshness_assets.orchestration.names import job_names
+from freshness_assets.orchestration.source_checks import source_checks
 from freshness_assets.orchestration.specs import SpecHook, Specs, build_specs
 from freshness_assets.orchestration.steps import Steps
 from freshness_assets.orchestration.watcher import Watcher
@@ -33,6 +34,7 @@ def load_definitions(
     executor: dg.ExecutorDefinition | None = None,
     name: str = "freshness",
     wait_seconds: float = 0,
+    settings_backup: Path | None = None,
 ) -> dg.Definitions:
     """The project's assets, checks, sensors and jobs, to use alone or to merge with others.
 
@@ -45,10 +47,11 @@ def load_definitions(
         name: What the sensors' names start with, for two projects in one code location.
         wait_seconds: How long a sensor's tick may wait for a change, up to 45. Unless Dagster
             runs sensors on threads, other sensors wait meanwhile.
+        settings_backup: A folder for a copy of `freshness.yml`, to use while that is wrong.
     """
     if not 0 <= wait_seconds <= _LONGEST_WAIT_SECONDS:
         raise ValueError(f"wait_seconds must be from 0 to {_LONGEST_WAIT_SECONDS}.")
-    project = LiveProject(Path(folder).resolve(), target)
+    project = LiveProject(Path(folder).resolve(), target, settings_backup)
     with warnings.catch_warnings():
         # Our use of Dagster's newer features is nothing that a user can act on.
         warnings.simplefilter("ignore", dg.BetaWarning)
@@ -57,7 +60,7 @@ def load_definitions(
         problems = list(problem_assets(project, name))
         own = dg.Definitions(
             [*_assets(project, specs), *(spec for spec, _ in problems)],
-            asset_checks=[check for _, check in problems],
+            asset_checks=[*(check for _, check in problems), *source_checks(project.loaded, specs)],
             sensors=sensors,
             executor=executor,
         )

@@ -18,6 +18,7 @@ from freshness_assets.notifications.dataset_notices import claim_news, notify
 from freshness_assets.orchestration import checks, metadata
 from freshness_assets.orchestration.file_problems import by_file, present_problems, problem_events
 from freshness_assets.orchestration.names import problems_key
+from freshness_assets.orchestration.source_checks import existence_check
 from freshness_assets.orchestration.specs import Specs
 from freshness_assets.orchestration.waits import wait_marks, wait_observation
 from freshness_assets.problems import FreshnessError, Problem
@@ -51,6 +52,7 @@ class Told:
     broken: Mapping[str, str] = field(default_factory=dict)
     late: tuple[str, ...] = ()
     unreadable: tuple[str, ...] = ()
+    exists: Mapping[str, bool] = field(default_factory=dict)
     waits: Mapping[str, str] = field(default_factory=dict)
     problems: Mapping[str, str | None] = field(default_factory=dict)
     """By file."""
@@ -89,6 +91,7 @@ class Reporter:
     def observe(self, survey: Overview, fault: Problem | None) -> None:
         """`fault` is what keeps the files from loading, if the survey is of earlier ones."""
         self._observe_sources(survey.graph)
+        self._observe_absences(survey.graph)
         self._observe_folders(survey)
         with suppress(HistoryUnavailable):
             self._observe_refreshes(survey.graph)
@@ -129,6 +132,15 @@ class Reporter:
                     )
                 versions[str(name)] = table.id, table.version
         self.told = replace(self.told, versions=versions)
+
+    def _observe_absences(self, graph: Graph) -> None:
+        exists, warehouse = {}, Warehouse.of(graph.settings)
+        for name in self._specs.absent:
+            with suppress(FreshnessError):
+                found = exists[str(name)] = warehouse.latest(name) is not None
+                if found != self.told.exists.get(str(name)):
+                    self._events[name, "exists"] = existence_check(self._specs, name, exists=found)
+        self.told = replace(self.told, exists=exists)
 
     def _shown_sources(self) -> list[TableName]:
         shown = self._shown
@@ -211,7 +223,7 @@ class Reporter:
         self.told = replace(self.told, broken=broken)
 
     def _observe_problems(self, survey: Overview, fault: Problem | None) -> None:
-        problems = present_problems(survey, self._shown, fault)
+        problems = present_problems(survey, self._shown, fault, self._specs.absent)
         defined = by_file(self._shown.stray_errors)
         for file in problems.keys() | self.told.problems.keys():
             key, text = problems_key(self._specs.project_name, file), problems.get(file)

@@ -5,12 +5,13 @@ Dagster by its events alone, which needs no reload.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import TYPE_CHECKING
 
 import dagster as dg
 
 from freshness_assets.definitions.graph import Graph
+from freshness_assets.definitions.names import TableName
 from freshness_assets.orchestration import checks, markdown
 from freshness_assets.orchestration.live import LiveProject
 from freshness_assets.orchestration.names import problems_key, step_name
@@ -27,17 +28,22 @@ def by_file(problems: Iterable[Problem]) -> dict[str, str]:
     return {file: "\n".join(texts) for file, texts in found.items()}
 
 
-def present_problems(survey: "Overview", shown: Graph, fault: Problem | None) -> dict[str, str]:
+def present_problems(
+    survey: "Overview", shown: Graph, fault: Problem | None, checked: Collection[TableName]
+) -> dict[str, str]:
+    """`checked` are the sources whose own assets say whether they exist."""
     graph = survey.graph
     unshown = (problem for name, problem in graph.broken.items() if name not in shown.broken)
-    return by_file(filter(None, (fault, *graph.stray_errors, *unshown, *missing_inputs(survey))))
+    missing = _missing_inputs(survey, checked)
+    return by_file(filter(None, (fault, *graph.stray_errors, *unshown, *missing)))
 
 
-def missing_inputs(survey: "Overview") -> list[Problem]:
+def _missing_inputs(survey: "Overview", checked: Collection[TableName]) -> list[Problem]:
     """The tables and folders that stale datasets read, and that do not exist."""
     graph = survey.graph
     stale = {name: facts for name, facts in survey.facts.items() if facts.staleness}
     missing = {table for facts in stale.values() for table in facts.missing} & set(graph.sources)
+    missing.difference_update(checked)
     reads_files = any(graph.inputs(name).files for name in stale)
     if not (missing or reads_files):
         return []

@@ -1,13 +1,14 @@
 """A project as its files are now, which may be newer than the definitions that Dagster loaded."""
 
 import time
+from functools import partial
 from pathlib import Path
 from threading import RLock
 from typing import TYPE_CHECKING
 
 from freshness_assets.definitions.graph import Graph
 from freshness_assets.loading.discovery import definition_stamp
-from freshness_assets.loading.project import load_graph
+from freshness_assets.loading.settings_backup import load_with_backup
 from freshness_assets.problems import DefinitionError, Problem
 
 if TYPE_CHECKING:
@@ -25,10 +26,11 @@ _EDIT_SHARE = 0.01
 class LiveProject:
     """Holds caches only. Shared by the threads of one process."""
 
-    def __init__(self, folder: Path, target: str | None) -> None:
-        self._folder, self._target = folder, target
+    def __init__(self, folder: Path, target: str | None, backup: Path | None = None) -> None:
+        self._folder = folder
+        self._load = partial(load_with_backup, folder, target, backup)
         self._stamp = definition_stamp(folder)
-        self.loaded = self._graph = load_graph(folder, target)
+        self.loaded = self._graph = self._load()
         self.fault: Problem | None = None
         """Why the files, as last seen, could not be loaded at all."""
         self._lock = RLock()
@@ -50,7 +52,7 @@ class LiveProject:
             if stamp != self._stamp:
                 self._stamp = stamp
                 try:
-                    self._graph, self.fault = load_graph(self._folder, self._target), None
+                    self._graph, self.fault = self._load(), None
                 except DefinitionError as error:
                     self.fault = error.problem
             self._next_edit_check = time.monotonic() + pause

@@ -115,10 +115,11 @@ class Requester:
     def _recover(self, instance: dg.DagsterInstance, survey: "Overview") -> Round:
         """A run for what is fresh and shown as failed, as after an edit that was taken back."""
         fresh = {name for name, outlook in survey.outlooks.items() if outlook.oldest is None}
-        names = self._failures.among(instance, fresh)
-        if not names:
+        if not self._failures.among(instance, fresh):
             return Round(survey)
         under_way = keys_under_way(instance, self._key_set)
+        # Asked again, since a run may have materialized some in between.
+        names = self._failures.among(instance, fresh)
         names -= self._interruptions.paused(instance, survey.graph)
         names = {name for name in names if not _failed_to_recover(survey.graph, name)}
         run = sorted(name for name in names if self.keys[name] not in under_way)

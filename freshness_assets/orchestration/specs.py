@@ -1,6 +1,8 @@
 """What Dagster shows of a project before anything has run. Nothing here opens a table."""
 
+import os
 from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
@@ -14,8 +16,9 @@ from freshness_assets.definitions.queries import FileRead, KafkaRead
 from freshness_assets.definitions.triggers import OnUpdate
 from freshness_assets.orchestration import markdown
 from freshness_assets.orchestration.names import folder_key, identifier, table_key
-from freshness_assets.problems import Problem, SourceLocation
+from freshness_assets.problems import FreshnessError, Problem, SourceLocation
 from freshness_assets.refresh.hashes import definition_hash
+from freshness_assets.storage.paths import table_location
 
 SpecHook = Callable[[dg.AssetSpec, Dataset | None], dg.AssetSpec]
 """Given an asset's default spec and its dataset (None if it has none), the spec to use."""
@@ -29,6 +32,8 @@ class Specs:
     """Datasets, broken definitions and sources."""
     folders: Mapping[FileRead, dg.AssetSpec]
     project_name: str
+    absent: Mapping[TableName, str]
+    """The local sources that had no folder at load, and the lines that name them."""
 
     def key(self, source: TableName | FileRead) -> dg.AssetKey:
         if source in self._keys:
@@ -54,7 +59,8 @@ def build_specs(
     sources = {*graph.sources, *graph.settings.max_age}
     sources |= {read for read in seemingly_read if isinstance(read, TableName)}
     sources -= {*graph.datasets, *excluded}
-    tables = {name: _source(graph, name) for name in sorted(sources)}
+    absent = _absent(graph, [name for name in graph.sources if name in sources])
+    tables = {name: _source(graph, name, absent.get(name)) for name in sorted(sources)}
     for name, problem in graph.broken.items():
         tables[name] = _broken(graph, name, problem, broken_reads[name])
     for name, dataset in graph.datasets.items():
@@ -64,7 +70,7 @@ def build_specs(
         read: _folder(read) for read in (*reads, *seemingly_read) if isinstance(read, FileRead)
     }
     if hook is None:
-        return Specs(tables, folders, project_name)
+        return Specs(tables, folders, project_name, absent)
     custom = {spec.key: hook(spec, None) for spec in folders.values()}
     custom |= {spec.key: hook(spec, graph.datasets.get(name)) for name, spec in tables.items()}
     custom = {key: _with_renamed_deps(spec, custom) for key, spec in custom.items()}
@@ -72,6 +78,7 @@ def build_specs(
         {name: custom[spec.key] for name, spec in tables.items()},
         {read: custom[spec.key] for read, spec in folders.items()},
         project_name,
+        absent,
     )
 
 
@@ -125,10 +132,27 @@ def _tags(dataset: Dataset) -> dict[str, str]:
     return tags
 
 
-def _source(graph: Graph, name: TableName) -> dg.AssetSpec:
+def _absent(graph: Graph, sources: Iterable[TableName]) -> dict[TableName, str]:
+    absent = []
+    for name in (name for name in sources if name.catalog != "system"):
+        with suppress(FreshnessError):
+            folder = table_location(graph.settings, name).local
+            if folder and not graph.deferred and not os.path.exists(folder):
+                absent.append(name)
+    if not absent:
+        return {}
+    from freshness_assets.loading.source_warnings import missing_sources
+
+    return {name: "\n".join(map(str, missing_sources(graph, [name]))) for name in absent}
+
+
+def _source(graph: Graph, name: TableName, absence: str | None) -> dg.AssetSpec:
+    description = "A table that is written outside this project."
+    if absence:
+        description = f"It was missing at the last reload.\n\n{markdown.code_block(absence)}"
     return dg.AssetSpec(
         table_key(name),
-        description="A table that is written outside this project.",
+        description=description,
         group_name=_group(name),
         kinds={"deltalake"},
         metadata={} if name.path else {"dagster/table_name": str(name)},

@@ -1,5 +1,6 @@
 """Dagster's UI in Chromium."""
 
+import re
 import shutil
 
 import pytest
@@ -33,6 +34,7 @@ OFFLINE = [
 @pytest.fixture
 def server(project):
     project.write("views.sql", VIEWS)
+    project.write("jobs.yml", "resources: {jobs: {a: {tasks: 1}}}")
     project.append("raw.orders", [order(1)])
     with freshness_dev(project.root) as server:
         yield server
@@ -80,3 +82,8 @@ def test_graph_materialize_check_lineage_and_hostile_names(project, server, page
 
     page.goto("/assets/main/gold/revenue")
     page.get_by_text("on update, at most every 1 minute 30 seconds").first.wait_for()
+    page.get_by_text("Changes wait until").first.wait_for()
+
+    page.goto(re.search(r"Dagster is at (\S+)", server.log)[1])
+    for text in ("Materialized view CREATE MATERIALIZED VIEW", "jobs.yml:1"):
+        page.get_by_text(text).first.wait_for()

@@ -167,6 +167,7 @@ class TestFreshnessDev:
         earlier = len(server.log)
         project.write("freshness.yml", "python: [gated.py]\ntim_zone: UTC")
         server.wait_until(lambda: "tim_zone" in server.log, "the error")
+        assert "problems.freshness.yml" in server.assets()
         for _ in range(3):
             commit_reaches_gold(project, server)
             server.wait_for_runs()

@@ -105,8 +105,26 @@ def test_a_mistyped_source_is_shown_with_its_line(project, deploy):
     project.append("raw.orders", [order(1)])
     project.write("v.sql", "CREATE MATERIALIZED VIEW v AS\nSELECT * FROM raw.ordres")
     dagster = deploy()
-    for text in problems(dagster, "v.sql"), observed(dagster, key("v"), "status"):
+    project.write("w.sql", "CREATE MATERIALIZED VIEW w AS SELECT * FROM raw.later")
+    assert "w.sql:1: The source main.raw.later" in problems(dagster, "w.sql")
+    check, source = dagster.check("raw.ordres", "exists"), dagster.spec("raw.ordres")
+    for text in check.description, source.description, observed(dagster, key("v"), "status"):
         assert "v.sql:2" in text and 'Did you mean "main.raw.orders"?' in text
+    project.append("raw.ordres", [order(1)])
+    dagster.tick()
+    assert (check.passed, dagster.check("raw.ordres", "exists").passed) == (False, True)
+
+
+def test_wrong_settings_are_a_broken_file_beside_the_last_that_loaded(project, deploy, tmp_path):
+    project.write("freshness.yml", "schema: gold")
+    project.write("v.sql", "CREATE MATERIALIZED VIEW v AS SELECT 1 AS n")
+    deploy(settings_backup=tmp_path / "backup")
+    project.write("freshness.yml", "schema: silver\ntim_zone: UTC")
+    dagster = deploy(settings_backup=tmp_path / "backup")
+    assert (dagster.settle(), project.rows("gold.v")) == ([{"v"}], [(1,)])
+    spec = dagster.definitions.resolve_assets_def(["problems", "freshness.yml"]).get_asset_spec()
+    assert "freshness.yml:2" in spec.description
+    assert not dagster.check(spec.key, "valid_definition").passed
 
 
 def test_a_broken_view_keeps_its_sources_in_the_graph(project, deploy):
