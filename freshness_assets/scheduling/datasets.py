@@ -25,6 +25,8 @@ class Failure:
     at: float
     count: int
     inputs_changed: bool
+    edited: bool = False
+    """The definition that failed is no longer the dataset's."""
 
     @property
     def retry_at(self) -> float:
@@ -72,6 +74,8 @@ def decide(
     if failure is None:
         return decision
     failed = f"its last refresh failed: {failure.message.splitlines()[0].removesuffix('.')}"
+    if isinstance(decision, Wait) and failure.edited and not staleness.ready_at:
+        decision = Fire("the edit that failed was taken back", "DEFINITION")
     if isinstance(decision, Wait):
         return Wait(f"{failed}; {decision.reason}", decision.until)
     # A time in the future means that the clock has since been set back.

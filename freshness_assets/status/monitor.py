@@ -221,7 +221,8 @@ class Monitor:
         changed = edited or (bool(last.sources) and last.sources != versions)
         changed |= bool(last.files) and last.files != landed_fingerprint(self.graph, name)
         changed |= last.breaks_readers and last.started_at < self._loaded_at
-        return Failure(last.reason, last.ended_at or last.started_at, len(failures), changed)
+        ended_at = last.ended_at or last.started_at
+        return Failure(last.reason, ended_at, len(failures), changed, edited)
 
     def _schedule_start(self, dataset: Dataset, now: datetime) -> float:
         schedule = dataset.trigger

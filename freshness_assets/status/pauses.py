@@ -51,9 +51,9 @@ def as_served(settings: Settings, job: Job, now: float) -> Job:
 
 
 def _switched(trigger: JobTrigger, switch: Switch | None, serving: bool) -> JobTrigger:
-    if switch == ("on" if trigger.paused else "off"):
+    if switch in ("on", "off") and (trigger.paused_by_mode or trigger.paused == (switch == "on")):
         reason = f"its sensor is switched {switch} in the UI"
-        return JobTrigger(trigger.rule, not trigger.paused, reason)
+        return JobTrigger(trigger.rule, switch == "off", reason)
     if switch == "on by default" and serving and trigger.paused_by_mode:
         return JobTrigger(trigger.rule, False, "the server was started with --unpause")
     return trigger

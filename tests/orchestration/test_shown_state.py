@@ -5,6 +5,7 @@ import pytest
 
 from freshness_assets.orchestration import interruptions
 from freshness_assets.refresh.runner import Run
+from freshness_assets.scheduling import datasets
 from tests.orchestration.deployment import CASCADE, key, order, tables
 from tests.orchestration.test_sensors import THROTTLED
 
@@ -36,6 +37,18 @@ def test_a_view_turns_green_when_its_edit_is_taken_back(project, deploy):
     assert dagster.settle() == [{"revenue"}]
     assert dagster.instance.get_runs(limit=1)[0].is_success
     assert (project.delta("gold.revenue").version(), deploy().settle()) == (0, [])
+
+
+def test_taking_an_edit_back_does_not_wait_for_a_throttle(project, deploy, monkeypatch):
+    monkeypatch.setattr(datasets, "FIRST_RETRY_SECONDS", 0)
+    project.write("orders.sql", THROTTLED)
+    project.append("raw.orders", [order(1)])
+    project.refresh()
+    project.append("raw.orders", [order(2)])
+    project.write("orders.sql", THROTTLED.replace("sum(amount)", "sum(amout)"))
+    project.refresh(status=2)
+    project.write("orders.sql", THROTTLED)
+    assert deploy().settle() == [{"revenue"}]
 
 
 def test_a_recovery_that_fails_is_not_repeated(project, deploy, monkeypatch):

@@ -6,7 +6,6 @@ import time
 import dagster as dg
 
 from freshness_assets.definitions.jobs import Job, runnable_jobs
-from freshness_assets.orchestration import markdown
 from freshness_assets.orchestration.causes import CAUSE_TAG
 from freshness_assets.orchestration.live import LiveProject
 from freshness_assets.orchestration.names import trigger_sensor_name
@@ -50,7 +49,8 @@ def trigger_sensor(
         job=target,
         minimum_interval_seconds=interval,
         default_status=status.STOPPED if trigger.paused else status.RUNNING,
-        description=markdown.text(f"Trigger: {describe_trigger(trigger.rule)}{reason}."),
+        # The UI shows a sensor's description as plain text.
+        description=f"Trigger: {describe_trigger(trigger.rule)}{reason}.",
     )
 
 
