@@ -163,7 +163,7 @@ def _refresh(
 def _follow(graph: Graph, key: str, cause: Cause, stop: Stop, emit: Emit) -> None:
     """A dataset that fails backs off by itself, and the others stay fresh meanwhile."""
     settings = graph.settings
-    reads = (read for name in _members(graph, key) for read in graph.inputs(name).files)
+    reads = (read for name in _members(graph, key) for read in graph.inputs(name).outside_tables)
     remote = settings.uses_object_store or any("://" in read.path for read in reads)
     poll = _REMOTE_POLL_SECONDS if remote else _LOCAL_POLL_SECONDS
     monitor, stamp, checked = Monitor(_on_update(graph, key)), None, time.monotonic()

@@ -152,11 +152,17 @@ def test_lost_offsets_stop_it_and_guard_its_rows(project, broker, stream, refuse
 
 
 def test_offsets_mean_nothing_on_another_cluster_or_in_another_flow(
-    project, broker, stream, define, refused
+    project, broker, stream, define, refused, monkeypatch
 ):
     broker.send("orders", "a")
     stream(EARLIEST)
+    # The mock gives topics no ids, so they are given in its place.
+    ids = {"orders": "first"}
+    monkeypatch.setattr(KafkaCluster, "topic_ids", lambda *_: dict(ids))
     project.refresh()
+    ids["orders"] = "second"
+    assert "was created again" in refused()
+    ids["orders"] = "first"
     text, other = (project.root / "tables.sql").read_text(), Broker()
     other.send("orders", *"xyz")
     define(text.replace(broker.address, other.address))

@@ -44,7 +44,8 @@ class FrameFunction:
         except DefinitionError as error:
             raise answers.fault or error from None
         unknown = [str(name) for key, name in read.tables.items() if key not in query.tables]
-        unknown += [file.path for file in read.files if file not in query.files]
+        known = (*query.files, *query.topics)
+        unknown += [each.path for each in (*read.files, *read.topics) if each not in known]
         if unknown:
             raise DefinitionError(
                 f"This function now reads {unknown[0]}, which it did not when it was loaded.\n"

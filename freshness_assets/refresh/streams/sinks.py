@@ -36,5 +36,5 @@ def delivered_whole(graph: Graph, table: Snapshot, sink: Callable[[SinkBatch], N
         return table
     sink(SinkBatch(table.name, number, table.id, record.data_version))
     versions = {_DELIVERED: number + 1, _DELIVERED_VERSION: record.data_version}
-    noted = Transaction("DELIVER", transactions=versions, changes_data=False)
+    noted = Transaction("DELIVER", transactions=versions)
     return Warehouse.of(graph.settings).commit(table.name, table, noted)

@@ -169,6 +169,8 @@ class ProjectSpark:
     def _read(self, sail: Any, reader: Any, plan: Any) -> Any:
         frames = self._frames.get()
         at = frames.origin()
+        if (getattr(plan, "_format", None) or "").lower() == "kafka":
+            return frames.frame(lower_read(plan, frames, at))
         return self._as_read(sail(reader, plan), lambda: lower_read(plan, frames, at))
 
     def _register(self, sail: Any, client: Any, *function: Any, **named: Any) -> Any:
