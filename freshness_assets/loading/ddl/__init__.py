@@ -1,1 +1,1 @@
-"""Databricks statements to definitions. The queries inside them are left to `dialect`."""
+"""Databricks statements to definitions. The queries inside them are left to `compiler`."""
