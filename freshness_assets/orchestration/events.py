@@ -9,6 +9,7 @@ from dataclasses import asdict, dataclass, field, replace
 
 import dagster as dg
 
+from freshness_assets.definitions.datasets import Kind
 from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.names import TableName
 from freshness_assets.history.database import HistoryUnavailable
@@ -52,6 +53,8 @@ class Told:
     broken: Mapping[str, str] = field(default_factory=dict)
     late: tuple[str, ...] = ()
     unreadable: tuple[str, ...] = ()
+    streams: Mapping[str, int] = field(default_factory=dict)
+    """Each streaming table's version."""
     exists: Mapping[str, bool] = field(default_factory=dict)
     waits: Mapping[str, str] = field(default_factory=dict)
     problems: Mapping[str, str | None] = field(default_factory=dict)
@@ -92,6 +95,7 @@ class Reporter:
         """`fault` is what keeps the files from loading, if the survey is of earlier ones."""
         self._observe_sources(survey.graph)
         self._observe_absences(survey.graph)
+        self._observe_rewinds(survey.graph)
         self._observe_folders(survey)
         with suppress(HistoryUnavailable):
             self._observe_refreshes(survey.graph)
@@ -141,6 +145,20 @@ class Reporter:
                 if found != self.told.exists.get(str(name)):
                     self._events[name, "exists"] = existence_check(self._specs, name, exists=found)
         self.told = replace(self.told, exists=exists)
+
+    def _observe_rewinds(self, graph: Graph) -> None:
+        """A rewind changes a streaming table's rows, and is no refresh in the event log."""
+        versions, warehouse = {}, Warehouse.of(graph.settings)
+        for name, dataset in self._shown.datasets.items():
+            with suppress(FreshnessError):
+                if dataset.kind is Kind.STREAMING_TABLE and (table := warehouse.latest(name)):
+                    versions[str(name)] = table.version
+                    moved = self.told.streams.get(str(name), table.version) != table.version
+                    if moved and next(table.history()).operation == "RESTORE":
+                        self._events[name] = metadata.table_event(
+                            graph, table, self._specs.key, "It was rewound."
+                        )
+        self.told = replace(self.told, streams=versions)
 
     def _shown_sources(self) -> list[TableName]:
         shown = self._shown
@@ -202,11 +220,7 @@ class Reporter:
             if not (result.cause.job and result.cause.run_id):
                 yield metadata.materialization(graph, result, self._specs.key, brief=brief)
         elif table and record and not self._instance.get_latest_materialization_event(key):
-            yield dg.AssetMaterialization(
-                key,
-                metadata=metadata.dataset_metadata(graph, table, self._specs.key, brief=brief),
-                tags={metadata.DATA_VERSION_TAG: f"{table.id}:{record.data_version}"},
-            )
+            yield metadata.table_event(graph, table, self._specs.key, brief=brief)
         dataset = self._shown.datasets[name]
         counts = result.expectations if result else record.checked.counts if record else ()
         yield from checks.expectation_checks(dataset, key, counts)

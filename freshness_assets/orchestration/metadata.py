@@ -49,6 +49,19 @@ def materialization(
     )
 
 
+def table_event(
+    graph: Graph, table: Snapshot, key_of: KeyOf, description: str = "", *, brief: bool = False
+) -> dg.AssetMaterialization:
+    """The event for a dataset's present rows, where no logged refresh accounts for them."""
+    record = read_record(table)
+    return dg.AssetMaterialization(
+        key_of(table.name),
+        description=description or None,
+        metadata=dataset_metadata(graph, table, key_of, brief=brief),
+        tags={DATA_VERSION_TAG: f"{table.id}:{record.data_version if record else table.version}"},
+    )
+
+
 def refresh_metadata(
     graph: Graph, result: RefreshResult, key_of: KeyOf, *, brief: bool = False
 ) -> Metadata:

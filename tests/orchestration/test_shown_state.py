@@ -85,6 +85,19 @@ def test_a_view_says_why_it_waits_and_a_run_why_it_started(project, deploy):
     assert observed(dagster, key("gold.revenue"), "status") == "fresh"
 
 
+def test_a_rewind_is_shown(project, deploy):
+    project.write("t.sql", "CREATE STREAMING TABLE t AS SELECT id FROM STREAM raw.orders")
+    for number in (1, 2):
+        project.append("raw.orders", [order(number)])
+        project.refresh()
+    dagster = deploy()
+    dagster.tick()
+    assert dagster.metadata("t")["dagster/row_count"] == 2
+    assert project.run("rewind", "t", "--to", "0").status == 0
+    deploy().tick()
+    assert dagster.metadata("t")["dagster/row_count"] == 1
+
+
 def test_a_broken_job_keeps_its_place_and_says_where_it_is_broken(project, deploy):
     project.write("jobs.yml", BAD_CRON)
     dagster = deploy()
