@@ -1,7 +1,10 @@
 """Keeping the credentials in the environment out of all that is printed, stored or shown."""
 
+import json
 import os
 import re
+from functools import lru_cache
+from urllib.parse import quote, quote_plus
 
 SECRET_PREFIX = "FRESHNESS_SECRET_"
 _SECRET_NAME = re.compile(r"SECRET|PASSWORD|TOKEN|_KEY$|^FRESHNESS_(WEBHOOK_|\w+_URL$)")
@@ -19,11 +22,26 @@ _REFERENCE = re.compile(r"\{\{secrets/([^{}]+)\}\}")
 
 
 def redacted(text: str) -> str:
-    for name, value in os.environ.items():
-        least = 1 if name.startswith(SECRET_PREFIX) else _SHORTEST_GUESSED_SECRET
-        if len(value) >= least and value in text and _SECRET_NAME.search(name):
-            text = text.replace(value, "[REDACTED]")
+    secrets = (name for name in os.environ if _SECRET_NAME.search(name))
+    spellings = {spelling for name in secrets for spelling in _spellings(name, os.environ[name])}
+    # One secret may be the start of another.
+    for spelling in sorted(spellings, key=len, reverse=True):
+        text = text.replace(spelling, "[REDACTED]")
     return text
+
+
+@lru_cache(maxsize=256)
+def _spellings(name: str, value: str) -> frozenset[str]:
+    """As it is, as Python, JSON, SQL and URLs escape it, and by lines, as a log takes it."""
+    least = 1 if name.startswith(SECRET_PREFIX) else _SHORTEST_GUESSED_SECRET
+    value = value.strip()
+    if len(value) < least:
+        return frozenset()
+    raw = os.fsencode(value)
+    escaped = repr(value)[1:-1], repr(raw)[2:-1], json.dumps(value)[1:-1], value.replace("'", "''")
+    lines = (line.strip() for line in value.splitlines())
+    long_lines = (line for line in lines if len(line) >= _SHORTEST_GUESSED_SECRET)
+    return frozenset((value, *escaped, quote(raw), quote(raw, ""), quote_plus(raw), *long_lines))
 
 
 def without_credentials(code: str) -> str:

@@ -5,11 +5,12 @@ import hashlib
 import inspect
 import linecache
 import sys
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 from importlib import import_module
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import BuiltinMethodType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from pyspark import cloudpickle
@@ -29,7 +30,7 @@ class CodeDigest:
     """Comments, layout and docstrings do not count. Installed libraries count only by name."""
 
     def __init__(self, value: object) -> None:
-        self._seen: dict[int, object] = {}
+        self._seen: dict[int, tuple[int, object]] = {}
         self.names: set[str] = set()
         """Every name and attribute in the user's code that the value leads to."""
         self.text = hashlib.sha256(self._of(value).encode()).hexdigest()[:32]
@@ -42,11 +43,23 @@ class CodeDigest:
         if value is None or isinstance(value, str | bytes | int | float | complex):
             return repr(value)
         if id(value) in self._seen:
-            return "again"
-        self._seen[id(value)] = value
+            return f"again {self._seen[id(value)][0]}"
+        self._seen[id(value)] = len(self._seen), value
+        kind = type(value)
+        if f"{kind.__module__}.".startswith(("random.", "numpy.random.")) and not callable(value):
+            self.names.add("random")
+            return kind.__qualname__  # A generator's state differs in every process.
+        is_own = is_users_module(sys.modules.get(kind.__module__))
+        return (
+            self._of(kind) + self._content(value, True) if is_own else self._content(value, False)
+        )
+
+    def _content(self, value: Any, is_of_users_class: bool) -> str:
         match value:
             case DataFrame():
                 return value.sparkSession.describe(value).fingerprint
+            case defaultdict():
+                return self._of((value.default_factory, dict(value)))
             case Mapping():
                 return repr([(self._of(key), self._of(item)) for key, item in value.items()])
             case list() | tuple():
@@ -57,6 +70,10 @@ class CodeDigest:
                 return self._of((value.func, value.args, value.keywords))
             case MethodType():
                 return self._of((value.__func__, value.__self__))
+            case BuiltinMethodType():
+                return self._of((value.__qualname__, value.__self__))
+            case cached_property():
+                return self._of(value.func)
             case staticmethod() | classmethod():
                 return self._of(value.__func__)
             case property():
@@ -71,9 +88,11 @@ class CodeDigest:
         if hasattr(value, "__wrapped__"):
             return self._of((value.__wrapped__, str(getattr(value, "returnType", ""))))
         if isinstance(value, type) or inspect.isroutine(value):
-            return f"{getattr(value, '__module__', '')}.{getattr(value, '__qualname__', '')}"
-        if is_users_module(sys.modules.get(type(value).__module__)):
-            return self._of((type(value), value.__getstate__()))
+            name = f"{getattr(value, '__module__', '')}.{getattr(value, '__qualname__', '')}"
+            held = _closure(value).values() if isinstance(value, FunctionType) else ()
+            return self._of((name, [each for each in held if isinstance(each, FunctionType)]))
+        if is_of_users_class:
+            return self._of(value.__getstate__())
         with suppress(Exception):
             return hashlib.sha256(cloudpickle.dumps(value)).hexdigest()
         return type(value).__qualname__
@@ -84,22 +103,22 @@ class CodeDigest:
         names = {name for inner in _with_inner(code) for name in inner.co_names}
         self.names |= names
         named = {n: function.__globals__[n] for n in sorted(names) if n in function.__globals__}
-        for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
-            with suppress(ValueError):
-                named[name] = cell.cell_contents
+        named |= _closure(function)
         modules: list[Any] = [*named.values(), *(m for node in nodes for m in _imported_in(node))]
         members = self._members([m for m in modules if is_users_module(m)], names)
         body = [_without_layout(node) for node in nodes] or [
             code.co_code.hex(),
             repr(code.co_consts),
         ]
-        return self._of((body, named, members, function.__defaults__, function.__kwdefaults__))
+        defaults = function.__defaults__, function.__kwdefaults__
+        return self._of((body, named, members, defaults, vars(function)))
 
     def _members(self, modules: list[ModuleType], names: set[str]) -> list[object]:
-        """What `module.name` may stand for."""
+        """What `module.name` or `getattr(module, name)` may stand for."""
         found: list[object] = []
         for module in modules:
-            for name in sorted(names & vars(module).keys()):
+            public = {name for name in vars(module) if not name.startswith("__")}
+            for name in sorted(public if "getattr" in names else names & vars(module).keys()):
                 found.append(member := vars(module)[name])
                 if is_users_module(member) and member not in modules:
                     modules.append(member)
@@ -132,6 +151,14 @@ def definitions_of(code: CodeType) -> list[ast.FunctionDef | ast.Lambda]:
             start, end = (node.lineno, node.col_offset), (node.end_lineno, node.end_col_offset)
             if code.co_name == "<lambda>" and all(start <= span <= end for span in spans):
                 found.append(node)
+    return found
+
+
+def _closure(function: FunctionType) -> dict[str, object]:
+    found = {}
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with suppress(ValueError):
+            found[name] = cell.cell_contents
     return found
 
 

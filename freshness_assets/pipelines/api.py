@@ -20,7 +20,7 @@ __all__ = [
     *("table", "materialized_view", "view", "temporary_view", "create_streaming_table"),
     *("expect", "expect_or_drop", "expect_or_fail"),
     *("expect_all", "expect_all_or_drop", "expect_all_or_fail"),
-    *("append_flow", "create_auto_cdc_flow", "create_auto_cdc_from_snapshot_flow"),
+    *("append_flow", "update_flow", "create_auto_cdc_flow", "create_auto_cdc_from_snapshot_flow"),
     *("apply_changes", "apply_changes_from_snapshot", "create_sink", "foreach_batch_sink"),
     *("read", "read_stream", "readStream", "create_table", "create_view"),
     *("create_streaming_live_table", "create_target_table"),
@@ -105,6 +105,16 @@ def append_flow(
     return _declaring(FlowDeclaration, name, target=target, once=once, spark_conf=spark_conf)
 
 
+def update_flow(
+    target: str,
+    name: str | None = None,
+    spark_conf: Mapping[str, Any] | None = None,
+    comment: str | None = None,
+) -> Decorator:
+    """Gives a sink the rows that each batch adds or changes."""
+    return _declaring(FlowDeclaration, name, target=target, updates=True, spark_conf=spark_conf)
+
+
 def create_auto_cdc_flow(
     target: str,
     source: str,
@@ -167,7 +177,7 @@ readStream = read_stream
 def __getattr__(name: str) -> NoReturn:
     if name.startswith("_"):
         raise AttributeError(name)
-    hint = did_you_mean(name, __all__) if name != "update_flow" else "\nUse append_flow."
+    hint = did_you_mean(name, __all__)
     raise DefinitionError(f"The pipeline API's {name} is not supported.{hint}")
 
 

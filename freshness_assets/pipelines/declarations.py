@@ -44,6 +44,8 @@ class DatasetDeclaration(Declaration):
 class FlowDeclaration(Declaration):
     target: str
     once: bool = False
+    updates: bool = False
+    """Whether it is an `update_flow`."""
     cdc: Mapping[str, Any] | None = None
     """The arguments of `create_auto_cdc_flow`, or of its twin for snapshots."""
     from_snapshots: bool = False

@@ -78,7 +78,7 @@ class _Loader:
         self.program, self.lacked_answers = program, lacked_answers
         self._code = replace(program.code, skipped=program.failures)
         self._sinks = {
-            d.name.lower() for d in program.declarations if isinstance(d, SinkDeclaration)
+            d.name.lower(): d for d in program.declarations if isinstance(d, SinkDeclaration)
         }
 
     def entry(self, declaration: Declaration) -> ParsedStatement:
@@ -156,8 +156,15 @@ class _Loader:
             with self.program.running(declaration.file):
                 query, cdc = options.change_feed(declaration, self.program.spark)
             return Flow(name, query, origin, declaration.once, cdc)
-        query, into_sink = self._frame(declaration).query, declaration.target.lower() in self._sinks
-        return Flow(name, query, origin, declaration.once, into_sink=into_sink)
+        query, sink = self._frame(declaration).query, self._sinks.get(declaration.target.lower())
+        if not declaration.updates:
+            return Flow(name, query, origin, declaration.once, into_sink=sink is not None)
+        if sink is None or sink.function is None:
+            raise DefinitionError(
+                f"{declaration.target} cannot take the changed rows of an update_flow.\n"
+                "Target a foreach_batch_sink that merges them, or use append_flow."
+            )
+        return Flow(name, query, origin, output_mode="update")
 
     def _snapshot_flow(self, declaration: FlowDeclaration) -> Flow:
         spark, at, source = (

@@ -184,3 +184,24 @@ def test_without_the_extra_the_error_gives_the_command(project, code, monkeypatc
     monkeypatch.setitem(sys.modules, "pyspark", None)
     assert 'pip install "freshness-assets[spark]"' in problems(project)["src/p.py:1"]
     assert [name.table for name in project.graph().order] == ["one"]
+
+
+def test_a_secret_is_blanked_however_it_is_escaped(project, code, monkeypatch):
+    monkeypatch.setenv("FRESHNESS_SECRET_SHOP_USER", "hunter2")
+    monkeypatch.setenv("FRESHNESS_SECRET_SHOP_KEY", "hunter2 it's\\sesame\nsecond-sesame/é\n")
+    code("""
+        import json, urllib.parse
+        key = dbutils.secrets.get("shop", "key")
+        print([key], key.encode(), json.dumps(key), urllib.parse.quote_plus(key))
+        dlt.table(lambda: {}[key], name="traceback")
+        dlt.table(lambda: spark.range(1).select(F.udf(lambda: {}[key])().alias("n")), name="udf")
+        dlt.table(lambda: spark.range(1).select(F.lit(key).cast("int").alias("n")), name="cast")
+        dlt.table(lambda: spark.range(1).select(F.length(F.lit(key))), name="unnamed")
+        dlt.table(lambda: spark.sql("SELECT length(:k)", args={"k": key}), name="argument")
+        dlt.table(lambda: spark.range(1).where(F.lit(key).rlike(key + "(")), name="pattern")
+    """)
+    commands = ("refresh",), ("check",), ("plan",), ("explain", "unnamed"), ("why", "udf")
+    shown = "".join(o.out + o.err for o in (project.run(*command) for command in commands))
+    assert "sesame" not in shown and "KeyError" in shown
+    files = [path for path in project.root.rglob("*") if path.is_file()]
+    assert [path for path in files if b"sesame" in path.read_bytes()] == []

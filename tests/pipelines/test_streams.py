@@ -113,3 +113,19 @@ def test_sinks_get_each_batch_and_a_failed_one_again(project, code):
     written = (project.root / "volumes/a/b/c").iterdir()
     assert sorted(json.loads(file.read_text())["k"] for file in written) == [1, 2, 3]
     assert project.rows("out__sink") == project.rows("each__sink") == []
+
+
+def test_an_update_flow_gives_a_sink_the_groups_that_changed(project, code):
+    code("""
+        @dlt.foreach_batch_sink
+        def each(batch, number):
+            batch.withColumn("batch", F.lit(number)).write.saveAsTable("given", mode="append")
+        dlt.create_sink("out", "delta", {"tableName": "main.default.out"})
+        for sink in ("each", "out"):
+            dlt.update_flow(sink, "flow")(lambda: dlt.read_stream("events").groupBy("k").count())
+    """)
+    for keys in ("ab", "bc"):
+        project.append("events", [{"k": key} for key in keys])
+        done = project.refresh(status=2)
+    assert project.rows("given") == [("a", 1, 0), ("b", 1, 0), ("b", 2, 1), ("c", 1, 1)]
+    assert "cannot take the changed rows" in done["out__sink"]["reason"]
