@@ -13,12 +13,16 @@ SECRET = "dummy-secret-key"
 
 
 class S3Server:
-    """`faults` holds (method, kind) pairs, each spent on the next request with that method."""
+    """`faults` holds (method, kind) pairs, each spent on the next request with that method.
+
+    `regions` holds a bucket's region, and the status for a request that is signed for another.
+    """
 
     def __init__(self):
         self.requests = []
         self.signers = set()
         self.faults = []
+        self.regions = {}
         self.page_size = 1000
         self._moto = DomainDispatcherApplication(create_backend_app)
         # Moto checks a condition and writes in two steps.
@@ -43,6 +47,17 @@ class S3Server:
             self.requests.append((method, environ["PATH_INFO"]))
             signature = environ.get("HTTP_AUTHORIZATION", "")
             self.signers.update(re.findall(r"Credential=([^/]+)", signature))
+            region = self.regions.get(environ["PATH_INFO"].split("/")[1])
+            if region and f"/{region[0]}/s3/" not in signature:
+                respond(region[1], [("x-amz-bucket-region", region[0])])
+                return [b"<Error><Code>PermanentRedirect</Code></Error>"]
+            if region:
+                start = respond
+
+                def respond(status, headers):
+                    kept = [pair for pair in headers if pair[0].lower() != "x-amz-bucket-region"]
+                    return start(status, [*kept, ("x-amz-bucket-region", region[0])])
+
             fault = self.faults.pop(0)[1] if self.faults and self.faults[0][0] == method else None
             if "list-type" in environ["QUERY_STRING"]:
                 environ["QUERY_STRING"] += f"&max-keys={self.page_size}"

@@ -15,10 +15,27 @@ _RETRIES = {"max_retries": 4, "backoff": {"init_backoff": timedelta(milliseconds
 
 _Environment = tuple[tuple[str, str], ...]
 
+# Of the S3 buckets that turned out to be in another region than the configured one.
+_regions: dict[str, str] = {}
+
 
 def store_at(root: str) -> Any:
     """`root` is a URL that ends with its bucket."""
-    return _store(root, os.getpid(), _environment())
+    return _store(root, os.getpid(), _environment(), _regions.get(root))
+
+
+def find_region(root: str) -> None:
+    """Asks S3 where a bucket is, for `store_at`. boto3 follows a redirect, and obstore does not."""
+    from botocore.exceptions import BotoCoreError, ClientError
+
+    try:
+        answer = _aws_session().client("s3").head_bucket(Bucket=root.removeprefix("s3://"))
+    except ClientError as error:
+        answer = error.response  # It names the region even to those who may not list the bucket.
+    except BotoCoreError:
+        return
+    if region := answer["ResponseMetadata"]["HTTPHeaders"].get("x-amz-bucket-region"):
+        _regions[root] = region
 
 
 def storage_options(url: str) -> dict[str, str]:
@@ -27,7 +44,8 @@ def storage_options(url: str) -> dict[str, str]:
         return {}
     provider, config = _aws(_environment())
     keys = {name: value for name, value in provider().items() if isinstance(value, str)}
-    return {**config, **keys, "allow_http": "true"}
+    region = _regions.get("/".join(url.split("/")[:3]), config["region"])
+    return {**config, **keys, "region": region, "allow_http": "true"}
 
 
 def credentials_advice(url: str) -> str:
@@ -42,7 +60,7 @@ def _environment() -> _Environment:
 
 
 @lru_cache(maxsize=32)
-def _store(root: str, process: int, environment: _Environment) -> Any:
+def _store(root: str, process: int, environment: _Environment, region: str | None) -> Any:
     """One for each process, since a forked child must not share its parent's sockets."""
     scheme = root.partition("://")[0]
     if scheme not in _SCHEMES:
@@ -54,7 +72,8 @@ def _store(root: str, process: int, environment: _Environment) -> Any:
     client = {"allow_http": True, "connect_timeout": "10s", "read_timeout": "60s", "timeout": "1d"}
     options: dict[str, Any] = {"client_options": client, "retry_config": _RETRIES}
     if scheme == "s3":
-        options["credential_provider"], options["config"] = _aws(environment)
+        options["credential_provider"], config = _aws(environment)
+        options["config"] = config | {"region": region or config["region"]}
     try:
         return from_url(root, **options)
     except (BaseError, ValueError):
@@ -63,15 +82,20 @@ def _store(root: str, process: int, environment: _Environment) -> Any:
         ) from None
 
 
+def _aws_session() -> Any:
+    import boto3
+
+    return boto3.Session(region_name=os.environ.get("AWS_REGION"))
+
+
 @lru_cache(maxsize=2)
 def _aws(environment: _Environment) -> tuple[Any, dict[str, str]]:
     """Credentials, region and endpoint. Only boto3 knows profiles, SSO and assumed roles."""
-    import boto3
     from botocore.exceptions import BotoCoreError, ClientError
     from obstore.auth.boto3 import Boto3CredentialProvider
 
     try:
-        session = boto3.Session(region_name=os.environ.get("AWS_REGION"))
+        session = _aws_session()
         # botocore renews credentials that have ten minutes left, so they outlast this.
         provider = Boto3CredentialProvider(session, ttl=timedelta(minutes=9))
         provider()

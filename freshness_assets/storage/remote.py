@@ -23,6 +23,7 @@ _Answer = TypeVar("_Answer")
 
 _NO_BUCKET = ("NoSuchBucket", "ContainerNotFound")
 _CODE = re.compile(r"<Code>(\w+)</Code>")
+_WRONG_REGION = re.compile("redirect without LOCATION|400 Bad Request", re.IGNORECASE)
 _REFUSED = (exceptions.PermissionDeniedError, exceptions.UnauthenticatedError)
 
 
@@ -125,6 +126,10 @@ class RemoteLocation(Location):
             # obstore sends a request again itself, except after a listing or an error breaks off.
             if again and "IncompleteBody" in str(error):
                 return self._ask(action, send, again - 1)
+            if again and self.url.startswith("s3://") and _WRONG_REGION.search(str(error)):
+                clients.find_region(self._root)
+                if clients.store_at(self._root) is not store:
+                    return self._ask(action, send, again - 1)
             raise self._failure(action, error) from None
 
     def _failure(self, action: str, error: Exception) -> Exception:

@@ -174,6 +174,14 @@ def test_a_profile_gives_credentials_and_endpoint(s3, bucket, tmp_path, monkeypa
     assert s3.signers == {"from-profile"}
 
 
+@pytest.mark.parametrize("status", ["301 Moved Permanently", "400 Bad Request"])
+def test_a_bucket_in_another_region_is_found(s3, bucket, tmp_path, status):
+    s3.regions[bucket.name] = "eu-north-1", status
+    warehouse = Warehouse(Settings(tmp_path, bucket.url))
+    write_checkpoint(warehouse.commit(NAME, None, CREATE))
+    assert (warehouse.location(NAME) / "_delta_log/_last_checkpoint").stat()
+
+
 def test_an_empty_object_that_stands_for_a_folder_is_no_file(bucket, s3_client):
     for key in ("in/", "in/day/", "in/day/a", "in/empty/", "in/blank"):
         s3_client.put_object(Bucket=bucket.name, Key=key)
