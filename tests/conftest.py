@@ -2,6 +2,7 @@ import json
 import os
 from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -95,7 +96,11 @@ def _sortable(row):
 
 
 @pytest.fixture
-def project(tmp_path, capsys):
+def project(tmp_path, capsys, monkeypatch):
+    # The cost model's clock stands still, so that no strategy depends on how busy the machine is.
+    monkeypatch.setattr(
+        "freshness_assets.refresh.views.compute.time", SimpleNamespace(perf_counter=float)
+    )
     root = tmp_path / "project"
     root.mkdir()
     return Sandbox(root, capsys)

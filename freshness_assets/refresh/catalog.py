@@ -72,7 +72,7 @@ class ProjectCatalog:
         )
 
     def rows(self, node: Scan) -> Sql:
-        """A SELECT of all the rows of a scan's source, as `dialect.render` wants it."""
+        """A SELECT of all the rows of a scan's source, as `compiler.render` wants it."""
         names = [column.name for column in node.columns]
         if isinstance(node.source, KafkaRead):
             raise unstreamed(node.source)

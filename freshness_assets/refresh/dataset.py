@@ -74,7 +74,7 @@ def refresh_once(
             target = Warehouse.of(graph.settings).take_over(target)
         return Refreshed(target, record)
 
-    # Imported late, so that an idle refresh loads neither DuckDB nor the dialect.
+    # Imported late, so that an idle refresh loads neither DuckDB nor the compiler.
     startup = start_up(graph.settings, dataset.kind)
     from freshness_assets.refresh import upkeep
     from freshness_assets.refresh.catalog import ProjectCatalog

@@ -40,6 +40,10 @@ def lay_out(project, example=""):
         if f"STREAMING TABLE {name};" not in example:
             project.sql(f"CREATE TABLE {name} AS SELECT {columns}")
     project.write("volumes/main/raw/orders/1.csv", "id,customer_id,amount\n1,7,2.50\n")
+    project.write(
+        "volumes/main/raw/books/1.xml",
+        '<book id="1"><title>Emma</title><price currency="GBP">9.50</price></book>',
+    )
     if "CREATE" not in example:
         project.write("layers.sql", LAYERS)
         project.refresh()

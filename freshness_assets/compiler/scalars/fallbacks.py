@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Fallback:
-    """The function `name` of `dialect.kernels.<module>`. A NULL argument makes its result NULL."""
+    """The function `name` of `compiler.kernels.<module>`. A NULL argument makes its result NULL."""
 
     module: str
     name: str

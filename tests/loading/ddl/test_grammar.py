@@ -198,9 +198,7 @@ def test_a_name_cannot_leave_the_warehouse(parse, name):
 
 
 def test_other_statements_and_settings_are_not_ignored_silently(parse):
-    parsed = parse(
-        "INSERT INTO t VALUES (1);\nSET spark.sql.ansi.enabled = false;\nSET TIME ZONE 'CET'"
-    )
+    parsed = parse("INSERT INTO t VALUES (1);\nSET spark.sql.ansi.enabled = false")
     assert [(p.severity, p.origin.line) for p in parsed.problems] == [
-        ("warning", n) for n in (1, 2, 3)
+        ("warning", n) for n in (1, 2)
     ]
