@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import duckdb
-from deltalake import DeltaTable, convert_to_deltalake, write_deltalake
+from deltalake import DeltaTable, write_deltalake
 
 from benchmarks.changing_tpch import link
 
@@ -53,12 +53,11 @@ class Orders:
 
     def _generate(self) -> None:
         events = self.folder / "events"
-        events.mkdir(parents=True)
         for first in range(0, self.count, _ORDERS_TO_A_FILE):
             last = min(first + _ORDERS_TO_A_FILE, self.count)
             numbered = f"SELECT n AS seq, 'I' AS op, n FROM range({first}, {last}) AS numbers(n)"
-            duckdb.sql(self._events(numbered)).to_parquet(str(events / f"{first}.parquet"))
-        convert_to_deltalake(events)
+            rows = duckdb.sql(self._events(numbered)).to_arrow_table()
+            write_deltalake(events, rows, mode="append")
         numbers = f"FROM range({self.count // 10}) AS numbers(n)"
         write_deltalake(
             self.folder / "customers",

@@ -11,10 +11,13 @@ from pathlib import Path
 DATA = Path(__file__).parent / "data"
 
 
-def seconds(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
+Clock = Callable[[], float]
+
+
+def seconds(work: Callable[[], object], clock: Clock = time.perf_counter) -> float:
+    start = clock()
     work()
-    return time.perf_counter() - start
+    return clock() - start
 
 
 def side_by_side(*works: Callable[[], object], rounds: int = 3) -> list[float]:

@@ -11,6 +11,7 @@ import multiprocessing
 import shutil
 import statistics
 import tempfile
+import time
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache, cached_property
@@ -21,7 +22,15 @@ import pyarrow
 from deltalake import DeltaTable
 
 from benchmarks.changing_orders import Orders
-from benchmarks.measuring import DATA, at_least, at_most, peak_megabytes, print_table, seconds
+from benchmarks.measuring import (
+    DATA,
+    Clock,
+    at_least,
+    at_most,
+    peak_megabytes,
+    print_table,
+    seconds,
+)
 from benchmarks.view_timing import Timing, print_timings, timed_refresh
 from freshness_assets.loading import load_graph
 from freshness_assets.refresh.record import read_record
@@ -66,9 +75,10 @@ Seconds = dict[str, float]
 class Project:
     """The eight datasets. Another process refreshes them, so that its memory is theirs alone."""
 
-    def __init__(self, root: Path, cache: Path, orders: int, vectors: bool) -> None:
+    def __init__(self, root: Path, options: argparse.Namespace, orders: int, vectors: bool) -> None:
+        self.clock = time.process_time if options.processor_time else time.perf_counter
         self.root, self.tables = root, root / "warehouse" / "main" / "default"
-        self.orders = Orders.linked(orders, cache, self.tables)
+        self.orders = Orders.linked(orders, options.data, self.tables)
         views = (f"CREATE MATERIALIZED VIEW {name} AS {text};" for name, text in VIEWS.items())
         streams = _CDC.format("orders", 1), _CDC.format("order_history", 2)
         (root / "datasets.sql").write_text("\n".join([*streams, *views]))
@@ -76,7 +86,7 @@ class Project:
         (root / "freshness.yml").write_text(settings)
 
     def refresh(self) -> dict[str, tuple[float, str]]:
-        return _refresher().submit(_refresh_all, self.root).result()
+        return _refresher().submit(_refresh_all, self.root, self.clock).result()
 
     def after(self, rows: int, rounds: int) -> dict[str, list[tuple[float, str]]]:
         """The seconds and strategy of each refresh, over that many batches of changes."""
@@ -96,7 +106,7 @@ class Project:
             for name, query in RECOMPUTES.items():
                 output = self.root / f"{name}.parquet"
                 copy = f"COPY ({query}) TO '{output}'"
-                taken[name] = seconds(lambda copy=copy: connection.execute(copy))
+                taken[name] = seconds(lambda copy=copy: connection.execute(copy), self.clock)
                 expected = connection.read_parquet(str(output))
                 stream = pyarrow.RecordBatchReader.from_stream(
                     DeltaTable(self.tables / name).scan()
@@ -127,7 +137,7 @@ class Suite:
         self.thousandth = options.orders // 1000
         self.details: dict[str, dict[str, Timing]] = {}
         self.sizes: list[Row] = []
-        warm = self._project("warm", 100_000)
+        warm = self._project("warm", 20_000)
         warm.refresh()
         warm.after(100, 1)
 
@@ -141,8 +151,13 @@ class Suite:
     def hundred_rows(self) -> dict[str, list[tuple[float, str]]]:
         return self.built.after(100, self.rounds)
 
+    @cached_property
+    def recomputes(self) -> Seconds:
+        """A few batches hardly change them, so sections share them."""
+        return self.built.recompute()
+
     def build(self) -> Iterator[Row]:
-        recomputes = self.built.recompute()
+        recomputes = self.recomputes
         ratios = self._ratios(
             "First build", recomputes, {n: [t] for n, t in self.first_build.items()}
         )
@@ -150,7 +165,7 @@ class Suite:
 
     def changes(self) -> Iterator[Row]:
         few, many = self.hundred_rows, self.built.after(self.thousandth, self.rounds)
-        recomputes = self.built.recompute()
+        recomputes = self.recomputes
         for case, done, targets in (("0.1%", many, (6, 1.5)), ("100 rows", few, (20, 4))):
             ratios = self._ratios(f"{case} changed", recomputes, done)
             mean = statistics.geometric_mean(ratios)
@@ -174,7 +189,7 @@ class Suite:
     def ageing(self) -> Iterator[Row]:
         batches = self.options.batches
         done = self.built.after(self.thousandth, batches)
-        self.built.recompute()
+        self.built.recompute()  # It compares the rows.
         times = ([taken for taken, _ in refreshes] for refreshes in done.values())
         ratio = max(statistics.mean(each) / statistics.mean(each[:10]) for each in times)
         yield [f"Mean time of {batches} batches against the first ten, worst", *at_most(ratio, 2)]
@@ -188,7 +203,7 @@ class Suite:
         yield ["0.1% changed without deletion vectors, worst", *at_least(min(ratios), 0.8)]
 
     def _project(self, name: str, orders: int, vectors: bool = True) -> Project:
-        return Project(self.scratch / name, self.options.data, orders, vectors)
+        return Project(self.scratch / name, self.options, orders, vectors)
 
     def _ratios(
         self, case: str, recomputes: Seconds, done: dict[str, list[tuple[float, str]]]
@@ -198,7 +213,7 @@ class Suite:
         return [timing.speed_up for timing in timings.values()]
 
 
-SECTIONS = ("build", "changes", "scaling", "ageing", "rewriting")
+SECTIONS = ("changes", "build", "scaling", "ageing", "rewriting")
 
 
 @cache
@@ -209,8 +224,8 @@ def _refresher() -> ProcessPoolExecutor:
 _graph_of = cache(load_graph)
 
 
-def _refresh_all(root: Path) -> dict[str, tuple[float, str]]:
-    return {name: timed_refresh(_graph_of(root), name) for name in RECOMPUTES}
+def _refresh_all(root: Path, clock: Clock) -> dict[str, tuple[float, str]]:
+    return {name: timed_refresh(_graph_of(root), name, clock) for name in RECOMPUTES}
 
 
 def _median(refreshes: list[tuple[float, str]]) -> float:
@@ -231,6 +246,11 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3, help="Batches to take a median of.")
     parser.add_argument("--batches", type=int, default=200, help="How many to age the tables by.")
     parser.add_argument("--data", type=Path, default=DATA, help="Where generated data is kept.")
+    parser.add_argument(
+        "--processor-time",
+        action="store_true",
+        help="Count it, not the wall's: for a busy machine.",
+    )
     options = parser.parse_args()
     if unknown := set(options.sections) - set(SECTIONS):
         parser.error(f"no such section: {', '.join(sorted(unknown))}")

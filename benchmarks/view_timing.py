@@ -3,6 +3,7 @@
 import math
 import shutil
 import statistics
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +13,7 @@ from deltalake import DeltaTable
 
 from benchmarks import tpch
 from benchmarks.changing_tpch import link
-from benchmarks.measuring import print_table, seconds
+from benchmarks.measuring import Clock, print_table, seconds
 from freshness_assets.definitions.graph import Graph
 from freshness_assets.history.entries import RefreshResult
 from freshness_assets.loading import load_graph
@@ -44,11 +45,13 @@ def medians(rounds: Sequence[Mapping[str, Timing]]) -> dict[str, Timing]:
     }
 
 
-def timed_refresh(graph: Graph, dataset: str) -> tuple[float, str]:
+def timed_refresh(
+    graph: Graph, dataset: str, clock: Clock = time.perf_counter
+) -> tuple[float, str]:
     """The seconds of everything, upkeep and the event log included, and the strategy."""
     results: list[RefreshResult] = []
     name = graph.resolve(dataset)
-    taken = seconds(lambda: results.append(Run(graph).refresh(name)))
+    taken = seconds(lambda: results.append(Run(graph).refresh(name)), clock)
     if not results[0].succeeded:
         raise SystemExit(f"{dataset} failed: {results[0].reason}")
     return taken, results[0].strategy
