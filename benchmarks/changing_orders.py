@@ -66,12 +66,15 @@ class Orders:
         )
 
     def _events(self, numbered: str) -> str:
-        """An order keeps its customer and its day. The days grow with the first orders' numbers."""
+        """An order keeps its customer and its day. The days grow with the first orders' numbers.
+
+        No amount comes twice: SCD type 2 starts no version for an update that changes nothing.
+        """
         return f"""
             SELECT md5('order' || n) AS order_id,
               md5('customer' || hash(n, 3) % {self.count // 10}) AS customer_id,
               DATE '2024-01-01' + least(n * {_DAYS} // {self.count}, {_DAYS - 1})::INT AS day,
-              (hash(seq, 4) % 100000 / 100)::DECIMAL(10, 2) AS amount,
+              (seq * 7919 % 100000007 / 100)::DECIMAL(10, 2) AS amount,
               ['placed', 'paid', 'shipped', 'returned'][1 + (hash(seq, 5) % 4)::INT] AS status,
               op, seq
             FROM ({numbered})"""
