@@ -4,16 +4,13 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from freshness_assets.history.entries import Cause, RefreshResult
+from freshness_assets.libraries import polars
 from freshness_assets.loading import load_graph
 from freshness_assets.problems import FreshnessError
 from freshness_assets.refresh.runner import refresh_datasets
 from freshness_assets.status.alerts import look_and_announce
-
-if TYPE_CHECKING:
-    import polars
 
 
 class RefreshError(FreshnessError):

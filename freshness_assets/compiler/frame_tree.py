@@ -20,10 +20,9 @@ from freshness_assets.compiler.tree import (
 )
 from freshness_assets.definitions.queries import Query
 from freshness_assets.definitions.types import DataType, Schema
+from freshness_assets.libraries import pyarrow
 
 if TYPE_CHECKING:
-    import pyarrow as pa
-
     from freshness_assets.compiler.resolution.environment import Catalog
 
 T = TypeVar("T")
@@ -111,7 +110,7 @@ class Udf:
     returns: DataType
     deterministic: bool
     digest: str
-    run: Callable[[pa.Array], pa.Array] = field(compare=False, repr=False)
+    run: Callable[[pyarrow.Array], pyarrow.Array] = field(compare=False, repr=False)
 
 
 @dataclass(frozen=True)

@@ -8,16 +8,13 @@ from datetime import datetime
 from functools import cache
 from pathlib import Path
 from threading import Lock, Thread, current_thread
-from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 from freshness_assets.definitions.settings import Settings
 from freshness_assets.duck.text import literal, sql
+from freshness_assets.libraries import DuckConnection, duckdb
 
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
-
-Prepare = Callable[["DuckDBPyConnection"], None]
+Prepare = Callable[[DuckConnection], None]
 
 _NO_EXTENSIONS = {
     "autoinstall_known_extensions": False,
@@ -25,12 +22,12 @@ _NO_EXTENSIONS = {
     "allow_community_extensions": False,
 }
 _opening = Lock()
-_threads: "WeakKeyDictionary[DuckDBPyConnection, Thread]" = WeakKeyDictionary()
+_threads: "WeakKeyDictionary[DuckConnection, Thread]" = WeakKeyDictionary()
 
 
 def connect(
     settings: Settings, now: datetime | None = None, prepare: Prepare | None = None
-) -> "DuckDBPyConnection":
+) -> DuckConnection:
     """A new connection in the project's time zone, with the clock pinned at `now`.
 
     Connections share one memory limit and one catalog. TEMP tables and registered objects are
@@ -51,8 +48,6 @@ def connect(
 
 def interrupt(threads: Collection[Thread]) -> None:
     """Stop the queries that are running on the connections which those threads opened."""
-    import duckdb
-
     with _opening:
         connections = [found for found, thread in _threads.items() if thread in threads]
     for connection in connections:
@@ -60,20 +55,14 @@ def interrupt(threads: Collection[Thread]) -> None:
             connection.interrupt()
 
 
-def sealed() -> "DuckDBPyConnection":
+def sealed() -> DuckConnection:
     """A database of its own, which reaches no file, for questions that come up while planning."""
-    import duckdb
-
     return duckdb.connect(config={**_NO_EXTENSIONS, "threads": 1, "enable_external_access": False})
 
 
 @cache
-def _database(
-    memory_limit: str | None, process: int, prepare: Prepare | None
-) -> "DuckDBPyConnection":
+def _database(memory_limit: str | None, process: int, prepare: Prepare | None) -> DuckConnection:
     """Opening a database costs more than a small refresh. A forked child needs its own."""
-    import duckdb
-
     # DuckDB makes this folder when it first spills, and removes it on closing.
     spill = Path(_temporary_folder(), f"freshness-spill-{process}-{os.urandom(4).hex()}")
     config: dict[str, str | bool | int | float | list[str]] = {

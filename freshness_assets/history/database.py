@@ -7,12 +7,10 @@ from contextlib import contextmanager, suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
 from threading import RLock
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from freshness_assets.libraries import sqlalchemy
 from freshness_assets.problems import FreshnessError
-
-if TYPE_CHECKING:
-    from sqlalchemy import Connection, Engine, TextClause
 
 FORMAT_VERSION = 1
 _PATIENCE_SECONDS = 60
@@ -41,7 +39,7 @@ class Database:
     def __init__(self, place: Path | str) -> None:
         self._place = place
         self._lock = RLock()
-        self._transaction: Connection | None = None
+        self._transaction: sqlalchemy.Connection | None = None
         self._inode = 0
 
     def execute(self, statement: str, **parameters: object) -> list[Any]:
@@ -60,9 +58,7 @@ class Database:
                 yield
 
     @contextmanager
-    def _connected(self) -> Iterator["Connection"]:
-        from sqlalchemy.exc import SQLAlchemyError
-
+    def _connected(self) -> Iterator["sqlalchemy.Connection"]:
         with self._lock:
             try:
                 if self._transaction:
@@ -74,12 +70,12 @@ class Database:
                     if not connection.info.get("prepared"):
                         self._prepare(connection)
                     yield connection
-            except SQLAlchemyError as error:
+            except sqlalchemy.exc.SQLAlchemyError as error:
                 self._engine.dispose()
                 raise self._unavailable(getattr(error, "orig", error)) from error
 
     @contextmanager
-    def _locked(self, connection: "Connection") -> Iterator[None]:
+    def _locked(self, connection: "sqlalchemy.Connection") -> Iterator[None]:
         postgres = f"BEGIN; SELECT pg_advisory_xact_lock({_ADVISORY_LOCK})"
         connection.exec_driver_sql("BEGIN IMMEDIATE" if isinstance(self._place, Path) else postgres)
         self._transaction = connection
@@ -92,10 +88,8 @@ class Database:
         finally:
             self._transaction = None
 
-    def _prepare(self, connection: "Connection") -> None:
-        from sqlalchemy import inspect
-
-        if not inspect(connection).has_table("freshness_state"):
+    def _prepare(self, connection: "sqlalchemy.Connection") -> None:
+        if not sqlalchemy.inspect(connection).has_table("freshness_state"):
             with self._locked(connection):
                 for statement in _TABLES:
                     connection.exec_driver_sql(statement)
@@ -108,13 +102,14 @@ class Database:
         connection.info["prepared"] = True
 
     @cached_property
-    def _engine(self) -> "Engine":
-        from sqlalchemy import QueuePool, create_engine
-
+    def _engine(self) -> "sqlalchemy.Engine":
         url = "sqlite://" if isinstance(self._place, Path) else "postgresql+psycopg2://"
         try:
-            return create_engine(
-                url, creator=self._open, poolclass=QueuePool, isolation_level="AUTOCOMMIT"
+            return sqlalchemy.create_engine(
+                url,
+                creator=self._open,
+                poolclass=sqlalchemy.QueuePool,
+                isolation_level="AUTOCOMMIT",
             )
         except ImportError:
             raise HistoryUnavailable(
@@ -160,10 +155,8 @@ class Database:
 
 
 @lru_cache(maxsize=64)
-def _clause(statement: str) -> "TextClause":
-    from sqlalchemy import text
-
-    return text(statement)
+def _clause(statement: str) -> "sqlalchemy.TextClause":
+    return sqlalchemy.text(statement)
 
 
 def _inode(path: Path) -> int:

@@ -8,6 +8,7 @@ from typing import Any
 
 from freshness_assets.history.entries import JobRun, PipelineUpdate, TaskRun
 from freshness_assets.history.log import History
+from freshness_assets.libraries import psutil
 
 WORKER_LOST = "WORKER_LOST"
 HEARTBEAT_SECONDS = 10
@@ -66,8 +67,6 @@ def _is_alive(history: History, run: JobRun) -> bool:
 
 def _started(pid: int) -> float | None:
     """Seconds from boot, which tell a reused id apart and survive a jump of the clock."""
-    import psutil
-
     try:
         process = psutil.Process(pid)
         if process.status() == psutil.STATUS_ZOMBIE:

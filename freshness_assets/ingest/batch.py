@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 import duckdb
 
@@ -21,11 +20,9 @@ from freshness_assets.ingest.settling import (
     open_for_writing,
     wait_for,
 )
+from freshness_assets.libraries import DuckConnection
 from freshness_assets.problems import FreshnessError, SourceLocation
 from freshness_assets.storage.paths import resolve
-
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
 
 _log = logging.getLogger("freshness_assets")
 
@@ -36,7 +33,7 @@ class BatchFiles:
     def __init__(
         self,
         settings: Settings,
-        connection: "DuckDBPyConnection",
+        connection: DuckConnection,
         settle_seconds: float = DEFAULT_SETTLE_SECONDS,
     ) -> None:
         self._settings, self._connection = settings, connection

@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from typing import IO, cast
 
 from freshness_assets.ingest.scans import Malformed, Scratch
+from freshness_assets.libraries import pyarrow
 from freshness_assets.storage.local import LocalLocation
 from freshness_assets.storage.location import Location
 from freshness_assets.storage.text import encoding_of
@@ -139,8 +140,6 @@ def _decompressing(raw: IO[bytes], compression: str) -> IO[bytes]:
         case "xz":
             return lzma.LZMAFile(raw)
         case "zstd":
-            import pyarrow
-
             return io.BufferedReader(pyarrow.CompressedInputStream(raw, "zstd"))
         case "zip":
             return _only_member(zipfile.ZipFile(raw))

@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import duckdb
 
@@ -29,11 +28,9 @@ from freshness_assets.ingest.scans import (
     Scratch,
 )
 from freshness_assets.ingest.schema import RESCUED, FileSchema, fixed_fields, resolve_schema
+from freshness_assets.libraries import DuckConnection
 from freshness_assets.problems import FreshnessError
 from freshness_assets.storage.location import StorageError
-
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
 
 SAMPLE_ABOVE_BYTES = 1 << 20
 # DuckDB cannot be given a path that is not UTF-8, and reads a backslash as a separator.
@@ -72,7 +69,7 @@ class OpenedFiles:
 
 
 def open_files(
-    connection: "DuckDBPyConnection",
+    connection: DuckConnection,
     read: FileRead,
     files: Sequence[LandedFile],
     previous: FileSchema | None = None,

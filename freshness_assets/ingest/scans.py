@@ -9,17 +9,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 from freshness_assets.definitions.types import DataType
 from freshness_assets.duck.text import Sql, literal, sql
 from freshness_assets.ingest.listing import LandedFile
 from freshness_assets.ingest.options import ReadOptions
+from freshness_assets.libraries import DuckConnection
 from freshness_assets.problems import FreshnessError
 from freshness_assets.storage.location import Location
-
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
 
 FILE = sql("file_number")
 """A scan's column that holds the position of each row's file in the scan."""
@@ -53,7 +51,7 @@ class Scratch:
 class ReadContext:
     """What a file format needs from a read. `expected` are the columns known beforehand."""
 
-    connection: "DuckDBPyConnection"
+    connection: DuckConnection
     options: ReadOptions
     expected: tuple[str, ...]
     scratch: Scratch
@@ -110,7 +108,6 @@ class FileLayout(Protocol):
     """How a file is laid out. Files with equal layouts are read by one scan."""
 
     def __hash__(self) -> int: ...
-
     def scan(self, paths: Sql, files: Sequence["OpenedFile"], context: ReadContext) -> RawScan: ...
 
 

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 
 from freshness_assets.definitions.datasets import Dataset
 from freshness_assets.ingest.listing import LandedFile
+from freshness_assets.libraries import psutil
 from freshness_assets.problems import DefinitionError
 
 SETTLE_PROPERTY = "freshness.settle_seconds"
@@ -69,8 +70,6 @@ def open_for_writing(file: LandedFile) -> bool:
 
 def _leases_tell(file: LandedFile) -> bool:
     """Network file systems refuse a read lease whether or not the file is open."""
-    import psutil
-
     path = os.path.realpath(file.location.url)
     mounts = [m for m in psutil.disk_partitions(all=True) if path.startswith(m.mountpoint)]
     nearest = max(mounts, key=lambda mount: len(mount.mountpoint), default=None)

@@ -12,6 +12,7 @@ from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.settings import Settings
 from freshness_assets.definitions.types import Schema
 from freshness_assets.history.entries import Strategy
+from freshness_assets.libraries import DuckConnection
 from freshness_assets.refresh.record import Checked, Clock, Record
 from freshness_assets.storage.location import Location
 from freshness_assets.tables.delta import protocol
@@ -19,8 +20,6 @@ from freshness_assets.tables.snapshot import DataFile, Snapshot
 from freshness_assets.tables.warehouse import PRIVATE_FOLDER
 
 if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
-
     from freshness_assets.refresh.catalog import ProjectCatalog
     from freshness_assets.refresh.incremental.indexes import Indexes
 
@@ -31,7 +30,7 @@ class RefreshAttempt:
 
     graph: Graph
     dataset: Dataset
-    connection: "DuckDBPyConnection"
+    connection: DuckConnection
     """Its own, with the clock pinned at `now`; TEMP tables go when the attempt ends."""
     catalog: "ProjectCatalog"
     now: datetime

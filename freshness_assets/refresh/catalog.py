@@ -13,6 +13,7 @@ from freshness_assets.definitions.types import Schema
 from freshness_assets.duck.text import Sql
 from freshness_assets.ingest.kafka.options import message_schema, unstreamed
 from freshness_assets.ingest.settling import DEFAULT_SETTLE_SECONDS
+from freshness_assets.libraries import DuckConnection
 from freshness_assets.problems import DefinitionError, MissingTable, SourceLocation
 from freshness_assets.refresh.connection import open_engine
 from freshness_assets.tables import scan
@@ -20,8 +21,6 @@ from freshness_assets.tables.snapshot import Snapshot
 from freshness_assets.tables.warehouse import Warehouse
 
 if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
-
     from freshness_assets.ingest.batch import BatchFiles
 
 
@@ -32,7 +31,7 @@ class ProjectCatalog:
         self,
         graph: Graph,
         snapshots: Mapping[TableName, Snapshot] | None = None,
-        connection: "DuckDBPyConnection | None" = None,
+        connection: DuckConnection | None = None,
         settle_seconds: float = DEFAULT_SETTLE_SECONDS,
     ) -> None:
         self.graph = graph
@@ -42,7 +41,7 @@ class ProjectCatalog:
         self._settle_seconds = settle_seconds
 
     @cached_property
-    def connection(self) -> "DuckDBPyConnection":
+    def connection(self) -> DuckConnection:
         return self._connection or open_engine(self.graph.settings)
 
     @cached_property

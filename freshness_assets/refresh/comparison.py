@@ -4,13 +4,10 @@ import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
-from typing import TYPE_CHECKING
 
 from freshness_assets.definitions import types as t
 from freshness_assets.duck.text import Sql, identifier, joined, literal, sql
-
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
+from freshness_assets.libraries import DuckConnection
 
 TOLERANCE = 1e-9
 _LONGEST_SHOWN = 200
@@ -41,7 +38,7 @@ class RowDifference:
 
 
 def count_differences(
-    connection: "DuckDBPyConnection", schema: t.Schema, expected: Sql, actual: Sql
+    connection: DuckConnection, schema: t.Schema, expected: Sql, actual: Sql
 ) -> tuple[int, int]:
     """How many rows `actual` lacks, and how many too many it has. Columns go by position.
 
@@ -91,7 +88,7 @@ def count_differences(
 
 
 def differing_rows(
-    connection: "DuckDBPyConnection", schema: t.Schema, expected: Sql, actual: Sql, most: int
+    connection: DuckConnection, schema: t.Schema, expected: Sql, actual: Sql, most: int
 ) -> RowDifference:
     """The counts of `count_differences`, with the first `most` rows of each kind."""
     missing, extra = count_differences(connection, schema, expected, actual)

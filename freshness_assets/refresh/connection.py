@@ -4,17 +4,14 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
-from typing import TYPE_CHECKING
 
 from freshness_assets.compiler.scalars.expressions import raised_message
 from freshness_assets.compiler.scalars.fallbacks import prepare
 from freshness_assets.definitions.settings import Settings
 from freshness_assets.duck.connection import connect
+from freshness_assets.libraries import DuckConnection, duckdb
 from freshness_assets.problems import FreshnessError, SourceLocation
 from freshness_assets.tables.errors import reading_files
-
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
 
 # DuckDB ends a message with the translated SQL, which the user never wrote.
 _QUOTED_SQL = re.compile(r"\s*\n\s*LINE \d+:.*", re.DOTALL)
@@ -24,15 +21,13 @@ class QueryFailed(FreshnessError):
     """The rows made the query raise, as they would on Databricks."""
 
 
-def open_engine(settings: Settings, now: datetime | None = None) -> "DuckDBPyConnection":
+def open_engine(settings: Settings, now: datetime | None = None) -> DuckConnection:
     return connect(settings, now, prepare)
 
 
 @contextmanager
 def explaining_errors(origin: SourceLocation | None) -> Iterator[None]:
     """Turn what DuckDB raises into a message about the definition at `origin`."""
-    import duckdb
-
     try:
         with reading_files():
             yield

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from freshness_assets.definitions.types import STRING, ArrayType, Field, Schema
 from freshness_assets.duck.text import Sql, identifier, joined, literal, sql
 from freshness_assets.duck.types import cast
+from freshness_assets.libraries import DuckConnection
 from freshness_assets.refresh.record import Checked, read_record
 from freshness_assets.storage.location import Location
 from freshness_assets.tables.snapshot import Snapshot
@@ -13,8 +14,6 @@ from freshness_assets.tables.warehouse import PRIVATE_FOLDER
 from freshness_assets.tables.writing import write_parquet
 
 if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
-
     from freshness_assets.refresh.attempt import RefreshAttempt
 
 DROPPED_BY = Field("_dropped_by", ArrayType(STRING))
@@ -43,7 +42,7 @@ def dropped_schema(table: Snapshot) -> Schema:
     return *table.schema, DROPPED_BY
 
 
-def dropped_rows(connection: "DuckDBPyConnection", table: Snapshot) -> Sql:
+def dropped_rows(connection: DuckConnection, table: Snapshot) -> Sql:
     """A SELECT of the table's columns and `_dropped_by`, the constraints that each row broke."""
     fields = dropped_schema(table)
     nothing = joined(sql("{} AS {}", cast(sql("NULL"), f.type), identifier(f.name)) for f in fields)
@@ -57,7 +56,7 @@ def dropped_rows(connection: "DuckDBPyConnection", table: Snapshot) -> Sql:
     return sql("SELECT {} FROM ({}), range(_dropped_count) AS _copies(_copy)", columns, rows)
 
 
-def _read(connection: "DuckDBPyConnection", folder: Location, files: tuple[str, ...]) -> Sql:
+def _read(connection: DuckConnection, folder: Location, files: tuple[str, ...]) -> Sql:
     return sql(
         "SELECT * FROM read_parquet({}, union_by_name = true, hive_partitioning = false)",
         literal([(folder / name).for_duckdb(connection) for name in files]),

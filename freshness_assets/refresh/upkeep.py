@@ -9,10 +9,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from datetime import timedelta
 from itertools import accumulate
-from typing import TYPE_CHECKING
 
 from freshness_assets.definitions.datasets import Dataset
 from freshness_assets.definitions.graph import Graph
+from freshness_assets.libraries import DuckConnection
 from freshness_assets.refresh.attempt import marks_deletes
 from freshness_assets.refresh.incremental.clustering import CLUSTER_KEY, sorts_by
 from freshness_assets.refresh.incremental.compaction import (
@@ -31,9 +31,6 @@ from freshness_assets.tables.snapshot import DataFile, Snapshot
 from freshness_assets.tables.upkeep import rewrite, vacuum, writable
 from freshness_assets.tables.warehouse import PRIVATE_FOLDER, Warehouse
 
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
-
 _SWEPT = "swept"
 _LONGEST_BETWEEN_SWEEPS = timedelta(hours=6)
 _DEEPEST_OVERLAP = 8
@@ -44,7 +41,7 @@ def after_commit(
     dataset: Dataset,
     table: Snapshot,
     record: Record,
-    connection: "DuckDBPyConnection",
+    connection: DuckConnection,
 ) -> None:
     """`table` is the snapshot that the commit of `record` made."""
     order = _cluster_names(graph, dataset, table, record)

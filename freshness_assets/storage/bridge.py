@@ -1,21 +1,19 @@
 """Lets DuckDB read object stores through our own code, so that it needs no extension."""
 
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import quote, unquote
 
 from fsspec import AbstractFileSystem
 
+from freshness_assets.libraries import DuckConnection
 from freshness_assets.storage.location import ListedFile, Location
 from freshness_assets.storage.ranges import RangeReader
-
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
 
 PROTOCOL = "store"
 
 
-def bridged_path(connection: "DuckDBPyConnection", location: Location, size: int | None) -> str:
+def bridged_path(connection: DuckConnection, location: Location, size: int | None) -> str:
     """`store://<size>/<escaped URL>`, which holds nothing that DuckDB could take for a glob."""
     if not connection.filesystem_is_registered(PROTOCOL):
         connection.register_filesystem(_Bridge(type(location)))

@@ -9,14 +9,11 @@ import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from typing import IO
 
+from freshness_assets.libraries import DuckConnection
 from freshness_assets.storage.flushing import await_flushes, flush_later, flush_now
-from freshness_assets.storage.flushing import throwaway_folder as throwaway_folder
 from freshness_assets.storage.location import ListedFile, Location, StorageError
-
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
 
 _FREE_SPACE = "Free some space, and the next refresh carries on."
 _GRANT_ACCESS = "Check who owns the folder and who may use it."
@@ -49,7 +46,7 @@ class LocalLocation(Location):
         except OSError as error:
             raise failure("read", self, error.errno) from error
 
-    def for_duckdb(self, connection: "DuckDBPyConnection", size: int | None = None) -> str:
+    def for_duckdb(self, connection: DuckConnection, size: int | None = None) -> str:
         return glob.escape(self.url)
 
     def read_with_entry(self) -> tuple[bytes, ListedFile]:

@@ -6,12 +6,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, NamedTuple, Self
+from typing import IO, NamedTuple, Self
 
+from freshness_assets.libraries import DuckConnection
 from freshness_assets.problems import FreshnessError
-
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
 
 
 class StorageError(FreshnessError):
@@ -98,7 +96,7 @@ class Location(ABC):
         """A seekable binary file, which fetches only the parts that are read."""
 
     @abstractmethod
-    def for_duckdb(self, connection: "DuckDBPyConnection", size: int | None = None) -> str:
+    def for_duckdb(self, connection: DuckConnection, size: int | None = None) -> str:
         """The path by which `connection` reads exactly this file. A known size saves a request."""
 
     @abstractmethod

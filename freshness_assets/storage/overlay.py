@@ -3,13 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Self
+from typing import IO, Self
 
+from freshness_assets.libraries import DuckConnection
 from freshness_assets.storage.local import LocalLocation
 from freshness_assets.storage.location import ListedFile, Location
-
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
 
 
 @dataclass(frozen=True)
@@ -30,7 +28,7 @@ class OverlayLocation(Location):
     def open(self) -> IO[bytes]:
         return self._holder.open()
 
-    def for_duckdb(self, connection: "DuckDBPyConnection", size: int | None = None) -> str:
+    def for_duckdb(self, connection: DuckConnection, size: int | None = None) -> str:
         return self._holder.for_duckdb(connection, size)
 
     def read_with_entry(self) -> tuple[bytes, ListedFile]:

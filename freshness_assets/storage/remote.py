@@ -10,13 +10,13 @@ from typing import IO, TYPE_CHECKING, Any, TypeVar
 
 from obstore import exceptions
 
+from freshness_assets.libraries import DuckConnection
 from freshness_assets.storage import clients
 from freshness_assets.storage.bridge import bridged_path
 from freshness_assets.storage.location import ListedFile, Location, StorageError
 from freshness_assets.storage.ranges import RangeReader
 
 if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
     from obstore import ObjectMeta
 
 _Answer = TypeVar("_Answer")
@@ -31,7 +31,7 @@ class RemoteLocation(Location):
     def open(self) -> IO[bytes]:
         return io.BufferedReader(RangeReader(self), buffer_size=1 << 20)
 
-    def for_duckdb(self, connection: "DuckDBPyConnection", size: int | None = None) -> str:
+    def for_duckdb(self, connection: DuckConnection, size: int | None = None) -> str:
         return bridged_path(connection, self, size)
 
     def storage_options(self) -> dict[str, str]:

@@ -1,35 +1,31 @@
 """Parquet files that another engine wrote into a table's folder, checked before a commit."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from freshness_assets.definitions import types as t
 from freshness_assets.duck.text import Sql, identifier, joined, literal, sql
 from freshness_assets.duck.types import cast, type_sql
+from freshness_assets.libraries import DuckConnection, pq
 from freshness_assets.problems import FreshnessError
 from freshness_assets.storage.location import Location
 from freshness_assets.tables.snapshot import DataFile
 from freshness_assets.tables.statistics import stats_json
-
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
 
 # Writers shorten the bounds of strings, and leave NaN out of those of floats.
 _EXACT_BOUNDS = (*t.INTEGRAL, t.DATE)
 
 
 def adopt(
-    connection: "DuckDBPyConnection", table: Location, folder: str, schema: t.Schema
+    connection: DuckConnection, table: Location, folder: str, schema: t.Schema
 ) -> tuple[DataFile, ...]:
     """The files in `folder` that have rows, with statistics from their footers."""
-    import pyarrow.parquet
-
     files = []
     for entry in sorted((table / folder).entries()):
         if entry.path.endswith(".parquet") and not entry.path.startswith(("_", ".")):
             path = f"{folder}/{entry.path}"
             with (table / path).open() as content:
-                footer = pyarrow.parquet.read_metadata(content)
+                footer = pq.read_metadata(content)
             if footer.num_rows:
                 files.append(DataFile(path, entry.size, {}, _statistics(footer, schema)))
     if files:
@@ -39,7 +35,7 @@ def adopt(
 
 
 def adopted_rows(
-    connection: "DuckDBPyConnection", table: Location, files: Sequence[DataFile], schema: t.Schema
+    connection: DuckConnection, table: Location, files: Sequence[DataFile], schema: t.Schema
 ) -> Sql:
     if not files:
         nulls = (sql("{} AS {}", cast(sql("NULL"), f.type), identifier(f.name)) for f in schema)
@@ -49,7 +45,7 @@ def adopted_rows(
     return sql(template, literal(paths))
 
 
-def _require_types(connection: "DuckDBPyConnection", rows: Sql, schema: t.Schema) -> None:
+def _require_types(connection: DuckConnection, rows: Sql, schema: t.Schema) -> None:
     found = connection.sql(rows)
     written = dict(zip(found.columns, found.types, strict=True))
     for field in schema:

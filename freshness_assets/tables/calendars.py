@@ -2,14 +2,12 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from freshness_assets.duck.text import Sql, literal, sql
+from freshness_assets.libraries import DuckConnection
 from freshness_assets.tables.errors import reading_files
 from freshness_assets.tables.snapshot import DataFile, Snapshot, StoredField
-
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
 
 _SPARK = "org.apache.spark."
 _OUR_FILE = re.compile(r"part-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}-\d+\.parquet$")
@@ -29,7 +27,7 @@ _GREGORIAN = Calendar()
 
 
 def calendars_of(
-    connection: "DuckDBPyConnection",
+    connection: DuckConnection,
     snapshot: Snapshot,
     files: Sequence[DataFile],
     columns: Sequence[StoredField],

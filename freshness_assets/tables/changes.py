@@ -4,20 +4,16 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from freshness_assets.definitions import types as t
 from freshness_assets.duck.text import Sql, joined, literal, sql
+from freshness_assets.libraries import DuckConnection, pyroaring
 from freshness_assets.tables.deletion_vectors import deleted_rows
 from freshness_assets.tables.errors import HistoryLost, MissingFile
 from freshness_assets.tables.evolution import extends
 from freshness_assets.tables.feed import trusted_feed
 from freshness_assets.tables.scan import join_rows, no_rows, per_file, select_from
 from freshness_assets.tables.snapshot import Commit, DataFile, Snapshot
-
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
-    from pyroaring import BitMap64
 
 WEIGHT = "__freshness_weight"
 
@@ -75,14 +71,12 @@ class Changes:
         )
         return sum(counts) + sum(map(_row_count, self.feed))
 
-    def rows(self, connection: "DuckDBPyConnection", columns: Sequence[str] | None = None) -> Sql:
+    def rows(self, connection: DuckConnection, columns: Sequence[str] | None = None) -> Sql:
         """A SELECT, for `connection` only, of `columns` and WEIGHT, which is 1 or -1."""
         selects = list(self._selects(connection, columns))
         return joined(selects, " UNION ALL ") or no_rows(self.snapshot, columns, {WEIGHT: t.BIGINT})
 
-    def _selects(
-        self, connection: "DuckDBPyConnection", columns: Sequence[str] | None
-    ) -> Iterator[Sql]:
+    def _selects(self, connection: DuckConnection, columns: Sequence[str] | None) -> Iterator[Sql]:
         def select(changes: Sequence[FileChange]) -> Sql:
             weight = per_file([literal(change.weight) for change in changes], t.BIGINT)
             files = [change.file for change in changes]
@@ -103,7 +97,7 @@ class Changes:
             extras = {WEIGHT: _FEED_WEIGHT}
             yield select_from(connection, self.snapshot, columns, self.feed, extras, True)
 
-    def _differences(self) -> Iterator[tuple[FileChange, "BitMap64"]]:
+    def _differences(self) -> Iterator[tuple[FileChange, "pyroaring.BitMap64"]]:
         for change in self.files:
             if change.unless:
                 kept_out = deleted_rows(self.snapshot, change.unless)

@@ -8,16 +8,13 @@ import zlib
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import lru_cache
-from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
+from freshness_assets.libraries import pyroaring
 from freshness_assets.problems import FreshnessError
 from freshness_assets.storage.location import Location
 from freshness_assets.tables.errors import MissingFile
 from freshness_assets.tables.snapshot import DataFile, DeletionVector, Snapshot
-
-if TYPE_CHECKING:
-    from pyroaring import BitMap64
 
 _PORTABLE = struct.pack("<I", 1681511377)
 _LOWER, _UPPER = "abcdefghijklmnopqrstuvwxyz", "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
@@ -31,18 +28,16 @@ _FILE_FORMAT = b"\x01"
 _TIGHT_BOUNDS = re.compile(r'(?s)(.*)"tightBounds"\s*:\s*(true|null)')
 
 
-def deleted_rows(snapshot: Snapshot, file: DataFile) -> "BitMap64":
+def deleted_rows(snapshot: Snapshot, file: DataFile) -> "pyroaring.BitMap64":
     """The numbers of the file's rows that are deleted."""
-    from pyroaring import BitMap64
-
     vector = file.deletion_vector
     if vector is None:
-        return BitMap64()
+        return pyroaring.BitMap64()
     try:
         content = _content(snapshot, vector)
         if not content.startswith(_PORTABLE):
             raise ValueError("its format is unknown")
-        rows = BitMap64.deserialize(content[len(_PORTABLE) :])
+        rows = pyroaring.BitMap64.deserialize(content[len(_PORTABLE) :])
         if len(rows) != vector.cardinality:
             raise ValueError("it does not hold as many rows as the log says")
     except ValueError as error:
@@ -52,14 +47,16 @@ def deleted_rows(snapshot: Snapshot, file: DataFile) -> "BitMap64":
     return rows
 
 
-def vector_of(rows: "BitMap64") -> DeletionVector:
+def vector_of(rows: "pyroaring.BitMap64") -> DeletionVector:
     """An inline vector of these rows."""
     content = _PORTABLE + rows.serialize()
     encoded = base64.b85encode(content, pad=True).decode().translate(_BASE85_TO_Z85)
     return DeletionVector("i", encoded, None, len(content), len(rows))
 
 
-def with_vectors(table: Location, deleted: Mapping[DataFile, "BitMap64"]) -> tuple[DataFile, ...]:
+def with_vectors(
+    table: Location, deleted: Mapping[DataFile, "pyroaring.BitMap64"]
+) -> tuple[DataFile, ...]:
     """The files with exactly these rows deleted. All their vectors are written as one file."""
     if not deleted:
         return ()

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from freshness_assets.libraries import duckdb
 from freshness_assets.problems import FreshnessError
 from freshness_assets.storage.local import failure
 from freshness_assets.storage.location import StorageError
@@ -62,8 +63,6 @@ _DISK_FAILURES = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EACCES, errno.E
 @contextmanager
 def reading_files() -> Iterator[None]:
     """Turn DuckDB's errors about files and disks into `MissingFile` and `StorageError`."""
-    import duckdb
-
     try:
         yield
     except duckdb.Error as error:

@@ -3,6 +3,7 @@
 import json
 from dataclasses import replace
 
+from freshness_assets.libraries import pq, pyarrow
 from freshness_assets.tables.errors import HistoryLost, MissingFile
 from freshness_assets.tables.snapshot import Commit, DataFile, Snapshot
 
@@ -35,13 +36,10 @@ def trusted_feed(snapshot: Snapshot, commit: Commit) -> tuple[DataFile, ...]:
 
 
 def _counted(snapshot: Snapshot, file: DataFile) -> DataFile:
-    import pyarrow
-    import pyarrow.parquet
-
     source = snapshot.locate(file.path)
     try:
         with source.open() as content:
-            count = pyarrow.parquet.read_metadata(content).num_rows
+            count = pq.read_metadata(content).num_rows
     except FileNotFoundError:
         raise MissingFile.at(source) from None
     except pyarrow.ArrowInvalid:

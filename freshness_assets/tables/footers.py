@@ -3,14 +3,12 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from freshness_assets.duck.text import literal, sql
+from freshness_assets.libraries import DuckConnection
 from freshness_assets.tables.errors import reading_files
 from freshness_assets.tables.snapshot import DataFile, Snapshot, StoredField
-
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
 
 
 @dataclass(frozen=True)
@@ -36,7 +34,7 @@ class Footer:
 
 
 def footers_of(
-    connection: "DuckDBPyConnection", snapshot: Snapshot, files: Sequence[DataFile]
+    connection: DuckConnection, snapshot: Snapshot, files: Sequence[DataFile]
 ) -> list[Footer]:
     """Each file's footer is read once in the life of the process."""
     if unread := [file for file in files if Footer not in file.derived]:

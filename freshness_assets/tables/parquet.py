@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from freshness_assets.definitions import types as t
 from freshness_assets.duck.text import Sql, identifier, joined, literal, sql
 from freshness_assets.duck.types import type_sql
+from freshness_assets.libraries import DuckConnection
 from freshness_assets.tables.calendars import (
     Calendar,
     calendars_of,
@@ -17,9 +18,6 @@ from freshness_assets.tables.errors import UnsupportedFeature
 from freshness_assets.tables.footers import footers_of
 from freshness_assets.tables.snapshot import DataFile, Snapshot, StoredField, parts_of
 from freshness_assets.tables.stored_values import Conversion, Leaf, verbatim_variant
-
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
 
 CHANGE_TYPE = "_change_type"
 
@@ -77,7 +75,7 @@ class _Style(NamedTuple):
 
 
 def parquet_source(
-    connection: "DuckDBPyConnection",
+    connection: DuckConnection,
     snapshot: Snapshot,
     files: Sequence[DataFile],
     positions: Sequence[int],
@@ -104,7 +102,7 @@ def source_column(position: int) -> Sql:
 
 
 def _styles(
-    connection: "DuckDBPyConnection",
+    connection: DuckConnection,
     snapshot: Snapshot,
     files: Sequence[DataFile],
     positions: Sequence[int],
@@ -140,7 +138,7 @@ def _styles(
     ]
 
 
-def _time_zone(connection: "DuckDBPyConnection") -> str:
+def _time_zone(connection: DuckConnection) -> str:
     return str(connection.execute("SELECT current_setting('TimeZone')").fetchall()[0][0])
 
 

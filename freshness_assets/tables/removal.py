@@ -2,16 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from freshness_assets.duck.text import Sql, identifier, literal, sql
+from freshness_assets.libraries import DuckConnection, numpy, pyroaring
 from freshness_assets.tables import scan
 from freshness_assets.tables.deletion_vectors import deleted_rows, with_vectors
 from freshness_assets.tables.snapshot import DataFile, Snapshot
-
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
-    from pyroaring import BitMap64
 
 _FILE, _ROW = identifier(scan.FILE), identifier(scan.ROW)
 
@@ -29,7 +25,7 @@ class Removal:
 
 
 def remove_rows(
-    connection: "DuckDBPyConnection", snapshot: Snapshot, positions: Sql | None, most_marked: float
+    connection: DuckConnection, snapshot: Snapshot, positions: Sql | None, most_marked: float
 ) -> Removal:
     """`positions` has each row once, as `scan.FILE` (in `snapshot.files`) and `scan.ROW`.
 
@@ -62,11 +58,10 @@ def deleted_share(file: DataFile, more: int = 0) -> float:
 
 
 def _vectors(
-    connection: "DuckDBPyConnection", snapshot: Snapshot, positions: Sql, numbers: Sequence[int]
-) -> dict[DataFile, "BitMap64"]:
+    connection: DuckConnection, snapshot: Snapshot, positions: Sql, numbers: Sequence[int]
+) -> dict[DataFile, "pyroaring.BitMap64"]:
     if not numbers:
         return {}
-    import numpy
 
     vectors = {number: deleted_rows(snapshot, snapshot.files[number]) for number in numbers}
     query = sql("SELECT {0}, {1} FROM ({2}) ORDER BY {0}", _FILE, _ROW, positions)
@@ -80,7 +75,7 @@ def _vectors(
 
 
 def _survivors(
-    connection: "DuckDBPyConnection", snapshot: Snapshot, positions: Sql, numbers: Sequence[int]
+    connection: DuckConnection, snapshot: Snapshot, positions: Sql, numbers: Sequence[int]
 ) -> Sql | None:
     if not numbers:
         return None

@@ -3,19 +3,15 @@
 import re
 import uuid
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
 
 from freshness_assets.definitions import types as t
 from freshness_assets.duck.text import Sql, identifier, joined, literal, sql
 from freshness_assets.duck.types import cast
+from freshness_assets.libraries import DuckConnection, pyarrow, pyroaring
 from freshness_assets.tables.deletion_vectors import deleted_rows
 from freshness_assets.tables.errors import UnsupportedFeature
 from freshness_assets.tables.parquet import parquet_source, source_column
 from freshness_assets.tables.snapshot import DataFile, Snapshot
-
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
-    from pyroaring import BitMap64
 
 FILE = "__freshness_file"
 ROW = "__freshness_row"
@@ -24,7 +20,7 @@ _ZONED = re.compile(r":\d\d(\.\d+)?(Z|[+-]\d\d(:?\d\d)?)$")
 
 
 def rows(
-    connection: "DuckDBPyConnection",
+    connection: DuckConnection,
     snapshot: Snapshot,
     columns: Sequence[str] | None = None,
     files: Sequence[DataFile] | None = None,
@@ -46,7 +42,7 @@ def rows(
 
 
 def select_from(
-    connection: "DuckDBPyConnection",
+    connection: DuckConnection,
     snapshot: Snapshot,
     columns: Sequence[str] | None,
     files: Sequence[DataFile],
@@ -90,11 +86,10 @@ def per_file(values: Sequence[Sql], data_type: t.DataType) -> Sql:
     return sql("{}[file_index + 1]", cast(sql("[{}]", joined(values)), t.ArrayType(data_type)))
 
 
-def join_rows(connection: "DuckDBPyConnection", numbers: Mapping[int, "BitMap64"]) -> Sql:
+def join_rows(connection: DuckConnection, numbers: Mapping[int, "pyroaring.BitMap64"]) -> Sql:
     """A JOIN clause that matches the given row numbers of the files with the given indexes."""
-    import pyarrow
 
-    def listed(index: int, bitmap: "BitMap64") -> pyarrow.Table:
+    def listed(index: int, bitmap: "pyroaring.BitMap64") -> pyarrow.Table:
         buffers = [None, pyarrow.py_buffer(bitmap.to_array())]
         positions = pyarrow.Array.from_buffers(pyarrow.int64(), len(bitmap), buffers)
         return pyarrow.table({"file": pyarrow.repeat(index, len(bitmap)), "row": positions})

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from freshness_assets.definitions import types as t
 from freshness_assets.duck.text import Sql, identifier, joined, literal, sql
+from freshness_assets.libraries import DuckConnection
 from freshness_assets.tables.changes import WEIGHT, changes_in
 from freshness_assets.tables.delta import protocol
 from freshness_assets.tables.errors import HistoryLost
@@ -17,9 +17,6 @@ from freshness_assets.tables.parquet import CHANGE_TYPE
 from freshness_assets.tables.scan import no_rows, per_file, select_from
 from freshness_assets.tables.snapshot import Commit, DataFile, Snapshot
 from freshness_assets.tables.timeline import version_as_of
-
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
 
 Point = int | datetime
 """A version, or a moment."""
@@ -75,13 +72,13 @@ class ChangeFeed:
     def schema(self) -> t.Schema:
         return (*self.table.schema, *(t.Field(*column) for column in _FEED_COLUMNS.items()))
 
-    def rows(self, connection: "DuckDBPyConnection", columns: Sequence[str]) -> Sql:
+    def rows(self, connection: DuckConnection, columns: Sequence[str]) -> Sql:
         """A SELECT, for `connection` only, of at least `columns`."""
         stored = [name for name in columns if name not in _FEED_COLUMNS]
         selects = joined(self._selects(connection, stored), " UNION ALL BY NAME ")
         return selects or no_rows(self.table, stored, _FEED_COLUMNS)
 
-    def _selects(self, connection: "DuckDBPyConnection", columns: Sequence[str]) -> Iterator[Sql]:
+    def _selects(self, connection: DuckConnection, columns: Sequence[str]) -> Iterator[Sql]:
         """One for all change files, one for all appends, and one for each other commit."""
         logged: list[tuple[DataFile, Commit]] = []
         appended: list[tuple[DataFile, Commit]] = []

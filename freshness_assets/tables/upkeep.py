@@ -3,10 +3,10 @@
 import time
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
-from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
 from freshness_assets.duck.text import identifier, joined, sql
+from freshness_assets.libraries import DuckConnection
 from freshness_assets.storage.location import ListedFile
 from freshness_assets.tables.deletion_vectors import vector_path
 from freshness_assets.tables.delta.actions import data_file
@@ -19,9 +19,6 @@ from freshness_assets.tables.snapshot import DataFile, Snapshot
 from freshness_assets.tables.transaction import Transaction
 from freshness_assets.tables.writing import FILE_SIZE, write_layout
 
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
-
 CHANGE_FOLDER = "_change_data"
 
 # A file that the log never named may belong to a write that is still going on.
@@ -29,7 +26,7 @@ _ORPHAN_AGE = timedelta(days=1)
 
 
 def rewrite(
-    connection: "DuckDBPyConnection",
+    connection: DuckConnection,
     snapshot: Snapshot,
     files: Sequence[DataFile],
     order_by: Sequence[str] = (),

@@ -6,11 +6,12 @@ import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from freshness_assets.definitions import types as t
 from freshness_assets.duck.text import Sql, identifier, joined, literal, sql
 from freshness_assets.duck.types import cast
+from freshness_assets.libraries import DuckConnection
 from freshness_assets.problems import FreshnessError
 from freshness_assets.storage.local import LocalLocation
 from freshness_assets.storage.location import Location
@@ -26,14 +27,11 @@ from freshness_assets.tables.stored_values import (
     partition_string,
 )
 
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
-
 FILE_SIZE = 64 << 20
 
 
 def write_files(
-    connection: "DuckDBPyConnection",
+    connection: DuckConnection,
     location: Location,
     query: Sql,
     schema: t.Schema,
@@ -47,7 +45,7 @@ def write_files(
 
 
 def write_layout(
-    connection: "DuckDBPyConnection",
+    connection: DuckConnection,
     location: Location,
     query: Sql,
     layout: PhysicalLayout,
@@ -79,7 +77,7 @@ def write_layout(
     return files
 
 
-def write_parquet(connection: "DuckDBPyConnection", location: Location, query: Sql) -> int:
+def write_parquet(connection: DuckConnection, location: Location, query: Sql) -> int:
     """Write one file in DuckDB's own types, under a name that nobody reads yet; count its rows."""
     with tempfile.TemporaryDirectory() if location.local is None else _kept(location) as folder:
         target = Path(folder, location.name)

@@ -4,11 +4,12 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from freshness_assets.definitions.datasets import Kind
 from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.names import TableName
+from freshness_assets.libraries import DuckConnection
 from freshness_assets.problems import DefinitionError, FreshnessError, did_you_mean
 from freshness_assets.refresh.comparison import differing_rows
 from freshness_assets.refresh.connection import explaining_errors, open_engine
@@ -21,9 +22,6 @@ from freshness_assets.unit_tests.cases import ExpectedResult, UnitTest
 from freshness_assets.unit_tests.inputs import InputTypes, InputWriter
 from freshness_assets.unit_tests.isolation import Isolated, isolate
 from freshness_assets.unit_tests.values import typed_rows
-
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
 
 _ROWS_SHOWN = 20
 _GUESSED = (
@@ -94,7 +92,7 @@ def _refresh(isolated: Isolated, now: datetime | None) -> Refreshed | FreshnessE
 
 
 def _compared(
-    connection: "DuckDBPyConnection", expected: ExpectedResult, result: Refreshed | FreshnessError
+    connection: DuckConnection, expected: ExpectedResult, result: Refreshed | FreshnessError
 ) -> Iterator[str]:
     wanted = f'{expected.origin}: The refresh was to fail with "{expected.error}"'
     if isinstance(result, FreshnessError):
@@ -109,7 +107,7 @@ def _compared(
 
 
 def _row_faults(
-    connection: "DuckDBPyConnection", expected: ExpectedResult, table: Snapshot
+    connection: DuckConnection, expected: ExpectedResult, table: Snapshot
 ) -> Iterator[str]:
     if expected.rows is None:
         return

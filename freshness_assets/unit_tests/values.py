@@ -5,7 +5,6 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from decimal import Decimal, InvalidOperation
-from typing import TYPE_CHECKING
 
 from freshness_assets.compiler.library import call
 from freshness_assets.compiler.plan import Scalar
@@ -14,12 +13,10 @@ from freshness_assets.compiler.scalars.registry import FunctionContext
 from freshness_assets.definitions import types as t
 from freshness_assets.duck.text import Sql, identifier, joined, literal, sql
 from freshness_assets.duck.types import cast as typed
+from freshness_assets.libraries import DuckConnection
 from freshness_assets.loading.bundle.nodes import ConfigNode
 from freshness_assets.problems import DefinitionError, did_you_mean
 from freshness_assets.refresh.connection import QueryFailed, explaining_errors
-
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
 
 _DAY = r"\d{4}-\d\d-\d\d"
 _WHOLE = r"[+-]?(0|[1-9]\d{0,17})"
@@ -34,7 +31,7 @@ _LOOKS = {
 
 
 def typed_rows(
-    connection: "DuckDBPyConnection", rows: Sequence[ConfigNode], schema: t.Schema, of: str
+    connection: DuckConnection, rows: Sequence[ConfigNode], schema: t.Schema, of: str
 ) -> Sql:
     """A SELECT of `schema`'s columns by name, good for `connection`. `of` is whose they are."""
     cells = [_by_field(row, schema, f"a column of {of}") for row in rows]
@@ -162,7 +159,7 @@ def _require_exact(node: ConfigNode, data_type: t.DataType) -> None:
         raise _misfit(node, data_type)
 
 
-def _require_castable(connection: "DuckDBPyConnection", cell: ConfigNode, field: t.Field) -> None:
+def _require_castable(connection: DuckConnection, cell: ConfigNode, field: t.Field) -> None:
     try:
         with explaining_errors(None):
             connection.sql(_select([[cell]], (field,))).to_arrow_table()

@@ -4,20 +4,18 @@ import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from threading import RLock
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from freshness_assets.commands.execute import Executor
 from freshness_assets.commands.frame_writes import temporary_views
 from freshness_assets.commands.results import Result
 from freshness_assets.compiler.tree import Expression
 from freshness_assets.definitions.queries import Query
+from freshness_assets.libraries import pyarrow
 from freshness_assets.loading.python.answers import with_known_functions
 from freshness_assets.problems import SourceLocation
 from freshness_assets.workflows.events import Emit
 from freshness_assets.workflows.work import TaskWork
-
-if TYPE_CHECKING:
-    import pyarrow as pa
 
 _ROWS_KEPT = 1000
 _ROWS_SHOWN = 20
@@ -33,7 +31,7 @@ class TaskSql:
         """Streams run in threads, whose statements take turns."""
         self._emit = emit
 
-    def run(self, text: str, origin: SourceLocation) -> "pa.Table | None":
+    def run(self, text: str, origin: SourceLocation) -> "pyarrow.Table | None":
         """Gives the rows of the last query."""
         result = self.result(text, origin)
         return result.rows if result.schema else None
@@ -71,7 +69,7 @@ class TaskSql:
         return result
 
 
-def as_output(rows: "pa.Table | None") -> dict[str, Any]:
+def as_output(rows: "pyarrow.Table | None") -> dict[str, Any]:
     """What `{{tasks.KEY.output.rows}}` and `{{tasks.KEY.output.first_row}}` give."""
     if rows is None:
         return {}
@@ -81,7 +79,7 @@ def as_output(rows: "pa.Table | None") -> dict[str, Any]:
     return {**whole, "first_row": kept[0] if kept else {}}
 
 
-def as_text(rows: "pa.Table") -> str:
+def as_text(rows: "pyarrow.Table") -> str:
     shown = zip(*(column.to_pylist() for column in rows.slice(0, _ROWS_SHOWN).columns), strict=True)
     lines = [" | ".join(map(str, line)) for line in (rows.column_names, *shown)]
     more = [f"({rows.num_rows} rows)"] if rows.num_rows > _ROWS_SHOWN else []

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from freshness_assets.commands.dml.copy_statement import CopyStatement
 from freshness_assets.definitions.queries import FileRead
@@ -19,10 +18,8 @@ from freshness_assets.ingest.revisions import revision_of
 from freshness_assets.ingest.rows import targets_of
 from freshness_assets.ingest.schema import RESCUED
 from freshness_assets.ingest.settling import DEFAULT_SETTLE_SECONDS
+from freshness_assets.libraries import DuckConnection
 from freshness_assets.problems import DefinitionError, FreshnessError, did_you_mean
-
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
 
 _FOR_STREAMS = ("format", "schemaevolutionmode", "includeexistingfiles", "allowoverwrites")
 
@@ -83,7 +80,7 @@ def _chosen(listed: Sequence[LandedFile], copy: CopyStatement, read: FileRead) -
 
 
 def opened_as(
-    connection: "DuckDBPyConnection", copy: CopyStatement, files: Sequence[LandedFile], into: Schema
+    connection: DuckConnection, copy: CopyStatement, files: Sequence[LandedFile], into: Schema
 ) -> OpenedFiles:
     """The files, with only the columns that they have. Those of `into` are read as its types.
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from freshness_assets.commands.vetting.creations import CatalogAfterTasks, Creations
-from freshness_assets.commands.vetting.statements import TaskVetter
 from freshness_assets.definitions import job_tasks as kinds
 from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.jobs import Job
@@ -21,8 +21,11 @@ from freshness_assets.loading.check import check_project
 from freshness_assets.loading.ddl.scripts import split_script
 from freshness_assets.loading.project import Loaded, in_order, load_project
 from freshness_assets.problems import DefinitionError, Problem, SourceLocation
-from freshness_assets.storage.local import throwaway_folder
+from freshness_assets.storage.flushing import throwaway_folder
 from freshness_assets.storage.text import read_text
+
+if TYPE_CHECKING:
+    from freshness_assets.commands.vetting.statements import TaskVetter
 
 _DRAFTS = "<made by a task>"
 
@@ -57,6 +60,9 @@ def check_with_tasks(loaded: Loaded, databricks: bool = False) -> tuple[Problem,
 
 
 def _vet_job(graph: Graph, job: Job, given: Creations, folders: Iterator[Path]) -> _VettedJob:
+    # It brings all that runs SQL, which a project without jobs need not wait for.
+    from freshness_assets.commands.vetting.statements import TaskVetter
+
     vetted = _VettedJob(job)
     for task in job.tasks:
         earlier = [vetted.after[each.task_key] for each in task.depends_on]
@@ -110,7 +116,9 @@ def _notebook_cells(root: Path, files: tuple[str, ...]) -> Iterator[Cell]:
         yield from _notebook_cells(root, (*files, file))
 
 
-def _vet_cells(vetter: TaskVetter, cells: Iterator[Cell], given: Mapping[str, str | None]) -> None:
+def _vet_cells(
+    vetter: "TaskVetter", cells: Iterator[Cell], given: Mapping[str, str | None]
+) -> None:
     for cell in cells:
         require_runnable(cell)
         if cell.language == "python":

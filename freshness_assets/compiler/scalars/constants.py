@@ -5,6 +5,7 @@ from freshness_assets.compiler.scalars.expressions import raised_message
 from freshness_assets.compiler.scalars.fallbacks import prepare
 from freshness_assets.duck.connection import sealed
 from freshness_assets.duck.text import literal, sql
+from freshness_assets.libraries import duckdb
 from freshness_assets.problems import DefinitionError
 
 
@@ -12,7 +13,6 @@ def fold(value: Scalar, time_zone: str = "UTC") -> Constant | None:
     """Its value in Python, or None if it depends on a row, the clock or chance."""
     if value.constant or value.reads or value.volatility:
         return value.constant
-    import duckdb
 
     with sealed() as connection:
         prepare(connection)

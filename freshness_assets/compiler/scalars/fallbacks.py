@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from importlib import import_module
 from os import getpid
 from threading import Lock
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 from weakref import WeakKeyDictionary
 
 from freshness_assets.compiler.plan import Scalar
@@ -16,9 +16,7 @@ from freshness_assets.compiler.scalars.expressions import build
 from freshness_assets.definitions import types as t
 from freshness_assets.duck.text import identifier
 from freshness_assets.duck.types import type_sql
-
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
+from freshness_assets.libraries import DuckConnection
 
 
 @dataclass(frozen=True)
@@ -46,12 +44,12 @@ class Fallback:
 
 _lock = Lock()
 _needed: list[Fallback] = []
-_databases: "WeakKeyDictionary[DuckDBPyConnection, tuple[int, list[DuckDBPyConnection]]]" = (
+_databases: "WeakKeyDictionary[DuckConnection, tuple[int, list[DuckConnection]]]" = (
     WeakKeyDictionary()
 )
 
 
-def prepare(connection: "DuckDBPyConnection") -> None:
+def prepare(connection: DuckConnection) -> None:
     """Let a database's first connection, and its cursors, run scalars planned before or after."""
     with _lock:
         if connection not in _databases:
@@ -60,7 +58,7 @@ def prepare(connection: "DuckDBPyConnection") -> None:
 
 
 def _install(
-    database: "DuckDBPyConnection", owners: "list[DuckDBPyConnection]", wanted: Sequence[Fallback]
+    database: DuckConnection, owners: "list[DuckConnection]", wanted: Sequence[Fallback]
 ) -> None:
     """A cursor of its own disturbs no running query. The function dies with it, so it is kept."""
     import duckdb.func

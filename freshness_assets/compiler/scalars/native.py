@@ -11,6 +11,7 @@ from freshness_assets.definitions import types as t
 from freshness_assets.duck import types as duck
 from freshness_assets.duck.connection import sealed
 from freshness_assets.duck.text import identifier, joined, sql
+from freshness_assets.libraries import duckdb
 from freshness_assets.problems import DefinitionError
 
 if TYPE_CHECKING:
@@ -35,8 +36,6 @@ _TYPES: dict[str, t.DataType] = {
 
 def call_native(name: str, arguments: Sequence[Scalar | LambdaArgument]) -> Scalar:
     """DuckDB says what type the call has, and whether it always gives the same answer."""
-    import duckdb
-
     values = [argument for argument in arguments if isinstance(argument, Scalar)]
     if len(values) < len(arguments):
         raise DefinitionError("A DuckDB function cannot be given a lambda function.")

@@ -10,6 +10,7 @@ from freshness_assets.ingest.decoding import decompressed
 from freshness_assets.ingest.formats.parquet import ParquetLayout, staged
 from freshness_assets.ingest.listing import LandedFile
 from freshness_assets.ingest.scans import Malformed, OpenedFile, ReadContext
+from freshness_assets.libraries import pyarrow
 from freshness_assets.tables.calendars import calendar_of
 
 _BATCH_ROWS = 20_000
@@ -17,7 +18,6 @@ _SYNC_BYTES = 16
 
 
 def inspect(file: LandedFile, context: ReadContext) -> OpenedFile | None:
-    import pyarrow
     from fastavro import block_reader
 
     from freshness_assets.ingest.formats.avro_types import AvroTypes

@@ -1,15 +1,12 @@
 """ORC files, which Arrow reads a stripe at a time."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from freshness_assets.ingest.decoding import decompressed
 from freshness_assets.ingest.formats.parquet import staged, with_leaves
 from freshness_assets.ingest.listing import LandedFile
 from freshness_assets.ingest.scans import Malformed, OpenedFile, ReadContext
-
-if TYPE_CHECKING:
-    import pyarrow
+from freshness_assets.libraries import pyarrow
 
 
 def inspect(file: LandedFile, context: ReadContext) -> OpenedFile | None:
@@ -39,6 +36,4 @@ normalize = inspect
 
 def _as_instant(leaf: "pyarrow.DataType") -> "pyarrow.DataType":
     """Spark writes a TIMESTAMP as ORC's kind without a zone."""
-    import pyarrow
-
     return pyarrow.timestamp("ns", "UTC") if pyarrow.types.is_timestamp(leaf) else leaf

@@ -6,7 +6,6 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 from freshness_assets.compiler.scalars.kinds import is_atomic
 from freshness_assets.definitions import types as t
@@ -22,14 +21,12 @@ from freshness_assets.ingest.scans import (
     RawScan,
     ReadContext,
 )
+from freshness_assets.libraries import pq, pyarrow
 from freshness_assets.storage.local import LocalLocation
 from freshness_assets.storage.location import Location
 from freshness_assets.tables.calendars import Calendar, calendar_of, rebased_date, rebased_timestamp
 from freshness_assets.tables.snapshot import StoredField, parts_of
 from freshness_assets.tables.stored_values import Conversion, Leaf
-
-if TYPE_CHECKING:
-    import pyarrow.parquet
 
 _PRIMITIVES = {
     "null": t.VOID,
@@ -128,14 +125,12 @@ def staged(
     context: ReadContext,
 ) -> OpenedFile:
     """A temporary Parquet file with the rows of a file that DuckDB cannot read itself."""
-    import pyarrow.parquet
-
     context.require_few_columns(len(schema))
     copy, schema = (
         context.scratch.new_file(),
         pyarrow.schema(with_leaves(f, _readable) for f in schema),
     )
-    with pyarrow.parquet.ParquetWriter(copy, schema) as writer:
+    with pq.ParquetWriter(copy, schema) as writer:
         for batch in batches:
             writer.write_batch(batch.cast(schema))
     content = LocalLocation(str(copy))
@@ -144,13 +139,11 @@ def staged(
 
 
 @contextmanager
-def _parquet_file(content: Location) -> Iterator["pyarrow.parquet.ParquetFile"]:
-    import pyarrow.parquet
-
+def _parquet_file(content: Location) -> Iterator["pq.ParquetFile"]:
     try:
         with content.open() as opened:
             # In nanoseconds, the default for INT96, the year 9999 would wrap around.
-            yield pyarrow.parquet.ParquetFile(
+            yield pq.ParquetFile(
                 opened, coerce_int96_timestamp_unit="us", page_checksum_verification=True
             )
     except (pyarrow.ArrowException, OSError) as error:
@@ -159,7 +152,7 @@ def _parquet_file(content: Location) -> Iterator["pyarrow.parquet.ParquetFile"]:
         raise _damaged(error) from error
 
 
-def _layout(parquet: "pyarrow.parquet.ParquetFile", context: ReadContext) -> ParquetLayout:
+def _layout(parquet: "pq.ParquetFile", context: ReadContext) -> ParquetLayout:
     schema = parquet.schema_arrow
     context.require_few_columns(len(schema))
     for name, count in Counter(name.lower() for name in schema.names).most_common(1):
@@ -173,14 +166,10 @@ def _layout(parquet: "pyarrow.parquet.ParquetFile", context: ReadContext) -> Par
 
 def _is_too_precise(arrow: "pyarrow.DataType") -> bool:
     """Whether it is a decimal of more than 38 digits, which DuckDB would read as a DOUBLE."""
-    from pyarrow import types
-
-    return types.is_decimal(arrow) and arrow.precision > 38
+    return pyarrow.types.is_decimal(arrow) and arrow.precision > 38
 
 
 def _readable(leaf: "pyarrow.DataType") -> "pyarrow.DataType":
-    import pyarrow
-
     return pyarrow.string() if _is_too_precise(leaf) else leaf
 
 
@@ -188,8 +177,6 @@ def with_leaves(
     field: "pyarrow.Field", change: Callable[["pyarrow.DataType"], "pyarrow.DataType"]
 ) -> "pyarrow.Field":
     """The field with `change` applied to each type in it that holds no other."""
-    import pyarrow
-
     kind = field.type
     if pyarrow.types.is_map(kind):
         kind = pyarrow.map_(*(with_leaves(f, change) for f in (kind.key_field, kind.item_field)))
@@ -213,24 +200,22 @@ def spark_type(arrow: "pyarrow.DataType", are_int96: Iterator[bool] | None = Non
     `are_int96` tells, for each Parquet column within it in turn, whether it is Spark's old
     encoding of an instant.
     """
-    from pyarrow import types
-
-    if types.is_dictionary(arrow):
+    if pyarrow.types.is_dictionary(arrow):
         return spark_type(arrow.value_type, are_int96)
-    if types.is_map(arrow):
+    if pyarrow.types.is_map(arrow):
         key = spark_type(arrow.key_type, are_int96)
         return t.MapType(key, spark_type(arrow.item_type, are_int96))
-    if types.is_struct(arrow):
+    if pyarrow.types.is_struct(arrow):
         return t.StructType(tuple(t.Field(f.name, spark_type(f.type, are_int96)) for f in arrow))
-    if types.is_nested(arrow):
+    if pyarrow.types.is_nested(arrow):
         return t.ArrayType(spark_type(arrow.value_type, are_int96))
     is_int96 = are_int96 is not None and next(are_int96, False)
-    if types.is_timestamp(arrow):
+    if pyarrow.types.is_timestamp(arrow):
         return t.TIMESTAMP if arrow.tz or is_int96 else t.TIMESTAMP_NTZ
-    if types.is_decimal(arrow):
+    if pyarrow.types.is_decimal(arrow):
         return t.STRING if _is_too_precise(arrow) else t.DecimalType(arrow.precision, arrow.scale)
-    if types.is_uint64(arrow):
+    if pyarrow.types.is_uint64(arrow):
         return t.DecimalType(20, 0)
-    if types.is_duration(arrow):
+    if pyarrow.types.is_duration(arrow):
         return t.BIGINT
     return t.BINARY if "binary" in str(arrow) else _PRIMITIVES.get(str(arrow), t.STRING)

@@ -12,6 +12,7 @@ from freshness_assets.ingest.formats.records import RECORD_LIMIT
 from freshness_assets.ingest.listing import LandedFile
 from freshness_assets.ingest.options import ReadOptions
 from freshness_assets.ingest.scans import OpenedFile, ReadContext
+from freshness_assets.libraries import pyarrow
 
 SCHEMAS = {
     "text": (t.Field("value", t.STRING),),
@@ -26,11 +27,11 @@ _BATCH_ROWS = 50_000
 
 
 def inspect(file: LandedFile, context: ReadContext) -> OpenedFile | None:
-    import pyarrow as pa
-
     if context.options.format == "binaryFile":
-        types = pa.string(), pa.timestamp("us", "UTC"), pa.int64(), pa.binary()
-        schema = pa.schema(zip((field.name for field in SCHEMAS["binaryFile"]), types, strict=True))
+        types = pyarrow.string(), pyarrow.timestamp("us", "UTC"), pyarrow.int64(), pyarrow.binary()
+        schema = pyarrow.schema(
+            zip((field.name for field in SCHEMAS["binaryFile"]), types, strict=True)
+        )
         modified = datetime.fromtimestamp(file.modified_ns / 1e9, UTC)
         row = [file.path], [modified], [file.size], [file.location.read()]
         return _staged(file, schema, [row], context)
@@ -38,7 +39,7 @@ def inspect(file: LandedFile, context: ReadContext) -> OpenedFile | None:
     with open_text(file.location, context.options.encoding) as text:
         lines = _lines(text, context.options)
         batches = ((batch,) for batch in iter(lambda: list(islice(lines, _BATCH_ROWS)), []))
-        return _staged(file, pa.schema([(name, pa.string())]), batches, context)
+        return _staged(file, pyarrow.schema([(name, pyarrow.string())]), batches, context)
 
 
 normalize = inspect
@@ -55,7 +56,5 @@ def _lines(text: IO[str], options: ReadOptions) -> Iterator[str]:
 def _staged(
     file: LandedFile, schema: Any, batches: Iterable[tuple[list[Any], ...]], context: ReadContext
 ) -> OpenedFile:
-    import pyarrow
-
     rows = (pyarrow.record_batch(list(columns), schema=schema) for columns in batches)
     return staged(file, schema, rows, context)

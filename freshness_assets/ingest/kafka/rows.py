@@ -3,7 +3,7 @@
 import secrets
 from collections import Counter
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pyarrow as pa
 
@@ -14,20 +14,18 @@ from freshness_assets.duck.types import type_sql
 from freshness_assets.ingest.kafka.cluster import KafkaCluster
 from freshness_assets.ingest.kafka.options import TopicPartition, message_schema
 from freshness_assets.ingest.kafka.ranges import Ranges, whole_ranges
-
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
+from freshness_assets.libraries import DuckConnection
 
 _HEADERS = pa.list_(pa.struct([("key", pa.string()), ("value", pa.binary())]))
 
 
-def whole_topic(connection: "DuckDBPyConnection", settings: Settings, read: KafkaRead) -> Sql:
+def whole_topic(connection: DuckConnection, settings: Settings, read: KafkaRead) -> Sql:
     cluster = KafkaCluster(settings, read)
     return fetch_messages(connection, cluster, whole_ranges(cluster))[0]
 
 
 def fetch_messages(
-    connection: "DuckDBPyConnection", cluster: KafkaCluster, ranges: Ranges
+    connection: DuckConnection, cluster: KafkaCluster, ranges: Ranges
 ) -> tuple[Sql, Counter[TopicPartition]]:
     """A SELECT of the messages, and how many came from each partition."""
     schema, table = message_schema(cluster.read), identifier(f"kafka_{secrets.token_hex(6)}")

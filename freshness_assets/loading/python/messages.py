@@ -3,17 +3,15 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from freshness_assets.definitions.datasets import SinkBatch
 from freshness_assets.definitions.jobs import Pipeline
 from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.settings import Settings
+from freshness_assets.libraries import pyarrow
 from freshness_assets.loading.ddl.files import SqlFile
 from freshness_assets.problems import DefinitionError, Problem
-
-if TYPE_CHECKING:
-    import pyarrow as pa
 
 TIMEOUT_VARIABLE = "FRESHNESS_PYTHON_TIMEOUT"
 _DEFAULT_TIMEOUT = "30"
@@ -89,7 +87,7 @@ class UdfRequest:
     code: PipelineCode
     digest: str
     pickled: bytes | None
-    rows: "pa.Array"
+    rows: "pyarrow.Array"
 
 
 @dataclass(frozen=True)

@@ -6,21 +6,18 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import accumulate
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import duckdb
 import pyarrow
 
 from freshness_assets.duck.text import Sql, identifier, joined, literal, sql
+from freshness_assets.libraries import DuckConnection
 from freshness_assets.problems import FreshnessError
 from freshness_assets.refresh.incremental import bags, sizes
 from freshness_assets.refresh.incremental.index import HASH, Index, named_columns
 from freshness_assets.refresh.incremental.index_runs import IndexRun, RunWriter
 from freshness_assets.tables import scan
 from freshness_assets.tables.snapshot import DataFile, Snapshot
-
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
 
 _FILE, _ROW = identifier(scan.FILE), identifier(scan.ROW)
 _MOST_RUN_ROWS = 32_000_000
@@ -35,7 +32,7 @@ _log = logging.getLogger("freshness_assets")
 
 
 class IndexWriter:
-    def __init__(self, connection: "DuckDBPyConnection", private: Path, written: list[str]) -> None:
+    def __init__(self, connection: DuckConnection, private: Path, written: list[str]) -> None:
         """The paths of the new runs are added to `written`."""
         self._connection, self._folder, self.written = connection, private, written
 
@@ -94,7 +91,7 @@ class IndexWriter:
 
 
 def _entries(
-    connection: "DuckDBPyConnection",
+    connection: DuckConnection,
     index: Index,
     snapshot: Snapshot,
     files: Sequence[DataFile],

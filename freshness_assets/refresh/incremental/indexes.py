@@ -7,7 +7,7 @@ files that no run holds. So an index may be behind, ahead or lost, and still giv
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from uuid import uuid4
 
 import numpy
@@ -17,6 +17,7 @@ from freshness_assets.compiler.plan import Column
 from freshness_assets.definitions import types as t
 from freshness_assets.duck.text import Sql, identifier, joined, sql
 from freshness_assets.duck.types import cast
+from freshness_assets.libraries import DuckConnection
 from freshness_assets.refresh.incremental import sizes
 from freshness_assets.refresh.incremental.index import HASH, Index, named_columns
 from freshness_assets.refresh.incremental.index_runs import Hashes, RunLost
@@ -25,9 +26,6 @@ from freshness_assets.storage.location import Location
 from freshness_assets.tables import scan
 from freshness_assets.tables.deletion_vectors import deleted_rows
 from freshness_assets.tables.snapshot import DataFile, Snapshot
-
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
 
 OWN_TABLE = "table"
 """The label of the dataset's own table."""
@@ -53,7 +51,7 @@ class Indexes:
 
     def __init__(
         self,
-        connection: "DuckDBPyConnection",
+        connection: DuckConnection,
         private: Location,
         saved: Sequence[Mapping[str, Any]] = (),
         anticipates: bool = False,

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from freshness_assets.compiler.plan import Column
 from freshness_assets.duck.text import Sql, identifier, joined, literal, sql
+from freshness_assets.libraries import DuckConnection
 from freshness_assets.refresh.attempt import RefreshAttempt
 from freshness_assets.refresh.incremental import bags
 from freshness_assets.refresh.incremental.change import Change
@@ -15,9 +15,6 @@ from freshness_assets.tables.changes import WEIGHT, Changes, changes_in
 from freshness_assets.tables.snapshot import Commit, DataFile, Snapshot
 from freshness_assets.tables.warehouse import PRIVATE_FOLDER
 from freshness_assets.tables.writing import write_parquet
-
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
 
 
 @dataclass(frozen=True)
@@ -76,7 +73,7 @@ class SourceChanges:
         files = tuple(change for change in self.logged.files if change.weight == weight)
         return replace(self, logged=Changes(self.snapshot, files), exact=())
 
-    def rows(self, connection: "DuckDBPyConnection", columns: tuple[Column, ...]) -> Sql:
+    def rows(self, connection: DuckConnection, columns: tuple[Column, ...]) -> Sql:
         """The changes as weighted rows."""
         names = list(dict.fromkeys(column.name for column in columns))
         values = bags.listed(sql("{} AS {}", identifier(c.name), c.id) for c in columns)

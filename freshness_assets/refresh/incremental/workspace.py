@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass, field
 from itertools import count
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy
 
 from freshness_assets.duck.text import Sql, sql
+from freshness_assets.libraries import DuckConnection
 from freshness_assets.refresh.attempt import RefreshAttempt
 from freshness_assets.refresh.incremental import bags
 from freshness_assets.refresh.incremental.bags import WEIGHT, Columns
@@ -15,15 +16,12 @@ from freshness_assets.refresh.incremental.index_runs import Hashes
 from freshness_assets.refresh.incremental.indexes import Indexes
 from freshness_assets.storage.location import Location
 
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
-
 _numbers = count()
 
 
 @dataclass(frozen=True)
 class Workspace:
-    connection: "DuckDBPyConnection"
+    connection: DuckConnection
     private: Location
     """The table's folder for private files."""
     indexes: Indexes

@@ -1,19 +1,17 @@
 """Runs a view that is written as a Polars function."""
 
 import traceback
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from uuid import uuid4
 
 from freshness_assets.compiler.plan import Column, Node, Values
 from freshness_assets.definitions.datasets import Dataset
 from freshness_assets.duck.text import identifier, joined, sql
 from freshness_assets.duck.types import cast
+from freshness_assets.libraries import polars
 from freshness_assets.problems import FreshnessError, SourceLocation
 from freshness_assets.refresh.catalog import ProjectCatalog
 from freshness_assets.tables import scan
-
-if TYPE_CHECKING:
-    import polars
 
 
 def python_rows(dataset: Dataset, catalog: ProjectCatalog) -> Node:
@@ -36,8 +34,6 @@ def python_rows(dataset: Dataset, catalog: ProjectCatalog) -> Node:
 
 
 def _call(dataset: Dataset, tables: list[Any]) -> "polars.DataFrame":
-    import polars
-
     assert dataset.python is not None
     function = dataset.python.function
     try:

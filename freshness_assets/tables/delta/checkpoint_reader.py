@@ -1,16 +1,14 @@
 """Reads checkpoints: single, multi-part, and v2 with sidecars."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import unquote
 
+from freshness_assets.libraries import pq, pyarrow
 from freshness_assets.storage.location import ListedFile, Location
 from freshness_assets.tables.delta.actions import Action, data_file, deletion_vector, parse_lines
 from freshness_assets.tables.errors import DamagedLog
 from freshness_assets.tables.snapshot import DataFile
-
-if TYPE_CHECKING:
-    import pyarrow
 
 _FILE_FIELDS = ["add.path", "add.size", "add.partitionValues", "add.stats", "add.deletionVector"]
 
@@ -72,11 +70,8 @@ def _fetched(source: Location) -> tuple[Location, bytes]:
 
 
 def _decoded(source: Location, content: bytes, columns: list[str]) -> "pyarrow.Table":
-    import pyarrow
-    import pyarrow.parquet
-
     try:
-        file = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(content))
+        file = pq.ParquetFile(pyarrow.BufferReader(content))
         return file.read(columns, use_threads=False)
     except (pyarrow.ArrowException, OSError):
         raise DamagedLog.at(source, "is not a valid Parquet file") from None

@@ -6,18 +6,14 @@ A table is correct without either, so one that deltalake cannot open just goes w
 import time
 from datetime import timedelta
 from operator import methodcaller
-from typing import TYPE_CHECKING
 
+from freshness_assets.libraries import deltalake
 from freshness_assets.tables.delta.checkpoint_reader import Checkpoint
 from freshness_assets.tables.delta.listing import POINTER, list_log
 from freshness_assets.tables.delta.log import DeltaSnapshot
 from freshness_assets.tables.delta.opening import with_deltalake
 from freshness_assets.tables.delta.protocol import setting
 from freshness_assets.tables.delta.retention import LOG_RETENTION, retention_of
-
-if TYPE_CHECKING:
-    import deltalake
-
 
 # Each entry after the checkpoint costs a new process one read, which is slow on an object store.
 _LOCAL_INTERVAL = 100

@@ -6,13 +6,11 @@ needs the log's own text, so our reader still supplies those, when something fir
 
 from collections.abc import Callable, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import unquote
 
+from freshness_assets.libraries import deltalake, pyarrow
 from freshness_assets.tables.snapshot import DataFile
-
-if TYPE_CHECKING:
-    import deltalake
 
 # Below this, importing deltalake costs more than it saves.
 _FEWEST_FILES = 20_000
@@ -46,8 +44,6 @@ def listed_files(
     table: "deltalake.DeltaTable", logged: Callable[[], _Files]
 ) -> dict[DataFile, DataFile]:
     """Oldest first. The table must have no deletion vectors, which the list leaves out."""
-    import pyarrow
-
     wanted = ["path", "size_bytes", "num_records", "modification_time"]
     adds = pyarrow.table(table.get_add_actions().select(wanted)).sort_by("modification_time")
     files: dict[DataFile, DataFile] = {}

@@ -5,11 +5,10 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, TypeVar
 from urllib.parse import quote
 
+from freshness_assets.libraries import deltalake
 from freshness_assets.tables.delta.state import State
 
 if TYPE_CHECKING:
-    import deltalake
-
     from freshness_assets.tables.delta.log import DeltaLog
 
 _Answer = TypeVar("_Answer")
@@ -20,8 +19,6 @@ def with_deltalake(
     log: "DeltaLog", state: State, action: str, work: Callable[["deltalake.DeltaTable"], _Answer]
 ) -> _Answer | None:
     """None if deltalake fails, or finds another table in the folder."""
-    import deltalake
-
     location = log.location
     url = location.local.as_uri() if location.local else quote(location.url, safe="/:@")
     try:
