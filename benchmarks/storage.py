@@ -11,7 +11,7 @@ from benchmarks.measuring import at_least, at_most, print_table, side_by_side
 from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.settings import Settings
 from freshness_assets.definitions.types import BIGINT, Field
-from freshness_assets.tables.changes import changes_since
+from freshness_assets.tables.changes import changes_in
 from freshness_assets.tables.delta.delegated import write_checkpoint
 from freshness_assets.tables.snapshot import DataFile
 from freshness_assets.tables.transaction import Transaction
@@ -47,7 +47,8 @@ class Log:
         """One commit, which a second process then notices and turns into changes."""
         seen = self.reader.require(NAME).version
         self.append(1)
-        assert changes_since(self.reader.require(NAME), seen).row_count == 1
+        head = self.reader.require(NAME)
+        assert changes_in(head, head.commits_after(seen)).row_count == 1
 
     def follow_with_deltalake(self) -> None:
         self.handle.create_write_transaction([], "append", self.handle.schema())

@@ -72,3 +72,8 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
     spellings = {choice.lower(): choice for choice in choices}
     nearest = get_close_matches(word.lower(), spellings, n=1, cutoff=0.7)
     return f'\nDid you mean "{spellings[nearest[0]]}"?' if nearest else ""
+
+
+def counted(count: int, noun: str) -> str:
+    """As in "1 row" and "1,024 rows"."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"

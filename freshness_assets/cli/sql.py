@@ -21,7 +21,7 @@ from freshness_assets.commands.execute import Executor
 from freshness_assets.commands.results import Result
 from freshness_assets.history.entries import Cause
 from freshness_assets.loading import load_graph
-from freshness_assets.problems import DefinitionError
+from freshness_assets.problems import DefinitionError, counted
 
 
 class ResultFormat(StrEnum):
@@ -113,7 +113,7 @@ def _print_table(result: Result, time_zone: str) -> None:
         return
     cells = (["NULL" if cell is None else cell for cell in row] for row in rows)
     show_table([column.name for column in result.schema], cells)
-    show(f"({result.rows.num_rows:,} row{'s' * (result.rows.num_rows != 1)})")
+    show(f"({counted(result.rows.num_rows, 'row')})")
 
 
 def _print_json(result: Result) -> None:

@@ -6,7 +6,7 @@ from freshness_assets.commands.catalog import QueryCatalog
 from freshness_assets.commands.context import ScriptContext
 from freshness_assets.commands.queries import run_query
 from freshness_assets.compiler.parser import parse_expression
-from freshness_assets.compiler.parsing.literals import quote_name
+from freshness_assets.compiler.parsing.literals import type_text
 from freshness_assets.definitions import types as t
 from freshness_assets.loading.ddl.parameters import SqlConstant, literal
 from freshness_assets.problems import DefinitionError, SourceLocation
@@ -16,7 +16,7 @@ def evaluate(
     text: str, origin: SourceLocation, context: ScriptContext, wanted: t.DataType | None = None
 ) -> tuple[t.DataType, SqlConstant]:
     parse_expression(text, origin)
-    value = f"CAST({text}\n AS {_spelled_type(wanted)})" if wanted else text
+    value = f"CAST({text}\n AS {type_text(wanted)})" if wanted else text
     query = context.session.query(f"SELECT {value}", origin)
     result = run_query(query, QueryCatalog(context.graph))
     data_type = result.schema[0].type
@@ -56,16 +56,4 @@ def _as_constant(value: object, data_type: t.DataType) -> str:
             return f"parse_json({literal(value)})"
         case _:
             text = literal(str(value) if data_type == t.TIMESTAMP_NTZ else value)
-    return f"CAST({text} AS {_spelled_type(data_type)})"
-
-
-def _spelled_type(data_type: t.DataType) -> str:
-    match data_type:
-        case t.ArrayType(element):
-            return f"array<{_spelled_type(element)}>"
-        case t.MapType(key, value):
-            return f"map<{_spelled_type(key)}, {_spelled_type(value)}>"
-        case t.StructType(fields):
-            members = (f"{quote_name(f.name)}: {_spelled_type(f.type)}" for f in fields)
-            return f"struct<{', '.join(members)}>"
-    return str(data_type)
+    return f"CAST({text} AS {type_text(data_type)})"

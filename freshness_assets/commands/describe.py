@@ -9,7 +9,6 @@ from typing import Any
 from freshness_assets.commands.catalog import QueryCatalog
 from freshness_assets.commands.context import ScriptContext
 from freshness_assets.commands.results import Result, tabulate
-from freshness_assets.commands.system_tables.workspace import instant
 from freshness_assets.compiler.analysis import analyze
 from freshness_assets.compiler.parsing.cursor import Cursor
 from freshness_assets.compiler.parsing.tokens import Lexeme
@@ -21,6 +20,7 @@ from freshness_assets.history.log import History
 from freshness_assets.loading.ddl.triggers import describe_trigger
 from freshness_assets.problems import DefinitionError, SourceLocation
 from freshness_assets.refresh.schemas import InferredCatalog, Unknown
+from freshness_assets.scheduling.datasets import moment
 from freshness_assets.scheduling.decision import iso
 from freshness_assets.secrets import without_credentials
 from freshness_assets.tables.ownership import owner_of
@@ -140,7 +140,7 @@ def _refresh_facts(context: ScriptContext, subject: Subject) -> dict[str, object
     )
     last = next((refresh for refresh in recent if refresh.succeeded), None)
     written = subject.table.timestamp if subject.table else None
-    refreshed = instant(last.ended_at) if last and last.ended_at else written
+    refreshed = moment(last.ended_at) if last and last.ended_at else written
     return {
         "Last Refreshed": refreshed and iso(refreshed),
         "Last Refresh Type": last and _REFRESH_TYPES.get(last.strategy, "INCREMENTAL"),

@@ -10,7 +10,7 @@ from freshness_assets.compiler.plan import Column, Node, Scalar, SortKey
 from freshness_assets.compiler.recursion import bounded_recursion
 from freshness_assets.compiler.scalars.expressions import build
 from freshness_assets.compiler.traversal import outer_reads
-from freshness_assets.duck.text import Sql, all_of, identifier, joined, sql
+from freshness_assets.duck.text import Sql, all_of, identifier, joined, sql, union_all
 from freshness_assets.duck.types import cast
 
 _ID = re.compile(r"""(\bc\d+\b|"[ev][0-9a-f]{8}(?:_\d+)?")|'[^']*'|"[^"]*\"""")
@@ -150,7 +150,7 @@ def _(node: plan.Window, inputs: Sequence[Sql]) -> Sql:
 
 @render_over.register
 def _(node: plan.UnionAll, inputs: Sequence[Sql]) -> Sql:
-    branches = joined((sql("({})", branch) for branch in inputs), " UNION ALL ")
+    branches = union_all(inputs)
     return _by_position(node.columns, sql("({})", branches))
 
 

@@ -1,7 +1,9 @@
 """Walks over plans."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import reduce
+from operator import or_
 from typing import Any, TypeVar
 
 from freshness_assets.compiler.plan import (
@@ -18,13 +20,13 @@ from freshness_assets.compiler.plan import (
 N = TypeVar("N", bound=Node)
 
 
-def walk(root: Node) -> Iterator[Node]:
-    """The node and everything below it, parents first."""
+def walk(root: Node, left_out: Container[Node] = ()) -> Iterator[Node]:
+    """The node and everything below it, parents first, but for the subtrees `left_out`."""
     pending = [root]
     while pending:
-        node = pending.pop()
-        yield node
-        pending += reversed(node.inputs)
+        if (node := pending.pop()) not in left_out:
+            yield node
+            pending += reversed(node.inputs)
 
 
 def stored_kind(node: Node) -> str:
@@ -67,12 +69,12 @@ def outer_reads(root: Node) -> frozenset[Column]:
     return read.difference(*(node.columns for node in nodes))
 
 
+def own_volatility(node: Node) -> Volatility:
+    """Of the expressions that this one operator evaluates."""
+    given = node.volatility if isinstance(node, Values) else Volatility.NONE
+    return reduce(or_, (scalar.volatility for scalar in scalars_of(node)), given)
+
+
 def volatility_of(root: Node) -> Volatility:
     """Of every expression in the plan together."""
-    found = Volatility.NONE
-    for node in walk(root):
-        if isinstance(node, Values):
-            found |= node.volatility
-        for scalar in scalars_of(node):
-            found |= scalar.volatility
-    return found
+    return reduce(or_, map(own_volatility, walk(root)))

@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 from freshness_assets.compiler import tree
-from freshness_assets.dataframes.data_types import read_type, type_text
+from freshness_assets.compiler.parsing.literals import type_text
+from freshness_assets.dataframes.data_types import read_type
 from freshness_assets.definitions import types as t
 
 _OPERATORS = {

@@ -97,19 +97,3 @@ def read_schema(given: spark.DataType | str) -> t.Schema:
     if not isinstance(found, t.StructType):
         raise DefinitionError(f"A schema lists columns, and this is only the type {found}.")
     return found.fields
-
-
-def type_text(ours: t.DataType) -> str:
-    """As SQL reads it, whatever its fields are called."""
-    match ours:
-        case t.StructType(fields):
-            return f"struct<{schema_text(fields)}>"
-        case t.ArrayType(element):
-            return f"array<{type_text(element)}>"
-        case t.MapType(key, value):
-            return f"map<{type_text(key)}, {type_text(value)}>"
-    return str(ours)
-
-
-def schema_text(schema: t.Schema) -> str:
-    return ", ".join(f"`{f.name.replace('`', '``')}` {type_text(f.type)}" for f in schema)

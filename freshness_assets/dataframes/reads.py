@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 from pyspark.sql.connect import plan as client
 
 from freshness_assets.compiler import frame_tree, tree
-from freshness_assets.dataframes.data_types import read_schema, schema_text
+from freshness_assets.compiler.parsing.literals import schema_text
+from freshness_assets.dataframes.data_types import read_schema
 from freshness_assets.dataframes.expressions import name_parts
 from freshness_assets.definitions import types as t
 from freshness_assets.problems import DefinitionError, SourceLocation

@@ -33,6 +33,10 @@ def any_of(conditions: Iterable[Sql]) -> Sql:
     return joined((sql("({})", c) for c in conditions), " OR ") or Sql("FALSE")
 
 
+def union_all(selects: Iterable[Sql]) -> Sql:
+    return joined((sql("({})", select) for select in selects), " UNION ALL ")
+
+
 def identifier(name: str) -> Sql:
     return Sql('"' + name.replace('"', '""') + '"')
 

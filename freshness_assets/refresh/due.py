@@ -10,7 +10,7 @@ from freshness_assets.definitions.datasets import Dataset, Kind
 from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.names import TableName
 from freshness_assets.ingest.listing import fingerprint
-from freshness_assets.problems import FreshnessError
+from freshness_assets.problems import FreshnessError, counted
 from freshness_assets.refresh.hashes import definition_hash, description_hash, layout_hash
 from freshness_assets.refresh.record import Record, RecordLost, SourceVersion, read_record
 from freshness_assets.refresh.streams.pending import pending_files
@@ -66,7 +66,7 @@ def find_standing(
             arrived = max(newest_file or 0, record.started_at)
             found.append(Staleness("files", "the files that it reads changed", arrived, arrived))
     elif landed := pending_files(graph, dataset, record, now, thorough):
-        reason = f"{landed.count:,} new {'file' if landed.count == 1 else 'files'} landed"
+        reason = f"{counted(landed.count, 'new file')} landed"
         arrived = max(landed.oldest, record.started_at)
         found.append(Staleness("files", reason, arrived, arrived, ready_at=landed.ready_at))
     if dataset.kind is Kind.STREAMING_TABLE:
@@ -175,7 +175,7 @@ def _outside_write(target: Snapshot, record: Record) -> Staleness | None:
             reason = "someone else replaced the table's log"
         else:
             return None
-    since = _epoch(commit.timestamp) if commit else None
+    since = commit.timestamp.timestamp() if commit else None
     return Staleness("outside", reason, since, since, recompute=reason)
 
 
@@ -206,7 +206,7 @@ def _source_change(source: Snapshot, recorded: SourceVersion, record: Record) ->
                 return _commits(source, commit, None if same_schema else fault)
             if same_schema:
                 return None
-    since = max(_epoch(source.timestamp), record.started_at)
+    since = max(source.timestamp.timestamp(), record.started_at)
     return Staleness("source", fault, since, since, recompute=fault)
 
 
@@ -214,7 +214,7 @@ def _commits(source: Snapshot, first: Commit, fault: str | None) -> Staleness:
     versions = f"versions {first.version} to {source.version}"
     if first.version == source.version:
         versions = f"version {first.version}"
-    since = _epoch(first.timestamp)
+    since = first.timestamp.timestamp()
     origin = first.info.get(ORIGIN_KEY)
     origin = float(origin) if isinstance(origin, int | float) else since
     return Staleness("source", f"{source.name} changed ({versions})", since, origin, fault)
@@ -231,7 +231,3 @@ def _combined(found: list[Staleness]) -> Staleness | None:
         recompute=next((s.recompute for s in found if s.recompute), None),
         ready_at=None,
     )
-
-
-def _epoch(moment: datetime) -> float:
-    return moment.timestamp()

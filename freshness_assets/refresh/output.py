@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from freshness_assets.compiler.analysis import Catalog, analyze_expression
-from freshness_assets.compiler.plan import Column, Node, Projection, Scalar
+from freshness_assets.compiler.plan import Column, Node, Projection, Scalar, reference
 from freshness_assets.compiler.scalars.casts import cast
 from freshness_assets.compiler.scalars.expressions import derived
 from freshness_assets.definitions.datasets import Dataset, DeclaredColumn, Kind
@@ -100,7 +100,7 @@ def _fills_itself(column: DeclaredColumn) -> bool:
 
 def _value(declared: DeclaredColumn, given: Column | None, catalog: Catalog) -> Scalar:
     if given:
-        return _reference(given)
+        return reference(given)
     if declared.default:
         return analyze_expression(declared.default, (), catalog)
     data_type = declared.type or BIGINT
@@ -109,7 +109,7 @@ def _value(declared: DeclaredColumn, given: Column | None, catalog: Catalog) -> 
 
 def _completed(declared: DeclaredColumn, node: Node, catalog: Catalog) -> Scalar:
     """A generated column that the query gives too must equal its expression, as in Delta."""
-    given = next((_reference(c) for c in node.columns if c.name == declared.name), None)
+    given = next((reference(c) for c in node.columns if c.name == declared.name), None)
     if not declared.generated:
         assert given
         return given
@@ -124,10 +124,6 @@ def _completed(declared: DeclaredColumn, node: Node, catalog: Catalog) -> Scalar
     template = "CASE WHEN {0} IS NOT DISTINCT FROM {1} THEN {0} ELSE error({2}) END"
     checked = sql(template, given.sql, generated.sql, literal(complaint))
     return derived(checked, given.type, (given, generated))
-
-
-def _reference(column: Column) -> Scalar:
-    return Scalar(column.id, column.type, frozenset([column]), column=column)
 
 
 def _project(node: Node, declared: list[DeclaredColumn], values: list[Scalar], stage: str) -> Node:

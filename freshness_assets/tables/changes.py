@@ -23,8 +23,6 @@ _FEED_WEIGHT = sql(
     " ELSE error('A change file has the unknown change type ' || coalesce(_change_type, 'NULL'))"
     " END::BIGINT"
 )
-# Stands in for the row count of a file that has no statistics.
-_BYTES_PER_ROW = 20
 
 
 @dataclass(frozen=True)
@@ -65,11 +63,10 @@ class Changes:
     def row_count(self) -> int:
         """How many signed rows there are; an estimate for files without statistics."""
         counts = (
-            abs(_row_count(change.file) - (_row_count(change.unless) if change.unless else 0))
-            for change in self.files
-            if not change.unless or _row_count(change.file) > _row_count(change.unless)
+            max(c.file.estimated_rows - (c.unless.estimated_rows if c.unless else 0), 0)
+            for c in self.files
         )
-        return sum(counts) + sum(map(_row_count, self.feed))
+        return sum(counts) + sum(file.estimated_rows for file in self.feed)
 
     def rows(self, connection: DuckConnection, columns: Sequence[str] | None = None) -> Sql:
         """A SELECT, for `connection` only, of `columns` and WEIGHT, which is 1 or -1."""
@@ -105,12 +102,6 @@ class Changes:
                     yield change, only
 
 
-def changes_since(snapshot: Snapshot, version: int) -> Changes:
-    """The changes from `version` to the snapshot, in its schema, or `HistoryLost`."""
-    commits = snapshot.commits_after(version)
-    return _collect(snapshot, commits, {commit.version for commit in commits})
-
-
 def changes_in(
     snapshot: Snapshot, commits: Sequence[Commit], only_appends: bool = False
 ) -> Changes:
@@ -120,12 +111,6 @@ def changes_in(
     """
     chosen = {commit.version for commit in commits}
     span = snapshot.commits_after(min(commit.parent for commit in commits)) if commits else ()
-    return _collect(snapshot, span, chosen, only_appends)
-
-
-def _collect(
-    snapshot: Snapshot, span: Sequence[Commit], chosen: set[int], only_appends: bool = False
-) -> Changes:
     if not any(commit.changes_data or commit.changes_metadata for commit in span):
         return Changes(snapshot)
     start = span[0].parent
@@ -201,7 +186,3 @@ def _check_present(changes: Changes) -> None:
     for file in gone:
         if snapshot.locate(file.path).stat() is None:
             raise MissingFile.at(snapshot.locate(file.path))
-
-
-def _row_count(file: DataFile) -> int:
-    return file.size // _BYTES_PER_ROW + 1 if file.row_count is None else file.row_count

@@ -17,6 +17,7 @@ from freshness_assets.storage.location import Location
 from freshness_assets.storage.paths import locate
 
 _ABSOLUTE = re.compile(r"/|file:/|[A-Za-z][\w+.-]+://")
+_BYTES_PER_ROW = 20
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,11 @@ class DataFile:
         stored = self.stats.get("numRecords")
         deleted = self.deletion_vector.cardinality if self.deletion_vector else 0
         return None if stored is None else int(stored) - deleted
+
+    @property
+    def estimated_rows(self) -> int:
+        """The row count, or a guess from the size if the file has no statistics."""
+        return self.size // _BYTES_PER_ROW + 1 if self.row_count is None else self.row_count
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """Writes query results as Parquet files, which a commit can then make part of a table."""
 
-import os
 import tempfile
 import uuid
 from collections.abc import Iterator, Sequence
@@ -79,28 +78,22 @@ def write_layout(
 
 def write_parquet(connection: DuckConnection, location: Location, query: Sql) -> int:
     """Write one file in DuckDB's own types, under a name that nobody reads yet; count its rows."""
-    with tempfile.TemporaryDirectory() if location.local is None else _kept(location) as folder:
-        target = Path(folder, location.name)
+    folder = LocalLocation(str(location.local.parent)) if location.local else location
+    with _staged(folder) as root:
+        root.make_folder()
+        target = root / location.name
         try:
             with reading_files():
-                statement = sql("COPY ({}) TO {} (FORMAT parquet)", query, literal(str(target)))
+                statement = sql("COPY ({}) TO {} (FORMAT parquet)", query, literal(target.url))
                 ((count,),) = connection.execute(statement).fetchall()
         except BaseException:
             with suppress(OSError):
-                target.unlink()
+                target.local.unlink()
             raise
-        if location.local is None:
-            location.upload(target)
-        else:
-            LocalLocation(folder).flush([location.name])
+        if root != folder:
+            location.upload(target.local)
+    folder.flush([location.name])
     return int(count)
-
-
-@contextmanager
-def _kept(file: Location) -> Iterator[str]:
-    folder = LocalLocation(os.path.dirname(file.url))
-    folder.make_folder()
-    yield folder.url
 
 
 @contextmanager

@@ -114,14 +114,7 @@ def _select(cells: Sequence[Sequence[ConfigNode]], schema: t.Schema) -> Sql:
 
 
 def _as_text(data_type: t.DataType) -> t.DataType:
-    match data_type:
-        case t.ArrayType(element):
-            return t.ArrayType(_as_text(element))
-        case t.MapType(key, value):
-            return t.MapType(_as_text(key), _as_text(value))
-        case t.StructType(fields):
-            return t.StructType(tuple(t.Field(f.name, _as_text(f.type)) for f in fields))
-    return t.STRING
+    return t.with_leaves(data_type, lambda _: t.STRING)
 
 
 def _text(node: ConfigNode, data_type: t.DataType) -> Sql:

@@ -13,7 +13,7 @@ from freshness_assets.definitions.settings import Settings
 from freshness_assets.duck.connection import connect
 from freshness_assets.duck.text import sql
 from freshness_assets.tables import scan
-from freshness_assets.tables.changes import changes_since
+from freshness_assets.tables.changes import changes_in
 from freshness_assets.tables.transaction import Transaction
 from freshness_assets.tables.warehouse import Warehouse
 from freshness_assets.tables.writing import write_files
@@ -62,9 +62,13 @@ class Subject:
         query = scan.rows(self.connection, snapshot or self.latest(), **options)
         return self.connection.execute(f"FROM ({query}) ORDER BY ALL").fetchall()
 
+    def changes_since(self, version):
+        latest = self.latest()
+        return changes_in(latest, latest.commits_after(version))
+
     def net_changes(self, version):
         """Each changed row with its summed weight."""
-        query = changes_since(self.latest(), version).rows(self.connection)
+        query = self.changes_since(version).rows(self.connection)
         net = Counter()
         for *row, weight in self.connection.execute(query).fetchall():
             net[tuple(row)] += weight

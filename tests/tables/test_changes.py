@@ -4,7 +4,7 @@ from collections import Counter
 import pyarrow
 import pytest
 
-from freshness_assets.tables.changes import changes_in, changes_since
+from freshness_assets.tables.changes import changes_in
 from freshness_assets.tables.errors import HistoryLost, MissingFile
 
 
@@ -57,7 +57,7 @@ def test_a_feed_keeps_a_small_delete_small(project, table, feed, signed_rows):
     properties = {"delta.enableChangeDataFeed": feed}
     project.append("t", pyarrow.table({"id": range(100)}), configuration=properties)
     project.delta("t").delete("id = 5")
-    changes = changes_since(table.latest(), 0)
+    changes = table.changes_since(0)
     query = changes.rows(table.connection, [])
     assert len(table.connection.execute(query).fetchall()) == signed_rows
     assert (changes.row_count, changes.only_inserts) == (signed_rows, False)
@@ -69,7 +69,7 @@ def test_a_feed_that_deltalake_wrote_wrongly_is_not_believed(project, table):
     project.delta("t").update({"id": "id + 1"})
     assert table.net_changes(0) == {(3,): -1, (4,): -1, (5,): 2}
     project.delta("t").update({"id": "id + 10"})
-    assert changes_since(table.latest(), 1).feed
+    assert table.changes_since(1).feed
 
 
 def test_compaction_is_no_change_and_appends_are_only_inserts(project, table):
@@ -77,8 +77,8 @@ def test_compaction_is_no_change_and_appends_are_only_inserts(project, table):
         project.append("t", [{"id": value}])
     project.delta("t").optimize.compact()
     latest = table.latest()
-    assert changes_since(latest, 2).empty and table.net_changes(2) == {}
-    changes = changes_since(latest, 0)
+    assert table.changes_since(2).empty and table.net_changes(2) == {}
+    changes = table.changes_since(0)
     assert (changes.only_inserts, changes.row_count) == (True, 2)
     assert changes.size == sum(commit.added[0].size for commit in latest.commits_after(0)[:2])
 
@@ -97,7 +97,7 @@ def test_a_vacuumed_file_is_found_missing_before_any_reading(project, table):
     project.append("t", [{"id": 2}], mode="overwrite")
     project.delta("t").vacuum(0, dry_run=False, enforce_retention_duration=False)
     with pytest.raises(MissingFile):
-        changes_since(table.latest(), 0)
+        table.changes_since(0)
 
 
 def test_an_added_column_is_bridged_but_a_retyped_one_is_not(project, table):
@@ -106,4 +106,4 @@ def test_an_added_column_is_bridged_but_a_retyped_one_is_not(project, table):
     assert table.net_changes(-1) == {(1, None): 1, (2, "x"): 1}
     project.append("t", [{"id": "text"}], mode="overwrite", schema_mode="overwrite")
     with pytest.raises(HistoryLost, match="columns"):
-        changes_since(table.latest(), 1)
+        table.changes_since(1)

@@ -15,7 +15,6 @@ from pyroaring import BitMap64
 
 from freshness_assets.problems import FreshnessError
 from freshness_assets.tables import scan
-from freshness_assets.tables.changes import changes_since
 from freshness_assets.tables.deletion_vectors import vector_of
 from freshness_assets.tables.delta.delegated import write_checkpoint
 from freshness_assets.tables.errors import HistoryLost, UnsupportedFeature
@@ -58,7 +57,7 @@ def test_deletion_vectors_hide_rows(project, table, vectored):
 def test_changes_are_the_difference_of_two_vectors(table, vectored):
     assert table.net_changes(1) == {(1,): 1, (3,): -1}
     assert table.net_changes(0) == {(2,): -1, (3,): -1}
-    assert changes_since(table.latest(), 0).row_count == 2
+    assert table.changes_since(0).row_count == 2
 
 
 def test_a_file_with_a_vector_is_checkpointed_and_removed(project, table, vectored):
@@ -128,7 +127,7 @@ def test_a_column_dropped_and_added_again_is_a_new_column(table, foreign):
     assert table.rows() == [(1, None)]
     assert table.latest().schema_fingerprint != before.schema_fingerprint
     with pytest.raises(HistoryLost):
-        changes_since(table.latest(), 0)
+        table.changes_since(0)
 
 
 def test_widened_and_added_columns(table, foreign):

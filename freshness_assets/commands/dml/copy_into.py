@@ -8,7 +8,6 @@ from freshness_assets.commands.dml.copy_history import copied_files, noting
 from freshness_assets.commands.dml.copy_statement import CopyStatement, read_copy
 from freshness_assets.commands.dml.grammar import column_named
 from freshness_assets.commands.dml.new_rows import Rules, new_rows
-from freshness_assets.commands.dml.updates import rows as counted
 from freshness_assets.commands.dml.work import Outcome, StatementAttempt
 from freshness_assets.commands.results import Result
 from freshness_assets.compiler.parsing.cursor import Cursor
@@ -17,7 +16,7 @@ from freshness_assets.definitions.types import Field, Schema
 from freshness_assets.duck.text import Sql, sql
 from freshness_assets.ingest.listing import LandedFile
 from freshness_assets.ingest.settling import changed
-from freshness_assets.problems import DefinitionError
+from freshness_assets.problems import DefinitionError, counted
 from freshness_assets.tables.delta.log import DeltaSnapshot
 from freshness_assets.tables.delta.redefinition import layout_after
 from freshness_assets.tables.errors import CommitConflict
@@ -59,7 +58,7 @@ def copy_into(cursor: Cursor, work: StatementAttempt) -> Outcome:
         _commit(work, table, transaction, loaded)
         count = sum(file.row_count or 0 for file in added)
     counts = dict.fromkeys(("num_affected_rows", "num_inserted_rows"), count)
-    done = f"Copied {counted(count)} into {table.name}."
+    done = f"Copied {counted(count, 'row')} into {table.name}."
     message = "\n".join([done, *notes[:5], *[f"And {len(notes) - 5:,} more."] * (len(notes) > 5)])
     return Outcome(message, counts | {"num_skipped_corrupt_files": len(unreadable)})
 

@@ -9,7 +9,6 @@ from freshness_assets.commands.dml.clones import CLONES, clone
 from freshness_assets.commands.dml.declarations import CLUSTERING, TableDeclaration
 from freshness_assets.commands.dml.identity import IdentitySequence
 from freshness_assets.commands.dml.new_rows import new_rows
-from freshness_assets.commands.dml.updates import rows
 from freshness_assets.commands.dml.work import Outcome, StatementAttempt
 from freshness_assets.compiler.parsing.cursor import Cursor
 from freshness_assets.compiler.parsing.keywords import at_query
@@ -17,7 +16,7 @@ from freshness_assets.compiler.plan import Node
 from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.types import Field
 from freshness_assets.loading.ddl.properties import read_properties
-from freshness_assets.problems import DefinitionError
+from freshness_assets.problems import DefinitionError, counted
 from freshness_assets.tables.delta.field_metadata import COLUMN_ID, HIGH_WATER_MARK, PHYSICAL_NAME
 from freshness_assets.tables.delta.log import DeltaSnapshot
 from freshness_assets.tables.delta.redefinition import layout_after
@@ -77,7 +76,8 @@ def create(
     transaction = table.transaction(verb + " AS SELECT" * bool(query))
     work.commit(name, base, replace(transaction, added=added, removed=base.files if base else ()))
     count = sum(file.row_count or 0 for file in added)
-    done = f"{'Replaced' if base else 'Created'} {name}{f' with {rows(count)}' if query else ''}."
+    filled = f" with {counted(count, 'row')}" if query else ""
+    done = f"{'Replaced' if base else 'Created'} {name}{filled}."
     return Outcome(table.message(done))
 
 

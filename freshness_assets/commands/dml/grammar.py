@@ -19,9 +19,8 @@ def expression_text(cursor: Cursor, *stops: str) -> str:
 
 
 def enclosed_expression(cursor: Cursor) -> str:
-    cursor.expect("(")
-    text = expression_text(cursor)
-    cursor.expect(")")
+    text, origin = cursor.in_parentheses("an expression")
+    parse_expression(text, origin)
     return text
 
 

@@ -7,15 +7,14 @@ from dataclasses import replace
 from freshness_assets.commands.dml.grammar import column_named
 from freshness_assets.commands.dml.new_rows import Rules, new_rows
 from freshness_assets.commands.dml.row_changes import POSITION, Edits
-from freshness_assets.commands.dml.updates import rows as counted
 from freshness_assets.commands.dml.work import Outcome, StatementAttempt
 from freshness_assets.compiler.parsing.dml import Insert
 from freshness_assets.compiler.parsing.literals import quote_name
-from freshness_assets.compiler.plan import Column, Node, Projection, Scalar
+from freshness_assets.compiler.plan import Column, Node, Projection, reference
 from freshness_assets.definitions.types import DecimalType, Field, Primitive
 from freshness_assets.duck.text import Sql, sql
 from freshness_assets.loading.ddl.session import OVERWRITE_MODE
-from freshness_assets.problems import DefinitionError
+from freshness_assets.problems import DefinitionError, counted
 from freshness_assets.tables.delta.log import DeltaSnapshot
 from freshness_assets.tables.transaction import Transaction
 from freshness_assets.tables.writing import write_layout
@@ -45,7 +44,7 @@ def insert(statement: Insert, work: StatementAttempt) -> Outcome:
         rows, replaced = _with_partitions(work, table, rows)
     count = _store(work, table, rows, overwrite, replaced)
     counts = {"num_affected_rows": count, "num_inserted_rows": count}
-    return Outcome(f"Inserted {counted(count)} into {table.name}.", counts)
+    return Outcome(f"Inserted {counted(count, 'row')} into {table.name}.", counts)
 
 
 def _store(
@@ -132,7 +131,7 @@ def _matched(
         if names.count(name) > 1:
             raise DefinitionError(f'The column "{name}" is given a value twice.')
     if fixed:
-        values = [Scalar(c.id, c.type, frozenset([c]), column=c) for c in node.columns]
+        values = list(map(reference, node.columns))
         values += map(work.expression, fixed.values())
         pairs = enumerate(zip(names, values, strict=True))
         columns = (Column(sql("given{}", n), name, value.type) for n, (name, value) in pairs)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from freshness_assets.commands.dml.identity import IdentitySequence
 from freshness_assets.commands.dml.work import StatementAttempt
 from freshness_assets.compiler.parsing.literals import quote_name
-from freshness_assets.compiler.plan import Column, Node, Scalar
+from freshness_assets.compiler.plan import Column, Node, Scalar, reference
 from freshness_assets.compiler.scalars.casts import cast
 from freshness_assets.compiler.scalars.expressions import build
 from freshness_assets.compiler.scalars.padding import padded
@@ -97,7 +97,7 @@ def new_rows(
     ]
     for field, column in zip(rules.schema, columns, strict=True):
         source, formula = given.get(field.name), rules.generation(field)
-        value = _reference(source) if source else work.expression(rules.default(field))
+        value = reference(source) if source else work.expression(rules.default(field))
         plain.append(sql("{} AS {}", _fitted(value, field, rules), column.id))
         generated = (
             _fitted(work.expression(formula, columns), field, rules) if formula else column.id
@@ -133,10 +133,6 @@ def _with_identities(
         for column, sequence in sequences.items()
     )
     return sql("SELECT * REPLACE ({}) FROM {}", joined(numbered), kept)
-
-
-def _reference(column: Column) -> Scalar:
-    return Scalar(column.id, column.type, frozenset([column]), column=column)
 
 
 def _fitted(value: Scalar, field: Field, rules: Rules) -> Sql:

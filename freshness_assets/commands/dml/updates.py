@@ -9,7 +9,7 @@ from freshness_assets.compiler.parsing.cursor import Cursor
 from freshness_assets.compiler.parsing.dml import Assignment, Delete, Update
 from freshness_assets.compiler.parsing.literals import quote_name, spelled
 from freshness_assets.definitions import types as t
-from freshness_assets.problems import DefinitionError
+from freshness_assets.problems import DefinitionError, counted
 from freshness_assets.tables.transaction import Transaction
 
 
@@ -21,7 +21,7 @@ def delete(statement: Delete, work: StatementAttempt) -> Outcome:
         work.plan(f"SELECT {POSITION} FROM {edits.relation} AS {quote_name(alias)} WHERE {where}")
     )
     edits.commit("DELETE")
-    return Outcome(f"Deleted {rows(count)} from {name}.", {"num_affected_rows": count})
+    return Outcome(f"Deleted {counted(count, 'row')} from {name}.", {"num_affected_rows": count})
 
 
 def update(statement: Update, work: StatementAttempt) -> Outcome:
@@ -31,7 +31,7 @@ def update(statement: Update, work: StatementAttempt) -> Outcome:
     picked = f"FROM {edits.relation} AS {quote_name(alias)} WHERE {where}"
     count = assign(edits, alias, statement.assignments, picked)
     edits.commit("UPDATE")
-    return Outcome(f"Updated {rows(count)} of {name}.", {"num_affected_rows": count})
+    return Outcome(f"Updated {counted(count, 'row')} of {name}.", {"num_affected_rows": count})
 
 
 def truncate(cursor: Cursor, work: StatementAttempt) -> Outcome:
@@ -44,10 +44,6 @@ def truncate(cursor: Cursor, work: StatementAttempt) -> Outcome:
     if table.files:
         work.commit(name, table, Transaction("TRUNCATE", removed=table.files))
     return Outcome(f"Truncated {name}.")
-
-
-def rows(count: int) -> str:
-    return "1 row" if count == 1 else f"{count:,} rows"
 
 
 def assign(edits: Edits, alias: str, assignments: Sequence[Assignment], picked: str) -> int:

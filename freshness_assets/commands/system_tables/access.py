@@ -5,7 +5,6 @@ import hashlib
 from freshness_assets.commands.results import Result
 from freshness_assets.commands.system_tables.workspace import (
     Row,
-    instant,
     last_edit,
     pipeline_id,
     workspace_table,
@@ -17,6 +16,7 @@ from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.queries import FileRead
 from freshness_assets.history.entries import RefreshResult
 from freshness_assets.history.log import History
+from freshness_assets.scheduling.datasets import moment
 from freshness_assets.status.lineage import Lineage, watched_tables
 
 _ENTITY = """metastore_id STRING, entity_type STRING, entity_id STRING, entity_run_id STRING,
@@ -94,7 +94,7 @@ def _side(graph: Graph, side: str, name: TableName | FileRead) -> Row:
 def _event(graph: Graph, dataset: Dataset) -> Row:
     """The dataset's latest refresh or, without one, the last edit of its definition."""
     latest = History.of(graph.settings).entries(RefreshResult, str(dataset.name), limit=1)
-    at = instant(latest[0].started_at) if latest else last_edit(graph, dataset.origin)
+    at = moment(latest[0].started_at) if latest else last_edit(graph, dataset.origin)
     event = {**_side(graph, "target", dataset.name), "event_time": at, "event_date": at.date()}
     event["event_id"] = latest[0].id if latest else _digest(event)
     if not dataset.stored:

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from dataclasses import asdict
 
 from freshness_assets.commands.results import Result, tabulate
-from freshness_assets.commands.system_tables.workspace import Row, instant, pipeline_id
+from freshness_assets.commands.system_tables.workspace import Row, pipeline_id
 from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.names import TableName
 from freshness_assets.history.entries import PipelineUpdate, RefreshResult
 from freshness_assets.history.log import History
 from freshness_assets.problems import DefinitionError, SourceLocation, did_you_mean
+from freshness_assets.scheduling.datasets import moment
 
 _TECHNIQUES = {
     "none": "NO_OP",
@@ -82,7 +83,7 @@ def technique(refresh: RefreshResult) -> str:
 
 
 def _identity(refresh: RefreshResult) -> Row:
-    started = instant(refresh.started_at)
+    started = moment(refresh.started_at)
     return {"refresh_id": refresh.id, "dataset": refresh.dataset, "started_at": started}
 
 
@@ -91,7 +92,7 @@ def _event(entry_id: str, kind: str, at: float, message: str, origin: Row, detai
     return {
         "id": f"{entry_id}-{kind}",
         "origin": origin,
-        "timestamp": instant(at),
+        "timestamp": moment(at),
         "message": message,
         "level": "ERROR" if failed else "WARN" if details.get("status") == "SKIPPED" else "INFO",
         "maturity_level": "STABLE",

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from freshness_assets.commands.results import Result
 from freshness_assets.commands.system_tables.workspace import (
     Row,
-    instant,
     last_edit,
     pipeline_id,
     workspace_table,
@@ -25,6 +24,7 @@ from freshness_assets.history.entries import (
 )
 from freshness_assets.history.job_runs import live_runs
 from freshness_assets.history.log import History
+from freshness_assets.scheduling.datasets import moment
 from freshness_assets.status.pauses import as_served
 
 _HOUR = 3600
@@ -231,7 +231,7 @@ def _slices(entry: HistoryEntry, row: Row, ending: Row) -> Iterator[Row]:
     end = max(entry.ended_at or time.time(), start)
     while True:
         stop = min(start + _HOUR, end)
-        period = {"period_start_time": instant(start), "period_end_time": instant(stop)}
+        period = {"period_start_time": moment(start), "period_end_time": moment(stop)}
         yield {**row, **period, **(ending if stop == end and entry.ended_at else {})}
         if stop == end:
             return

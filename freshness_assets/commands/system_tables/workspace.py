@@ -8,6 +8,7 @@ from freshness_assets.commands.results import Result, tabulate
 from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.names import TableName
 from freshness_assets.problems import SourceLocation
+from freshness_assets.scheduling.datasets import moment
 
 Row = Mapping[str, object]
 
@@ -19,13 +20,9 @@ def workspace_table(graph: Graph, columns: str, rows: Iterable[Row]) -> Result:
     )
 
 
-def instant(seconds: float) -> datetime:
-    return datetime.fromtimestamp(seconds, UTC)
-
-
 def last_edit(graph: Graph, origin: SourceLocation) -> datetime:
     with suppress(OSError):
-        return instant((graph.settings.root / origin.file).stat().st_mtime)
+        return moment((graph.settings.root / origin.file).stat().st_mtime)
     return datetime.now(UTC)
 
 

@@ -201,3 +201,19 @@ def interval_of_text(text: str, at: SourceLocation) -> tree.Interval:
     if not parts or _AMOUNT_AND_UNIT.sub("", rest) or not all(unit for _, unit in parts):
         raise DefinitionError(f'"{text}" is not an interval.\nWrite it like "1 day 2 hours".', at)
     return tree.Interval(at, tuple(parts))
+
+
+def type_text(data_type: t.DataType) -> str:
+    """A type as Databricks SQL reads it, whatever its fields are called."""
+    match data_type:
+        case t.StructType(fields):
+            return f"struct<{schema_text(fields)}>"
+        case t.ArrayType(element):
+            return f"array<{type_text(element)}>"
+        case t.MapType(key, value):
+            return f"map<{type_text(key)}, {type_text(value)}>"
+    return str(data_type)
+
+
+def schema_text(schema: t.Schema) -> str:
+    return ", ".join(f"{quote_name(field.name)} {type_text(field.type)}" for field in schema)

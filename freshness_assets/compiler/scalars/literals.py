@@ -1,6 +1,5 @@
 """Constants, typed as Spark types them."""
 
-import re
 from datetime import date, datetime
 from decimal import Decimal
 
@@ -13,9 +12,6 @@ from freshness_assets.problems import DefinitionError
 BITS: dict[t.DataType, int] = {t.TINYINT: 8, t.SMALLINT: 16, t.INT: 32, t.BIGINT: 64}
 MAX_PRECISION = 38
 
-_NUMBER = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+)(e[+-]?\d+)?)(y|s|l|f|d|bd)?", re.IGNORECASE)
-_SUFFIXES = {"y": t.TINYINT, "s": t.SMALLINT, "l": t.BIGINT, "f": t.FLOAT, "d": t.DOUBLE}
-
 
 def constant(value: object, data_type: t.DataType | None = None) -> Scalar:
     """A Python value as a literal. An aware datetime is a TIMESTAMP, a naive one an NTZ."""
@@ -27,23 +23,6 @@ def constant(value: object, data_type: t.DataType | None = None) -> Scalar:
     if not isinstance(value, str | bool | float | date) or data_type == t.FLOAT:
         text = duck.cast(text, data_type)
     return Scalar(text, data_type, constant=Constant(value))
-
-
-def number(text: str) -> Scalar:
-    """A number as SQL writes it, with its sign and suffix: `-1`, `1.50`, `1e3`, `7L`, `2BD`."""
-    found = _NUMBER.fullmatch(text)
-    if not found:
-        raise DefinitionError(f"{text} is not a number.")
-    digits, exponent, suffix = found[1], found[2], (found[3] or "").lower()
-    data_type = _SUFFIXES.get(suffix, t.DOUBLE if exponent and not suffix else None)
-    if data_type in t.FLOATING:
-        return constant(float(digits), data_type)
-    whole = digits.lstrip("+-").isdigit()
-    if data_type is None:
-        return constant(int(digits) if whole and not suffix else Decimal(digits))
-    if not whole or not fits(int(digits), data_type):
-        raise DefinitionError(f"{text} does not fit in {str(data_type).upper()}.")
-    return constant(int(digits), data_type)
 
 
 def fits(value: int, integral: t.DataType) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from freshness_assets.compiler.plan import Column, Scalar, reference
 from freshness_assets.compiler.scalars.kinds import is_atomic
 from freshness_assets.definitions import types as t
-from freshness_assets.duck.text import Sql, identifier, joined, sql
+from freshness_assets.duck.text import Sql, identifier, joined, sql, union_all
 from freshness_assets.duck.types import cast
 
 Columns = Sequence[Column]
@@ -31,7 +31,7 @@ def union(bags: Iterable[Sql | None]) -> Sql | None:
     """Of bags that have the same columns in the same order."""
     present = [bag for bag in bags if bag]
     if len(present) > 1:
-        return joined((sql("({})", bag) for bag in present), " UNION ALL ")
+        return union_all(present)
     return present[0] if present else None
 
 

@@ -7,6 +7,7 @@ scanned, from the logs' statistics.
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from freshness_assets.problems import counted
 from freshness_assets.refresh.incremental.operator import Operator
 from freshness_assets.refresh.incremental.rules.inner_join import InnerJoin
 from freshness_assets.refresh.incremental.rules.outer_join import OuterJoin
@@ -47,7 +48,7 @@ def measured(sources: Sequence[SourceTable], timings: Timings, has_readers: bool
     lead = _LEAD_WITH_READERS if has_readers else _LEAD
 
     def choice(patch: bool, rows: int, seconds: float) -> Choice:
-        times = f"a patch for {_rows(rows)} took {seconds:.2f} s, and a recompute takes"
+        times = f"a patch for {counted(rows, 'row')} took {seconds:.2f} s, and a recompute takes"
         return Choice(patch, f"{describe(sources)}; {times} about {recompute:.2f} s")
 
     if (quick := timings.quickest_patch(changed)) and quick[1] < recompute:
@@ -79,20 +80,22 @@ def estimated(
         if reason := _too_much_changed(source, reach, scanned, budget):
             return Choice(False, f"{reason}, so a recompute is cheaper")
     if changed_rows(sources) < scanned:
-        return Choice(True, f"{describe(sources)}, where a recompute reads {_rows(scanned)}")
+        return Choice(
+            True, f"{describe(sources)}, where a recompute reads {counted(scanned, 'row')}"
+        )
     if scanned < _NEGLIGIBLE:
         why = "either way takes moments at this size, and a patch spares the views downstream"
     else:
-        why = f"a recompute would write all {_rows(table_rows(target))} again"
+        why = f"a recompute would write all {counted(table_rows(target), 'row')} again"
     return Choice(True, f"{describe(sources)}; {why}")
 
 
 def describe(sources: Sequence[SourceTable]) -> str:
     changes = {source.label: source.changes for source in sources if source.changes}
     parts = [
-        f"{_rows(change.row_count)} added to {name}"
+        f"{counted(change.row_count, 'row')} added to {name}"
         if change.only_inserts
-        else f"about {_rows(change.row_count)} of changes to read in {name}"
+        else f"about {counted(change.row_count, 'row')} of changes to read in {name}"
         for name, change in changes.items()
     ]
     return " and ".join(parts) or "its sources' commits changed no row that it reads"
@@ -101,8 +104,8 @@ def describe(sources: Sequence[SourceTable]) -> str:
 def _too_much_to_read(mixed: Sequence[SourceTable], to_match: int, scanned: int) -> str:
     largest = max(mixed, key=lambda source: source.changes.row_count)
     reason = (
-        f"finding what changed in {largest.label} means comparing {_rows(to_match)}, "
-        f"which costs more than a recompute from {_rows(scanned)}"
+        f"finding what changed in {largest.label} means comparing {counted(to_match, 'row')}, "
+        f"which costs more than a recompute from {counted(scanned, 'row')}"
     )
     if any(change.weight < 0 and not change.unless for change in largest.changes.logged.files):
         return f"{reason}; its writer replaced whole files and left no change feed"
@@ -125,7 +128,7 @@ def _too_much_changed(source: SourceTable, reach: int, scanned: int, budget: int
     if changes.only_inserts:
         if changes.row_count <= max(scanned * _MOST_APPENDED, _FEW_APPENDED):
             return None
-        return f"{changes.row_count:,} of the {_rows(total)} of {source.label} are new"
+        return f"{changes.row_count:,} of the {counted(total, 'row')} of {source.label} are new"
 
     def is_too_many(removed: int, before: int) -> bool:
         share = min(removed / max(before, 1), 1)
@@ -138,8 +141,4 @@ def _too_much_changed(source: SourceTable, reach: int, scanned: int, budget: int
     before = total - net.rows_added + net.rows_removed
     if not is_too_many(net.rows_removed, before):
         return None
-    return f"{net.rows_removed:,} of the {_rows(before)} of {source.label} changed"
-
-
-def _rows(count: int) -> str:
-    return f"{count:,} row" + "s" * (count != 1)
+    return f"{net.rows_removed:,} of the {counted(before, 'row')} of {source.label} changed"

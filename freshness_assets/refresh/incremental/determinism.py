@@ -1,12 +1,11 @@
 """What keeps a part of a plan from being patched: its rows can change while no table does."""
 
 from freshness_assets.compiler.plan import Node, Scan, Sort, Volatility
-from freshness_assets.compiler.traversal import walk
+from freshness_assets.compiler.traversal import own_volatility, walk
 from freshness_assets.definitions.queries import FileRead
 from freshness_assets.refresh.incremental.trees import (
     frontier,
     is_limit,
-    own_volatility,
     stands_alone,
 )
 from freshness_assets.refresh.planning import ViewPlan

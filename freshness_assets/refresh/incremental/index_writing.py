@@ -114,8 +114,8 @@ def _grouped(files: Sequence[DataFile], most_rows: int) -> list[list[DataFile]]:
     groups: list[list[DataFile]] = []
     rows = 0
     for file in files:
-        if (rows := rows + sizes.row_count(file)) > most_rows or not groups:
+        if (rows := rows + file.estimated_rows) > most_rows or not groups:
             groups.append([])
-            rows = sizes.row_count(file)
+            rows = file.estimated_rows
         groups[-1].append(file)
     return groups

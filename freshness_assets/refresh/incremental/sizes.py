@@ -10,16 +10,10 @@ SCANNED_TO_A_LOOKED_UP_ROW = 20
 """An index pays only if it gives less than one in this many of a table's rows."""
 SAMPLE_ROWS = 50_000
 _FILE_OVERHEAD_ROWS = 2_000
-_BYTES_PER_ROW = 20
-
-
-def row_count(file: DataFile) -> int:
-    """An estimate, if the file has no statistics."""
-    return file.size // _BYTES_PER_ROW + 1 if file.row_count is None else file.row_count
 
 
 def row_total(files: Iterable[DataFile]) -> int:
-    return sum(map(row_count, files))
+    return sum(file.estimated_rows for file in files)
 
 
 def table_rows(snapshot: Snapshot) -> int:

@@ -9,7 +9,7 @@ from freshness_assets.libraries import DuckConnection
 from freshness_assets.refresh.attempt import RefreshAttempt
 from freshness_assets.refresh.incremental import bags
 from freshness_assets.refresh.incremental.change import Change
-from freshness_assets.refresh.incremental.sizes import row_count
+from freshness_assets.refresh.incremental.sizes import row_total
 from freshness_assets.refresh.record import APP_ID
 from freshness_assets.tables.changes import WEIGHT, Changes, changes_in
 from freshness_assets.tables.snapshot import Commit, DataFile, Snapshot
@@ -51,7 +51,7 @@ class SourceChanges:
     @property
     def row_count(self) -> int:
         """How many signed rows must be read."""
-        return self.logged.row_count + sum(map(row_count, self.exact))
+        return self.logged.row_count + row_total(self.exact)
 
     @property
     def is_by_file(self) -> bool:

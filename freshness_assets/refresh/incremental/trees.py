@@ -14,20 +14,18 @@ from freshness_assets.compiler.plan import (
     WorkingTable,
 )
 from freshness_assets.compiler.render import render, render_over, without_ids
-from freshness_assets.compiler.traversal import outer_reads, scalars_of, walk, with_inputs
+from freshness_assets.compiler.traversal import (
+    outer_reads,
+    own_volatility,
+    walk,
+    with_inputs,
+)
 from freshness_assets.duck.text import Sql, literal
 from freshness_assets.refresh.incremental.bags import or_empty
 
 
 def scans(node: Node) -> list[Scan]:
     return [found for found in walk(node) if isinstance(found, Scan)]
-
-
-def own_volatility(node: Node) -> Volatility:
-    found = node.volatility if isinstance(node, Values) else Volatility.NONE
-    for scalar in scalars_of(node):
-        found |= scalar.volatility
-    return found
 
 
 def is_limit(node: Node) -> bool:

@@ -8,7 +8,7 @@ import duckdb
 from freshness_assets.definitions.datasets import Dataset
 from freshness_assets.ingest.scans import NoFilesYet
 from freshness_assets.ingest.settling import changed
-from freshness_assets.problems import DefinitionError, FreshnessError
+from freshness_assets.problems import DefinitionError, FreshnessError, counted
 from freshness_assets.refresh.attempt import RefreshAttempt, Write
 from freshness_assets.refresh.commit import restate
 from freshness_assets.refresh.streams.cdc.changes import apply_changes
@@ -180,5 +180,5 @@ def _reason(attempt: RefreshAttempt, batches: Sequence[FlowBatch]) -> str:
     if len(unreadable) > _FILES_NAMED:
         notes.append(f"{len(unreadable) - _FILES_NAMED:,} more files are left out.")
     if late := sum(batch.late_rows for batch in batches):
-        notes.append(f"{late:,} {'row' if late == 1 else 'rows'} behind the watermark dropped.")
+        notes.append(f"{counted(late, 'row')} behind the watermark dropped.")
     return "\n".join([reason or "no new rows", *notes])

@@ -14,7 +14,7 @@ from freshness_assets.ingest.ledger import LedgerEntry, LedgerLost
 from freshness_assets.ingest.listing import LandedFile
 from freshness_assets.ingest.options import read_options
 from freshness_assets.ingest.revisions import revision_of
-from freshness_assets.problems import FreshnessError
+from freshness_assets.problems import FreshnessError, counted
 from freshness_assets.refresh.attempt import RefreshAttempt, Write
 from freshness_assets.refresh.output import partition_columns
 from freshness_assets.refresh.record import Record, RecordLost, read_record
@@ -57,7 +57,7 @@ def checked_for_loss(
     for file in write.added:
         (attempt.location / file.path).delete()
     raise WouldLoseRows(
-        f"A full refresh would drop {count:,} {'row' if count == 1 else 'rows'} of {name}, and "
+        f"A full refresh would drop {counted(count, 'row')} of {name}, and "
         f"cannot read them all again: {cause}. The table is as it was.\n"
         f"To drop them, run `freshness refresh --full --allow-data-loss {name}`.\n"
         "In SQL, that is FULL ALLOW DATA LOSS; in Python, allow_data_loss=True; in a job, the "

@@ -11,7 +11,7 @@ from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.queries import FileRead, KafkaRead
 from freshness_assets.duck.text import Sql
 from freshness_assets.ingest.listing import list_files
-from freshness_assets.problems import DefinitionError
+from freshness_assets.problems import DefinitionError, counted
 from freshness_assets.refresh.attempt import RefreshAttempt
 from freshness_assets.refresh.streams.append_only import AppendOnlyOperators
 from freshness_assets.refresh.streams.appended import Appended, appended_rows
@@ -74,7 +74,7 @@ class FlowBatch:
         parts = [appended.summary for appended in self.appended.values() if appended.summary]
         parts += filter(None, [self.snapshots])
         if files := len(self.landed.chosen) - len(self.landed.unreadable):
-            parts.append(f"{files:,} new {'file' if files == 1 else 'files'}")
+            parts.append(counted(files, "new file"))
         return parts or ([f"the flow {self.flow.name}"] if self.flow.once else [])
 
 

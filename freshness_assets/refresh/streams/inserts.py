@@ -10,7 +10,7 @@ from freshness_assets.compiler.plan import Node, Volatility
 from freshness_assets.compiler.render import render
 from freshness_assets.compiler.traversal import volatility_of
 from freshness_assets.definitions.types import Schema
-from freshness_assets.duck.text import Sql, joined, sql
+from freshness_assets.duck.text import Sql, sql, union_all
 from freshness_assets.problems import DefinitionError, FreshnessError
 from freshness_assets.refresh.attempt import RefreshAttempt
 from freshness_assets.refresh.expectations import Checks
@@ -37,7 +37,6 @@ from freshness_assets.refresh.streams.target import (
     fitted,
     grown_schema,
     kept_table,
-    named,
 )
 
 
@@ -48,10 +47,10 @@ def insert_rows(attempt: RefreshAttempt, batches: Sequence[FlowBatch], state: St
     added, removed, flows = [], [], dict(state.flows)
     for batch, node in zip(batches, nodes, strict=True):
         new, gone, flows[batch.flow.name] = _changes(attempt, batch, node)
-        added += [fitted(named(node.columns, new), node.columns, schema)] if new else []
+        added += [fitted(bags.by_name(new, node.columns), node.columns, schema)] if new else []
         removed += [(node, gone)] if gone else []
     edit = _retracted(attempt, Edit(schema, replace(state, flows=flows)), removed)
-    rows = _union(added) or fitted(sql("SELECT 1 WHERE FALSE"), (), schema)
+    rows = union_all(added) or fitted(sql("SELECT 1 WHERE FALSE"), (), schema)
     if dataset.expectations and any(Volatility.RANDOM in volatility_of(node) for node in nodes):
         rows, _ = staged(attempt, rows)
     return _checked(attempt, edit, rows)
@@ -126,7 +125,9 @@ def _retracted(attempt: RefreshAttempt, edit: Edit, removed: Sequence[tuple[Node
     unknown = identities(attempt.dataset).keys()
     given = {column.name.lower() for node, _ in removed for column in node.columns}
     matched = tuple(field for field in table.schema if field.name.lower() in given - unknown)
-    rows = _union([fitted(named(n.columns, gone), n.columns, matched) for n, gone in removed])
+    rows = union_all(
+        [fitted(bags.by_name(gone, n.columns), n.columns, matched) for n, gone in removed]
+    )
     found = retract(attempt, table, rows)
     # Otherwise a row that is missing was deleted, or dropped by an expectation.
     if edit.state.altered and found.count < _stored_among(attempt, removed, edit.schema):
@@ -143,7 +144,9 @@ def _stored_among(
     attempt: RefreshAttempt, removed: Sequence[tuple[Node, Sql]], schema: Schema
 ) -> int:
     columns = columns_of(schema)
-    rows = _union([fitted(named(n.columns, gone), n.columns, schema) for n, gone in removed])
+    rows = union_all(
+        [fitted(bags.by_name(gone, n.columns), n.columns, schema) for n, gone in removed]
+    )
     kept = Checks.of(attempt.dataset, columns, attempt.catalog).kept
     query = sql("SELECT count(*) FROM ({}) WHERE {}", bags.by_id(rows, tuple(columns)), kept)
     return int(fetch(attempt, query)[0][0])
@@ -162,8 +165,4 @@ def _checked(attempt: RefreshAttempt, edit: Edit, rows: Sql) -> Edit:
     rows = bags.by_id(rows, tuple(columns))
     checked = checks.apply(attempt, rows, earlier_drops(attempt))
     kept = sql("SELECT * FROM ({}) WHERE {}", rows, checks.kept)
-    return replace(edit, added=named(columns, kept), checked=checked)
-
-
-def _union(selects: Sequence[Sql]) -> Sql:
-    return joined((sql("({})", select) for select in selects), " UNION ALL ")
+    return replace(edit, added=bags.by_name(kept, columns), checked=checked)

@@ -9,7 +9,7 @@ from freshness_assets.ingest.kafka.cluster import KafkaCluster, OffsetsLost
 from freshness_assets.ingest.kafka.options import LATEST, TopicPartition
 from freshness_assets.ingest.kafka.ranges import held_ranges, limited, starting_offsets
 from freshness_assets.ingest.kafka.rows import fetch_messages
-from freshness_assets.problems import DefinitionError
+from freshness_assets.problems import DefinitionError, counted
 from freshness_assets.refresh.attempt import RefreshAttempt
 from freshness_assets.refresh.streams.appended import Appended
 from freshness_assets.refresh.streams.topics import OffsetRange, Positions, is_same_topic
@@ -106,7 +106,7 @@ def _loss(partition: TopicPartition, position: OffsetRange, held: range, is_same
 
 
 def _described(rows: Sql, count: int, moved: bool, read: KafkaRead, losses: list[str]) -> Appended:
-    summary = f"{count:,} {'message' if count == 1 else 'messages'} of {read.path}"
+    summary = f"{counted(count, 'message')} of {read.path}"
     if losses:
         return Appended(rows, not count, f"{summary}, though {'; '.join(losses)}", losses[0])
     return Appended(rows, not count, summary if moved else "")

@@ -6,7 +6,7 @@ stored beside it, and two signatures that differ count only if this release give
 
 import hashlib
 import json
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -38,7 +38,7 @@ def state_signature(
 
     Of the batches themselves it covers only how the keys that rows are matched by are computed.
     """
-    above = [node for part in parts for node in _above(part, batches)]
+    above = [node for part in parts for node in walk(part, batches)]
     read = reads_of(scalar for node in above for scalar in scalars_of(node))
     inputs = [column for batch in batches for column in batch.columns if column in read]
     named = (*plan.columns, *sorted(inputs, key=lambda column: column.name.lower()))
@@ -91,13 +91,6 @@ def _text_of(query: Query) -> str:
 
 def _with_text(query: Query, text: str) -> Query:
     return query if _text_of(query) == text else replace(query, text=text, syntax=None)
-
-
-def _above(node: Node, batches: Collection[Node]) -> Iterator[Node]:
-    if node not in batches:
-        yield node
-        for child in node.inputs:
-            yield from _above(child, batches)
 
 
 def _step(node: Node) -> Sql:

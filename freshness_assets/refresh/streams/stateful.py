@@ -15,7 +15,7 @@ from freshness_assets.compiler.plan import (
     Volatility,
 )
 from freshness_assets.compiler.render import render
-from freshness_assets.compiler.traversal import walk
+from freshness_assets.compiler.traversal import own_volatility, walk
 from freshness_assets.duck.text import Sql
 from freshness_assets.refresh.attempt import RefreshAttempt
 from freshness_assets.refresh.incremental.change import Change, Side
@@ -31,7 +31,6 @@ from freshness_assets.refresh.incremental.rules.stored import Stored
 from freshness_assets.refresh.incremental.store import Store
 from freshness_assets.refresh.incremental.trees import (
     frontier,
-    own_volatility,
     render_around,
     scans,
     stands_alone,

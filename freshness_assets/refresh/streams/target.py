@@ -7,7 +7,7 @@ from typing import NamedTuple
 from freshness_assets.compiler.plan import Column
 from freshness_assets.definitions import types as t
 from freshness_assets.definitions.datasets import Dataset
-from freshness_assets.duck.text import Sql, identifier, joined, sql
+from freshness_assets.duck.text import Sql, identifier, joined, sql, union_all
 from freshness_assets.duck.types import cast
 from freshness_assets.ingest.inference.widening import evolved, storable, widens_to
 from freshness_assets.problems import DefinitionError
@@ -87,12 +87,6 @@ def columns_of(schema: t.Schema) -> list[Column]:
     return [Column(sql("stored{}", i), field.name, field.type) for i, field in enumerate(schema)]
 
 
-def named(columns: Sequence[Column], rows: Sql) -> Sql:
-    """A SELECT by column id as one by column name."""
-    names = (sql("{} AS {}", column.id, identifier(column.name)) for column in columns)
-    return sql("SELECT {} FROM ({})", joined(names), rows)
-
-
 def fitted(rows: Sql, has: Sequence[t.Field | Column], schema: t.Schema) -> Sql:
     """`rows`, whose columns are `has` by name, with exactly the columns of `schema`."""
     present = {column.name.lower(): column for column in has}
@@ -120,7 +114,7 @@ def write_rows(attempt: RefreshAttempt, edit: Edit) -> Written:
 
     def written(earlier: Sql | None, new: Sql | None) -> tuple[DataFile, ...]:
         parts = [earlier and table and fitted(earlier, table.schema, edit.schema), new]
-        rows = joined((sql("({})", part) for part in parts if part), " UNION ALL ")
+        rows = union_all(filter(None, parts))
         place = attempt.connection, attempt.location
         return write_files(*place, rows, edit.schema, partitions, edit.file_size) if rows else ()
 

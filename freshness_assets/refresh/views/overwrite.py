@@ -14,7 +14,7 @@ from freshness_assets.refresh.incremental.compaction import FILE_SIZE
 from freshness_assets.refresh.incremental.determinism import view_nondeterminism
 from freshness_assets.refresh.incremental.lookup import Found, TableReader
 from freshness_assets.refresh.incremental.rules.rowwise import is_rowwise
-from freshness_assets.refresh.incremental.sizes import row_count, table_rows
+from freshness_assets.refresh.incremental.sizes import row_total, table_rows
 from freshness_assets.refresh.incremental.source_changes import leave_exact_change
 from freshness_assets.refresh.incremental.workspace import Workspace
 from freshness_assets.refresh.planning import ViewPlan
@@ -54,7 +54,7 @@ def replace_rows(
         plan.schema,
         added=added,
         removed=target.files if target else (),
-        rows_added=sum(map(row_count, added)),
+        rows_added=row_total(added),
         rows_removed=table_rows(target) if target else 0,
         checked=checked,
         clock=plan.clock,

@@ -237,10 +237,9 @@ class DeltaLog:
 
     def _read(self, version: int) -> LogEntry | None:
         source = self.folder / entry_name(version)
-        try:
+        with suppress(FileNotFoundError):
             return parse_entry(version, *source.read_with_entry(), source)
-        except FileNotFoundError:
-            return None
+        return None
 
     def _snapshot_of(self, state: State) -> DeltaSnapshot:
         try:

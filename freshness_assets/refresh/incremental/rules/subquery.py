@@ -6,12 +6,12 @@ B stands for the parts of the subquery that do not read the input's columns, and
 rows of A that ΔB reaches through the subquery's conditions.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from freshness_assets.compiler.plan import Apply, Column, Filter, Join, Node, Scalar
 from freshness_assets.compiler.scalars.kinds import is_atomic
-from freshness_assets.compiler.traversal import outer_reads, reads_of
+from freshness_assets.compiler.traversal import outer_reads, reads_of, walk
 from freshness_assets.definitions.types import BOOLEAN
 from freshness_assets.duck.text import Sql, all_of, sql
 from freshness_assets.refresh.incremental import bags
@@ -163,13 +163,7 @@ def may_differ(node: Apply) -> bool:
     """Whether evaluating it twice over the same rows can give two answers."""
     parts = independent_parts(node.subquery)
 
-    def dependent(member: Node) -> Iterator[Node]:
-        if member not in parts:
-            yield member
-            for child in member.inputs:
-                yield from dependent(child)
-
-    return any(varies(member) for member in dependent(node.subquery))
+    return any(varies(member) for member in walk(node.subquery, parts))
 
 
 def _conditions_above(node: Node, part: Node, above: tuple[Scalar, ...]) -> tuple[Scalar, ...]:

@@ -30,7 +30,7 @@ from freshness_assets.refresh.streams.identity import (
 )
 from freshness_assets.refresh.streams.staging import staged
 from freshness_assets.refresh.streams.state import StreamState
-from freshness_assets.refresh.streams.target import Edit, fitted, grown_schema, kept_table, named
+from freshness_assets.refresh.streams.target import Edit, fitted, grown_schema, kept_table
 from freshness_assets.tables.snapshot import Snapshot
 
 
@@ -84,7 +84,9 @@ def _shaped(attempt: RefreshAttempt, layout: EventLayout, rows: Sql) -> Node:
 
 
 def _in_table(attempt: RefreshAttempt, node: Node, schema: t.Schema) -> Sql:
-    return fitted(named(node.columns, render(node, attempt.catalog.rows)), node.columns, schema)
+    return fitted(
+        bags.by_name(render(node, attempt.catalog.rows), node.columns), node.columns, schema
+    )
 
 
 def _named(schema: t.Schema, names: Sequence[str]) -> list[Column]:

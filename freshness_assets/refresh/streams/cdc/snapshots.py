@@ -14,8 +14,9 @@ from freshness_assets.definitions import types as t
 from freshness_assets.definitions.datasets import SNAPSHOT_DELETED, SNAPSHOT_VERSION, Flow
 from freshness_assets.duck.text import Sql, all_of, identifier, joined, sql
 from freshness_assets.ingest.scans import NoFilesYet
-from freshness_assets.problems import DefinitionError, FreshnessError, did_you_mean
+from freshness_assets.problems import DefinitionError, FreshnessError, counted, did_you_mean
 from freshness_assets.refresh.attempt import RefreshAttempt
+from freshness_assets.refresh.incremental import bags
 from freshness_assets.refresh.incremental.workspace import Workspace
 from freshness_assets.refresh.streams.cdc.events import END
 from freshness_assets.refresh.streams.target import (
@@ -23,7 +24,6 @@ from freshness_assets.refresh.streams.target import (
     fitted,
     kept_table,
     merged_schema,
-    named,
 )
 from freshness_assets.tables import scan
 
@@ -57,7 +57,7 @@ def snapshot_events(
     for node, version in _snapshots(attempt, flow, _decoded(latest)):
         columns = [c for c in node.columns if c.name not in (SNAPSHOT_VERSION, SNAPSHOT_DELETED)]
         schema = tuple(t.Field(column.name, column.type) for column in columns)
-        select = named(columns, render(node, attempt.catalog.rows))
+        select = bags.by_name(render(node, attempt.catalog.rows), columns)
         rows = work.keep(select) or fitted(_NO_ROWS, (), schema)
         _require_keys(work, flow, rows, schema, version)
         stamp = constant(version, t.BIGINT if isinstance(version, int) else None)
@@ -72,9 +72,8 @@ def snapshot_events(
     schema = merged_schema(attempt.dataset, [has for _, has in events])
     everything = joined((fitted(rows, has, schema) for rows, has in events), " UNION ALL ")
     columns = columns_of(schema)
-    by_id = joined(sql("{} AS {}", identifier(column.name), column.id) for column in columns)
-    node = Values(tuple(columns), sql("SELECT {} FROM ({})", by_id, everything))
-    summary = f"{count:,} {'snapshot' if count == 1 else 'snapshots'}"
+    node = Values(tuple(columns), bags.by_id(everything, columns))
+    summary = counted(count, "snapshot")
     is_numbered = bool(flow.snapshots and flow.snapshots.following)
     return SnapshotEvents(node, latest, summary if changes or is_numbered else "")
 
