@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING
 
 from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.names import TableName
@@ -17,6 +16,7 @@ from freshness_assets.ingest.globs import split_glob
 from freshness_assets.ingest.inference.widening import storable
 from freshness_assets.ingest.listing import list_files
 from freshness_assets.ingest.options import read_options
+from freshness_assets.libraries import DuckConnection
 from freshness_assets.problems import FreshnessError
 from freshness_assets.refresh.schemas import InferredCatalog, Unknown
 from freshness_assets.storage.local import LocalLocation
@@ -27,9 +27,6 @@ from freshness_assets.tables.writing import write_files, write_parquet
 from freshness_assets.unit_tests.cases import GivenInput, UnitTest
 from freshness_assets.unit_tests.isolation import Isolated
 from freshness_assets.unit_tests.values import as_json, schema_of_values, typed_rows
-
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
 
 
 class InputTypes:
@@ -60,7 +57,7 @@ class InputWriter:
         self._files = 0
         self.has_guessed_types = False
 
-    def prepare(self, connection: "DuckDBPyConnection", first: Sequence[GivenInput]) -> None:
+    def prepare(self, connection: DuckConnection, first: Sequence[GivenInput]) -> None:
         """Makes an input that only a later batch gives empty until then."""
         present = {self._source(given) for given in first}
         for given in self._all:
@@ -68,7 +65,7 @@ class InputWriter:
                 present.add(source)
                 self.write(connection, replace(given, rows=(), files={}))
 
-    def write(self, connection: "DuckDBPyConnection", given: GivenInput) -> None:
+    def write(self, connection: DuckConnection, given: GivenInput) -> None:
         source = self._source(given)
         if isinstance(source, FileRead):
             self._land(connection, source, given)
@@ -96,7 +93,7 @@ class InputWriter:
             )
         return tuple(replace(f, type=storable(f.type), nullable=True) for f in fields.values())
 
-    def _append(self, connection: "DuckDBPyConnection", name: TableName, given: GivenInput) -> None:
+    def _append(self, connection: DuckConnection, name: TableName, given: GivenInput) -> None:
         warehouse, place = Warehouse.of(self._settings), self._isolated.stand_ins.get(name, name)
         table = warehouse.own(place)
         schema = table.schema if table else self._schema(name, self._types.of(name, given))
@@ -108,7 +105,7 @@ class InputWriter:
         transaction = Transaction("WRITE", added, removed, None if table else schema)
         warehouse.commit(place, table, transaction)
 
-    def _land(self, connection: "DuckDBPyConnection", read: FileRead, given: GivenInput) -> None:
+    def _land(self, connection: DuckConnection, read: FileRead, given: GivenInput) -> None:
         base, pattern = split_glob(read.path)
         place = Path(resolve(self._settings, base).url)
         is_one_file = not pattern and bool(place.suffix) and not read.path.endswith("/")

@@ -4,11 +4,12 @@ import threading
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from freshness_assets.compiler import tree
 from freshness_assets.compiler.references import syntax_of
 from freshness_assets.definitions.queries import Query
+from freshness_assets.libraries import pyarrow
 from freshness_assets.loading.python import interpreter
 from freshness_assets.loading.python.answers import Answers, with_known_functions
 from freshness_assets.loading.python.messages import (
@@ -20,9 +21,6 @@ from freshness_assets.loading.python.messages import (
 )
 from freshness_assets.problems import DefinitionError, Problem
 from freshness_assets.refresh.schemas import Unknown
-
-if TYPE_CHECKING:
-    import pyarrow as pa
 
 
 @dataclass
@@ -96,7 +94,7 @@ class HostedUdf:
     digest: str
     pickled: bytes = field(repr=False)
 
-    def __call__(self, rows: "pa.Array") -> "pa.Array":
+    def __call__(self, rows: "pyarrow.Array") -> "pyarrow.Array":
         def request(is_new: bool) -> UdfRequest:
             if is_new:
                 _sent[self.load].clear()

@@ -113,7 +113,7 @@ def write_rows(attempt: RefreshAttempt, edit: Edit) -> Written:
     table, partitions = kept_table(attempt), partition_columns(edit.schema, attempt.dataset)
 
     def written(earlier: Sql | None, new: Sql | None) -> tuple[DataFile, ...]:
-        parts = [earlier and table and fitted(earlier, table.schema, edit.schema), new]
+        parts = [fitted(earlier, table.schema, edit.schema) if earlier and table else None, new]
         rows = union_all(filter(None, parts))
         place = attempt.connection, attempt.location
         return write_files(*place, rows, edit.schema, partitions, edit.file_size) if rows else ()

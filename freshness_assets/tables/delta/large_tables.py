@@ -27,11 +27,11 @@ class _SummarisedFile(DataFile):
     __setattr__ = object.__setattr__
 
     @cached_property
-    def partition_values(self) -> Mapping[str, str | None]:  # type: ignore[override]
+    def partition_values(self) -> Mapping[str, str | None]:
         return self.logged()[self].partition_values
 
     @cached_property
-    def stats_json(self) -> str | None:  # type: ignore[override]
+    def stats_json(self) -> str | None:
         return self.logged()[self].stats_json
 
 
