@@ -104,7 +104,7 @@ def _is_old_news(
 def _log_failure(
     graph: Graph, name: TableName, run: dg.DagsterRun, last: dg.EventLogRecord
 ) -> None:
-    from freshness_assets.refresh.runner import log_refresh
+    from freshness_assets.refresh.outcomes import log_refresh
 
     crashed = last.event_type == _Event.STEP_START
     failure = RefreshResult(

@@ -1,6 +1,5 @@
 """Refreshes datasets in order over one pinned moment of their sources, and logs each outcome."""
 
-import logging
 import os
 import random
 import time
@@ -12,17 +11,15 @@ from threading import Lock
 from freshness_assets.definitions.datasets import Dataset
 from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.names import TableName
-from freshness_assets.history.database import HistoryUnavailable
 from freshness_assets.history.entries import Cause, RefreshResult
-from freshness_assets.history.log import History
-from freshness_assets.notifications.dataset_notices import announce, notify
-from freshness_assets.problems import DefinitionError, FreshnessError, MissingTable
+from freshness_assets.notifications.dataset_notices import announce
+from freshness_assets.problems import DefinitionError, MissingTable
 from freshness_assets.refresh.dataset import Refreshed, refresh_once
 from freshness_assets.refresh.due import landed_fingerprint
 from freshness_assets.refresh.hashes import definition_hash
+from freshness_assets.refresh.outcomes import as_failed, as_succeeded, log_refresh
 from freshness_assets.refresh.record import RecordLost, read_record
 from freshness_assets.refresh.side_by_side import side_by_side
-from freshness_assets.storage.location import StorageError
 from freshness_assets.tables.errors import CommitConflict, HistoryLost
 from freshness_assets.tables.snapshot import Snapshot
 from freshness_assets.tables.timeline import rewound_since
@@ -33,8 +30,6 @@ ALLOW_BREAKING_VARIABLE = "FRESHNESS_ALLOW_BREAKING"
 # Each lost race means that someone else's commit landed, so this bounds only a flood of them.
 _MOST_RACES = 100
 _SENSED = ("TABLE", "FILE_ARRIVAL", "CONTINUOUS", "TARGET_LAG")
-
-_log = logging.getLogger("freshness_assets")
 
 
 class Run:
@@ -110,11 +105,11 @@ class Run:
                 raise DefinitionError(problem.message, problem.origin)
             result = replace(result, definition=definition_hash(self.graph, name))
             done = self._race(self.graph.datasets[name], sources, result)
-            result = _succeeded(result, self._drained(name, sources, result, done))
+            result = as_succeeded(result, self._drained(name, sources, result, done))
             if done.write:
                 announce(self.graph, {(name, "dropped_batch"): done.record.dropped_batch or None})
         except Exception as error:
-            result = _failed(result, error)
+            result = as_failed(result, error)
             if name in self.graph.datasets:
                 result = replace(result, files=landed_fingerprint(self.graph, name))
         return replace(result, sources={str(n): source.version for n, source in sources.items()})
@@ -223,20 +218,6 @@ def refresh_datasets(
     return list(run.refresh_all(names, full))
 
 
-def log_refresh(graph: Graph, name: TableName, result: RefreshResult) -> None:
-    """Put a result in the event log, and notify of a failure unless it repeats the last one."""
-    history, repeated = History.of(graph.settings), False
-    try:
-        if result.outcome == "failed":
-            earlier = history.entries(RefreshResult, result.subject, limit=1)
-            repeated = bool(earlier) and earlier[0].reason == result.reason
-        history.put(result)
-    except HistoryUnavailable as error:
-        _log.warning("The refresh of %s is not in the event log. %s", name, error)
-    if result.outcome == "failed" and not repeated:
-        notify(graph, name, "refresh_failed", result.reason)
-
-
 def after_rewinds(
     graph: Graph, target: Snapshot | None, sources: Mapping[TableName, Snapshot], cause: Cause
 ) -> Snapshot | None:
@@ -257,47 +238,3 @@ def _read_before_a_rewind(target: Snapshot, sources: Mapping[TableName, Snapshot
             if name in sources
         )
     return False
-
-
-def _succeeded(result: RefreshResult, done: Refreshed) -> RefreshResult:
-    record, write = done.record, done.write
-    result = replace(
-        result,
-        outcome="unchanged",
-        seconds=-done.startup_seconds,  # The caller adds all the time that has passed.
-        reason="no source has changed",
-        expectations=record.checked.counts,
-        row_count=done.table.row_count,
-        version=done.table.version,
-        data_version=f"{done.table.id}:{record.data_version}",
-    )
-    if write is None:
-        return result
-    return replace(
-        result,
-        outcome="refreshed" if record.data_version == record.version else "unchanged",
-        strategy=write.strategy,
-        reason=write.reason,
-        rows_added=write.rows_added,
-        rows_removed=write.rows_removed,
-        lag_seconds=max(time.time() - done.origin, 0) if done.origin else 0,
-    )
-
-
-def _failed(result: RefreshResult, error: Exception) -> RefreshResult:
-    if isinstance(error, FreshnessError):
-        return replace(
-            result,
-            reason=str(error),
-            exit_status=error.exit_status,
-            expectations=getattr(error, "counts", ()),
-            retryable=isinstance(error, StorageError | CommitConflict),
-            breaks_readers=getattr(error, "breaks_readers", False),
-        )
-    if os.environ.get("FRESHNESS_DEBUG"):
-        raise error
-    reason = (
-        f"Unexpected {type(error).__name__}: {error}\n"
-        "  The table is as it was. Set FRESHNESS_DEBUG=1 to see the traceback, and report it."
-    )
-    return replace(result, reason=reason, exit_status=1, retryable=isinstance(error, OSError))
