@@ -7,7 +7,7 @@ from freshness_assets.commands.results import Result, tabulate
 from freshness_assets.compiler.parsing.cursor import Cursor
 from freshness_assets.problems import DefinitionError, FreshnessError
 from freshness_assets.tables.delta.log import DeltaSnapshot
-from freshness_assets.tables.delta.table import DeltaTable
+from freshness_assets.tables.delta.table import DeltaFolder
 from freshness_assets.tables.dropped import KEPT_FOR, DroppedTable
 from freshness_assets.tables.ownership import require_owner
 
@@ -70,5 +70,5 @@ def _row(table: DroppedTable) -> dict[str, object]:
 def _last(table: DroppedTable) -> DeltaSnapshot | None:
     """None if its log is damaged, which need not keep it from coming back."""
     with suppress(FreshnessError):
-        return DeltaTable(table.name, table.location).latest()
+        return DeltaFolder(table.name, table.location).latest()
     return None

@@ -57,11 +57,11 @@ class DeltaTable:
         return frame.alias(self._alias) if self._alias else frame
 
     def delete(self, condition: Any = None) -> None:
-        statement = _Statement(self._target_alias)
+        statement = _StatementWriter(self._target_alias)
         self._run(f"DELETE FROM {self._target} {statement.clause('WHERE', condition)}", statement)
 
     def update(self, condition: Any = None, set: Values | None = None) -> None:
-        statement = _Statement(self._target_alias)
+        statement = _StatementWriter(self._target_alias)
         changes, where = statement.assignments(set), statement.clause("WHERE", condition)
         self._run(f"UPDATE {self._target} SET {changes} {where}", statement)
 
@@ -112,7 +112,7 @@ class DeltaTable:
             raise AnalysisException(f"{self._name} is not a Delta table.")
         return self
 
-    def _run(self, text: str, statement: _Statement | None = None) -> Any:
+    def _run(self, text: str, statement: _StatementWriter | None = None) -> Any:
         session: FrameSession = self._spark.frame_session
         return session.sql(text, statement.columns if statement else None)
 
@@ -168,7 +168,7 @@ class DeltaMergeBuilder:
         while plans[-1]._child is not None:
             plans.append(plans[-1]._child)
         alias = next((p._alias for p in plans if hasattr(p, "_alias")), "merge_source")
-        statement = _Statement(self._table._target_alias, {p._plan_id: alias for p in plans})
+        statement = _StatementWriter(self._table._target_alias, {p._plan_id: alias for p in plans})
         view = f"merged_rows_{threading.get_ident()}"
         self._source.createOrReplaceTempView(view)
         cases = ("MATCHED", "NOT MATCHED", "NOT MATCHED BY SOURCE")
@@ -186,7 +186,7 @@ class DeltaMergeBuilder:
 
 
 @dataclass
-class _Statement:
+class _StatementWriter:
     """Writes the pieces of one statement. A Column becomes a parameter."""
 
     target_alias: str

@@ -19,12 +19,12 @@ _OFFSET = re.compile(r"(?:UTC|GMT)?([+-])([01]?[0-9])(?::?([0-5][0-9]))?")
 DaysOfMonth = Callable[[int, int], list[int]]
 
 
-class _Malformed(Exception):
+class _BadExpression(Exception):
     pass
 
 
 @dataclass(frozen=True)
-class _Field:
+class _CronField:
     name: str
     low: int
     high: int
@@ -37,7 +37,7 @@ class _Field:
             return int(text)
         names = f" or {self.names[0]}-{self.names[-1]}" if self.names else ""
         note = ", and 1 is Sunday" if self.names is _WEEKDAYS else ""
-        raise _Malformed(
+        raise _BadExpression(
             f'has "{text}" as its {self.name}.\nUse {self.low}-{self.high}{names}{note}.'
         )
 
@@ -46,7 +46,7 @@ class _Field:
 
     def _item(self, text: str) -> list[int]:
         span, slash, step_text = text.partition("/")
-        step = _Field(f"{self.name} step", 0, self.high).number(step_text) if slash else 1
+        step = _CronField(f"{self.name} step", 0, self.high).number(step_text) if slash else 1
         if span == "*" or (slash and not span):
             first, last = self.low, self.high
         elif "-" in span:
@@ -57,17 +57,17 @@ class _Field:
         if first <= last:
             return list(range(first, last + 1, step or 1))
         if self is _YEAR:
-            raise _Malformed(f'has the years "{span}".\nPut the earlier year first.')
+            raise _BadExpression(f'has the years "{span}".\nPut the earlier year first.')
         return [*range(first, self.high + 1), *range(self.low, last + 1)][:: step or 1]
 
 
-_SECOND = _Field("second", 0, 59)
-_MINUTE = _Field("minute", 0, 59)
-_HOUR = _Field("hour", 0, 23)
-_DAY = _Field("day of the month", 1, 31)
-_MONTH = _Field("month", 1, 12, _MONTHS)
-_WEEKDAY = _Field("day of the week", 1, 7, _WEEKDAYS)
-_YEAR = _Field("year", 1970, 2199)
+_SECOND = _CronField("second", 0, 59)
+_MINUTE = _CronField("minute", 0, 59)
+_HOUR = _CronField("hour", 0, 23)
+_DAY = _CronField("day of the month", 1, 31)
+_MONTH = _CronField("month", 1, 12, _MONTHS)
+_WEEKDAY = _CronField("day of the week", 1, 7, _WEEKDAYS)
+_YEAR = _CronField("year", 1970, 2199)
 
 
 @dataclass(frozen=True)
@@ -115,7 +115,7 @@ def parse(cron: Cron) -> Schedule:
     zone = find_zone(cron.time_zone, cron.origin)
     try:
         return _parse(cron.expression, zone)
-    except _Malformed as error:
+    except _BadExpression as error:
         raise DefinitionError(f'"{cron.expression[:100]}" {error}', cron.origin) from None
 
 
@@ -146,21 +146,21 @@ def find_zone(name: str, origin: SourceLocation | None = None) -> tzinfo:
 def _parse(expression: str, zone: tzinfo) -> Schedule:
     fields = expression.upper().split()
     if len(expression) > _MAX_LENGTH:
-        raise _Malformed(f"is longer than {_MAX_LENGTH} characters.\nUse ranges and steps.")
+        raise _BadExpression(f"is longer than {_MAX_LENGTH} characters.\nUse ranges and steps.")
     if len(fields) == 5:
-        raise _Malformed(
+        raise _BadExpression(
             "has 5 fields, and a Quartz expression starts with seconds.\n"
             f'Did you mean "{_from_unix(*fields)}"?'
         )
     if len(fields) not in (6, 7):
-        raise _Malformed(
+        raise _BadExpression(
             "is not a Quartz expression, which has 6 or 7 fields.\nWrite second, minute, hour, "
             'day of the month, month, day of the week and optionally year: "0 0 6 * * ?".'
         )
     second, minute, hour, day, month, weekday, *year = fields
     if (day == "?") == (weekday == "?"):
         fields[3], fields[5] = _with_question_mark(day, weekday)
-        raise _Malformed(
+        raise _BadExpression(
             'needs "?" as exactly one of its day of the month and its day of the week.\n'
             f'Did you mean "{" ".join(fields)}"?'
         )
@@ -180,7 +180,7 @@ def _with_question_mark(day: str, weekday: str) -> tuple[str, str]:
         return day.replace("?", "*"), "?"
     if day in "*?":
         return "?", weekday
-    raise _Malformed(
+    raise _BadExpression(
         "gives both a day of the month and a day of the week, and Quartz takes only one.\n"
         'Write "?" for the other, in an expression that starts with seconds: "0 0 6 1 * ?".'
     )
@@ -203,7 +203,7 @@ def _day_rule(text: str) -> DaysOfMonth:
     if not special:
         listed = _DAY.values(text)
         return lambda year, month: [day for day in listed if day <= _length(year, month)]
-    back = _Field("distance from the last day", 0, 30).number(special[1] or "0")
+    back = _CronField("distance from the last day", 0, 30).number(special[1] or "0")
     fixed = _DAY.number(special[2]) if special[2] else None
 
     def days(year: int, month: int) -> list[int]:
@@ -224,10 +224,10 @@ def _nearest_weekday(year: int, month: int, day: int) -> int:
 def _by_weekday(text: str) -> DaysOfMonth:
     chosen = slice(None)
     if "," in text and re.search(r"#|L(,|$)", text):
-        raise _Malformed('lists several days of the week with "L" or "#".\nGive one day.')
+        raise _BadExpression('lists several days of the week with "L" or "#".\nGive one day.')
     if "#" in text:
         name, _, week = text.partition("#")
-        nth = _Field('week after "#"', 1, 5).number(week)
+        nth = _CronField('week after "#"', 1, 5).number(week)
         weekdays, chosen = (_WEEKDAY.number(name),), slice(nth - 1, nth)
     elif text.endswith("L") and text != "L":
         weekdays, chosen = (_WEEKDAY.number(text[:-1]),), slice(-1, None)

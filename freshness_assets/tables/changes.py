@@ -118,7 +118,7 @@ def changes_in(
     for commit in span[1:] if only_appends else span:
         if commit.changes_metadata and commit.version > 0:
             _check_comparable(snapshot.at(commit.version - 1), snapshot)
-    ledger = _Ledger(before.live_files if before else {})
+    ledger = _FileTally(before.live_files if before else {})
     feed: list[DataFile] = []
     for commit in span:
         wanted = commit.version in chosen
@@ -130,7 +130,7 @@ def changes_in(
     return changes
 
 
-class _Ledger:
+class _FileTally:
     """Counts a file only when it really comes or goes: a log may add or remove one twice."""
 
     def __init__(self, before: Mapping[DataFile, DataFile]) -> None:

@@ -14,7 +14,7 @@ from freshness_assets.storage.location import Location
 from freshness_assets.storage.paths import resolve, table_location, warehouse_location
 from freshness_assets.tables import dropped
 from freshness_assets.tables.delta.log import LOG_FOLDER
-from freshness_assets.tables.delta.table import DeltaTable
+from freshness_assets.tables.delta.table import DeltaFolder
 from freshness_assets.tables.dropped import DroppedTable
 from freshness_assets.tables.errors import DamagedLog, NoSuchTable, UnsupportedFeature
 from freshness_assets.tables.ownership import (
@@ -43,8 +43,8 @@ class Warehouse:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self._tables: dict[TableName, DeltaTable | IcebergTable] = {}
-        self._deferred: dict[TableName, list[DeltaTable | IcebergTable]] = {}
+        self._tables: dict[TableName, DeltaFolder | IcebergTable] = {}
+        self._deferred: dict[TableName, list[DeltaFolder | IcebergTable]] = {}
 
     @classmethod
     def of(cls, settings: Settings) -> "Warehouse":
@@ -101,7 +101,7 @@ class Warehouse:
 
     def location(self, name: TableName) -> Location:
         table = self._table(name)
-        return table.location if isinstance(table, DeltaTable) else self.require(name).location
+        return table.location if isinstance(table, DeltaFolder) else self.require(name).location
 
     def private(self, name: TableName) -> Location:
         """Our own folder in the table's, which Delta readers and VACUUM pass over."""
@@ -170,12 +170,12 @@ class Warehouse:
             self._set_aside(name)
         return folder
 
-    def _table(self, name: TableName) -> "DeltaTable | IcebergTable":
+    def _table(self, name: TableName) -> "DeltaFolder | IcebergTable":
         return self._tables.get(name) or self._tables.setdefault(
             name, self._open(name, self.settings, name)
         )
 
-    def _deferred_tables(self, name: TableName) -> "list[DeltaTable | IcebergTable]":
+    def _deferred_tables(self, name: TableName) -> "list[DeltaFolder | IcebergTable]":
         if name not in self._deferred:
             settings, there, tables = self.settings, name, []
             while settings.deferred:
@@ -199,7 +199,9 @@ class Warehouse:
                 )
 
     @staticmethod
-    def _open(name: TableName, settings: Settings, there: TableName) -> "DeltaTable | IcebergTable":
+    def _open(
+        name: TableName, settings: Settings, there: TableName
+    ) -> "DeltaFolder | IcebergTable":
         """The table that `settings` call `there`, under the name `name`."""
         address = settings.tables.get(str(there), "")
         if address.startswith(ICEBERG_SCHEME):
@@ -211,11 +213,11 @@ class Warehouse:
             from freshness_assets.tables.iceberg.table import IcebergTable
 
             return IcebergTable(name, address.removeprefix(ICEBERG_SCHEME))
-        return DeltaTable(name, table_location(settings, there))
+        return DeltaFolder(name, table_location(settings, there))
 
-    def _writable(self, name: TableName) -> DeltaTable:
+    def _writable(self, name: TableName) -> DeltaFolder:
         table = self._table(name)
-        if not isinstance(table, DeltaTable):
+        if not isinstance(table, DeltaFolder):
             raise UnsupportedFeature(f"{name} is an Iceberg table, which is read-only here.")
         return table
 

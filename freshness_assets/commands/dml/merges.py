@@ -19,7 +19,7 @@ from freshness_assets.tables.transaction import Transaction
 
 
 @dataclass(frozen=True)
-class _Source:
+class _MergeSource:
     relation: str
     alias: str
     schema: Schema
@@ -54,7 +54,7 @@ def merge(statement: Merge, work: StatementAttempt) -> Outcome:
 
 
 def _apply(
-    edits: Edits, alias: str, source: _Source, on: str, clauses: tuple[MergeClause, ...]
+    edits: Edits, alias: str, source: _MergeSource, on: str, clauses: tuple[MergeClause, ...]
 ) -> Counter[str]:
     ours, theirs = (
         f"{edits.relation} AS {quote_name(alias)}",
@@ -97,7 +97,7 @@ def _insert(edits: Edits, alias: str, assignments: tuple[Assignment, ...], picke
 
 
 def _assignments(
-    edits: Edits, alias: str, source: _Source, clause: MergeClause
+    edits: Edits, alias: str, source: _MergeSource, clause: MergeClause
 ) -> tuple[Assignment, ...]:
     """What the clause sets, with `*` written out."""
     table, rules = edits.table, edits.rules
@@ -131,7 +131,7 @@ def _assignments(
     )
 
 
-def _kept_source(work: StatementAttempt, text: str, alias: str, evolves: bool) -> _Source:
+def _kept_source(work: StatementAttempt, text: str, alias: str, evolves: bool) -> _MergeSource:
     """Read once, so that every clause sees the same rows."""
     node = work.plan(f"SELECT * FROM {text}")
     names = frozenset(column.name.lower() for column in node.columns)
@@ -140,6 +140,6 @@ def _kept_source(work: StatementAttempt, text: str, alias: str, evolves: bool) -
     named = joined(sql("{} AS {}", c.id, identifier(c.name)) for c in node.columns)
     kept = work.keep(sql("SELECT {} FROM ({})", named, work.select(node)))
     schema = tuple(Field(c.name, c.type, width=c.width) for c in node.columns)
-    return _Source(
+    return _MergeSource(
         work.offer("source", schema, sql("SELECT * FROM {}", kept)), alias, schema, evolves
     )

@@ -13,7 +13,7 @@ _P1, _P2, _P3 = 0x9E3779B185EBCA87, 0xC2B2AE3D27D4EB4F, 0x165667B19E3779F9
 _P4, _P5 = 0x85EBCA77C2B2AE63, 0x27D4EB2F165667C5
 
 
-class _Reader:
+class _ByteCursor:
     """A position in each of many byte strings."""
 
     def __init__(self, values: pa.ChunkedArray) -> None:
@@ -36,7 +36,7 @@ class _Reader:
 
 def murmur3(values: pa.ChunkedArray, seeds: pa.ChunkedArray) -> pa.Array:
     """Unlike the standard, Spark mixes each of the last bytes as a signed word of its own."""
-    reader, state = _Reader(values), seeds.to_numpy().astype(np.uint32)
+    reader, state = _ByteCursor(values), seeds.to_numpy().astype(np.uint32)
     for dtype in ("<u4", "i1"):
         for rows, word in reader.words(dtype):
             mixed = _rotate(word.astype(np.uint32) * 0xCC9E2D51, 15) * 0x1B873593
@@ -48,7 +48,7 @@ def murmur3(values: pa.ChunkedArray, seeds: pa.ChunkedArray) -> pa.Array:
 
 
 def xxhash64(values: pa.ChunkedArray, seeds: pa.ChunkedArray) -> pa.Array:
-    reader, seed = _Reader(values), seeds.to_numpy().astype(np.uint64)
+    reader, seed = _ByteCursor(values), seeds.to_numpy().astype(np.uint64)
     lanes = np.stack([seed + _P1 + _P2, seed + _P2, seed, seed - _P1], axis=1)
     for rows, stripe in reader.words("<u8", 4):
         lanes[rows] = _round(lanes[rows], stripe)
@@ -74,7 +74,7 @@ def crc32(values: pa.ChunkedArray) -> pa.Array:
     for _ in range(8):
         table = (table >> 1) ^ ((table & 1) * 0xEDB88320)
     state = np.full(len(values), 0xFFFFFFFF, np.uint32)
-    for rows, byte in _Reader(values).words("u1"):
+    for rows, byte in _ByteCursor(values).words("u1"):
         state[rows] = table[(state[rows] ^ byte) & 0xFF] ^ (state[rows] >> 8)
     return pa.array((~state).astype(np.int64))
 

@@ -17,7 +17,7 @@ from sqlglot.errors import ParseError
 from freshness_assets.compiler import tree
 from freshness_assets.compiler.parsing import after_operand, before_operand
 from freshness_assets.compiler.parsing.cursor import Cursor
-from freshness_assets.compiler.parsing.feed import MAX_NESTING, Mark, TokenFeed
+from freshness_assets.compiler.parsing.feed import MAX_NESTING, FedPhrase, TokenFeed
 from freshness_assets.compiler.parsing.keywords import Wanted
 from freshness_assets.compiler.parsing.operands import syntax_error
 from freshness_assets.problems import DefinitionError, SourceLocation
@@ -89,8 +89,10 @@ class Adapter:
         starts = (meta["start"] for meta in leaves if "start" in meta)
         return min(starts, default=self.feed.cursor.position)
 
-    def at(self, node: exp.Expr | Mark) -> SourceLocation:
-        return self.cursor.origin_of(node.start if isinstance(node, Mark) else self.first(node))
+    def at(self, node: exp.Expr | FedPhrase) -> SourceLocation:
+        return self.cursor.origin_of(
+            node.start if isinstance(node, FedPhrase) else self.first(node)
+        )
 
     def parts(self, node: exp.Expr, *names: str) -> list[Any]:
         """These arguments of the node, which must have no others."""
@@ -129,7 +131,7 @@ class Adapter:
             raise self.unexpected(self.first(node), "a name")
         return self.cursor.peek(self.first(node)).text
 
-    def find(self, node: exp.Expr, phrases: Container[str]) -> Mark | None:
+    def find(self, node: exp.Expr, phrases: Container[str]) -> FedPhrase | None:
         """Uses up the first of `phrases` that was written between `node` and the leaf before."""
         marks = self.feed.marks.get(self.first(node), [])
         for index, mark in enumerate(marks):
@@ -137,7 +139,7 @@ class Adapter:
                 return marks.pop(index)
         return None
 
-    def keyword(self, node: exp.Expr, *phrases: str) -> Mark:
+    def keyword(self, node: exp.Expr, *phrases: str) -> FedPhrase:
         """Like `find`, for a keyword that Spark requires and sqlglot may not."""
         if mark := self.find(node, phrases):
             return mark

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from freshness_assets.compiler import tree
 from freshness_assets.compiler.parsing import before_operand, data_types, keywords, operands
 from freshness_assets.compiler.parsing.cursor import Cursor
-from freshness_assets.compiler.parsing.feed import AFTER_A_NAME, Level, Mark, TokenFeed
+from freshness_assets.compiler.parsing.feed import AFTER_A_NAME, FedPhrase, Level, TokenFeed
 from freshness_assets.compiler.parsing.keywords import Keyword
 from freshness_assets.compiler.parsing.operands import syntax_error
 
@@ -29,7 +29,7 @@ def read(feed: TokenFeed) -> None:
         feed.word(key, wants="a name" if level.clause == "WITH" else "an expression")
         level.separators += ["="] * (level.pipe == "SET")
     elif feed.at_body():
-        feed.boundaries.append((Mark("body", start, start), len(feed.levels) - 1))
+        feed.boundaries.append((FedPhrase("body", start, start), len(feed.levels) - 1))
         feed.wants, level.clause = "a query", ""
     elif keyword := keywords.OPERATORS.next_in(cursor):
         _operator(feed, keyword)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from freshness_assets.compiler import tree
 from freshness_assets.compiler.parsing import keywords, operands
-from freshness_assets.compiler.parsing.feed import AFTER_A_NAME, Level, Mark, TokenFeed
+from freshness_assets.compiler.parsing.feed import AFTER_A_NAME, FedPhrase, Level, TokenFeed
 from freshness_assets.compiler.parsing.keywords import Keyword, at_query, ends_operand
 from freshness_assets.compiler.parsing.operands import syntax_error
 from freshness_assets.compiler.parsing.tokens import Lexeme, name_value
@@ -91,7 +91,7 @@ def _ends_table(feed: TokenFeed) -> bool:
 
 def _values(feed: TokenFeed) -> None:
     """sqlglot takes `2 AS t` for a row of `VALUES 1, 2 AS t(a)`, so it is given a call."""
-    feed.gap.append(Mark("VALUES", feed.cursor.position, feed.cursor.position + 1))
+    feed.gap.append(FedPhrase("VALUES", feed.cursor.position, feed.cursor.position + 1))
     feed.leaf(tree.InlineTable(feed.cursor.origin, ()), feed.cursor.position)
     feed.open("VALUES", Level(function="values"), "(")
 

@@ -7,7 +7,7 @@ from sqlglot import exp
 from freshness_assets.compiler import tree
 from freshness_assets.compiler.parsing import calls, queries
 from freshness_assets.compiler.parsing.adapter import Adapter
-from freshness_assets.compiler.parsing.feed import Mark
+from freshness_assets.compiler.parsing.feed import FedPhrase
 from freshness_assets.compiler.parsing.keywords import COMPARISONS, PRECEDENCE
 from freshness_assets.problems import SourceLocation
 
@@ -107,7 +107,7 @@ def _chain(adapter: Adapter, node: exp.Expr) -> list[exp.Expr]:
 def _arithmetic(adapter: Adapter, node: exp.Add) -> tree.Expression:
     """sqlglot has read every operator as `+`. This groups them by Spark's precedence."""
     first, *others = _chain(adapter, node)
-    values, pending = [expression(adapter, first)], list[Mark]()
+    values, pending = [expression(adapter, first)], list[FedPhrase]()
 
     def reduce(level: int) -> None:
         while pending and PRECEDENCE[pending[-1].phrase] >= level:
@@ -130,7 +130,7 @@ def _binary(adapter: Adapter, node: exp.EQ) -> tree.Expression:
 
 
 def _operation(
-    adapter: Adapter, operator: Mark, left: tree.Expression, right: tree.Expression
+    adapter: Adapter, operator: FedPhrase, left: tree.Expression, right: tree.Expression
 ) -> tree.Expression:
     key = operator.phrase.replace(" ", "")
     if key == "||" and isinstance(left, tree.Operation) and left.operator == key:

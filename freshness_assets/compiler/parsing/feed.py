@@ -26,7 +26,7 @@ AFTER_A_NAME, AFTER_A_QUERY = "a name", "a query"
 _CLOSERS = {"(": ")", "[": "]", "CASE": "END", "VALUES": ""}
 
 
-class Mark(NamedTuple):
+class FedPhrase(NamedTuple):
     """A keyword or a symbol as it was written, from one token's position up to another's."""
 
     phrase: str
@@ -57,16 +57,16 @@ class TokenFeed:
         self.cursor = cursor
         self.tokens: list[sqlglot_tokens.Token] = []
         self.leaves: dict[int, object] = {}
-        self.marks: dict[int, list[Mark]] = {}
+        self.marks: dict[int, list[FedPhrase]] = {}
         """By leaf, the keywords between it and the leaf before."""
-        self.boundaries: list[tuple[Mark, int]] = []
+        self.boundaries: list[tuple[FedPhrase, int]] = []
         """The brackets, commas and keywords that part expressions, each with its depth."""
         self.ending = (
             "the end of the statement" if keywords.STATEMENTS.next_in(cursor) else "the end"
         )
         self.wants = wants
         self.levels = [Level()]
-        self.gap: list[Mark] = []
+        self.gap: list[FedPhrase] = []
         self.previous = ""
         """The last keyword, unless a leaf has come since."""
         self.table = -1
@@ -82,7 +82,7 @@ class TokenFeed:
         if len(self.levels) > 1 or not (cursor.done or cursor.key() == ";"):
             return False
         self.end_step()
-        self.boundaries.append((Mark("", cursor.position, cursor.position), 0))
+        self.boundaries.append((FedPhrase("", cursor.position, cursor.position), 0))
         while cursor.accept(";"):
             pass
         if not cursor.done:
@@ -144,7 +144,9 @@ class TokenFeed:
         level.clause = keyword.clause or level.clause
         if keyword.wants == "an expression":
             self.table = -1
-        mark = Mark(keyword.phrase, cursor.position, cursor.position + len(keyword.phrase.split()))
+        mark = FedPhrase(
+            keyword.phrase, cursor.position, cursor.position + len(keyword.phrase.split())
+        )
         self.gap.append(mark)
         if parts_expressions:
             self.boundaries.append((mark, len(self.levels) - 1))

@@ -21,7 +21,7 @@ from freshness_assets.definitions import types as t
 
 
 @dataclass(frozen=True)
-class _Step:
+class _PendingStep:
     reads: frozenset[Column]
     value: Scalar | None = None
     partition: tuple[Scalar, ...] | None = None
@@ -35,25 +35,27 @@ class Pending:
 
     def __init__(self, env: Environment) -> None:
         self._env = env
-        self._steps: dict[Column, _Step] = {}
+        self._steps: dict[Column, _PendingStep] = {}
         self._windows: dict[str, Scalar] = {}
 
     def computed(self, value: Scalar) -> Scalar:
         """A value that is evaluated once, however often it is read."""
         if value.column or value.constant:
             return value
-        return self._add(value.type, _Step(value.reads, value))
+        return self._add(value.type, _PendingStep(value.reads, value))
 
     def windowed(self, function: Scalar, partition: tuple[Scalar, ...]) -> Scalar:
         if function.sql not in self._windows:
-            step = _Step(function.reads, function, partition)
+            step = _PendingStep(function.reads, function, partition)
             self._windows[function.sql] = self._add(function.type, step)
         return self._windows[function.sql]
 
     def subquery(
         self, node: Node, kind: Literal["scalar", "exists", "in"], probe: tuple[Scalar, ...] = ()
     ) -> Scalar:
-        step = _Step(outer_reads(node) | reads_of(probe), subquery=node, kind=kind, probe=probe)
+        step = _PendingStep(
+            outer_reads(node) | reads_of(probe), subquery=node, kind=kind, probe=probe
+        )
         return self._add(node.columns[0].type if kind == "scalar" else t.BOOLEAN, step)
 
     def needs_window(self, values: Iterable[Scalar]) -> bool:
@@ -86,12 +88,12 @@ class Pending:
                 del needed[column], self._steps[column]
         return node
 
-    def _add(self, data_type: t.DataType, step: _Step) -> Scalar:
+    def _add(self, data_type: t.DataType, step: _PendingStep) -> Scalar:
         column = self._env.column("", data_type)
         self._steps[column] = step
         return reference(column)
 
-    def _needed(self, values: Iterable[Scalar]) -> dict[Column, _Step]:
+    def _needed(self, values: Iterable[Scalar]) -> dict[Column, _PendingStep]:
         if not self._steps:
             return {}
         wanted = set(reads_of(values))
@@ -101,7 +103,7 @@ class Pending:
         return {column: step for column, step in self._steps.items() if column in wanted}
 
 
-def _extended(node: Node, steps: dict[Column, _Step]) -> Node:
+def _extended(node: Node, steps: dict[Column, _PendingStep]) -> Node:
     groups: dict[tuple[Scalar, ...] | None, dict[Column, Scalar]] = defaultdict(dict)
     for column, step in steps.items():
         if step.subquery:

@@ -23,7 +23,7 @@ _NULLS = ("", "~", "null", "Null", "NULL")
 
 
 @dataclass(frozen=True)
-class _Token:
+class _DocumentEvent:
     kind: str
     """One of `{`, `[`, `end`, `scalar` and `alias`."""
     line: int
@@ -65,13 +65,13 @@ def parse_document(text: str, file: str) -> ConfigNode:
 
 
 class _Builder:
-    def __init__(self, tokens: Iterator[_Token], file: str) -> None:
+    def __init__(self, tokens: Iterator[_DocumentEvent], file: str) -> None:
         self._tokens = tokens
         self._file = file
         self._anchors: dict[str, ConfigNode] = {}
         self._values = 0
 
-    def build(self, token: _Token, name: str, depth: int) -> ConfigNode:
+    def build(self, token: _DocumentEvent, name: str, depth: int) -> ConfigNode:
         node = ConfigNode(
             token.text, SourceLocation(self._file, token.line), name, quoted=token.quoted
         )
@@ -114,7 +114,7 @@ class _Builder:
                 entries[name] = child
         return inherited | entries
 
-    def _until_end(self) -> Iterator[_Token]:
+    def _until_end(self) -> Iterator[_DocumentEvent]:
         while (token := next(self._tokens)).kind != "end":
             yield token
 
@@ -135,7 +135,7 @@ class _Builder:
             )
 
 
-def _json_tokens(text: str, file: str) -> Iterator[_Token]:
+def _json_tokens(text: str, file: str) -> Iterator[_DocumentEvent]:
     try:
         json.loads(text, parse_int=str)
     except json.JSONDecodeError as error:
@@ -153,16 +153,16 @@ def _json_tokens(text: str, file: str) -> Iterator[_Token]:
         if token == "\n":
             line += 1
         elif token in "{[":
-            yield _Token(token, line)
+            yield _DocumentEvent(token, line)
         elif token in "}]":
-            yield _Token("end", line)
+            yield _DocumentEvent("end", line)
         elif token.startswith('"'):
-            yield _Token("scalar", line, _encodable(json.loads(token)))
+            yield _DocumentEvent("scalar", line, _encodable(json.loads(token)))
         else:
-            yield _Token("scalar", line, None if token == "null" else token)
+            yield _DocumentEvent("scalar", line, None if token == "null" else token)
 
 
-def _yaml_tokens(text: str, file: str) -> Iterator[_Token]:
+def _yaml_tokens(text: str, file: str) -> Iterator[_DocumentEvent]:
     from ruamel.yaml import YAML, YAMLError, events
 
     if indent := re.search(r"^ *\u00a0", text, re.MULTILINE):
@@ -180,16 +180,16 @@ def _yaml_tokens(text: str, file: str) -> Iterator[_Token]:
                     SourceLocation(file, line),
                 )
             if isinstance(event, events.AliasEvent):
-                yield _Token("alias", line, event.anchor)
+                yield _DocumentEvent("alias", line, event.anchor)
             elif isinstance(event, events.ScalarEvent):
                 null = not event.style and event.value in _NULLS
                 value = None if null else _encodable(event.value)
-                yield _Token("scalar", line, value, event.anchor, bool(event.style))
+                yield _DocumentEvent("scalar", line, value, event.anchor, bool(event.style))
             elif isinstance(event, events.CollectionStartEvent):
                 kind = "{" if isinstance(event, events.MappingStartEvent) else "["
-                yield _Token(kind, line, anchor=event.anchor)
+                yield _DocumentEvent(kind, line, anchor=event.anchor)
             elif isinstance(event, events.CollectionEndEvent):
-                yield _Token("end", line)
+                yield _DocumentEvent("end", line)
     except (YAMLError, ValueError, OverflowError, AssertionError) as error:
         raise _yaml_error(error, text, file) from None
 

@@ -96,7 +96,7 @@ def created_object(cursor: Cursor) -> str:
 
 def read_entry(statement: Statement, session: SqlSession) -> ParsedStatement:
     """The statement is read as far as it goes even after a fault, to learn what it defines."""
-    reader = _Reader(session, ParsedStatement(statement))
+    reader = _EntryReader(session, ParsedStatement(statement))
     faults = [statement.fault] if statement.fault else []
     try:
         text, unset = without_unset_options(statement.text, statement.origin, session.parameters)
@@ -117,7 +117,7 @@ def read_entry(statement: Statement, session: SqlSession) -> ParsedStatement:
 
 
 @dataclass
-class _Reader:
+class _EntryReader:
     session: SqlSession
     entry: ParsedStatement
     skipped: bool = False

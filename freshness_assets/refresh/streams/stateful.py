@@ -88,7 +88,9 @@ def apply_batch(
     if plan not in operators:
         store = circuit.next_store(plan.columns)
         given = {part: operator.rows(Side.NEW) for part, operator in operators.items()}
-        operators[plan] = result = _Result(work, plan, render_around(plan, given, scan), store)
+        operators[plan] = result = _RecomputedTop(
+            work, plan, render_around(plan, given, scan), store
+        )
         circuit.stored.append(result)
     root = operators[plan]
     change = root.settled if state else work.settle(Change(root.rows(Side.NEW)), plan.columns)
@@ -141,7 +143,7 @@ class _Batch(Stored):
         return self.store(side).rows(keys) if self.retained else self.batch
 
 
-class _Result(Stored):
+class _RecomputedTop(Stored):
     """The top of a query that reads static tables or the clock, computed whole for each batch."""
 
     label, method = "result", "recomputed"

@@ -15,7 +15,7 @@ from freshness_assets.tables.transaction import Transaction
 _LOAD_ATTEMPTS = 3
 
 
-class DeltaTable:
+class DeltaFolder:
     def __init__(self, name: TableName, location: Location) -> None:
         self.name = name
         self.location = location

@@ -95,7 +95,7 @@ class _TaskValues(_Namespace):
         return self._earlier[taskKey].get(key, default)
 
 
-class _Jobs(_Namespace):
+class _JobUtilities(_Namespace):
     def __init__(self, task_values: _TaskValues) -> None:
         self.taskValues = task_values
 
@@ -144,7 +144,7 @@ class _Secrets(_Namespace):
         return os.environ[variable]
 
 
-class _Library(_Namespace):
+class _LibraryUtilities(_Namespace):
     def restartPython(self) -> None:
         """Nothing was installed, so there is nothing to pick up."""
 
@@ -242,8 +242,8 @@ class DbUtils(_Namespace):
         run: Callable[[str, Mapping[str, str]], str],
     ) -> None:
         self.widgets = _Widgets(parameters)
-        self.jobs = _Jobs(_TaskValues(earlier_values, values))
+        self.jobs = _JobUtilities(_TaskValues(earlier_values, values))
         self.notebook = _Notebook(run)
         self.fs = _Files(settings)
         self.secrets = _Secrets()
-        self.library = _Library()
+        self.library = _LibraryUtilities()

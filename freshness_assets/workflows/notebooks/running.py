@@ -45,7 +45,7 @@ def run_script(task: NotebookTask | PythonTask, work: TaskWork, emit: Emit) -> T
     sys.path[:0] = [os.getcwd(), str(root)]
     sys.argv = [str(root / task.path), *(task.arguments if isinstance(task, PythonTask) else ())]
     mount_volumes(work.settings)
-    script = _Script(work, emit, task.path)
+    script = _ScriptRun(work, emit, task.path)
     try:
         message = script.run(as_notebook=isinstance(task, NotebookTask))
     except SystemExit as ending:
@@ -58,7 +58,7 @@ def run_script(task: NotebookTask | PythonTask, work: TaskWork, emit: Emit) -> T
 
 
 @dataclass
-class _Script:
+class _ScriptRun:
     work: TaskWork
     emit: Emit
     file: str
@@ -171,7 +171,7 @@ class _Script:
 
     def _run_another(self, path: str, arguments: Mapping[str, str]) -> str:
         work = replace(self.work, parameters=arguments)
-        return _Script(
+        return _ScriptRun(
             work, self.emit, beside(self.work.settings.root, self.file, path), self.depth
         ).run()
 
