@@ -8,6 +8,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from freshness_assets.commands.vetting.jobs import catalog_after_tasks
 from freshness_assets.loading import load_graph
 from freshness_assets.problems import DefinitionError, SourceLocation
 from freshness_assets.unit_tests.cases import UnitTest
@@ -41,7 +42,7 @@ class ProjectTests:
 
     def __init__(self, folder: str | PathLike[str] = ".", target: str | None = None) -> None:
         graph = load_graph(Path(folder), target)
-        self._settings, self._runner = graph.settings, UnitTestRunner(graph)
+        self._settings, self._runner = graph.settings, UnitTestRunner(graph, catalog_after_tasks)
 
     def from_yaml(self) -> list[RunnableTest]:
         """The tests that `freshness test` runs. Raises `FreshnessError` if any cannot be read."""

@@ -9,6 +9,7 @@ import typer
 
 from freshness_assets.cli.options import HERE, JsonOption, ProjectOption, TargetOption
 from freshness_assets.cli.output import print_json, progress, show, tell, tell_problems
+from freshness_assets.commands.vetting.jobs import catalog_after_tasks
 from freshness_assets.definitions.graph import Graph
 from freshness_assets.loading import load_graph
 from freshness_assets.problems import DefinitionError, did_you_mean
@@ -39,7 +40,7 @@ def command(
     graph = load_graph(project, target)
     tests, problems = find_unit_tests(graph.settings)
     tell_problems(problems)
-    runner, results, say = UnitTestRunner(graph), [], tell if as_json else show
+    runner, results, say = UnitTestRunner(graph, catalog_after_tasks), [], tell if as_json else show
     for test in _chosen(graph, tests, names) if names else tests:
         with progress(test.name):
             results.append(result := runner.run(test))

@@ -188,12 +188,15 @@ def _drop_table(cursor: Cursor, context: ScriptContext) -> Result:
 
 
 def _comment_on(cursor: Cursor, context: ScriptContext) -> Result:
-    """A dataset's comment is part of its definition."""
-    ahead = cursor.fork()
+    """A dataset's comments are part of its definition."""
+    ahead, name, column = cursor.fork(), None, None
     if ahead.accept("COMMENT ON TABLE", "COMMENT ON VIEW"):
         name = context.session.read_name(ahead)
-        if name in context.project.datasets:
-            return change.comment_on_dataset(name, read_comment(ahead), cursor.origin, context)
+    elif ahead.accept("COMMENT ON COLUMN"):
+        *parts, column = ahead.dotted_name("table.column")
+        name = context.session.name(tuple(map(str.lower, parts)), cursor.origin) if parts else None
+    if name and name in context.project.datasets:
+        return change.comment_on_dataset(name, column, read_comment(ahead), cursor.origin, context)
     return _write(cursor, context)
 
 

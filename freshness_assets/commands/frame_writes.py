@@ -116,6 +116,7 @@ def _write_file(graph: Graph, executor: Executor, path: str, write: FrameWrite) 
             'Use format("delta").'
         )
     folder = resolve(graph.settings, path)
+    Warehouse.of(graph.settings).deferred_folders.require_outside(folder, path)
     if write.mode != "append" and any(folder.entries(recursive=True)):
         if write.mode == "ignore":
             return

@@ -78,6 +78,8 @@ def drop_namespace(cursor: Cursor, context: ScriptContext) -> Result:
     _remove_empty_folders(context, schemas, what == "CATALOG")
     after = context.project
     still = {*after.datasets, *after.functions, *map(TableName.parse, after.settings.tables)}
+    if graph.deferred:
+        still.update(all_tables(after))
     if kept := [*(str(member) for member in members if member in still), *volumes]:
         context.session.warn(
             f"These stay in {name}, as the project's files define them or they lie outside the "

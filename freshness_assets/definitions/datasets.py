@@ -13,6 +13,9 @@ from freshness_assets.definitions.types import DataType
 from freshness_assets.problems import SourceLocation
 from freshness_assets.secrets import without_credentials
 
+COLUMN_COMMENT = "freshness.comment."
+"""Followed by a column's name, the property that comments on it."""
+
 
 class Kind(StrEnum):
     MATERIALIZED_VIEW = "materialized_view"
@@ -169,6 +172,16 @@ class Dataset:
     @property
     def stored(self) -> bool:
         return self.kind is not Kind.VIEW
+
+    @property
+    def column_comments(self) -> dict[str, str]:
+        """By column name. Properties hold those of columns that no column list names."""
+        noted = {
+            key.removeprefix(COLUMN_COMMENT): comment
+            for key, comment in self.properties.items()
+            if key.startswith(COLUMN_COMMENT)
+        }
+        return noted | {column.name: column.comment for column in self.columns if column.comment}
 
     @property
     def in_python(self) -> bool:

@@ -16,8 +16,7 @@ from freshness_assets.loading.bundle.documents import read_document
 from freshness_assets.loading.bundle.nodes import ConfigNode
 from freshness_assets.problems import DefinitionError, SourceLocation
 from freshness_assets.scheduling.quartz import find_zone
-from freshness_assets.storage.paths import resolve
-from freshness_assets.tables.warehouse import ICEBERG_SCHEME
+from freshness_assets.storage.paths import ICEBERG_SCHEME, resolve
 
 SETTINGS_FILES = ("freshness.yml", "freshness.yaml")
 SETTINGS_FOLDER: ContextVar[Path | None] = ContextVar("settings_folder", default=None)

@@ -117,5 +117,5 @@ def _redefined(earlier: Record, record: Record) -> bool:
 
 
 def _described(schema: Schema, attempt: RefreshAttempt) -> Schema:
-    comments = {column.name.lower(): column.comment for column in attempt.dataset.columns}
+    comments = {name.lower(): text for name, text in attempt.dataset.column_comments.items()}
     return tuple(replace(field, comment=comments.get(field.name.lower())) for field in schema)

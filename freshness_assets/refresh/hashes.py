@@ -34,8 +34,7 @@ def definition_hash(graph: Graph, name: TableName) -> str:
 
 
 def description_hash(dataset: Dataset) -> str:
-    comments = {column.name: column.comment for column in dataset.columns if column.comment}
-    return _digest(dataset.comment, comments, stored_properties(dataset))
+    return _digest(dataset.comment, dataset.column_comments, stored_properties(dataset))
 
 
 def layout_hash(schema: Schema, partition_columns: Sequence[str]) -> str:

@@ -6,7 +6,7 @@ from freshness_assets.compiler.analysis import Catalog, analyze_expression
 from freshness_assets.compiler.plan import Column, Node, Projection, Scalar, reference
 from freshness_assets.compiler.scalars.casts import cast
 from freshness_assets.compiler.scalars.expressions import derived
-from freshness_assets.definitions.datasets import Dataset, DeclaredColumn, Kind
+from freshness_assets.definitions.datasets import COLUMN_COMMENT, Dataset, DeclaredColumn, Kind
 from freshness_assets.definitions.types import BIGINT, Field, Schema
 from freshness_assets.duck.text import literal, sql
 from freshness_assets.duck.types import cast as typed
@@ -33,11 +33,13 @@ def shape(node: Node, dataset: Dataset, catalog: Catalog) -> Node:
 def schema_of(node: Node, dataset: Dataset) -> Schema:
     """Refuses a column that the dataset's table could not store."""
     declared = {column.name.lower(): column for column in dataset.columns}
+    comments = {name.lower(): text for name, text in dataset.column_comments.items()}
     fields = []
     for column in node.columns:
         field = Field(column.name, column.type, width=column.width)
+        field = replace(field, comment=comments.get(column.name.lower()))
         if listed := declared.get(column.name.lower()):
-            field = replace(field, nullable=not listed.not_null, comment=listed.comment)
+            field = replace(field, nullable=not listed.not_null)
         fields.append(field)
     try:
         schema_document(tuple(fields) if dataset.stored else ())
@@ -51,6 +53,11 @@ def partition_columns(schema: Schema, dataset: Dataset) -> tuple[str, ...]:
     names = {field.name.lower(): field.name for field in schema}
     clauses = {"PARTITIONED BY": dataset.partitioned_by, "CLUSTER BY": dataset.cluster_by}
     clauses["A key constraint"] = dataset.key_columns
+    clauses[f"A {COLUMN_COMMENT}… property"] = tuple(
+        key.removeprefix(COLUMN_COMMENT)
+        for key in dataset.properties
+        if key.startswith(COLUMN_COMMENT)
+    )
     for clause, listed in clauses.items():
         for name in listed:
             if name.lower() not in names:

@@ -15,9 +15,9 @@ from freshness_assets.refresh.catalog import ProjectCatalog
 from freshness_assets.refresh.hashes import definition_hash
 from freshness_assets.refresh.planning import plan_rows
 from freshness_assets.refresh.record import read_record
-from freshness_assets.storage.paths import table_location
+from freshness_assets.storage.paths import ICEBERG_SCHEME, table_location
 from freshness_assets.tables.snapshot import Snapshot
-from freshness_assets.tables.warehouse import ICEBERG_SCHEME, Warehouse
+from freshness_assets.tables.warehouse import Warehouse
 
 
 class Unknown(Exception):

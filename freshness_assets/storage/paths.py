@@ -11,6 +11,8 @@ from freshness_assets.storage.local import LocalLocation
 from freshness_assets.storage.location import Location
 from freshness_assets.storage.overlay import OverlayLocation
 
+ICEBERG_SCHEME = "iceberg://"
+
 _URL = re.compile(r"([A-Za-z][\w+.-]+)://(.*)", re.DOTALL)
 _VOLUME = re.compile(r"(?:dbfs:)?/Volumes(?:/(.*))?", re.DOTALL)
 _SYNONYMS = {"s3a": "s3", "s3n": "s3", "gcs": "gs"}

@@ -3,6 +3,7 @@
 import os
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from importlib.util import find_spec
 from threading import Lock
 from typing import TYPE_CHECKING
@@ -11,15 +12,15 @@ from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.settings import Settings
 from freshness_assets.problems import DefinitionError, did_you_mean
 from freshness_assets.storage.location import Location
-from freshness_assets.storage.paths import resolve, table_location, warehouse_location
+from freshness_assets.storage.paths import ICEBERG_SCHEME, table_location, warehouse_location
 from freshness_assets.tables import dropped
+from freshness_assets.tables.deferred_folders import DeferredFolders
 from freshness_assets.tables.delta.log import LOG_FOLDER
 from freshness_assets.tables.delta.table import DeltaFolder
 from freshness_assets.tables.dropped import DroppedTable
 from freshness_assets.tables.errors import DamagedLog, NoSuchTable, UnsupportedFeature
 from freshness_assets.tables.ownership import (
     OtherTarget,
-    is_within,
     owned_by,
     owner_of,
     require_owner,
@@ -31,7 +32,6 @@ if TYPE_CHECKING:
     from freshness_assets.tables.iceberg.table import IcebergTable
 
 PRIVATE_FOLDER = "_freshness"
-ICEBERG_SCHEME = "iceberg://"
 
 _KEPT_WAREHOUSES = 16
 _warehouses: dict[tuple[object, ...], "Warehouse"] = {}
@@ -56,6 +56,10 @@ class Warehouse:
             if len(_warehouses) > _KEPT_WAREHOUSES:
                 del _warehouses[next(iter(_warehouses))]
             return warehouse
+
+    @cached_property
+    def deferred_folders(self) -> DeferredFolders:
+        return DeferredFolders(self.settings)
 
     def latest(self, name: TableName) -> Snapshot | None:
         """The table that a query reads: this target's, or else that of the one it defers to."""
@@ -186,17 +190,8 @@ class Warehouse:
 
     def _require_apart(self, name: TableName) -> None:
         """A path, or an entry of `tables`, may lead to the tables of a target deferred to."""
-        for other in self.settings.deferred_chain:
-            location = self._writable(name).location
-            placed = (
-                resolve(other, at) for at in other.tables.values() if ICEBERG_SCHEME not in at
-            )
-            if any(is_within(location, theirs) for theirs in (warehouse_location(other), *placed)):
-                raise OtherTarget(
-                    f'{name} is at {location}, among the tables of "{other.target}".\n'
-                    f'To change a copy, give "{self.settings.target}" its own place for it under '
-                    "`tables` in freshness.yml."
-                )
+        if self.settings.deferred:
+            self.deferred_folders.require_outside(self._writable(name).location, str(name))
 
     @staticmethod
     def _open(

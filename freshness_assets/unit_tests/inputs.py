@@ -3,9 +3,10 @@
 import csv
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path, PurePosixPath
 
 from freshness_assets.definitions.graph import Graph
@@ -32,15 +33,19 @@ from freshness_assets.unit_tests.values import as_json, schema_of_values, typed_
 class InputTypes:
     """The columns of the project's tables and views, kept for all of its tests."""
 
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, after_tasks: Callable[[Graph], InferredCatalog]) -> None:
         self._graph = graph
-        self._catalogs = InferredCatalog(graph), InferredCatalog(graph, reads_data=True)
+        self._catalogs = (
+            cache(partial(InferredCatalog, graph)),
+            cache(partial(after_tasks, graph)),
+            cache(partial(InferredCatalog, graph, reads_data=True)),
+        )
 
     def of(self, name: TableName, given: GivenInput) -> Schema:
-        """From definitions and local logs, or else from the files and stores that they name."""
+        """From definitions and local logs, else tasks' SQL, else the files and stores named."""
         for catalog in self._catalogs:
             with suppress(Unknown):
-                return catalog.schema(name, given.input.origin)
+                return catalog().schema(name, given.input.origin)
         with suppress(FreshnessError):
             if table := Warehouse.of(self._graph.settings).latest(name):
                 return table.schema

@@ -1,7 +1,7 @@
 """Runs a unit test: real refreshes of its batches in a temporary folder, and their comparison."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
@@ -14,6 +14,7 @@ from freshness_assets.problems import DefinitionError, FreshnessError, did_you_m
 from freshness_assets.refresh.comparison import differing_rows
 from freshness_assets.refresh.connection import explaining_errors, open_engine
 from freshness_assets.refresh.dataset import Refreshed, refresh_once
+from freshness_assets.refresh.schemas import InferredCatalog
 from freshness_assets.storage.flushing import throwaway_folder
 from freshness_assets.tables import scan
 from freshness_assets.tables.snapshot import Snapshot
@@ -41,10 +42,10 @@ class UnitTestResult:
 
 
 class UnitTestRunner:
-    """Runs the tests of one project."""
+    """Runs the tests of one project. `after_tasks` types the tables that its jobs create."""
 
-    def __init__(self, graph: Graph) -> None:
-        self._graph, self._types = graph, InputTypes(graph)
+    def __init__(self, graph: Graph, after_tasks: Callable[[Graph], InferredCatalog]) -> None:
+        self._graph, self._types = graph, InputTypes(graph, after_tasks)
 
     def run(self, test: UnitTest) -> UnitTestResult:
         clock = time.perf_counter()

@@ -133,6 +133,27 @@ def test_a_change_that_would_break_the_table_is_refused(project):
     assert set(project.root.rglob("*.*")) == files
 
 
+def test_comments_on_the_columns_of_datasets(project):
+    listed = """CREATE MATERIALIZED VIEW v (
+  s STRUCT<id: INT COMMENT 'inner', b: INT> NOT NULL, CONSTRAINT id EXPECT (id < 5),
+  `Id` INT CONSTRAINT small EXPECT (id < 9), n DECIMAL(3, 1) COMMENT 'old'
+) AS SELECT named_struct('id', id, 'b', 2) AS s, id, 1.0 AS n FROM t;
+CREATE STREAMING TABLE s AS SELECT * FROM STREAM t;
+CREATE VIEW p AS FROM t;"""
+    file = project.write("d.sql", listed)
+    project.sql("CREATE TABLE t AS SELECT 1 AS id")
+    project.refresh()
+    columns = ("v.s", "v.id", "v.n", "s.ID", "p.id")
+    project.sql(";".join(f"COMMENT ON COLUMN {name} IS 'it\\'s {name}'" for name in columns))
+    assert {entry["strategy"] for entry in project.refresh().values()} == {"none"}
+    described = [row[2] for name in "vsp" for row in project.sql(f"DESCRIBE {name}")]
+    assert described == [f"it's {name}" for name in columns]
+    assert project.delta("s").schema().fields[0].metadata == {"comment": "it's s.ID"}
+    assert 'Did you mean "id"' in refusal(project, "COMMENT ON COLUMN s.idd IS 'x'")
+    project.sql(";".join(f"COMMENT ON COLUMN {name} IS NULL" for name in columns))
+    assert file.read_text().split() == listed.replace(" COMMENT 'old'", "").split()
+
+
 def test_comments(project):
     view = project.write("v.sql", "CREATE MATERIALIZED VIEW v AS SELECT 1 AS id")
     project.sql(

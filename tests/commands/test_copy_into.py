@@ -46,6 +46,33 @@ def test_what_is_loaded_follows_restore_and_replace_but_not_delete(project, land
     assert project.sql(f"CREATE OR REPLACE TABLE t (id INT); {HEADED}") == [[2, 2, 0]]
 
 
+def test_a_corrected_file_loads_once_after_a_rewind(project, land, table):
+    project.write("s.sql", "CREATE STREAMING TABLE s AS SELECT id FROM STREAM t")
+    for name, n in (("a", 1), ("b", 999)):
+        land(f"{name}.csv", f"id\n{n}\n")
+        project.sql(HEADED)
+    project.refresh()
+    assert project.run("rewind", "t", "--to", "1").status == 0
+    land("b.csv", "id\n2\n")
+    project.sql(f"{HEADED}; {HEADED}")
+    project.refresh()
+    assert project.rows("s") == [(1,), (2,)]
+
+
+def test_a_deep_clone_knows_the_loaded_files_and_a_shallow_one_does_not(project, land, table):
+    into_clone = HEADED.replace("INTO t", "INTO c")
+    for n in (1, 2):
+        land(f"{n}.csv", f"id\n{n}\n")
+        project.sql(HEADED)
+    for source, loaded in {
+        "DEEP CLONE t VERSION AS OF 1": 1,
+        "SHALLOW CLONE t": 2,
+        "DEEP CLONE t": 0,
+    }.items():
+        assert project.sql(f"CREATE OR REPLACE TABLE c {source}; {into_clone}")[0][0] == loaded
+    assert project.sql(f"DROP TABLE t PURGE; {into_clone}") == [[0, 0, 0]]
+
+
 def test_racing_statements_load_a_file_once(project, land, table):
     land("a.csv", "id\n1\n")
     with ThreadPoolExecutor(3) as pool:

@@ -22,7 +22,8 @@ def built(project):
 
 
 def production(project):
-    paths = [*(project.root / "warehouse").rglob("*"), *project.root.glob(".freshness/*.db*")]
+    patterns = ("warehouse/**/*", "volumes/**/*", ".freshness/*.db*")
+    paths = [path for pattern in patterns for path in project.root.glob(pattern)]
     return {path: path.stat().st_mtime_ns for path in paths}
 
 
@@ -82,6 +83,64 @@ def test_no_statement_reaches_productions_tables(built):
     built.refresh()
     assert built.sql("FROM best") == [[1]]
     assert production(built) == before
+
+
+def test_dropping_a_schema_leaves_productions_definitions(built):
+    built.run("sql", "CREATE MATERIALIZED VIEW other.v AS SELECT 1 AS n", *PROD)
+    output = built.run("sql", "DROP SCHEMA other CASCADE")
+    assert (output.status, '"dev" cannot change' in output.err) == (1, True)
+    assert "main.other.v" in map(str, built.graph("prod").datasets)
+    assert "main.default.orders" in built.run("sql", "DROP SCHEMA default CASCADE").err
+
+
+NOTEBOOK = """
+import os, pathlib, shutil
+landed, frame = "/Volumes/main/raw/in", spark.table("orders")
+if dbutils.widgets.get("target") == "dev":
+    for number, change in enumerate([
+        lambda: dbutils.fs.rm(landed, True),
+        lambda: dbutils.fs.rm("warehouse/main/default/orders", True),
+        lambda: dbutils.fs.mv(f"{landed}/a.csv", "dev/a.csv"),
+        lambda: dbutils.fs.cp(f"{landed}/a.csv", f"{landed}/b.csv"),
+        lambda: dbutils.fs.put(f"{landed}/b.csv", ""),
+        lambda: open(f"{landed}/a.csv", "a"),
+        lambda: pathlib.Path(landed, "a.csv").unlink(),
+        lambda: os.rename(f"{landed}/a.csv", "a.csv"),
+        lambda: shutil.rmtree(landed),
+        lambda: frame.write.mode("append").json(landed),
+        lambda: frame.write.format("delta").mode("append").save("warehouse/main/default/orders"),
+        lambda: spark.sql(f"CREATE TABLE delta.`{landed}/t` (n INT)"),
+    ]):
+        try:
+            change()
+        except Exception as error:
+            assert '"dev" only reads' in str(error), (number, error)
+        else:
+            raise AssertionError(number)
+    dbutils.fs.put("/Volumes/main/raw/out/a.csv", open(f"{landed}/a.csv").read())
+stream = spark.readStream.table("orders").writeStream.trigger(availableNow=True)
+stream.option("checkpointLocation", "/Volumes/main/raw/c").toTable("copy").awaitTermination()
+"""
+
+
+def test_a_task_reads_productions_volumes_and_changes_nothing_there(built):
+    pytest.importorskip("pyspark")
+    own = "defer: prod, locations: {/Volumes/main/raw/out: ./dev_out}"
+    built.write("freshness.yml", SETTINGS.replace("defer: prod", own))
+    built.write("volumes/main/raw/in/a.csv", "n\n1\n")
+    built.write("n.py", "# Databricks notebook source" + NOTEBOOK)
+    built.write(
+        "jobs.yml",
+        "resources: {jobs: {j: {tasks: [{task_key: t, notebook_task: "
+        "{notebook_path: n.py, base_parameters: {target: '${bundle.target}'}}}]}}}",
+    )
+    assert (output := built.run("run", "j", *PROD)).status == 0, output.err
+    before = production(built)
+    assert (output := built.run("run", "j")).status == 0, output.out + output.err
+    assert production(built) == before
+    assert (built.root / "dev_out/a.csv").read_text() == "n\n1\n"
+    assert "copy" in built_in_dev(built)
+    assert built.sql("SELECT count(*) FROM copy") == [[2]]
 
 
 def test_tables_are_found_in_the_catalog_that_production_gives_them(project):

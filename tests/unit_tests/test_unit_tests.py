@@ -224,3 +224,14 @@ def test_a_file_in_flow_style(tested):
 def test_init_writes_one_that_passes(project):
     assert project.run("init").status == 0
     assert project.run("test").out.endswith("1 passed\n")
+
+
+def test_types_come_from_the_task_that_creates_the_input(project):
+    project.write("v.sql", "CREATE MATERIALIZED VIEW v AS SELECT typeof(price) AS t, note FROM src")
+    project.write("setup.sql", "CREATE TABLE IF NOT EXISTS src (price DECIMAL(5, 2), note STRING)")
+    task = "{task_key: t, sql_task: {file: {path: setup.sql}}}"
+    project.write("jobs.yml", f"resources: {{jobs: {{j: {{tasks: [{task}]}}}}}}")
+    ProjectTests(project.root).check(
+        "v", given={"src": [{"price": 2}]}, expect=[{"t": "decimal(5,2)"}]
+    )
+    assert not (project.root / "warehouse").exists()

@@ -7,6 +7,7 @@ from freshness_assets.compiler.parsing.versions import table_version
 from freshness_assets.definitions.names import TableName
 from freshness_assets.loading.ddl.properties import read_properties
 from freshness_assets.problems import DefinitionError
+from freshness_assets.refresh.copy_history import cloned_history
 from freshness_assets.tables.cloning import cloned_files
 from freshness_assets.tables.delta import protocol
 from freshness_assets.tables.delta.log import DeltaSnapshot
@@ -45,6 +46,7 @@ def clone(
         removed,
         properties=declared.properties,
         info={"operationParameters": parameters | {"isShallow": str(shallow).lower()}},
+        transactions={} if shallow else cloned_history(work.warehouse.settings, source, location),
         restores=source,
         replaces_table=True,
     )

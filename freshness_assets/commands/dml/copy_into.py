@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from freshness_assets.commands.dml.copy_history import copied_files, noting
 from freshness_assets.commands.dml.copy_statement import CopyStatement, read_copy
 from freshness_assets.commands.dml.grammar import column_named
 from freshness_assets.commands.dml.new_rows import Rules, new_rows
@@ -17,6 +16,7 @@ from freshness_assets.duck.text import Sql, sql
 from freshness_assets.ingest.listing import LandedFile
 from freshness_assets.ingest.settling import changed
 from freshness_assets.problems import DefinitionError, counted
+from freshness_assets.refresh.copy_history import copied_files, noting
 from freshness_assets.tables.delta.log import DeltaSnapshot
 from freshness_assets.tables.delta.redefinition import layout_after
 from freshness_assets.tables.errors import CommitConflict

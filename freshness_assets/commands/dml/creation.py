@@ -93,6 +93,8 @@ def drop(cursor: Cursor, work: StatementAttempt) -> Outcome:
     work.require_managed(name)
     # Asked of the folder and not of the log, so that a damaged table can be dropped.
     if not work.warehouse.exists(name):
+        if if_present and (deferred := work.warehouse.latest(name)):
+            return Outcome(f"{name} is not built here, and is still read from {deferred.location}.")
         if if_present:
             return Outcome(f"{name} does not exist.")
         work.warehouse.require(name)

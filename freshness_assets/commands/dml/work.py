@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from freshness_assets.commands.catalog import QueryCatalog
-from freshness_assets.commands.dml.copy_history import keeping_in_step
 from freshness_assets.commands.results import Result
 from freshness_assets.compiler import tree
 from freshness_assets.compiler.analysis import analyze, analyze_expression
@@ -21,6 +20,7 @@ from freshness_assets.definitions.queries import FileRead, Query, SqlFunction
 from freshness_assets.definitions.types import Schema
 from freshness_assets.duck.text import Sql, identifier, sql
 from freshness_assets.problems import DefinitionError, SourceLocation
+from freshness_assets.refresh.copy_history import keeping_in_step
 from freshness_assets.tables.delta.log import DeltaSnapshot
 from freshness_assets.tables.errors import CommitConflict
 from freshness_assets.tables.snapshot import Snapshot

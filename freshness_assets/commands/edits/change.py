@@ -1,14 +1,22 @@
 """ALTER and DROP of what the project's files define."""
 
 from collections.abc import Collection
+from contextlib import suppress
 
 from freshness_assets.commands.context import TEMPORARY, ScriptContext
-from freshness_assets.commands.edits.clauses import with_comment, with_property, with_trigger
+from freshness_assets.commands.dml.grammar import column_named
+from freshness_assets.commands.edits.clauses import (
+    with_column_comment,
+    with_comment,
+    with_property,
+    with_trigger,
+)
 from freshness_assets.commands.edits.create import edited
 from freshness_assets.commands.edits.drafts import Draft, editing
 from freshness_assets.commands.edits.splices import Splice, removing, replacing
 from freshness_assets.commands.results import Result
 from freshness_assets.compiler.parsing.cursor import Cursor
+from freshness_assets.definitions.datasets import COLUMN_COMMENT
 from freshness_assets.definitions.names import TableName
 from freshness_assets.loading.ddl.alterations import (
     Alteration,
@@ -18,8 +26,11 @@ from freshness_assets.loading.ddl.alterations import (
 )
 from freshness_assets.loading.ddl.datasets import KINDS
 from freshness_assets.loading.ddl.files import ParsedStatement
+from freshness_assets.loading.targets import CREATED_FOLDER
 from freshness_assets.problems import DefinitionError, SourceLocation, did_you_mean
 from freshness_assets.refresh.record import APP_ID
+from freshness_assets.refresh.schemas import InferredCatalog, Unknown
+from freshness_assets.tables.errors import DamagedLog, UnsupportedFeature
 
 DROPPABLE = ("MATERIALIZED VIEW", "STREAMING TABLE", "VIEW", "FUNCTION", "TEMPORARY FUNCTION")
 
@@ -54,13 +65,30 @@ def alter_dataset(cursor: Cursor, context: ScriptContext) -> Result:
 
 
 def comment_on_dataset(
-    name: TableName, comment: str, origin: SourceLocation, context: ScriptContext
+    name: TableName,
+    column: str | None,
+    comment: str,
+    origin: SourceLocation,
+    context: ScriptContext,
 ) -> Result:
-    """The CREATE statement is rewritten. An empty comment takes its COMMENT clause away."""
+    """The CREATE statement is rewritten. An empty comment takes its COMMENT clause away.
+
+    A column that no list names gets a property: a new list would stop `SELECT *` from growing.
+    """
     with editing(context) as draft:
         statement = _definitions(draft, name, "dataset", origin)[0].statement
         draft.require_own_table(name)
-        splices = [replacing(statement, with_comment(statement.text, statement.origin, comment))]
+        graph, text, at = draft.before.graph, statement.text, statement.origin
+        if column is None:
+            text = with_comment(text, at, comment)
+        elif column.lower() in (listed.name.lower() for listed in graph.datasets[name].columns):
+            text = with_column_comment(text, at, column, comment)
+        else:
+            if comment:
+                with suppress(Unknown):
+                    column_named(column, InferredCatalog(graph).schema(name, origin), name)
+            text = with_property(text, at, COLUMN_COMMENT + column.lower(), comment or None)
+        splices = [replacing(statement, text)]
         return edited("altered", name, draft.save(splices, draft.attempt(splices)))
 
 
@@ -98,6 +126,9 @@ def drop_created(context: ScriptContext, names: Collection[TableName]) -> None:
         folder, roles = draft.new_files_folder, ("flow", "alteration", "dataset", "function")
         files = ((entry.name, entry.statement.origin.file) for entry in draft.before.entries)
         created = {n for n, file in files if n and n in names and file.startswith(f"{folder}/{n}")}
+        for name in created if folder == CREATED_FOLDER else ():
+            with suppress(DamagedLog, UnsupportedFeature):
+                context.warehouse.require_own(name)
         entries = [entry for name in created for entry in draft.entries(name, *roles)]
         if splices := _removing(draft, entries):
             draft.save(splices, draft.attempt(splices))

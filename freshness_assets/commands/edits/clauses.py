@@ -4,12 +4,13 @@ import re
 
 from freshness_assets.compiler.parsing.cursor import Cursor
 from freshness_assets.compiler.parsing.literals import quote_string
-from freshness_assets.compiler.parsing.tokens import Lexeme, scan
+from freshness_assets.compiler.parsing.tokens import Lexeme, name_value, scan
 from freshness_assets.loading.ddl.datasets import CLAUSES
 from freshness_assets.loading.ddl.properties import read_property_key
-from freshness_assets.problems import SourceLocation
+from freshness_assets.problems import DefinitionError, SourceLocation
 
 _BODY = ("AS", "FLOW INSERT", "FLOW AUTO")
+_AFTER_TYPE = ("COMMENT", "CONSTRAINT", "DEFAULT", "GENERATED")
 _TRIGGERS = ("TRIGGER ON", "SCHEDULE REFRESH", "SCHEDULE EVERY", "SCHEDULE CRON")
 
 
@@ -36,6 +37,35 @@ def with_comment(text: str, origin: SourceLocation, comment: str) -> str:
         return _insert(cursor, clause) if clause else text
     cursor.string()
     return _replace(text, start, cursor.peek(-1).end, clause)
+
+
+def with_column_comment(text: str, origin: SourceLocation, column: str, comment: str) -> str:
+    """The statement has a column list that names `column`. An empty `comment` removes its own."""
+    clause = f"COMMENT {quote_string(comment)}" if comment else ""
+    cursor = Cursor(text, origin)
+    cursor.until("a definition", "(")
+    while cursor.accept("(", ","):
+        is_wanted = name_value(cursor.take()).lower() == column.lower()
+        if cursor.at("ARRAY <", "MAP <", "STRUCT <"):
+            cursor.until("a type", ",", *_AFTER_TYPE, angles=True)
+        if not cursor.at(",", ")", "COMMENT", "CONSTRAINT"):
+            cursor.until("a column", ",", "COMMENT", "CONSTRAINT")
+        start = end = cursor.peek(-1).end
+        while not cursor.at(",", ")"):
+            if cursor.at("COMMENT") and cursor.peek(1).kind is Lexeme.STRING:
+                start = cursor.peek().start if clause else cursor.peek(-1).end
+                cursor.take()
+                cursor.string()
+                end = cursor.peek(-1).end
+            else:
+                cursor.position += cursor.after_parentheses()
+        if is_wanted and start < end:
+            return _replace(text, start, end, clause)
+        if is_wanted:
+            return f"{text[:end]} {clause}{text[end:]}" if clause else text
+    raise DefinitionError(
+        f'The column "{column}" is not written out here.\nEdit it by hand.', origin
+    )
 
 
 def with_property(text: str, origin: SourceLocation, key: str, value: str | None) -> str:

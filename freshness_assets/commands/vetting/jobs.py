@@ -59,6 +59,14 @@ def check_with_tasks(loaded: Loaded, databricks: bool = False) -> tuple[Problem,
         return in_order((*problems, *_check_datasets(loaded, alone, databricks)))
 
 
+def catalog_after_tasks(graph: Graph) -> CatalogAfterTasks:
+    """Knows the columns of the tables that the jobs' SQL creates, though no job has run."""
+    with throwaway_folder() as root:
+        folders = (root / str(number) for number in count())
+        made = (_vet_job(graph, job, Creations(), folders).made for job in graph.jobs.values())
+        return CatalogAfterTasks(graph, Creations.merged(made).tables)
+
+
 def _vet_job(graph: Graph, job: Job, given: Creations, folders: Iterator[Path]) -> _VettedJob:
     # It brings all that runs SQL, which a project without jobs need not wait for.
     from freshness_assets.commands.vetting.statements import TaskVetter

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from freshness_assets.compiler.parsing.cursor import Cursor
 from freshness_assets.compiler.parsing.tokens import Lexeme
-from freshness_assets.definitions.datasets import Dataset
+from freshness_assets.definitions.datasets import COLUMN_COMMENT, Dataset
 from freshness_assets.definitions.durations import parse_positive_duration
 from freshness_assets.problems import DefinitionError, SourceLocation, did_you_mean
 
@@ -101,7 +101,7 @@ def validate(key: str, value: str, origin: SourceLocation) -> None:
                 "Take them out of the definition.",
                 origin,
             )
-    elif key not in OWN_PROPERTIES and _meant_as_ours(key):
+    elif key not in OWN_PROPERTIES and not key.startswith(COLUMN_COMMENT) and _meant_as_ours(key):
         option = key.partition(".")[2] or key
         hint = did_you_mean(option, [own.partition(".")[2] for own in OWN_PROPERTIES])
         advice = hint.replace('"', '"freshness.', 1) or f"\nUse {', '.join(OWN_PROPERTIES)}."

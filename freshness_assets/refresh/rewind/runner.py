@@ -15,6 +15,7 @@ from freshness_assets.history.database import HistoryUnavailable
 from freshness_assets.history.entries import Cause, RefreshResult
 from freshness_assets.history.log import History
 from freshness_assets.problems import DefinitionError
+from freshness_assets.refresh.copy_history import keeping_in_step
 from freshness_assets.refresh.record import (
     APP_ID,
     Checked,
@@ -169,7 +170,9 @@ def _commit(graph: Graph, step: RewindStep, cause: Cause) -> Snapshot:
         info={REWOUND_TO: step.version},
         restores=earlier,
     )
-    after = Warehouse.of(graph.settings).commit(table.name, table, transaction)
+    after = Warehouse.of(graph.settings).commit(
+        table.name, table, keeping_in_step(table, transaction)
+    )
     if table.name in graph.datasets and not graph.settings.scratch:
         change = (after.row_count or 0) - (table.row_count or 0)
         result = RefreshResult(

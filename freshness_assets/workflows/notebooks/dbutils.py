@@ -15,6 +15,7 @@ from freshness_assets.problems import FreshnessError, did_you_mean
 from freshness_assets.secrets import secret_variable
 from freshness_assets.storage.location import Location
 from freshness_assets.storage.paths import resolve
+from freshness_assets.tables.warehouse import Warehouse
 
 _LARGEST_TASK_VALUE = 48 * 1024
 
@@ -184,7 +185,8 @@ class _Files(_Namespace):
             return stream.read(max_bytes).decode(errors="replace")
 
     def put(self, file: str, contents: str, overwrite: bool = False) -> bool:
-        (self._at(file).write if overwrite else self._at(file).create)(contents.encode())
+        location = self._to_change(file)
+        (location.write if overwrite else location.create)(contents.encode())
         return True
 
     def mkdirs(self, dir: str) -> bool:
@@ -193,7 +195,7 @@ class _Files(_Namespace):
         return True
 
     def cp(self, from_: str, to: str, recurse: bool = False) -> bool:
-        source, target = self._at(from_), self._at(to)
+        source, target = self._at(from_), self._to_change(to)
         if source.stat():
             into = to.endswith("/") or (target.local and target.local.is_dir())
             (target / source.name if into else target).write(source.read())
@@ -204,14 +206,14 @@ class _Files(_Namespace):
         return True
 
     def mv(self, from_: str, to: str, recurse: bool = False) -> bool:
-        source, target = self._at(from_), self._at(to)
+        source, target = self._to_change(from_), self._at(to)
         into_own_folder = source.url == (target / source.name).url
         if into_own_folder or f"{target.url}/".startswith(f"{source.url}/"):
             raise OSError(f"{from_} cannot be moved onto itself.")
         return self.cp(from_, to, recurse) and self.rm(from_, recurse)
 
     def rm(self, dir: str, recurse: bool = False) -> bool:
-        location = self._at(dir)
+        location = self._to_change(dir)
         if location.stat():
             location.delete()
         elif location.local and not location.local.exists():
@@ -224,6 +226,11 @@ class _Files(_Namespace):
     def _need_recurse(self, path: str, recurse: bool) -> None:
         if self.ls(path) and not recurse:
             raise IsADirectoryError(f"{path} is a folder. Pass recurse=True.")
+
+    def _to_change(self, path: str) -> Location:
+        location = self._at(path)
+        Warehouse.of(self._settings).deferred_folders.require_outside(location, path)
+        return location
 
     def _at(self, path: str) -> Location:
         # Relative paths start at the project, which a blank parameter must not come to name.

@@ -118,7 +118,7 @@ class ProjectSpark:
         on_sail(session, "sql", self._query)
         on_sail(DataFrameReader, "table", self._table)
         on_sail(DataFrameReader, "load", self._at_path)
-        on_sail(DataFrameWriter, "save", self._at_path)
+        on_sail(DataFrameWriter, "save", self._save)
         on_sail(DataFrameWriter, "saveAsTable", self._save_as_table)
         on_sail(DataFrameWriter, "insertInto", self._insert_into)
         on_sail(DataFrame, "writeTo", _refuse_write_to)
@@ -199,6 +199,13 @@ class ProjectSpark:
         elif path is not None:
             path = [resolve(self._settings, one).url for one in path]
         return sail(owner, path, *more, **named)
+
+    def _save(self, sail: Any, writer: Any, path: Any = None, *more: Any, **named: Any) -> Any:
+        options = {key.lower(): value for key, value in writer._write.options.items()}
+        if path := path or options.get("path"):
+            folders = Warehouse.of(self._settings).deferred_folders
+            folders.require_outside(resolve(self._settings, str(path)), str(path))
+        return self._at_path(sail, writer, path, *more, **named)
 
     def _save_as_table(
         self,

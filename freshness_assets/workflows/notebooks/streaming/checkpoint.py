@@ -1,5 +1,6 @@
 """A stream's checkpoint: a streaming table that holds each batch until its sink has taken it."""
 
+import hashlib
 import re
 from collections.abc import Callable
 from dataclasses import replace
@@ -8,15 +9,17 @@ from freshness_assets.commands.catalog import QueryCatalog
 from freshness_assets.definitions.datasets import Dataset, Flow, Kind, SinkBatch
 from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.names import TableName
+from freshness_assets.definitions.settings import Settings
 from freshness_assets.problems import FreshnessError
 from freshness_assets.refresh.dataset import Refreshed, refresh_once
 from freshness_assets.refresh.streams.sinks import delivered_whole
-from freshness_assets.storage.paths import resolve
+from freshness_assets.storage.paths import resolve, warehouse_location
 from freshness_assets.tables.delta.retention import FILE_RETENTION
 from freshness_assets.tables.errors import CommitConflict
 from freshness_assets.tables.warehouse import Warehouse
 
 _FOLDER = "batches"
+_OWN_CHECKPOINTS = ".checkpoints"
 _ATTEMPTS = 10
 # Nothing reads a batch once it has been delivered.
 _PROPERTIES = {FILE_RETENTION: "interval 1 hours"}
@@ -27,13 +30,14 @@ Sink = Callable[[SinkBatch], None]
 
 class StreamCheckpoint:
     def __init__(self, graph: Graph, path: str, flow: Flow, sink: Sink) -> None:
-        if any((resolve(graph.settings, path) / "offsets").entries()):
+        folder = _own_folder(graph.settings, path)
+        if any((resolve(graph.settings, folder) / "offsets").entries()):
             raise FreshnessError(
                 f"{path} is a checkpoint of Spark's, whose positions cannot be read here.\n"
                 "Give the stream a new checkpointLocation. It then reads its source from the start."
             )
         self.path, self._sink = path, sink
-        self.name = TableName.of_path(f"{path.rstrip('/')}/{_FOLDER}")
+        self.name = TableName.of_path(f"{folder.rstrip('/')}/{_FOLDER}")
         self._is_whole = flow.output_mode == "complete"
         self._dataset = Dataset(
             self.name,
@@ -87,3 +91,11 @@ class StreamCheckpoint:
         if self._is_whole:
             delivered_whole(graph, done.table, self._sink)
         return done
+
+
+def _own_folder(settings: Settings, path: str) -> str:
+    """A target that defers writes its own tables, so it cannot share the other's positions."""
+    if not Warehouse.of(settings).deferred_folders.owner(resolve(settings, path)):
+        return path
+    name = hashlib.sha256(path.rstrip("/").encode(errors="replace")).hexdigest()[:16]
+    return (warehouse_location(settings) / _OWN_CHECKPOINTS / name).url
