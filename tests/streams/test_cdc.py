@@ -96,6 +96,17 @@ def test_any_order_and_batching_gives_the_same_tables(project, define, send, req
         project.verify()
 
 
+def test_columns_may_have_the_names_that_the_change_rules_use(project, define):
+    define("""CREATE STREAMING TABLE t;
+        CREATE FLOW f AS AUTO CDC INTO t FROM STREAM(feed) KEYS (key_0) SEQUENCE BY stored0;
+        CREATE MATERIALIZED VIEW total AS SELECT sum(weight) AS weight, count(*) AS n FROM t""")
+    for seq, weights in enumerate([(2, 3, 4), (7,)]):
+        rows = [{"key_0": k, "weight": w, "stored0": seq} for k, w in enumerate(weights)]
+        project.append("feed", rows)
+        project.refresh()
+    assert project.rows("total") == [(14, 3)]
+
+
 def test_a_late_event_splits_a_version(project, define, send):
     define(flow(after="STORED AS SCD TYPE 2"))
     send(("x", 1, 5, 0, "U", 1), ("x", 1, 5, 0, "U", 3), ("x", 1, None, None, "D", 4))

@@ -30,7 +30,13 @@ from freshness_assets.refresh.streams.identity import (
 )
 from freshness_assets.refresh.streams.staging import staged
 from freshness_assets.refresh.streams.state import StreamState
-from freshness_assets.refresh.streams.target import Edit, fitted, grown_schema, kept_table
+from freshness_assets.refresh.streams.target import (
+    Edit,
+    columns_of,
+    fitted,
+    grown_schema,
+    kept_table,
+)
 from freshness_assets.tables.snapshot import Snapshot
 
 
@@ -62,7 +68,8 @@ def replace_rows(
         )
         gone = reader.work.keep(reader.rows(_keys(reader, touched, schema, key), positions=True))
         edit = replace(edit, removal=take_out(attempt, table, gone))
-        added = _with_numbers_of(gone, added, key, attempt, table)
+        held = gone and bags.by_name(gone, reader.columns)
+        added = _with_numbers_of(held, added, key, attempt, table)
     elif is_scattered(columns := _named(schema, key)):
         indexed = sorted(column.name for column in columns if is_hashable(column.type))
         read = _names_read(attempt, schema, key)
@@ -74,8 +81,8 @@ def replace_rows(
         state = replace(state, identities=advanced(dataset, state.identities, count))
     if table and gone and attempt.graph.children(dataset.name) and _is_alike(schema, table):
         added, _ = staged(attempt, added)  # A default may be random.
-        every = tuple(_named(schema, [field.name for field in schema]))
-        leave_exact_change(attempt, every, Change(added, gone))
+        every = tuple(columns_of(schema))
+        leave_exact_change(attempt, every, Change(bags.by_id(added, every), gone))
     return replace(edit, added=added, state=state)
 
 
@@ -90,9 +97,8 @@ def _in_table(attempt: RefreshAttempt, node: Node, schema: t.Schema) -> Sql:
 
 
 def _named(schema: t.Schema, names: Sequence[str]) -> list[Column]:
-    """Those columns, with their names for ids."""
     wanted = {name.lower() for name in names}
-    return [Column(identifier(f.name), f.name, f.type) for f in schema if f.name.lower() in wanted]
+    return [column for column in columns_of(schema) if column.name.lower() in wanted]
 
 
 def _names_read(attempt: RefreshAttempt, schema: t.Schema, key: Sequence[str]) -> list[str]:
@@ -110,7 +116,8 @@ def _keys(table: TableReader, touched: Sql, schema: t.Schema, key: Sequence[str]
         was = stored[column.name.lower()]
         widened = Scalar(cast(was.id, column.type), column.type, frozenset([was]))
         values.append(reference(was) if was.type == column.type else widened)
-    return KeySet.of(table.work, [(touched, bags.references(wanted))]).on(values)
+    rows = bags.by_id(touched, wanted)
+    return KeySet.of(table.work, [(rows, bags.references(wanted))]).on(values)
 
 
 def _is_alike(schema: t.Schema, table: Snapshot) -> bool:
