@@ -39,6 +39,28 @@ a time stamp that an outer join may leave out:
   steps:
     - {sql: INSERT INTO u VALUES (2), strategy: full, reason: current time}
 
+a time stamp that alone tells whether a row has a partner:
+  tables: {t: "k INT", u: "k INT"}
+  given: INSERT INTO t VALUES (1), (2); INSERT INTO u VALUES (1)
+  view: SELECT t.k, at FROM t LEFT JOIN (SELECT k, now() AS at FROM u) u ON t.k = u.k
+  steps:
+    - {sql: INSERT INTO u VALUES (2), strategy: full, outcome: refreshed}
+
+a time stamp in a column that has stored times too:
+  tables: {t: "k INT", u: "k INT, began TIMESTAMP"}
+  given: INSERT INTO t VALUES (1); INSERT INTO u VALUES (2, '2020-01-01')
+  view: SELECT k, now() AS at FROM t UNION ALL SELECT * FROM u
+  steps:
+    - {sql: "UPDATE u SET began = '2021-01-01'", strategy: full, outcome: refreshed}
+
+a time stamp that a subquery reads:
+  tables: {t: "k INT", u: "began TIMESTAMP"}
+  given: INSERT INTO t VALUES (1); INSERT INTO u VALUES ('2020-01-01')
+  view: >
+    SELECT *, (SELECT count(*) FROM u WHERE began < s.at) AS n FROM (SELECT k, now() AS at FROM t) s
+  steps:
+    - {sql: "INSERT INTO u VALUES ('2021-01-01')", strategy: full, outcome: refreshed}
+
 a time stamp that an expectation reads:
   header: (CONSTRAINT past EXPECT (day < at) ON VIOLATION DROP ROW)
   tables: {t: "day DATE"}
