@@ -49,6 +49,30 @@ def test_a_skipped_commit_is_consumed(project, define):
     assert project.refresh()["t"]["strategy"] == "none"
 
 
+@pytest.mark.parametrize("deletes", [True, False])
+@pytest.mark.parametrize("writer", ["freshness sql", "deltalake"])
+def test_a_full_refresh_spares_rows_that_a_merge_deleted(project, define, writer, deletes):
+    define("CREATE STREAMING TABLE t AS SELECT * FROM STREAM(src) WITH (SKIPCHANGECOMMITS)")
+    project.append("src", ids(1, 2))
+    project.refresh()
+    if writer == "deltalake":
+        merge = project.delta("src").merge(
+            project.delta("src").to_pyarrow_table(), "s.id = t.id", "s", "t"
+        )
+        matched = (
+            merge.when_matched_delete()
+            if deletes
+            else merge.when_matched_update({"id": "s.id + 5"})
+        )
+        matched.execute()
+    else:
+        action = "DELETE" if deletes else "UPDATE SET id = s.id + 5"
+        project.sql(f"MERGE INTO src t USING src s ON s.id = t.id WHEN MATCHED THEN {action}")
+    project.refresh()
+    project.refresh("--full", status=int(deletes))
+    assert project.rows("t") == ([(1,), (2,)] if deletes else [(6,), (7,)])
+
+
 def test_a_recreated_source_needs_a_full_refresh(project, define, refused):
     define(COPY)
     project.append("src", ids(1))

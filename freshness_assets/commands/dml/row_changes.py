@@ -76,10 +76,13 @@ class Edits:
         rows = joined(filter(None, [gone.survivors, *stored]), _UNION)
         added = write_layout(connection, table.location, rows, table.layout) if rows else ()
         feed = touched and protocol.is_on(table.properties, protocol.CHANGE_FEED)
+        deleted = sum(map(self.work.count, self._deleted))
+        metrics = {"operationMetrics": {"numTargetRowsDeleted": str(deleted)}}
         transaction = Transaction(
             operation,
             added,
             gone.files,
+            info=metrics if operation == "MERGE" else {},
             marked=gone.marked,
             change_files=self._change_files(touched) if feed else (),
         )

@@ -116,12 +116,14 @@ def _require_same_columns(
 def takes_rows_away(commit: Commit) -> bool:
     """Whether it left the table without some rows, rather than with newer versions of them.
 
-    What a refresh removes still follows from that dataset's own sources.
+    What a refresh removes still follows from that dataset's own sources. A MERGE is taken to
+    have deleted rows unless its metrics, by Spark's name or deltalake's, say that it did not.
     """
     if not commit.removed or RESHAPED in commit.info or commit.operation in ("REFRESH", "UPDATE"):
         return False
-    added, removed = (sum(f.row_count or 0 for f in fs) for fs in (commit.added, commit.removed))
-    return commit.operation != "MERGE" or added < removed
+    metrics = commit.info.get("operationMetrics") or {}
+    deleted = metrics.get("numTargetRowsDeleted", metrics.get("num_target_rows_deleted"))
+    return commit.operation != "MERGE" or str(deleted) != "0"
 
 
 def is_same_log(source: Snapshot, table_id: str, version: int) -> bool:
