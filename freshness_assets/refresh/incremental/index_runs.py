@@ -96,7 +96,9 @@ class IndexRun:
         low = numpy.maximum(fences.searchsorted(sought) - 1, 0) * _BLOCK
         high = numpy.minimum(low + _BLOCK, self.rows)
         _prefetch(mapped, entries_at + low * _ENTRY.itemsize, entries_at + high * _ENTRY.itemsize)
-        if (entries["half"][low] != fences[low // _BLOCK]).any():
+        # A lost page reads as zeros, and takes in one end or the other of each block that it hits.
+        fence = fences[low // _BLOCK]
+        if ((entries["half"][low] != fence) | (entries["half"][high - 1] < fence)).any():
             raise RunLost(self.path)
         firsts, ends = numpy.split(_bisected(entries["half"], sought, low, high), 2)
         before = running_total(ends - firsts)

@@ -157,7 +157,10 @@ class Indexes:
     def _offered(
         self, index: Index, snapshot: Snapshot, parts: Sequence[pyarrow.RecordBatch]
     ) -> Sql | None:
-        rows = _live(pyarrow.concat_batches(parts), snapshot)
+        # A run's timestamps name the time zone that the project had when it was written.
+        first = parts[0].schema
+        alike = [part if part.schema == first else part.cast(first) for part in parts]
+        rows = _live(pyarrow.concat_batches(alike), snapshot)
         if not len(rows):
             return None
         name = f"indexed_{uuid4().hex}"

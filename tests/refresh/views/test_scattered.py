@@ -1,5 +1,6 @@
 """Changes to random keys: deletion vectors, indexes, and stamps that stay."""
 
+from datetime import UTC, datetime
 from hashlib import md5
 
 import polars
@@ -7,6 +8,7 @@ import pyarrow
 import pytest
 
 from freshness_assets.definitions.names import TableName
+from freshness_assets.refresh.incremental.index_runs import RunLost, RunWriter
 from freshness_assets.refresh.record import read_record
 from freshness_assets.tables.warehouse import Warehouse
 
@@ -108,6 +110,33 @@ def test_a_lost_index_is_built_again(shop, fault):
     runs = read_record(snapshot(shop, "orders")).index_files
     assert len(runs) == 2
     assert damaged.isdisjoint(shop.path("orders") / "_freshness" / run for run in runs)
+
+
+def test_a_run_with_a_hole_in_its_entries_is_lost_rather_than_short_of_rows(tmp_path):
+    hashes = pyarrow.array([n << 32 for n in range(1, 101)], pyarrow.uint64())
+    with RunWriter.open(tmp_path) as writer:
+        writer.add(pyarrow.record_batch([hashes], ["hash"]))
+        run = writer.finish([])
+    assert len(run.take(tmp_path, hashes.to_numpy(), 100)) == 100
+    content = (tmp_path / run.path).read_bytes()
+    (tmp_path / run.path).write_bytes(content[:-604] + bytes(600) + content[-4:])
+    with pytest.raises(RunLost):
+        run.take(tmp_path, hashes.to_numpy()[-1:], 100)
+
+
+def test_an_index_outlasts_a_change_of_time_zone(project, as_if_large):
+    project.write(
+        "datasets.sql",
+        "CREATE STREAMING TABLE t;"
+        "CREATE FLOW f AS AUTO CDC INTO t FROM STREAM(feed) KEYS (id) SEQUENCE BY at",
+    )
+    days = [datetime(2026, 1, day, tzinfo=UTC) for day in range(1, 6)]
+    for day, zone, count in zip(days, ["UTC", *["Asia/Tokyo"] * 4], [400, 9, 4, 2, 1], strict=True):
+        project.write("freshness.yml", f"deletion_vectors: true\ntime_zone: {zone}")
+        project.append("feed", [{"id": key(n), "at": day} for n in range(count)])
+        project.refresh()
+    found = dict(project.rows("t"))
+    assert [found[key(n)] for n in (399, 8, 3, 1, 0)] == days
 
 
 def test_an_index_follows_another_writers_delete_and_purge(shop):
