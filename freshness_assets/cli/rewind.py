@@ -18,6 +18,8 @@ from freshness_assets.refresh.rewind.runner import plan_rewind, rewind
 from freshness_assets.refresh.runner import Run
 from freshness_assets.tables.warehouse import Warehouse
 
+_OF_A_SINK = "Its sink keeps what it was given since, and gets again each row that is read again."
+
 
 def command(
     name: Annotated[
@@ -47,6 +49,8 @@ def command(
         say(f"{table} and the streams that read it are at that point already.")
     for step in steps:
         say(f"{'would rewind' if dry_run else 'rewound  '}  {_described(step)}")
+        if (dataset := graph.datasets.get(step.table.name)) and dataset.sink:
+            say(f"{'':11}{_OF_A_SINK}")
     below, warehouse = graph.downstream([table]), Warehouse.of(graph.settings)
     following = [n for n in graph.order if n in below and warehouse.own(n)]
     for reader in following if dry_run else ():

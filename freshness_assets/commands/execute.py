@@ -9,7 +9,7 @@ from freshness_assets.commands.catalog import QueryCatalog
 from freshness_assets.commands.context import ScriptContext, ScriptSession
 from freshness_assets.commands.describe import run_describe
 from freshness_assets.commands.dml import dispatch
-from freshness_assets.commands.dml.comments import read_comment
+from freshness_assets.commands.dml.comments import read_dataset_comment
 from freshness_assets.commands.edits import change, create
 from freshness_assets.commands.explain import run_explain
 from freshness_assets.commands.inert import run_analyze, why_inert
@@ -189,14 +189,8 @@ def _drop_table(cursor: Cursor, context: ScriptContext) -> Result:
 
 def _comment_on(cursor: Cursor, context: ScriptContext) -> Result:
     """A dataset's comments are part of its definition."""
-    ahead, name, column = cursor.fork(), None, None
-    if ahead.accept("COMMENT ON TABLE", "COMMENT ON VIEW"):
-        name = context.session.read_name(ahead)
-    elif ahead.accept("COMMENT ON COLUMN"):
-        *parts, column = ahead.dotted_name("table.column")
-        name = context.session.name(tuple(map(str.lower, parts)), cursor.origin) if parts else None
-    if name and name in context.project.datasets:
-        return change.comment_on_dataset(name, column, read_comment(ahead), cursor.origin, context)
+    if comment := read_dataset_comment(cursor.fork(), context):
+        return change.comment_on_dataset(*comment, cursor.origin, context)
     return _write(cursor, context)
 
 

@@ -94,6 +94,14 @@ def test_each_fault_is_named_at_its_line(check):
         assert part in message
 
 
+def test_comments_on_a_dataset_are_checked_and_edit_nothing(project, check):
+    view = project.write("w.sql", text := "CREATE MATERIALIZED VIEW s.w AS SELECT 1 AS n")
+    targets = ("TABLE s.w", "COLUMN s.w.n", "COLUMN s.w.m")
+    found = check(";\n".join(f"COMMENT ON {target} IS 'x'" for target in targets))
+    assert [problem[:2] for problem in found] == [("error", "work.sql:3")]
+    assert view.read_text() == text
+
+
 def test_a_task_that_does_not_wait_for_the_set_up(check):
     found = check("SELECT s.twice(1);\nFROM s.t", after="[]")
     places = [("error", "job.yml:12"), ("error", "work.sql:1"), ("warning", "work.sql:2")]

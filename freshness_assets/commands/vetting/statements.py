@@ -13,7 +13,9 @@ from pathlib import Path
 from freshness_assets.commands import variables
 from freshness_assets.commands.catalog import QueryCatalog
 from freshness_assets.commands.context import ScriptContext
+from freshness_assets.commands.dml.comments import read_dataset_comment
 from freshness_assets.commands.dml.copy_statement import read_copy
+from freshness_assets.commands.dml.grammar import column_named
 from freshness_assets.commands.execute import find_command, is_query, run_statement, statements_in
 from freshness_assets.commands.inert import why_inert
 from freshness_assets.commands.refresh import read_refresh
@@ -177,6 +179,11 @@ class TaskVetter:
             name = self._session.read_name(cursor, "a table's name")
             self._targets += [name] if read_copy(cursor).merge_schema else []
             raise Unknown
+        elif comment := read_dataset_comment(cursor.fork(), context):
+            name, column, _ = comment
+            if column:
+                schema = self._warehouse.catalog(context.graph).schema(name, origin)
+                column_named(column, schema, name)
         elif _defines(cursor):
             kind = created_object(cursor) if cursor.at("CREATE") else "FLOW"
             _DEFINERS.get(kind, vet_dataset)(cursor, context, self._made, self._warehouse)
