@@ -8,7 +8,6 @@ from freshness_assets.definitions.datasets import Dataset
 from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.settings import Settings
-from freshness_assets.garbage import collection_paused
 from freshness_assets.loading.assembly import Assembly, assemble
 from freshness_assets.loading.bundle import Bundle, load_bundle
 from freshness_assets.loading.ddl.files import ParsedStatement
@@ -47,8 +46,7 @@ def load_project(
     bundle = load_bundle(chosen.settings, chosen.name)
     targets = bundle.targets or chosen.settings.declared_targets
     settings = replace(chosen.settings, target=owner_name(bundle.target, targets))
-    with collection_paused():
-        libraries = read_libraries(settings, bundle, drafts or {})
+    libraries = read_libraries(settings, bundle, drafts or {})
     libraries = [library for library in libraries if is_read_under(bundle.target, library.file)]
     texts = {library.file: library.text for library in libraries}
     if any(pipeline.python_files for pipeline in bundle.pipelines.values()):

@@ -8,6 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, fields, is_dataclass, replace
+from operator import is_
 from typing import Any
 
 from freshness_assets.definitions.datasets import Dataset
@@ -130,16 +131,18 @@ def _suffix(scope: Scope) -> str:
 
 def with_queries(value: Any, change: Callable[[Query], Query]) -> Any:
     """A definition with `change` applied to each query and expression anywhere inside it."""
+    if isinstance(value, str | TableName | SourceLocation):
+        return value
     if isinstance(value, Query):
         return change(value)
     if isinstance(value, tuple):
-        return tuple(with_queries(member, change) for member in value)
-    if is_dataclass(value) and not (
-        callable(value) or isinstance(value, TableName | SourceLocation)
-    ):
+        items = tuple(with_queries(member, change) for member in value)
+        return value if all(map(is_, items, value)) else items
+    if is_dataclass(value) and not callable(value):
         members = ((f.name, getattr(value, f.name)) for f in fields(value))
-        changed = {name: with_queries(member, change) for name, member in members if member}
-        return replace(value, **changed)
+        pairs = ((name, old, with_queries(old, change)) for name, old in members if old)
+        changed = {name: new for name, old, new in pairs if new is not old}
+        return replace(value, **changed) if changed else value
     return value
 
 
