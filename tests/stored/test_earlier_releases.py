@@ -3,15 +3,20 @@
 import json
 import os
 import shutil
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
 
-from tests.stored.write_streams import rows_of
+from tests.stored import write_state
+from tests.stored.write_streams import rows_of, write
 
 
-@pytest.mark.parametrize("archive", ["format-1.zip"])
-def test_a_stored_project_opens_and_goes_on_incrementally(project, archive):
+@pytest.mark.parametrize(
+    ("archive", "outdated"),
+    [("format-1.zip", {"clean", "totals", "newest"}), ("format-2.zip", set())],
+)
+def test_a_stored_project_opens_and_goes_on_incrementally(project, archive, outdated):
     shutil.unpack_archive(Path(__file__).with_name(archive), project.root)
     assert project.sql("SELECT count(*) FROM system.freshness.refreshes") == [[12]]
     assert project.sql("SELECT result_state FROM system.lakeflow.job_run_timeline") == [
@@ -19,7 +24,7 @@ def test_a_stored_project_opens_and_goes_on_incrementally(project, archive):
     ]
     assert project.rows("totals") == [("a", 14, 9), ("b", 3, 3)]
     recomputed = {name for name, done in project.refresh().items() if done["strategy"] == "full"}
-    assert recomputed == {"clean", "totals", "newest"}, "views once, and no streaming table"
+    assert recomputed == outdated, "views once, and no streaming table"
     assert {done["strategy"] for done in project.refresh().values()} == {"none"}
 
     project.sql("DELETE FROM orders WHERE id = 2; INSERT INTO orders VALUES (5, 'b', -2)")
@@ -38,7 +43,7 @@ def test_a_stored_project_opens_and_goes_on_incrementally(project, archive):
     project.verify()
 
 
-@pytest.mark.parametrize("archive", ["format-1-streams.zip"])
+@pytest.mark.parametrize("archive", ["format-1-streams.zip", "format-2-streams.zip"])
 @pytest.mark.parametrize("vectors", [False, True])
 def test_stored_streams_go_on_with_no_reload_repeat_or_stop(project, request, archive, vectors):
     shutil.unpack_archive(Path(__file__).with_name(archive), project.root)
@@ -56,3 +61,24 @@ def test_stored_streams_go_on_with_no_reload_repeat_or_stop(project, request, ar
     assert {table: rows_of(project.root, table) for table in done} == expected
     assert any(project.path("type2").glob("_freshness/index/*")) == vectors
     assert {entry["strategy"] for entry in project.refresh().values()} == {"none"}
+
+
+@pytest.mark.usefixtures("as_if_large")
+def test_stored_indexes_watermarks_ledgers_and_owners_go_on(project, monkeypatch):
+    shutil.unpack_archive(Path(__file__).with_name("format-2-state.zip"), project.root)
+    monkeypatch.setattr("freshness_assets.tables.dropped.KEPT_FOR", timedelta(days=36500))
+    assert project.sql("UNDROP TABLE gone; FROM gone") == [[7]]
+    assert any(project.path("orders").glob("_freshness/index/*"))
+    assert any(project.path("orders").rglob("deletion_vector_*"))
+    assert {done["strategy"] for done in project.refresh().values()} == {"none"}
+    assert project.run("sql", "--target", "dev", "DELETE FROM orders").status != 0
+    assert project.run("sql", "--target", "dev", "DELETE FROM events").status != 0
+
+    write(project.root, write_state.files_of(2))
+    project.sql(write_state.COPY)
+    assert project.sql("SELECT count(*) FROM events") == [[43]]
+    assert {done["strategy"] for done in project.refresh().values()} == {"incremental"}
+    assert project.rows("hourly") == [(8, 40), (9, 8)]
+    assert project.rows("kinds") == [("a", 2), ("b", 2)]
+    assert project.rows("named")[:3] == [(0, 1, "Oslo"), (1, 5, "Bern"), (2, 3, "Oslo")]
+    project.verify()
