@@ -1,5 +1,6 @@
 """Every change that is made to pyspark-client's classes. Other sessions' frames work as before."""
 
+import inspect
 from collections.abc import Callable
 from functools import cache, wraps
 from typing import Any
@@ -30,6 +31,8 @@ def install() -> None:
         _wrap(DataFrame, method, _ours(lambda frame, *_, **__: frame))
     _wrap(DataFrame, "isEmpty", _ours(lambda frame: frame.limit(1).count() == 0))
     _wrap(DataFrame, "fillna", _noting_mapping)
+    for method in ("fillna", "dropna", "replace"):
+        _wrap(DataFrame, method, _of_no_columns)
     _wrap(GroupedData, "_numeric_agg", _of_named_columns)
 
 
@@ -61,6 +64,14 @@ def _noting_mapping(own: Any, frame: DataFrame, value: Any, subset: Any = None) 
     filled = own(frame, value, subset)
     filled._plan.by_name = isinstance(value, dict)
     return filled
+
+
+def _of_no_columns(own: Any, frame: DataFrame, *given: Any, **named: Any) -> Any:
+    """The plan does not tell an empty subset, which changes nothing, from none, which means all."""
+    changed = own(frame, *given, **named)
+    subset = inspect.signature(own).bind(frame, *given, **named).arguments.get("subset")
+    is_empty = subset in ([], ()) and not changed._plan.cols
+    return frame if is_empty and isinstance(frame.sparkSession.client, TakesPlans) else changed
 
 
 def _of_named_columns(own: Any, groups: GroupedData, function: str, names: list[str]) -> Any:

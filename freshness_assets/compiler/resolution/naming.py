@@ -1,6 +1,8 @@
-"""The names that Spark gives to columns without an alias."""
+"""The names of columns without an alias, which are Spark's for common expressions.
 
-import math
+Streaming tables hold columns by these names, and queries name them: none may change.
+"""
+
 from collections.abc import Iterable
 from decimal import Decimal
 
@@ -35,20 +37,7 @@ _DEFAULT_ARGUMENTS = {
     "substring": ("", "", "2147483647"),
     "regexp_replace": ("", "", "", "1"),
     "regexp_extract": ("", "", "1"),
-    "substr": ("", "", "2147483647"),
-    "string_agg": ("", "NULL"),
-    "position": ("", "", "1"),
 }
-_IN_CAPITALS = (
-    *("acos", "acosh", "asin", "asinh", "atan", "atan2", "atanh", "cos", "cosh", "cot", "csc"),
-    *("sec", "sin", "sinh", "tan", "tanh", "degrees", "radians", "hypot", "e", "pi", "signum"),
-    *("cbrt", "sqrt", "exp", "expm1", "log", "log10", "log1p", "log2", "power", "ceil", "floor"),
-    *("regexp", "regexp_like"),
-)
-# Their schemas and options are left out.
-_OF_FIRST_ARGUMENT = ("from_json", "to_json", "from_csv", "to_csv")
-_TRIMMED_SIDES = {"trim": "BOTH", "ltrim": "LEADING", "rtrim": "TRAILING"}
-_VARIABLE = "namedlambdavariable()"
 
 
 def unaliased(item: tree.Expression) -> tree.Expression:
@@ -60,7 +49,7 @@ def column_name(item: tree.Expression) -> str:
     while isinstance(inner, tree.Cast):
         inner = inner.value
     name = own_name(inner)
-    return _text(item) if name is None else name
+    return text_of(item) if name is None else name
 
 
 def field_name(item: tree.Expression, position: int) -> str:
@@ -98,7 +87,7 @@ def own_name(node: tree.Expression) -> str | None:
     return None
 
 
-def _text(node: tree.Expression) -> str:
+def text_of(node: tree.Expression) -> str:
     match node:
         case tree.Literal(value=value):
             return _literal(value)
@@ -107,43 +96,36 @@ def _text(node: tree.Expression) -> str:
         case tree.Interval(parts=parts):
             return "INTERVAL " + " ".join(f"'{amount}' {unit.upper()}" for amount, unit in parts)
         case tree.Operation():
-            return _operation(node.operator, [_text(operand) for operand in node.operands])
+            return _operation(node.operator, [text_of(operand) for operand in node.operands])
         case tree.Call() if own_name(node) is None:
             return _call(node)
         case tree.Cast():
             target = str(node.type).upper()
-            return f"{'TRY_' * node.lenient}CAST({_text(node.value)} AS {target})"
+            return f"{'TRY_' * node.lenient}CAST({text_of(node.value)} AS {target})"
         case tree.Case():
-            branches = "".join(f" WHEN {_text(a)} THEN {_text(b)}" for a, b in node.branches)
-            return f"CASE{branches}{f' ELSE {_text(node.otherwise)}' if node.otherwise else ''} END"
+            branches = "".join(f" WHEN {text_of(a)} THEN {text_of(b)}" for a, b in node.branches)
+            return (
+                f"CASE{branches}{f' ELSE {text_of(node.otherwise)}' if node.otherwise else ''} END"
+            )
         case tree.Member():
-            return f"{_text(node.value)}.{node.name}"
+            return f"{text_of(node.value)}.{node.name}"
         case tree.Subscript():
-            return f"{_text(node.value)}[{_text(node.index)}]"
+            return f"{text_of(node.value)}[{text_of(node.index)}]"
         case frame_tree.UdfCall(function=function, arguments=arguments):
             match arguments:
                 case (tree.Call(parts=("collect_list",), arguments=(tree.Call() as row,)),):
                     arguments = tuple(map(unaliased, row.arguments))
             return f"{function.name}({_listed(arguments)})"
         case frame_tree.UpdatedStruct(value=value, replacement=new):
-            change = f"WithField({_text(new)})" if new else "dropfield()"
-            return f"update_fields({_text(value)}, {change})"
+            change = f"WithField({text_of(new)})" if new else "dropfield()"
+            return f"update_fields({text_of(value)}, {change})"
         case tree.Lambda():
-            return _lambda(node)
+            return f"lambdafunction({text_of(node.body)}, {', '.join(node.parameters)})"
         case tree.Subquery(kind="in"):
             return f"({_listed(node.probe)} IN (listquery()))"
         case tree.Subquery():
             return "exists()" if node.kind == "exists" else "scalarsubquery()"
     return own_name(node) or "1"
-
-
-def _lambda(function: tree.Lambda) -> str:
-    def unnamed(node: tree.Syntax) -> tree.Syntax | None:
-        is_variable = isinstance(node, tree.Name) and node.parts[0] in function.parameters
-        return tree.Name(node.at, (_VARIABLE,)) if is_variable else None
-
-    body = _text(frame_tree.rewritten(function.body, unnamed))
-    return f"lambdafunction({', '.join([body, *(_VARIABLE for _ in function.parameters)])})"
 
 
 def _literal(value: object) -> str:
@@ -154,11 +136,6 @@ def _literal(value: object) -> str:
             return str(value).lower()
         case bytes():
             return f"X'{value.hex().upper()}'"
-        case float() if not math.isfinite(value):
-            return str(Decimal(value))
-        case float() if value and not 1e-3 <= abs(value) < 1e7:
-            digits, _, exponent = f"{Decimal(repr(value)).normalize():E}".partition("E")
-            return f"{digits if '.' in digits else digits + '.0'}E{int(exponent)}"
         case Decimal():
             return f"{value:f}"
     return redacted(str(value))
@@ -179,25 +156,19 @@ def _operation(operator: str, operands: list[str]) -> str:
 
 
 def _call(call: tree.Call) -> str:
-    arguments = [_text(argument) for argument in call.arguments]
+    arguments = [text_of(argument) for argument in call.arguments]
     arguments += _DEFAULT_ARGUMENTS.get(call.name, ())[len(arguments) :]
-    if call.name in _TRIMMED_SIDES and len(arguments) == 2:
-        return f"TRIM({_TRIMMED_SIDES[call.name]} {arguments[0]} FROM {arguments[1]})"
-    if call.name in _OF_FIRST_ARGUMENT:
-        arguments = arguments[:1]
-    is_scaled = call.name in ("ceil", "floor") and len(arguments) == 2
-    name = call.name.upper() if call.name in _IN_CAPITALS and not is_scaled else call.name
-    text = f"{name}({'DISTINCT ' * call.distinct}{', '.join(arguments)})"
+    text = f"{call.name}({'DISTINCT ' * call.distinct}{', '.join(arguments)})"
     if call.name == "if":
         text = f"(IF{text[2:]})"
     if call.where:
-        text += f" FILTER (WHERE {_text(call.where)})"
-    return f"{text} OVER ({_window(call.over, call.name)})" if call.over else text
+        text += f" FILTER (WHERE {text_of(call.where)})"
+    return f"{text} OVER ({window_text(call.over, call.name)})" if call.over else text
 
 
-def _window(spec: tree.WindowSpec, function: str) -> str:
+def window_text(spec: tree.WindowSpec, function: str) -> str:
     keys = ", ".join(
-        f"{_text(key.value)} {'DESC' if key.descending else 'ASC'} "
+        f"{text_of(key.value)} {'DESC' if key.descending else 'ASC'} "
         f"NULLS {'FIRST' if key.nulls_first else 'LAST'}"
         for key in spec.order
     )
@@ -210,4 +181,4 @@ def _window(spec: tree.WindowSpec, function: str) -> str:
 
 
 def _listed(nodes: Iterable[tree.Expression]) -> str:
-    return ", ".join(map(_text, nodes))
+    return ", ".join(map(text_of, nodes))

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from freshness_assets.compiler import frame_tree, tree
 from freshness_assets.compiler.frame_tree import rewritten
-from freshness_assets.compiler.plan import reference
+from freshness_assets.compiler.plan import extend, reference
 from freshness_assets.compiler.resolution import (
     aggregations,
     expressions,
@@ -16,7 +16,7 @@ from freshness_assets.compiler.resolution import (
     selects,
     stars,
 )
-from freshness_assets.compiler.resolution.dataframes import projections
+from freshness_assets.compiler.resolution.dataframes import names, projections
 from freshness_assets.compiler.resolution.dataframes.references import (
     resolved,
     select_list,
@@ -37,14 +37,15 @@ _FOLLOW_ROW_ORDER = (
 def select(step: frame_tree.SelectStep, frame: PlannedFrame, env: Environment) -> PlannedFrame:
     if any(map(aggregations.has_aggregate, step.items)):
         return aggregate(frame_tree.AggregateStep(step.at, (), step.items), frame, env)
-    return projections.project(frame, select_list(step.items, frame), step.at, env)
+    return projections.project(frame, _shown(step.items, frame), step.at, env)
 
 
 def aggregate(
     step: frame_tree.AggregateStep, frame: PlannedFrame, env: Environment
 ) -> PlannedFrame:
+    frame = _with_copies_apart(frame, env) if step.sets else frame
     at, keys = step.at, _written_out(step.keys, frame, env)
-    values = [_in_order(v, frame) for v in select_list((*step.values, *step.unshown), frame)]
+    values = [_in_order(v, frame) for v in _shown((*step.values, *step.unshown), frame)]
     grouped = [_as_key(key, position) for position, key in enumerate(keys)]
     sets = tuple(tuple(grouped[n] for n in chosen) for chosen in step.sets) if step.sets else None
     group = tree.GroupBy(at, tuple(grouped), sets)
@@ -64,8 +65,7 @@ def pivot(step: frame_tree.PivotStep, frame: PlannedFrame, env: Environment) -> 
 
     keys = _written_out(step.keys, frame, env)
     values = tuple(
-        rewritten(_in_order(_named(value), frame), pinned)
-        for value in select_list(step.values, frame)
+        rewritten(_in_order(_named(value), frame), pinned) for value in _shown(step.values, frame)
     )
     column = rewritten(settled(step.column, frame), pinned)
     keyed = projections.project(frame, keys, step.at, env)
@@ -103,10 +103,27 @@ def unpivot(step: frame_tree.UnpivotStep, frame: PlannedFrame, env: Environment)
     return projections.project(frame, [*keys, named], at, env)
 
 
+def _with_copies_apart(frame: PlannedFrame, env: Environment) -> PlannedFrame:
+    """A grouping set may hold a column and leave out its copy, so each needs a value of its own."""
+    entries, added = list(frame.entries), {}
+    for position, entry in enumerate(frame.entries):
+        if not entry.hidden and any(e.value == entry.value for e in frame.entries[:position]):
+            column = env.column(entry.name, entry.value.type)
+            added[column], entries[position] = entry.value, replace(entry, value=reference(column))
+    return (
+        replace(frame, node=extend(frame.node, added), entries=tuple(entries)) if added else frame
+    )
+
+
+def _shown(items: Sequence[tree.Expression], frame: PlannedFrame) -> list[tree.Expression]:
+    scope = frame.scope
+    return [names.named(item, scope) for item in select_list(items, frame)]
+
+
 def _written_out(
     items: Sequence[tree.Expression], frame: PlannedFrame, env: Environment
 ) -> list[tree.Expression]:
-    return stars.expanded(select_list(items, frame), expressions.Binder(env, frame.scope, "keys"))
+    return stars.expanded(_shown(items, frame), expressions.Binder(env, frame.scope, "keys"))
 
 
 def _as_key(item: tree.Expression, position: int) -> tree.Expression:

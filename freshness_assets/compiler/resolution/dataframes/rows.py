@@ -10,6 +10,7 @@ from freshness_assets.compiler.plan import Volatility
 from freshness_assets.compiler.resolution import (
     aggregations,
     expressions,
+    naming,
     queries,
     selects,
     watermarks,
@@ -56,7 +57,8 @@ def sort(step: frame_tree.SortStep, frame: PlannedFrame, env: Environment) -> Pl
     binder = expressions.Binder(env, frame.scope, "sort", pending, windows={})
     keys = []
     for ordering in settled(step.order, frame, looks_back=True):
-        value = binder.bind(ordering.value)
+        position = naming.ordinal(ordering.value, len(frame.visible), "orderBy")
+        value = binder.bind(ordering.value) if position is None else frame.visible[position].value
         if Volatility.RANDOM in value.volatility:
             value = pending.computed(value)
         if not value.constant:
