@@ -156,7 +156,9 @@ def _unbuilt(graph: Graph, dataset: Dataset) -> Staleness:
 def _edit(graph: Graph, dataset: Dataset, record: Record) -> Staleness | None:
     if record.definition == definition_hash(graph, dataset.name):
         return None
-    return Staleness("edited", "its definition changed", recompute="its definition changed")
+    upgraded = record.is_of_earlier_release
+    reason = "an earlier release refreshed it last" if upgraded else "its definition changed"
+    return Staleness("edited", reason, recompute=reason)
 
 
 def _outside_write(target: Snapshot, record: Record) -> Staleness | None:

@@ -76,6 +76,12 @@ class Record:
     """Says so if an expectation dropped a whole batch, and no row has passed since."""
     indexes: Sequence[Mapping[str, Any]] = ()
     """What `Indexes.save` gave. No row depends on them."""
+    format: int = FORMAT_VERSION
+    """That of the release which made its definition's hash and its state."""
+
+    @property
+    def is_of_earlier_release(self) -> bool:
+        return self.format < FORMAT_VERSION
 
     @property
     def index_files(self) -> tuple[str, ...]:
@@ -97,7 +103,6 @@ def new_token() -> int:
 
 def write_record(table: Location, record: Record) -> None:
     stored = {
-        "format": FORMAT_VERSION,
         **vars(record),
         "sources": {str(name): asdict(version) for name, version in record.sources.items()},
         "checked": asdict(record.checked),
@@ -124,7 +129,7 @@ def _read(name: TableName, table: Location, token: int) -> Record:
     path = f"{PRIVATE_FOLDER}/{token}.json"
     try:
         stored = json.loads((table / path).read())
-        if (stored_format := stored.pop("format")) > FORMAT_VERSION:
+        if (stored_format := stored["format"]) > FORMAT_VERSION:
             raise FreshnessError(
                 f"{name} has refresh state of format {stored_format}, and this release reads "
                 f"formats up to {FORMAT_VERSION}.\nUpgrade freshness-assets."

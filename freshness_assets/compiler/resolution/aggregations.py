@@ -39,7 +39,7 @@ def bind_aggregate(call: tree.Call, binder: Binder) -> Scalar:
     aggregation = reduction(
         call, inner, ReducedRows(binder.env.context, where=binder.grouping.only)
     )
-    if Volatility.RANDOM in aggregation.value.volatility:
+    if binder.env.is_strict and Volatility.RANDOM in aggregation.value.volatility:
         raise DefinitionError(
             f"The aggregate {call.name} cannot take a random value.\nCompute that in a subquery."
         )

@@ -62,6 +62,11 @@ class Environment:
     def of(cls, query: Query, catalog: Catalog) -> Environment:
         return cls(catalog, FunctionContext(catalog.time_zone), query, count())
 
+    @property
+    def is_strict(self) -> bool:
+        """Whether to refuse what has an answer but Spark refuses. A stream may hold rows by it."""
+        return not self.query.streams
+
     def entering(self, name: TableName, body: Query, at: SourceLocation) -> Environment:
         """For the body of a view or function, which sees nothing of its caller."""
         if name in self.inside:

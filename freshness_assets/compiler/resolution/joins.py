@@ -35,7 +35,7 @@ def plan_join(join: tree.JoinClause, env: Environment) -> PlannedRelation:
         (_key(name, left, join), _key(name, right, join)) for name in _using(join, left, right)
     ]
     conditions = [binder.call("=", a.value, b.value) for a, b in pairs] + binder.conditions(join.on)
-    if any(map(pending.is_random, conditions)):
+    if env.is_strict and any(map(pending.is_random, conditions)):
         raise DefinitionError("ON cannot hold a random value.\nCompute it in a subquery.")
     combine = _lateral if join.lateral else _joined
     node = combine(join, left.node, right.node, conditions, pending)
@@ -72,7 +72,7 @@ def _joined(
     join: tree.JoinClause, left: Node, right: Node, conditions: Sequence[Scalar], pending: Pending
 ) -> Node:
     if join.kind == "inner":
-        for subquery in pending.awaited_by(conditions):
+        for subquery in pending.awaited_by(conditions) if pending.env.is_strict else ():
             _check_one_side(pending.correlation_of(subquery), left, right)
         plain = tuple(condition for condition in conditions if not pending.awaited_by([condition]))
         node = plan.Join((*left.columns, *right.columns), left, right, "inner", plain)
@@ -105,7 +105,8 @@ def _lateral(
         raise DefinitionError("LATERAL goes only with an inner, cross or left join.")
     if join.using or join.natural:
         raise DefinitionError("LATERAL goes with ON, not with USING or NATURAL.")
-    if Volatility.RANDOM in volatility_of(right) and not _is_one_row(left, join.left):
+    is_random = pending.env.is_strict and Volatility.RANDOM in volatility_of(right)
+    if is_random and not _is_one_row(left, join.left):
         raise DefinitionError(
             "A LATERAL subquery cannot make random values.\nCompute them in the select list."
         )

@@ -34,7 +34,7 @@ class Pending:
     """Hands out columns at once, and adds the operators for them only where they are read."""
 
     def __init__(self, env: Environment) -> None:
-        self._env = env
+        self.env = env
         self._steps: dict[Column, _PendingStep] = {}
         self._windows: dict[str, Scalar] = {}
 
@@ -89,7 +89,7 @@ class Pending:
         return node
 
     def _add(self, data_type: t.DataType, step: _PendingStep) -> Scalar:
-        column = self._env.column("", data_type)
+        column = self.env.column("", data_type)
         self._steps[column] = step
         return reference(column)
 

@@ -62,7 +62,8 @@ def plan_select(
     binder = replace(binder, scope=source.scope, clause="SELECT", windows=dict(select.windows))
     written = stars.expanded(select.items, binder)
     if _is_grouped(select):
-        _check_positions(select)
+        if env.is_strict:
+            _check_positions(select)
         binder = replace(binder, grouping=Grouping.of(select.group, written, binder))
     items, generators = bind_items(written, binder)
     binder = replace(binder, aliases=_aliases(items))
@@ -132,7 +133,7 @@ def _check_sorted_groups(
 ) -> None:
     """Spark reaches the groups from ORDER BY only if nothing is computed or dropped in between."""
     grouping, pending = binder.grouping, binder.pending
-    if not (keys and grouping and pending):
+    if not (keys and grouping and pending and binder.env.is_strict):
         return
     values = [item.value for item in items]
     unselected = set(grouping.columns).difference(*map(pending.inputs_of, values))

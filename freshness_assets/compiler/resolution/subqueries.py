@@ -28,7 +28,8 @@ def bind_subquery(subquery: tree.Subquery, binder: Binder) -> Scalar:
         place = "a lambda function" if binder.lambdas else binder.clause
         raise DefinitionError(f"A subquery cannot stand in {place}.\nJoin with it instead.")
     node = queries.plan_query(subquery.query, correlated(binder))
-    if binder.clause == "ORDER BY" and (subquery.kind != "scalar" or _is_correlated(node, binder)):
+    is_sort_key = binder.clause == "ORDER BY" and binder.env.is_strict
+    if is_sort_key and (subquery.kind != "scalar" or _is_correlated(node, binder)):
         raise DefinitionError(
             "ORDER BY takes no IN, EXISTS or correlated subquery.\n"
             "Put it in the select list, and order by its alias."

@@ -35,7 +35,8 @@ def bind_window(call: tree.Call, binder: Binder) -> Scalar:
     if spec.frame and not reducer.framed and not _is_running(spec.frame):
         raise DefinitionError(f"{call.name} takes no ROWS or RANGE frame.")
     is_listed = reducer.name == "listagg" and call.within_group
-    if (spec.order or spec.frame) and (call.name in _OF_WHOLE_PARTITIONS or is_listed):
+    is_whole = (call.name in _OF_WHOLE_PARTITIONS and binder.env.is_strict) or is_listed
+    if (spec.order or spec.frame) and is_whole:
         raise DefinitionError(f"This {call.name} takes only PARTITION BY in its OVER (…).")
     if reducer.name == "listagg" and call.distinct:
         raise DefinitionError(f"{call.name} takes no DISTINCT together with OVER.")

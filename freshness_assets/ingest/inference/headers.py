@@ -68,9 +68,13 @@ def matches(row: Row, expected: Sequence[str]) -> int:
 def _header_position(
     rows: Sequence[Row], context: ReadContext, spaced: bool, skipped: int
 ) -> int | None:
-    """None if there is no header. Where an option places it, nothing is guessed."""
+    """None if there is no header. Where an option places it, nothing is guessed.
+
+    A first row with none of the columns that a stream has learnt is no header, whatever the option.
+    """
     options = context.options
-    if options.header is not None:
+    is_foreign = context.expected and not options.schema and not matches(rows[0], context.expected)
+    if options.header is not None and not (options.header and is_foreign):
         return 0 if options.header else None
     placed = options.skip_rows is not None
     named = _row_of_expected_names(rows[: 1 if placed else MOST_TITLE_ROWS], context.expected)
@@ -78,7 +82,7 @@ def _header_position(
         return named
     if options.schema:
         return None
-    return 0 if placed else header_position(rows, skipped, spaced)
+    return 0 if placed or options.header else header_position(rows, skipped, spaced)
 
 
 def _row_of_expected_names(rows: Sequence[Row], expected: Sequence[str]) -> int | None:

@@ -189,7 +189,9 @@ class _Planner:
         if dataset.kind is Kind.STREAMING_TABLE:
             was_stream = standing.record is not None and standing.record.kind == dataset.kind
             action = "incremental" if was_stream else "full"
-            if was_stream and standing.target.files and is_edited(self._graph, standing.target):
+            is_current = standing.record and not standing.record.is_of_earlier_release
+            has_rows = was_stream and standing.target.files
+            if is_current and has_rows and is_edited(self._graph, standing.target):
                 note = (
                     "the edit applies to new rows only: old rows keep the old logic until "
                     f"`freshness refresh --full {name}`"

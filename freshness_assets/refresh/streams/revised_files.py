@@ -121,8 +121,16 @@ class Intake:
         elif allowed is False:
             cause = "it was overwritten after it was loaded, and allowOverwrites is false."
             self.ignored, self.overwritten = dict.fromkeys(self.overwritten, cause), []
-        elif self.overwritten:
+        elif not all(map(self._was_passed_over, self.overwritten)):
             raise self._stopped()
+
+    def _was_passed_over(self, file: LandedFile) -> bool:
+        """Whether the file changed before the last refresh of a release that went on regardless."""
+        record, local = self._attempt.record, file.location.local
+        if record is None or not record.is_of_earlier_release:
+            return False
+        # A copy may keep its time of modification.
+        return (local.stat().st_ctime if local else file.arrived) < record.started_at
 
     def _stopped(self) -> StreamStopped:
         name = self._attempt.dataset.name

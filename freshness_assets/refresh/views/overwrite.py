@@ -1,4 +1,4 @@
-"""Replaces all of a view's rows, unless the new ones turn out to be the same."""
+"""Replaces all of a view's rows, unless the new ones are the same, or more for a stream to read."""
 
 from dataclasses import replace
 
@@ -18,6 +18,7 @@ from freshness_assets.refresh.incremental.sizes import row_total, table_rows
 from freshness_assets.refresh.incremental.source_changes import leave_exact_change
 from freshness_assets.refresh.incremental.workspace import Workspace
 from freshness_assets.refresh.planning import ViewPlan
+from freshness_assets.refresh.readers import streaming_readers
 from freshness_assets.refresh.record import Checked
 from freshness_assets.tables.errors import MissingFile, reading_files
 from freshness_assets.tables.snapshot import DataFile
@@ -97,8 +98,18 @@ def _compared(attempt: RefreshAttempt, plan: ViewPlan, work: Workspace, write: W
     new, old = table.read(Found(write.added)), table.rows()
     scanned = sum(map(table_rows, attempt.sources.values()))
     affordable = max(_MOST_ROWS_TO_MATCH, scanned // _SOURCE_ROWS_TO_A_MATCHED_ROW)
-    if not stamps and write.rows_added + write.rows_removed <= affordable:
-        if change := work.settle(Change(new, old), columns):
+    # A stream stops at a commit that removes files, or passes over the rows that it adds.
+    should_append = (
+        not attempt.full
+        and 0 < write.rows_removed < write.rows_added
+        and bool(streaming_readers(attempt.graph, attempt.dataset.name))
+    )
+    appended: tuple[DataFile, ...] = ()
+    if not stamps and (should_append or write.rows_added + write.rows_removed <= affordable):
+        change = work.settle(Change(new, old), columns)
+        if should_append and not change.removed:
+            appended = write_rows(attempt, plan, change.added)
+        elif change:
             if write.removed:
                 leave_exact_change(attempt, columns, change)
             return replace(write, rows_added=change.rows_added, rows_removed=change.rows_removed)
@@ -106,7 +117,8 @@ def _compared(attempt: RefreshAttempt, plan: ViewPlan, work: Workspace, write: W
         return write
     for file in write.added:
         (attempt.location / file.path).delete()
-    return replace(write, added=(), removed=(), rows_added=0, rows_removed=0)
+    rows_added = row_total(appended)
+    return replace(write, added=appended, removed=(), rows_added=rows_added, rows_removed=0)
 
 
 def _are_alike(
