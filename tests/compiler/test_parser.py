@@ -135,3 +135,23 @@ def test_a_merge_keeps_each_expression_whole():
 def test_a_malformed_statement_is_refused(text):
     with pytest.raises(DefinitionError, match=r"Syntax error|Expected"):
         parse_dml(text, ORIGIN)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("SELECT CASE WHEN a THEN 2\nFROM t\nWHERE b", 'END but found "FROM"'),
+        ("SELECT CASE WHEN a\n2 END", 'THEN but found "2"'),
+        ("SELECT CAST(a\nINT)", 'AS but found "INT"'),
+        ("SELECT extract(year\nb)", 'FROM but found "b"'),
+        ("INSERT\nt VALUES (1)", 'INTO but found "t"'),
+        ("DELETE\nt WHERE a", 'FROM but found "t"'),
+        ("MERGE INTO t USING u\nWHEN MATCHED\nTHEN DELETE", 'ON but found "WHEN"'),
+        ("MERGE INTO t USING u ON a WHEN NOT MATCHED\nINSERT *", 'THEN but found "INSERT"'),
+        ("MERGE INTO t USING u\nON a", "WHEN but found the end"),
+    ],
+)
+def test_a_missing_keyword_is_named_where_it_is_due(text, message):
+    parse = parse_query if text.startswith("SELECT") else parse_dml
+    with pytest.raises(DefinitionError, match=rf"^q\.sql:2: Syntax error: expected {message}"):
+        parse(text, ORIGIN)

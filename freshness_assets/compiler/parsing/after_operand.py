@@ -20,6 +20,8 @@ def read(feed: TokenFeed) -> None:
     if key == level.closer != "":
         feed.close()
     elif keyword := within and within.next_in(cursor):
+        if (level.clause, key) == ("MERGE", "WHEN") and feed.last_keyword == "USING":
+            raise syntax_error(cursor, "ON")
         feed.keyword(keyword)
     elif level.separators and key == level.separators[0]:
         feed.word(level.separators.pop(0), ",")
@@ -58,7 +60,7 @@ def _clause(feed: TokenFeed, level: Level, keyword: Keyword) -> None:
         level.first_word = "SELECT"
     elif keyword.phrase == "SELECT" or (lacks_select and 0 < rank < after_select):
         raise feed.overrun()
-    if keyword.phrase in keywords.JOINS and level.clause == "SELECT":
+    if level.closer == "END" or (keyword.phrase in keywords.JOINS and level.clause == "SELECT"):
         raise feed.overrun()
     # After a step, UNION, ORDER BY and LIMIT apply to the whole query.
     is_next = after_select < current <= rank and keyword.clause != level.clause
@@ -122,7 +124,9 @@ def _takes_name(feed: TokenFeed, level: Level) -> bool:
         return level.clause == "LATERAL VIEW"
     if (level.first_word, level.clause) == ("TABLE", "UNION"):
         return False
-    return feed.previous == "OVER" or level.clause not in keywords.WITHOUT_ALIASES
+    if feed.previous == "OVER":
+        return True
+    return level.clause not in keywords.WITHOUT_ALIASES and not feed.awaited
 
 
 def _pipe(feed: TokenFeed, level: Level) -> None:

@@ -57,6 +57,8 @@ def _query(feed: TokenFeed) -> None:
     elif keyword:
         is_name = keyword.phrase.endswith(" RECURSIVE") and cursor.key(2) in ("AS", "(")
         feed.keyword(Keyword("WITH", "WITH", "a name", "WITH") if is_name else keyword)
+    elif wanted := keywords.AFTER_VERB.get(cursor.key()):
+        raise syntax_error(cursor.fork(cursor.position + 1), wanted)
     else:
         raise syntax_error(cursor, "SELECT")
 

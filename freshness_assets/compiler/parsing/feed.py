@@ -81,6 +81,8 @@ class TokenFeed:
         cursor = self.cursor
         if len(self.levels) > 1 or not (cursor.done or cursor.key() == ";"):
             return False
+        if self.awaited:
+            raise self.overrun()
         self.end_step()
         self.boundaries.append((FedPhrase("", cursor.position, cursor.position), 0))
         while cursor.accept(";"):
@@ -102,8 +104,20 @@ class TokenFeed:
             return self.cursor.key() == "VALUES" or at_query(self.cursor)
         return clause == "WITH" and self.previous == AFTER_A_QUERY
 
+    @property
+    def last_keyword(self) -> str:
+        """Or the bracket or comma, outside any inner brackets."""
+        depth = len(self.levels) - 1
+        return next((mark.phrase for mark, at in reversed(self.boundaries) if at == depth), "")
+
+    @property
+    def awaited(self) -> str | None:
+        return keywords.AWAITED.get((self.level.function or self.level.clause, self.last_keyword))
+
     def overrun(self) -> DefinitionError:
-        closer = self.level.closer
+        closer, awaited = self.level.closer, self.awaited
+        if awaited and awaited != self.cursor.key():
+            return syntax_error(self.cursor, awaited)
         return syntax_error(
             self.cursor, "END" if closer == "END" else f'"{closer}"' if closer else self.ending
         )

@@ -118,6 +118,7 @@ STATEMENTS = Keywords(
     each("UPDATE, DELETE FROM", wants="a table", clause="*"),
     each("MERGE INTO, MERGE WITH SCHEMA EVOLUTION INTO", wants="a table", clause="MERGE"),
 )
+AFTER_VERB = {"INSERT": "INTO", "MERGE": "INTO", "DELETE": "FROM"}
 PIPE_LISTS = {
     "SELECT": "SELECT",
     "EXTEND": "SELECT",
@@ -161,6 +162,14 @@ WITHIN = {
     ),
 }
 """By clause, the words that are keywords only after an operand in that clause."""
+AWAITED = {
+    **dict.fromkeys((("cast", "("), ("try_cast", "(")), "AS"),
+    **{("MERGE", f"WHEN {case}{more}"): "THEN" for case in _CASES for more in ("", " AND")},
+    ("extract", "("): "FROM",
+    ("CASE", "WHEN"): "THEN",
+    ("MERGE", "ON"): "WHEN",
+}
+"""By a function or a clause and its last keyword, the word that must come after the operand."""
 CLAUSE_INSIDE = {"OVER": "OVER", "WITHIN GROUP": "OVER", "FILTER": "SELECT"}
 """As which clause the parentheses after these words are read."""
 SEPARATORS = {
