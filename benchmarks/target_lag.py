@@ -1,6 +1,6 @@
 """A simulated day of bursty commits through two layers, under three policies.
 
-The decisions are the product's own (`triggers.outlook`); only the clock and the tables are
+The decisions are the product's own (`scheduling.outlook`); only the clock and the tables are
 simulated, so the figures do not depend on the machine.
 """
 

@@ -6,6 +6,7 @@ from tests.servers import REPOSITORY
 
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
 FIRST_STEPS = REPOSITORY / "docs" / "first-steps.md"
+WORKING_WEEK = REPOSITORY / "docs" / "working-week.md"
 
 
 def blocks(page):
