@@ -158,6 +158,8 @@ def _edit(graph: Graph, dataset: Dataset, record: Record) -> Staleness | None:
         return None
     upgraded = record.is_of_earlier_release
     reason = "an earlier release refreshed it last" if upgraded else "its definition changed"
+    if not record.definition:
+        reason = "it was rewound to its start"
     return Staleness("edited", reason, recompute=reason)
 
 

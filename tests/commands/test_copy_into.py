@@ -52,7 +52,7 @@ def test_a_corrected_file_loads_once_after_a_rewind(project, land, table):
         land(f"{name}.csv", f"id\n{n}\n")
         project.sql(HEADED)
     project.refresh()
-    assert project.run("rewind", "t", "--to", "1").status == 0
+    assert "it was rewound to its start" in project.run("rewind", "t", "--to", "1").out
     land("b.csv", "id\n2\n")
     project.sql(f"{HEADED}; {HEADED}")
     project.refresh()

@@ -113,6 +113,8 @@ def test_sinks_get_each_batch_and_a_failed_one_again(project, code):
     written = (project.root / "volumes/a/b/c").iterdir()
     assert sorted(json.loads(file.read_text())["k"] for file in written) == [1, 2, 3]
     assert project.rows("out__sink") == project.rows("each__sink") == []
+    assert project.run("rewind", "events", "--to", "0").out.count("Its sink keeps") == 2
+    assert project.rows("once") == [(1, "a"), (2, "b"), (3, "c")]
 
 
 def test_an_update_flow_gives_a_sink_the_groups_that_changed(project, code):
