@@ -10,7 +10,7 @@ from freshness_assets.ingest.inference.text_forms import (
     surely_text,
 )
 from freshness_assets.ingest.inference.widening import may_round, widens_to
-from freshness_assets.ingest.nested_values import convert_document
+from freshness_assets.ingest.nested_values import as_variant, convert_document
 from freshness_assets.ingest.scans import RawColumn
 from freshness_assets.ingest.text_values import (
     plain_forms,
@@ -41,7 +41,7 @@ def convert(column: RawColumn, forms: TextForm, target: t.DataType, rules: TextR
     if column.native and stored and target != t.STRING and _casts_exactly(stored, target):
         return Converted(cast(column.native, target))
     if target == t.VARIANT and stored:
-        return Converted(column.json)
+        return Converted(column.json) if column.native else as_variant(column.json)
     is_element = rules.value_tag and stored and not is_atomic(stored)
     if is_element or not is_atomic(target) or target == t.VARIANT:
         return convert_document(column, target, rules)

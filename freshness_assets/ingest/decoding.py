@@ -14,6 +14,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from typing import IO, cast
 
+from freshness_assets.ingest.joined_streams import JoinedStreams
 from freshness_assets.ingest.scans import Malformed, Scratch
 from freshness_assets.libraries import pyarrow
 from freshness_assets.storage.local import LocalLocation
@@ -136,9 +137,9 @@ def _decompressing(raw: IO[bytes], compression: str) -> IO[bytes]:
         case "gzip":
             return cast(IO[bytes], gzip.GzipFile(fileobj=raw))
         case "bzip2":
-            return bz2.BZ2File(raw)
+            return io.BufferedReader(JoinedStreams(raw, bz2.BZ2Decompressor))
         case "xz":
-            return lzma.LZMAFile(raw)
+            return io.BufferedReader(JoinedStreams(raw, lzma.LZMADecompressor))
         case "zstd":
             return io.BufferedReader(pyarrow.CompressedInputStream(raw, "zstd"))
         case "zip":
@@ -168,7 +169,7 @@ def _codec(location: Location, given: str | None) -> str:
         raise Malformed("it is a Parquet file.\nUse format => 'parquet'.")
     if codec := encoding_of(sample):
         return codec
-    raise Malformed("it holds binary data, not text.")
+    raise Malformed("it holds binary data, not text.\nCheck its format, or name its encoding.")
 
 
 def _sample(location: Location) -> bytes:

@@ -4,6 +4,7 @@ from itertools import count
 
 from freshness_assets.compiler.scalars.kinds import is_atomic
 from freshness_assets.definitions import types as t
+from freshness_assets.duck.json_keys import repeats_keys, repeats_keys_within
 from freshness_assets.duck.json_numbers import masked, unmasked
 from freshness_assets.duck.text import Sql, any_of, identifier, joined, literal, sql
 from freshness_assets.ingest.fitting import Converted, TextRules, checked_value
@@ -15,6 +16,7 @@ from freshness_assets.ingest.text_values import (
     read_plain,
 )
 
+_HUGE_EXPONENT = r"(^|[:,\[])\s*-?[\d.]+[eE][-+]?(30[89]|3[1-9]\d|[4-9]\d\d|[1-9]\d{3})"
 _UNMASKED_LEAF = unmasked(sql("leaf"))
 
 
@@ -31,6 +33,12 @@ def convert_document(column: RawColumn, target: t.DataType, rules: TextRules) ->
     return Converted(
         sql(template, nested.value, document), any_of(filter(None, [unparsed, mismatch]))
     )
+
+
+def as_variant(json: Sql) -> Converted:
+    """A VARIANT keeps one value of a repeated key, and no number beyond a DOUBLE's range."""
+    beyond = sql("regexp_matches({}, {})", json, literal(_HUGE_EXPONENT))
+    return Converted(json, any_of([repeats_keys_within(json), beyond]))
 
 
 def _element_as(
@@ -82,7 +90,7 @@ class _Nested:
             case t.MapType():
                 return self._container(json, "OBJECT", self._map(json, target))
         if target == t.VARIANT:
-            return Converted(sql("{}::JSON", unmasked(json)))
+            return as_variant(sql("{}::JSON", unmasked(json)))
         text = sql("invoke(lambda leaf: {}, json_extract_string({}, '$'))", _UNMASKED_LEAF, json)
         if target in (t.STRING, t.BINARY):
             return Converted(text if target == t.STRING else sql("encode({})", text))
@@ -124,6 +132,8 @@ class _Nested:
             used += names
         if not seen or not {field.name for field in seen} <= set(used):
             mismatches.append(sql("NOT list_has_all({}, json_keys({}))", literal(used), json))
+        if not self._rules.value_tag:
+            mismatches.append(repeats_keys(json))
         return Converted(sql("struct_pack({})", joined(members)), any_of(mismatches))
 
     def _each(self, items: Sql, shape: t.DataType | None, target: t.DataType) -> Converted:

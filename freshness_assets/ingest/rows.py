@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from freshness_assets.compiler.scalars.kinds import is_atomic
 from freshness_assets.definitions import types as t
 from freshness_assets.duck.text import Sql, any_of, identifier, joined, literal, sql
 from freshness_assets.duck.types import cast
@@ -45,6 +46,18 @@ class TypedScan:
             "SELECT {}, {} FROM ({}) WHERE {} LIMIT 1",
             *(FILE, self._rescued(), self.group.scan.select, self._any_loss),
         )
+
+    def misfits(self, fields: Sequence[t.Field]) -> Sql | None:
+        """A SELECT of the names of those in which a value is lost. None if there can be none."""
+        names = {name_key(field.name): field for field in fields}
+        tests = []
+        for column, lost in self.losses:
+            if field := names.get(name_key(column.name)):
+                if is_atomic(field.type):
+                    lost = sql("({}) AND {} IS NULL", lost, self.values[field.name])
+                tests.append(sql("CASE WHEN bool_or({}) THEN {} END", lost, literal(field.name)))
+        select = sql("SELECT unnest([{}]) FROM ({})", joined(tests), self.group.scan.select)
+        return select if tests else None
 
     @property
     def _any_loss(self) -> Sql:

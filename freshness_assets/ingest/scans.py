@@ -56,9 +56,13 @@ class ReadContext:
     expected: tuple[str, ...]
     scratch: Scratch
 
-    def require_few_columns(self, count: int) -> None:
+    @property
+    def most_columns(self) -> int:
         """A table that already has more columns than the limit goes on loading them."""
-        if count > max(COLUMN_LIMIT, len(self.expected)):
+        return max(COLUMN_LIMIT, len(self.expected))
+
+    def require_few_columns(self, count: int) -> None:
+        if count > self.most_columns:
             raise Malformed(
                 f"it has {count:,} columns, and the limit is {COLUMN_LIMIT:,}.\n"
                 "Check its format and separator, or split it into narrower files."

@@ -97,12 +97,22 @@ def resolve_schema(
     for name in options.partition_columns or ():
         fields.setdefault(name_key(name), t.Field(name, t.STRING))
     fields.pop(name_key(rescue or ""), None)
-    if len(fields) > max(COLUMN_LIMIT, len(fixed_fields(options, previous))):
+    resolved = tuple(fields.values())
+    if (width := widest(resolved)) > max(COLUMN_LIMIT, widest(fixed_fields(options, previous))):
+        what, advice = "columns between them", "Read fewer of them together"
+        if width > len(resolved):
+            what, advice = "fields in one struct", "Make it a MAP or a VARIANT with schemaHints"
         raise FreshnessError(
-            f"The files have {len(fields):,} columns between them, and the limit is "
-            f"{COLUMN_LIMIT:,}.\nRead fewer of them together, or choose columns with schema."
+            f"The files have {width:,} {what}, and the limit is {COLUMN_LIMIT:,}.\n"
+            f"{advice}, or choose columns with schema."
         )
-    return FileSchema(tuple(fields.values()), rescue, frozenset(all_null))
+    return FileSchema(resolved, rescue, frozenset(all_null))
+
+
+def widest(fields: t.Schema) -> int:
+    """The number of columns, or of the fields of a struct among them if that is greater."""
+    types = t.nested_types(t.StructType(fields))
+    return max(len(each.fields) for each in types if isinstance(each, t.StructType))
 
 
 def is_declared(name: str, options: ReadOptions) -> bool:

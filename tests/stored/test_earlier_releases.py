@@ -82,3 +82,16 @@ def test_stored_indexes_watermarks_ledgers_and_owners_go_on(project, monkeypatch
     assert project.rows("kinds") == [("a", 2), ("b", 2)]
     assert project.rows("named")[:3] == [(0, 1, "Oslo"), (1, 5, "Bern"), (2, 3, "Oslo")]
     project.verify()
+
+
+def test_stored_streams_keep_their_keys_now_that_char_is_padded(project):
+    shutil.unpack_archive(Path(__file__).with_name("format-1-short-chars.zip"), project.root)
+    for number in (2, 3):
+        project.sql(f"INSERT INTO codes VALUES ('a', 'x', {number})")
+        project.refresh()
+    assert project.rows("copied") == [("a",)] * 3
+    assert [project.rows(name) for name in ("counted", "recounted", "latest")] == [[("a", 3)]] * 3
+    assert project.rows("whole") == [("x ", 3)]
+    assert project.rows("named") == [(1, "A"), (2, "A"), (3, "A")]
+    project.refresh("--full", "counted")
+    assert project.rows("counted") == [("a  ", 3)]

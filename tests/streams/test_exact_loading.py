@@ -1,5 +1,7 @@
 """What later files hold is stored as it is written, rescued, or refused."""
 
+import pytest
+
 
 def table(columns, options=""):
     return f"CREATE STREAMING TABLE t AS SELECT {columns} FROM STREAM read_files($IN{options})"
@@ -28,6 +30,29 @@ def test_keys_that_outgrow_their_type_never_merge(project, define, land, refused
     assert [row[:2] for row in project.rows("t")] == [(2**31 - 1, 2), (2**31, 2), (2**31 + 1, 3)]
     land("c.csv", "id,at\nA1,4\nA2,5\n")
     assert 'key id is NULL where a file\'s value did not fit its type: {"id":"A' in refused()
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        ", schemaEvolutionMode => 'none'",
+        ", schemaEvolutionMode => 'rescue', rescuedDataColumn => 'extra'",
+        ", schema => 'id INT, part INT, at INT'",
+    ],
+)
+def test_outgrown_keys_are_refused_without_the_rescued_column(
+    project, define, land, refused, options
+):
+    define(f"""
+        CREATE STREAMING TABLE bronze AS SELECT * FROM STREAM read_files($IN{options});
+        CREATE STREAMING TABLE silver (k, part, at) AS SELECT id + 1, part, at FROM STREAM(bronze);
+        CREATE STREAMING TABLE t;
+        CREATE FLOW f AS AUTO CDC INTO t FROM STREAM(silver) KEYS (k, part) SEQUENCE BY at""")
+    land("a.csv", "id,part,at\n1,1,1\n1,,1\n")
+    project.refresh()
+    land("b.csv", "id,part,at\n2147483648,1,2\n2147483649,1,3\n")
+    assert "key k is NULL where a file's value did not fit" in refused()
+    assert project.rows("t") == [(2, None, 1), (2, 1, 1)]
 
 
 def test_decimals_in_a_variant_are_stored_and_read_exactly(project, define, land):

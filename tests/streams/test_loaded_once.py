@@ -122,6 +122,9 @@ def test_other_content_stops_the_refresh_until_it_is_settled(project, define, la
         ("1,a\n2,b\n4,a\n9,z\n", "", [9]),
         ("6,a\n7,b\n8,a\n9,z\n", "", None),
         ("7,q\n", "", None),
+        ("1,a\n2,b\n4,a\n", "", []),
+        ("1,a\n2,b\n5,a\n", "", None),
+        ("1,a\n2,b\n5,a\n", ", allowOverwrites => false", []),
         ("1,a\n2,b\n4,a\n", ", allowOverwrites => true", []),
         ("6,a\n7,b\n8,a\n", ", allowOverwrites => true", [6, 7, 8]),
     ],
@@ -133,6 +136,34 @@ def test_a_format_1_ledger_follows_files_that_change(project, land, content, opt
     land("1.csv", f"id,shop\n{content}")
     project.refresh("events", status=int(added is None))
     assert [row[0] for row in project.rows("events")] == [1, 2, 4, *(added or ())]
+
+
+def test_a_format_1_file_is_not_overwritten_because_a_row_was_deleted(project, land):
+    shutil.unpack_archive(Path(__file__).parents[1] / "stored/format-1.zip", project.root)
+    project.delta("events").delete("id = 2")
+    land("1.csv", "id,shop\n1,a\n2,b\n4,a\n")
+    project.refresh("events")
+    assert [row[0] for row in project.rows("events")] == [1, 4]
+
+
+@pytest.mark.parametrize(
+    "edits",
+    [
+        [flows(("a", "WHERE id > 1"), ("b", "WHERE id <= 1"))],
+        ["CREATE STREAMING TABLE t", flows(("b", "WHERE id > 0"))],
+    ],
+    ids=["split", "removed earlier"],
+)
+def test_a_new_flow_does_not_repeat_what_an_edited_one_loaded(project, define, refused, edits):
+    project.append("src", [{"id": 1}])
+    for text in (flows(("a", "")), *edits[:-1]):
+        define(text)
+        project.refresh()
+    define(edits[-1])
+    assert "the flow b would read the rows of main.default.src from the start" in refused()
+    define(flows(("a", ""), ("b", "WHERE id > 5")))
+    project.refresh()
+    assert ids(project) == [1]
 
 
 def test_a_flow_keeps_its_position_under_any_name(project, define):

@@ -14,6 +14,7 @@ _FRACTION = re.compile(r"-?(0|[1-9]\d*)(\.\d+([eE][-+]?\d{1,2})?|[eE][-+]?\d{1,2
 _MOMENT = re.compile(
     r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d:\d\d(\.\d{1,9})?(Z|[-+]\d\d:?\d\d)?)?", re.ASCII
 )
+_KINDS_TO_A_LOOK = 100
 _LONG = t.DecimalType(38, 0)
 _WIDENING: tuple[tuple[t.DataType, ...], ...] = (
     (t.BIGINT, _LONG, t.DOUBLE),
@@ -27,17 +28,26 @@ class XmlShape:
     def __init__(self, value_tag: str) -> None:
         self._value_tag = value_tag
         self._seen: set[Hashable] = set()
-        self.type: t.DataType = t.StructType(())
+        self._merged: t.DataType = t.StructType(())
+        self._recent: t.DataType = t.VOID
+        self._recent_kinds = 0
+
+    @property
+    def type(self) -> t.DataType:
+        self._merged = merged_xml_types(self._merged, self._recent, self._value_tag)
+        self._recent, self._recent_kinds = t.VOID, 0
+        return self._merged
 
     def add(self, record: XmlValue) -> bool:
-        """Whether the record was of a new kind."""
+        """Whether `type` is worth another look, which costs as much as the type is large."""
         structure = _structure(record)
         if structure in self._seen:
             return False
         if len(self._seen) < 10_000:
             self._seen.add(structure)
-        self.type = merged_xml_types(self.type, self._type_of(record), self._value_tag)
-        return True
+        self._recent = merged_xml_types(self._recent, self._type_of(record), self._value_tag)
+        self._recent_kinds += 1
+        return len(self._seen) == 1 or self._recent_kinds >= _KINDS_TO_A_LOOK
 
     def _type_of(self, value: XmlValue) -> t.DataType:
         if isinstance(value, dict):

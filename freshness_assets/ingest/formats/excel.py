@@ -5,34 +5,34 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from datetime import datetime
-from typing import IO, TYPE_CHECKING
+from typing import IO
 
-from freshness_assets.ingest.formats.tabular import clean_copy
+from freshness_assets.ingest.formats.tabular import ErrorCell, clean_copy
+from freshness_assets.ingest.formats.xlsx_parts import column_number, error_cells, survey_sheets
 from freshness_assets.ingest.inference.cells import Row, is_blank, is_value
 from freshness_assets.ingest.inference.headers import HEAD_ROWS, matches
 from freshness_assets.ingest.listing import LandedFile
 from freshness_assets.ingest.scans import Malformed, OpenedFile, ReadContext
 
-if TYPE_CHECKING:
-    from python_calamine import CalamineWorkbook
+CELL_LIMIT = 20_000_000
 
 _RANGE = re.compile(r"([A-Z]{1,3})(\d+)(?::([A-Z]{1,3})(\d+))?")
 
 
 def inspect(file: LandedFile, context: ReadContext) -> OpenedFile | None:
-    from python_calamine import CalamineError, CalamineWorkbook, PasswordError
+    from python_calamine import CalamineError, PasswordError
 
     try:
         with file.location.open() as content:
-            _verify_checksums(content)
-            rows = _chosen_rows(CalamineWorkbook.from_filelike(content), context)
+            rows = _chosen_rows(_Workbook(content), context)
     except PasswordError as error:
         raise Malformed("it is protected by a password.\nSave a copy without one.") from error
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError) as error:
         raise Malformed(f"it is not a whole Excel workbook ({error}).") from error
     if context.options.decimal_comma:
         rows = [[_with_decimal_comma(cell) for cell in row] for row in rows]
-    return clean_copy(file, rows, context, None)
+    errors = {n for row in rows for n, cell in enumerate(row) if type(cell) is ErrorCell}
+    return clean_copy(file, rows, context, None, with_errors=sorted(errors))
 
 
 normalize = inspect
@@ -46,31 +46,49 @@ def _with_decimal_comma(cell: str) -> str:
     return cell.replace(".", ",") if isinstance(cell, _Fraction) else cell
 
 
-def _verify_checksums(content: IO[bytes]) -> None:
-    if zipfile.is_zipfile(content) and (damaged := zipfile.ZipFile(content).testzip()):
-        raise zipfile.BadZipFile(f"the checksum of {damaged} is wrong")
-    content.seek(0)
+class _Workbook:
+    def __init__(self, content: IO[bytes]) -> None:
+        from python_calamine import CalamineWorkbook
+
+        self._content, self._surveys = content, survey_sheets(content)
+        self._book = CalamineWorkbook.from_filelike(content)
+        self.sheet_names = self._book.sheet_names
+
+    def visible_sheets(self) -> Iterator[str]:
+        from python_calamine import SheetTypeEnum, SheetVisibleEnum
+
+        for sheet in self._book.sheets_metadata:
+            if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible:
+                yield sheet.name
+
+    def cells(self, name: str) -> list[Row]:
+        survey = self._surveys.get(name)
+        if survey and survey.rows * survey.columns > CELL_LIMIT:
+            # Calamine sets memory aside for the empty cells too.
+            raise Malformed(
+                f'its sheet "{name}" reaches to row {survey.rows:,} and column {survey.columns:,}, '
+                f"and the limit is {CELL_LIMIT:,} cells.\nClear any stray cell, or save it as CSV."
+            )
+        values = self._book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+        rows = [[_text(value) for value in row] for row in values]
+        if survey and survey.has_errors:
+            for row, column, error in error_cells(self._content, name):
+                if row < len(rows) and column < len(rows[row]):
+                    rows[row][column] = ErrorCell.of(error)
+        return [] if all(map(is_blank, rows)) else list(rows)
 
 
-def _chosen_rows(workbook: "CalamineWorkbook", context: ReadContext) -> list[Row]:
+def _chosen_rows(workbook: _Workbook, context: ReadContext) -> list[Row]:
     """Those at `dataAddress`, or of the first visible sheet that holds a table, not notes."""
     if context.options.data_address:
         return _addressed(workbook, context.options.data_address)
     fallback: list[Row] = []
-    for name in _visible_sheets(workbook):
-        rows = _cells(workbook, name)
+    for name in workbook.visible_sheets():
+        rows = workbook.cells(name)
         if _holds_table(rows[:HEAD_ROWS], context.expected):
             return rows
         fallback = fallback or rows
     return fallback
-
-
-def _visible_sheets(workbook: "CalamineWorkbook") -> Iterator[str]:
-    from python_calamine import SheetTypeEnum, SheetVisibleEnum
-
-    for sheet in workbook.sheets_metadata:
-        if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible:
-            yield sheet.name
 
 
 def _holds_table(rows: Sequence[Row], expected: Sequence[str]) -> bool:
@@ -83,7 +101,7 @@ def _holds_table(rows: Sequence[Row], expected: Sequence[str]) -> bool:
     return len(cells) > 1 and (not is_prose or all(map(is_value, cells[1:])))
 
 
-def _addressed(workbook: "CalamineWorkbook", address: str) -> list[Row]:
+def _addressed(workbook: _Workbook, address: str) -> list[Row]:
     """`Sheet`, `Sheet!B2`, `'My sheet'!B2:D9`, or a range alone for the first sheet."""
     names = workbook.sheet_names
     sheet, mark, cells = address.rpartition("!")
@@ -98,18 +116,8 @@ def _addressed(workbook: "CalamineWorkbook", address: str) -> list[Row]:
             f"Write a sheet ({', '.join(names)}), a range or both, as in {names[0]}!A1:D20."
         )
     left, top, right, bottom = corners.groups()
-    rows = _cells(workbook, name)[max(int(top) - 1, 0) : int(bottom) if bottom else None]
-    return [row[_column(left) - 1 : _column(right) if right else None] for row in rows]
-
-
-def _column(letters: str) -> int:
-    return sum((ord(letter) - 64) * 26**power for power, letter in enumerate(reversed(letters)))
-
-
-def _cells(workbook: "CalamineWorkbook", name: str) -> list[Row]:
-    values = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
-    rows: list[Row] = [[_text(value) for value in row] for row in values]
-    return [] if all(map(is_blank, rows)) else rows
+    rows = workbook.cells(name)[max(int(top) - 1, 0) : int(bottom) if bottom else None]
+    return [row[column_number(left) - 1 : column_number(right) if right else None] for row in rows]
 
 
 def _text(value: object) -> str:

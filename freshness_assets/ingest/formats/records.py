@@ -7,7 +7,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import IO, Any
 
+import duckdb
+
 from freshness_assets.definitions import types as t
+from freshness_assets.duck.json_keys import repeats_keys
 from freshness_assets.duck.json_numbers import masked, unmasked
 from freshness_assets.duck.text import Sql, literal, sql
 from freshness_assets.ingest.decoding import (
@@ -42,8 +45,9 @@ FIELD_LIMIT = 10_000
 _DECORATION = re.compile(r"\s*(```\w*\s*|//.*\s*)")
 _SCALARS = {"NULL": t.VOID, "BOOLEAN": t.BOOLEAN, "DOUBLE": t.DOUBLE, "VARCHAR": t.STRING}
 _REPEATED_KEYS = "_record_with_repeated_keys"
-_REPEATS_KEYS = sql("invoke(lambda keys: list_unique(keys) < len(keys), json_keys(json))")
+_REPEATS_KEYS = repeats_keys(sql("json"))
 _HAS_LONG_NUMBER = sql("regexp_matches(json, ':\\s*-?([\\d.]{{16}}|[\\d.]+[eE][-+]?\\d{{3}})')")
+_TOO_WIDE = "Too many keys: "
 _BETWEEN_ITEMS = re.compile(r"[\s,]*")
 
 
@@ -227,34 +231,55 @@ def _items(array: str, count: int) -> Iterator[str]:
 
 
 def _profile(records: Sql, context: ReadContext) -> _JsonProfile:
+    try:
+        return _profile_all(records, context)
+    except duckdb.InvalidInputException as error:
+        if found := re.search(rf"{_TOO_WIDE}(\d+)", str(error)):
+            context.require_few_columns(int(found[1]))
+            raise _too_many_keys() from None
+        raise
+
+
+def _profile_all(records: Sql, context: ReadContext) -> _JsonProfile:
+    # The time of json_structure grows with the square of an object's keys, so they are counted.
     result = context.connection.execute(
         sql(
-            "SELECT DISTINCT json_structure(json), {}, {} FROM {}",
-            _REPEATS_KEYS,
-            _HAS_LONG_NUMBER,
-            records,
+            "SELECT DISTINCT CASE WHEN strlen(json) < 10000 THEN json_structure(json)"
+            " WHEN len(json_keys(json)) > {columns} THEN error({mark} || len(json_keys(json)))"
+            " WHEN list_max(list_transform(json_keys(json, '$..*'), lambda k: len(k))) > {keys}"
+            " THEN error({mark} || 0) ELSE json_structure(json) END, {repeats}, {long} FROM {rows}",
+            columns=context.most_columns,
+            keys=FIELD_LIMIT,
+            mark=literal(_TOO_WIDE),
+            repeats=_REPEATS_KEYS,
+            long=_HAS_LONG_NUMBER,
+            rows=records,
         )
     )
     shape: t.DataType = t.StructType(())
-    with_fractions, repeats_keys, fits_doubles = set[str](), False, True
+    with_fractions, any_repeats, fits_doubles = set[str](), False, True
     while found := result.fetchmany(1000):
         shape = merged_shapes([shape, *(_record_shape(structure) for structure, *_ in found)])
         require_few_keys(shape)
         for structure, repeats, has_long_number in found:
             with_fractions.update(_keys_with_fractions(structure))
-            repeats_keys |= bool(repeats)
+            any_repeats |= bool(repeats)
             fits_doubles &= not has_long_number
     shape = _in_key_order(shape)
     assert isinstance(shape, t.StructType)
-    return _JsonProfile(shape, frozenset(with_fractions), repeats_keys, fits_doubles)
+    return _JsonProfile(shape, frozenset(with_fractions), any_repeats, fits_doubles)
 
 
 def require_few_keys(shape: t.DataType) -> None:
     if sum(1 for _ in t.nested_types(shape)) > FIELD_LIMIT:
-        raise Malformed(
-            f"its records have more than the limit of {FIELD_LIMIT:,} different keys.\n"
-            "Read it with format => 'text', and take it apart in the query."
-        )
+        raise _too_many_keys()
+
+
+def _too_many_keys() -> Malformed:
+    return Malformed(
+        f"its records have more than the limit of {FIELD_LIMIT:,} different keys.\n"
+        "Read it with format => 'text', and take it apart in the query."
+    )
 
 
 def _keys_with_fractions(structure: str) -> list[str]:

@@ -34,6 +34,18 @@ class FaultyRow(list[str]):
         self.line = line
 
 
+class ErrorCell(str):
+    """A spreadsheet's error, such as #DIV/0!. It counts as empty, and its text is rescued."""
+
+    error: str
+
+    @classmethod
+    def of(cls, error: str) -> "ErrorCell":
+        cell = cls()
+        cell.error = error
+        return cell
+
+
 @dataclass(frozen=True)
 class TabularLayout:
     names: tuple[str, ...]
@@ -46,9 +58,11 @@ class TabularLayout:
     compression: str = "none"
     line_limit: int = LINE_LIMIT
     """DuckDB sets aside a buffer of several times this for each file."""
+    error_names: tuple[str, ...] = ()
+    """After `names` come the texts of the errors in these columns."""
 
     def scan(self, paths: Sql, files: Sequence[OpenedFile], context: ReadContext) -> RawScan:
-        cells = [sql("v{}", index) for index in range(len(self.names))]
+        cells = [sql("v{}", index) for index in range(len(self.names + self.error_names))]
         repeats_header = all_of(
             sql("{} IS NOT DISTINCT FROM {}", cell, literal(text or None))
             for cell, text in zip(cells, self.repeated_header, strict=False)
@@ -72,9 +86,13 @@ class TabularLayout:
         )
         columns = (
             RawColumn.of_text(name or f"_c{index}", _tidied(cell, context.options), not name)
-            for index, (name, cell) in enumerate(zip(self.names, cells, strict=True))
+            for index, (name, cell) in enumerate(zip(self.names, cells, strict=False))
         )
-        return RawScan(select, tuple(columns), self.decimal_comma)
+        errors = (
+            RawColumn.of_text(name, cell, unnamed=True)
+            for name, cell in zip(self.error_names, cells[len(self.names) :], strict=True)
+        )
+        return RawScan(select, (*columns, *errors), self.decimal_comma)
 
 
 def clean_copy(
@@ -83,8 +101,12 @@ def clean_copy(
     context: ReadContext,
     decimal_comma: bool | None,
     spaced: bool = False,
+    with_errors: Sequence[int] = (),
 ) -> OpenedFile | None:
-    """Write the table among `rows` as plain CSV. None if there is no table."""
+    """Write the table among `rows` as plain CSV. None if there is no table.
+
+    `with_errors` are the positions at which a row may have an `ErrorCell`.
+    """
     options = context.options
     rest = islice(rows, options.skip_rows, None)
     skipped, first = next(((n, row) for n, row in enumerate(rest) if not is_blank(row)), (0, []))
@@ -95,12 +117,15 @@ def clean_copy(
     copy, any_faulty, longest = context.scratch.new_file(), False, 0
     with copy.open("w", encoding="utf-8", newline="") as out:
         writer = csv.writer(out, lineterminator="\n", quoting=csv.QUOTE_ALL)
-        for row in _squared(chain(head[table.start :], rest), table, options):
+        for row in _squared(chain(head[table.start :], rest), table, options, with_errors):
             longest = max(longest, writer.writerow(row))
-            any_faulty |= bool(row[-1])
+            any_faulty |= bool(row[len(table.names) + 1])
     names = (*table.names, "", CORRUPT_RECORD if any_faulty else "")
     limit = LINE_LIMIT if longest < LINE_LIMIT // 4 else _COPY_LIMIT
-    layout = TabularLayout(names, repeated_header(table), decimal_comma, line_limit=limit)
+    errors = tuple("".join(table.names[n : n + 1]) or f"_c{n}" for n in with_errors)
+    layout = TabularLayout(
+        names, repeated_header(table), decimal_comma, line_limit=limit, error_names=errors
+    )
     return OpenedFile(file, LocalLocation(str(copy)), layout)
 
 
@@ -108,14 +133,17 @@ def repeated_header(table: DetectedTable) -> tuple[str, ...]:
     return table.header if table.skips_repeats else ()
 
 
-def _squared(rows: Iterable[Row], table: DetectedTable, options: ReadOptions) -> Iterator[Row]:
+def _squared(
+    rows: Iterable[Row], table: DetectedTable, options: ReadOptions, with_errors: Sequence[int]
+) -> Iterator[Row]:
     """Short rows are padded. Two more cells hold the values without a column, and a faulty line."""
     width = len(table.names)
     needed = max((index + 1 for index, name in enumerate(table.names) if name), default=0)
     keeps_ragged = any(field.name == CORRUPT_RECORD for field in options.schema or ())
     for number, row in enumerate(rows, 1):
         line = row.line if isinstance(row, FaultyRow) else ""
-        if not line and is_blank(row):
+        errors = [getattr(row[n], "error", "") for n in with_errors] if with_errors else ()
+        if not line and is_blank(row) and not any(errors):
             continue
         surplus = row[width:]
         if len(row) < needed or not is_blank(surplus):
@@ -125,7 +153,7 @@ def _squared(rows: Iterable[Row], table: DetectedTable, options: ReadOptions) ->
                 continue
             line = line or (options.separator or ",").join(row) * keeps_ragged
         extra = "" if is_blank(surplus) else ",".join(surplus)
-        yield [*row[:width], *[""] * (width - len(row)), extra, line]
+        yield [*row[:width], *[""] * (width - len(row)), extra, line, *errors]
 
 
 def _tidied(cell: Sql, options: ReadOptions) -> Sql:

@@ -89,11 +89,17 @@ def _copy(
     with copy.open("w", encoding="utf-8") as out:
         for record in records:
             if shape.add(record):
-                context.require_few_columns(len(record))
-                require_few_keys(shape.type)
+                _require_few_names(shape.type, context)
             out.write(json.dumps(record, ensure_ascii=False) + "\n")
             is_empty = False
+    _require_few_names(shape.type, context)
     return None if is_empty else OpenedFile(file, LocalLocation(str(copy)), XmlLayout(shape.type))
+
+
+def _require_few_names(shape: t.DataType, context: ReadContext) -> None:
+    assert isinstance(shape, t.StructType)
+    context.require_few_columns(len(shape.fields))
+    require_few_keys(shape)
 
 
 def _records(file: LandedFile, options: ReadOptions) -> Iterator[XmlRecord]:

@@ -20,6 +20,7 @@ from freshness_assets.refresh.streams.outside import noting_outside_writes
 from freshness_assets.refresh.streams.plans import declared_schema, has_cdc_flows, no_columns
 from freshness_assets.refresh.streams.renames import under_current_names, with_queries
 from freshness_assets.refresh.streams.repeats import require_no_repeat
+from freshness_assets.refresh.streams.short_chars import short_chars
 from freshness_assets.refresh.streams.state import StreamState, allows_reset
 from freshness_assets.refresh.streams.target import (
     Edit,
@@ -38,6 +39,7 @@ def compute(attempt: RefreshAttempt) -> Write | None:
     _require_reset_allowed(attempt)
     state = StreamState.of(None if attempt.full else attempt.record)
     state = under_current_names(attempt.dataset, state)
+    state = replace(state, short_chars=short_chars(attempt, state))
     if attempt.target and not state.flows:
         state = replace(state, began=attempt.target.version + 1)
     landed = {
@@ -126,8 +128,9 @@ def _plan(
                 raise
             waiting = waiting or error
             continue
+        earlier, short = state.flows.get(flow.name), state.short_chars or {}
         try:
-            batches.append(plan_flow(attempt, flow, landed[flow.name], state.flows.get(flow.name)))
+            batches.append(plan_flow(attempt, flow, landed[flow.name], earlier, short))
         except NoSnapshotYet as error:
             waiting = waiting or error
     return batches, waiting
@@ -179,6 +182,11 @@ def _reason(attempt: RefreshAttempt, batches: Sequence[FlowBatch]) -> str:
     notes = [f"{file.path} is left out: {cause}" for file, cause in unreadable[:_FILES_NAMED]]
     if len(unreadable) > _FILES_NAMED:
         notes.append(f"{len(unreadable) - _FILES_NAMED:,} more files are left out.")
+    if assumed := [file.path for batch in batches for file in batch.landed.assumed_same]:
+        notes.append(
+            f"{min(assumed)}{f' and {len(assumed) - 1:,} more' * (len(assumed) > 1)}: saved again "
+            "at the same size, and taken as unchanged, since an earlier release kept no digest."
+        )
     if late := sum(batch.late_rows for batch in batches):
         notes.append(f"{counted(late, 'row')} behind the watermark dropped.")
     return "\n".join([reason or "no new rows", *notes])

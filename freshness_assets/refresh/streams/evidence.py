@@ -19,16 +19,17 @@ from freshness_assets.tables import scan as table_scan
 
 
 def has_rows_of(
-    attempt: RefreshAttempt, flow: Flow, read: FileRead, opened: OpenedFiles
+    attempt: RefreshAttempt, flow: Flow, read: FileRead, opened: OpenedFiles, only: bool = False
 ) -> bool | None:
     """Whether the table has every row that the flow makes of these files; None if it cannot tell.
 
+    With `only`, whether it has no other row instead.
     Only the columns that come from the files unchanged are compared.
     """
     table = attempt.target
     if table is None or flow.cdc or any(e.action == "drop" for e in attempt.dataset.expectations):
         return None
-    catalog = FlowCatalog(attempt, {read: opened})
+    catalog = FlowCatalog(attempt, {read: opened}, {})
     node = analyze(flow.query, catalog)
     streams = stream_scans(node)
     if len(streams) != 1 or needs_state(node):
@@ -48,13 +49,10 @@ def has_rows_of(
     def rows(scan: Scan) -> Sql:
         return opened.rows([c.name for c in scan.columns]) if scan.streaming else catalog.rows(scan)
 
-    lacking = sql(
-        "SELECT {} FROM ({}) EXCEPT FROM ({}) LIMIT 1",
-        joined(column.id for column in columns),
-        render(node, rows),
-        table_scan.rows(attempt.connection, table, [column.name for column in columns]),
-    )
-    return not fetch(attempt, lacking)
+    made = sql("SELECT {} FROM ({})", joined(column.id for column in columns), render(node, rows))
+    held = table_scan.rows(attempt.connection, table, [column.name for column in columns])
+    sides = (held, made) if only else (made, held)
+    return not fetch(attempt, sql("FROM ({}) EXCEPT FROM ({}) LIMIT 1", *sides))
 
 
 def _copied_from(column: Column, makers: Mapping[Column, Node]) -> Column | None:

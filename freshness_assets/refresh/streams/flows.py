@@ -20,6 +20,8 @@ from freshness_assets.refresh.streams.cdc.snapshots import snapshot_events
 from freshness_assets.refresh.streams.change_feed import versioned_rows
 from freshness_assets.refresh.streams.landed import LandedBatch
 from freshness_assets.refresh.streams.messages import MessageBatch
+from freshness_assets.refresh.streams.misfits import misfit_columns
+from freshness_assets.refresh.streams.short_chars import ShortChars, without_padding
 from freshness_assets.refresh.streams.state import FlowState
 from freshness_assets.refresh.streams.streamable import check_streamable
 from freshness_assets.refresh.streams.topics import positions_of, stored_positions
@@ -54,6 +56,10 @@ class FlowBatch:
 
     def scan(self, node: Scan) -> Sql:
         """This batch for a stream, and all the rows of anything else."""
+        short = self.catalog.short.get(str(node.source), ())
+        return without_padding(self._rows(node), [c.name for c in node.columns if c.name in short])
+
+    def _rows(self, node: Scan) -> Sql:
         if node in self.computed:
             return self.computed[node]
         if node in self.appended:
@@ -79,11 +85,15 @@ class FlowBatch:
 
 
 def plan_flow(
-    attempt: RefreshAttempt, flow: Flow, landed: LandedBatch, earlier: FlowState | None
+    attempt: RefreshAttempt,
+    flow: Flow,
+    landed: LandedBatch,
+    earlier: FlowState | None,
+    short: ShortChars,
 ) -> FlowBatch:
     """`landed` is open."""
     state = earlier or FlowState()
-    catalog = FlowCatalog(attempt, landed.opened)
+    catalog = FlowCatalog(attempt, landed.opened, short)
     if flow.snapshots:
         events = snapshot_events(attempt, flow, state.snapshot)
         state = replace(state, snapshot=events.latest)
@@ -110,8 +120,10 @@ def plan_flow(
             appended |= {scan: messages.appended(scan.source)} if scan.streaming else {}
         elif not scan.streaming:
             landed.read_whole.update(f for f in list_files(attempt.settings, scan.source) if f.size)
+    misfits = misfit_columns(attempt, flow, node, catalog, landed.opened)
     state = replace(
         state,
+        misfits=sorted(misfits.union(state.misfits)),
         tables=positions,
         offsets=stored_positions(messages.positions) if messages.taken else state.offsets,
         former_tables=sorted(positions.keys() - map(str, sources)),

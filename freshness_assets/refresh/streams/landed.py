@@ -88,6 +88,10 @@ class LandedBatch:
         ignored = (intake.ignored.items() for intake in self._intakes.values())
         return self.unreadable | {file: cause for pairs in ignored for file, cause in pairs}
 
+    @property
+    def assumed_same(self) -> list[LandedFile]:
+        return [file for intake in self._intakes.values() for file in intake.assumed_same]
+
     def open(self, may_sample: bool) -> None:
         """Raises `NoFilesYet` if the columns cannot be known."""
         self._intakes = self._intakes or {

@@ -28,11 +28,27 @@ def require_no_repeat(
     defined = {flow.name for flow in attempt.dataset.flows}
     running = {batch.flow.name: batch for batch in batches}
     for name, earlier in state.flows.items():
-        if earlier.retired or (name in defined and name not in running):
+        if name in defined and name not in running:
             continue
+        successor = running.get(name)
         for batch in batches:
-            if shared := _taken_over(attempt, earlier, running.get(name), batch):
+            if earlier.retired and not _is_late_heir(earlier, batch, batches):
+                continue
+            # A flow that is edited as a new one joins it may have been split in two.
+            is_edited = earlier.query and successor and not earlier.is_of(successor.flow)
+            is_split = is_edited and batch.is_first
+            if shared := _taken_over(attempt, earlier, None if is_split else successor, batch):
                 raise _refusal(attempt, name, batch, shared)
+
+
+def _is_late_heir(retired: FlowState, batch: FlowBatch, batches: Sequence[FlowBatch]) -> bool:
+    """Whether a new flow may stand for one that was removed earlier, having none beside it."""
+    sources = {*batch.sources, *(read.path for read in batch.landed.files)}
+    beside = (other for other in batches if not other.is_first)
+    return bool(retired.query and batch.is_first) and all(
+        sources.isdisjoint({*other.sources, *(read.path for read in other.landed.files)})
+        for other in beside
+    )
 
 
 def _taken_over(
@@ -108,7 +124,7 @@ def _refusal(attempt: RefreshAttempt, old: str, batch: FlowBatch, shared: str) -
         fault = f"{after} would read {shared} from the start, as {before} already did"
         ways = (
             "If it is the same flow, change its name and its query in separate refreshes. "
-            "If it is a new one, define both"
+            "If it is a new one, define both, the earlier one as it was,"
         )
     return DefinitionError(
         f"{name} would get rows twice: {fault}.\n{ways} for one refresh.\n"

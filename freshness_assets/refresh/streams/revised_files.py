@@ -9,10 +9,10 @@ from freshness_assets.definitions.datasets import Flow
 from freshness_assets.definitions.queries import FileRead
 from freshness_assets.duck.text import Sql, sql
 from freshness_assets.ingest.ledger import KnownFile, Ledger, LedgerEntry
-from freshness_assets.ingest.listing import LandedFile
+from freshness_assets.ingest.listing import LandedFile, list_files
 from freshness_assets.ingest.options import read_options
 from freshness_assets.ingest.reader import OpenedFiles, open_files
-from freshness_assets.ingest.revisions import Revision, loaded_part, revision_of
+from freshness_assets.ingest.revisions import loaded_part, revision_of
 from freshness_assets.ingest.scans import Scratch
 from freshness_assets.ingest.schema import FileSchema
 from freshness_assets.problems import FreshnessError
@@ -51,12 +51,16 @@ class Intake:
         """Files that were there before the stream began, and have only been touched since."""
         self.overwritten: list[LandedFile] = []
         self.ignored: dict[LandedFile, str] = {}
+        self.assumed_same: list[LandedFile] = []
+        """Files of format 1 that kept their size, where the table cannot show their content."""
+        self._same_size: list[LandedFile] = []
         for file in waiting:
             if known := ledger.find(file):
                 with suppress(FileNotFoundError):
                     self._revisit(file, known)
             else:
                 self.files.append(file)
+        self.overwritten += self._overwritten_at_same_size(ledger)
         self._apply_overwrite_option()
 
     def new_rows(self, opened: OpenedFiles, names: Sequence[str]) -> Sql:
@@ -70,8 +74,15 @@ class Intake:
 
     def _revisit(self, file: LandedFile, known: KnownFile) -> None:
         revision = revision_of(file, known.entry)
-        if not known.entry.digest and not self._is_likely(revision, file, known.entry):
-            revision = "replaced"
+        if not known.entry.digest and revision != "replaced":
+            # Format 1 stored no digest, so a verdict from the size is checked against the table.
+            expected = read_options(self._read).allow_overwrites
+            if revision == "same" and not expected:
+                self._same_size.append(file)
+                return
+            found = self._in_table([loaded_part(file, known.entry, self._scratch)])
+            if found is False or (found is None and expected):
+                revision = "replaced"
         if revision == "same":
             if not known.entry.was_loaded:
                 self.never_loaded[file] = LedgerEntry.passing_over(file)
@@ -85,20 +96,32 @@ class Intake:
         another_file = known.elsewhere or not known.entry.was_loaded
         (self.files if another_file else self.overwritten).append(file)
 
-    def _is_likely(self, revision: Revision, file: LandedFile, entry: LedgerEntry) -> bool:
-        """Format 1 stored no digest, so a verdict from the size is checked against the table.
+    def _overwritten_at_same_size(self, ledger: Ledger) -> list[LandedFile]:
+        """Copying a project touches every file, so they are judged together.
 
-        Where that cannot tell, the file counts as overwritten only if overwrites are expected.
+        An overwrite brings rows and takes others away. Rows that the table merely lacks were
+        deleted from it, or left out by an earlier query.
         """
-        expected = bool(read_options(self._read).allow_overwrites)
-        if revision == "replaced" or (revision == "same" and not expected):
-            return True
-        part = loaded_part(file, entry, self._scratch)
+        found = self._in_table(self._same_size) if self._same_size else True
+        if found is None:
+            self.assumed_same = self._same_size
+        if found is not False:
+            return []
+        loaded = [f for f in list_files(self._attempt.settings, self._read) if ledger.find(f)]
+        return [] if self._in_table(loaded, only=True) else self._not_in_table(self._same_size)
+
+    def _not_in_table(self, files: list[LandedFile]) -> list[LandedFile]:
+        """Those at fault of some files whose rows the table does not all have."""
+        if len(files) == 1:
+            return files
+        halves = files[: len(files) // 2], files[len(files) // 2 :]
+        return [f for h in halves if self._in_table(h) is False for f in self._not_in_table(h)]
+
+    def _in_table(self, files: Sequence[LandedFile], only: bool = False) -> bool | None:
         with suppress(FreshnessError):
-            opened = open_files(self._attempt.connection, self._read, [part], self._schema)
-            if (found := has_rows_of(self._attempt, self._flow, self._read, opened)) is not None:
-                return found
-        return not expected
+            opened = open_files(self._attempt.connection, self._read, files, self._schema)
+            return has_rows_of(self._attempt, self._flow, self._read, opened, only)
+        return None
 
     def _keeps_rows_of(self, file: LandedFile, part: LandedFile) -> bool:
         """False if the added bytes changed an earlier row, as by finishing its last line."""

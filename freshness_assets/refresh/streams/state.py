@@ -52,6 +52,8 @@ class FlowState:
     ran_once: bool = False
     outlived: str = ""
     """Why some of the rows that it loaded are no longer in its sources, if it saw them go."""
+    misfits: list[str] = field(default_factory=list)
+    """The columns, in lower case, in which a file's value that did not fit has become NULL."""
 
     @classmethod
     def of(cls, stored: Mapping[str, Any]) -> "FlowState":
@@ -85,6 +87,8 @@ class StreamState:
     """The table's latest version in which a full refresh dropped rows that it could not read."""
     altered: bool = False
     """Whether someone else has written rows, which a flow might then fail to find as its own."""
+    short_chars: Mapping[str, list[str]] | None = None
+    """The sources' CHAR(n) columns that are read without padding. None in format 1."""
 
     @classmethod
     def of(cls, record: Record | None) -> "StreamState":

@@ -32,7 +32,7 @@ def apply_changes(
     before = _open_store(attempt, feeds, state.cdc)
     layout, checked, selects = before.layout, earlier_drops(attempt), []
     for feed, batch in zip(feeds, batches, strict=True):
-        select, checked = feed.events(attempt, batch.scan, layout, checked)
+        select, checked = feed.events(attempt, batch.scan, layout, checked, batch.state.misfits)
         selects.append(select)
     arrived = joined(selects, " UNION ALL ")
     events = sql("SELECT * EXCLUDE (truncates) FROM ({}) WHERE NOT truncates", arrived)

@@ -129,6 +129,7 @@ class Feed:
         scan: Callable[[Scan], Sql],
         layout: EventLayout,
         onto: Checked,
+        misfits: Sequence[str],
     ) -> tuple[Sql, Checked]:
         """With one more column, `truncates`. Expectations judge the inserts and updates."""
         rows, _ = staged(attempt, render(self.node, scan))
@@ -138,9 +139,8 @@ class Feed:
         if checks:
             upserts = sql("SELECT * FROM ({}) WHERE NOT {}", rows, removes)
             onto = checks.apply(attempt, upserts, onto)
-        self._require_keys(
-            attempt, sql("SELECT * FROM ({}) WHERE {} OR ({})", rows, removes, checks.kept)
-        )
+        applied = sql("SELECT * FROM ({}) WHERE {} OR ({})", rows, removes, checks.kept)
+        self._require_keys(attempt, applied, misfits)
         given = {column.name.lower(): column for column in self.columns}
         values = [
             exact_cast(column.id, column.type, field.type, field.name)
@@ -160,12 +160,17 @@ class Feed:
         )
         return events, onto
 
-    def _require_keys(self, attempt: RefreshAttempt, rows: Sql) -> None:
+    def _require_keys(self, attempt: RefreshAttempt, rows: Sql, misfits: Sequence[str]) -> None:
         """Keys that did not fit their column are all NULL, and would merge into one row."""
         by_name = {column.name.lower(): column.id for column in self.node.columns}
-        for column in self.node.columns:
-            if "rescue" not in column.name.lower() or column.type != t.STRING:
-                continue
+        rescues = [
+            c for c in self.node.columns if "rescue" in c.name.lower() and c.type == t.STRING
+        ]
+        for key in (key for key in self.cdc.keys if key.lower() in misfits and not rescues):
+            query = "SELECT 1 FROM ({}) WHERE {} IS NULL AND NOT {} LIMIT 1"
+            if fetch(attempt, sql(query, rows, by_name[key.lower()], self.truncates)):
+                raise self._null_key(key, ".")
+        for column in rescues:
             for key in self.cdc.keys:
                 # A rescued value under any name but another column's may be the key's own.
                 others = ["_file_path", *(name for name in by_name if name != key.lower())]
@@ -175,12 +180,15 @@ class Feed:
                     *(column.id, rows, by_name[key.lower()], self.truncates, literal(others)),
                 )
                 for (rescued,) in fetch(attempt, query):
-                    raise FreshnessError(
-                        f"The key {key} is NULL where a file's value did not fit its type: "
-                        f"{rescued[:200]}\nNothing was applied. Give the key a wider type with "
-                        "schemaHints and refresh its source with --full, or filter such rows out.",
-                        self.flow.origin,
-                    )
+                    raise self._null_key(key, f": {rescued[:200]}")
+
+    def _null_key(self, key: str, ending: str) -> FreshnessError:
+        return FreshnessError(
+            f"The key {key} is NULL where a file's value did not fit its type{ending}\n"
+            "Nothing was applied. Give the key a wider type with schemaHints and refresh its "
+            "source with --full, or filter such rows out.",
+            self.flow.origin,
+        )
 
     def _require_sequences(self, attempt: RefreshAttempt, rows: Sql) -> None:
         by_name = {column.name.lower(): column.id for column in self.columns}

@@ -1,0 +1,85 @@
+"""What an .xlsx file holds that calamine does not tell: checksums, extents and cells' errors."""
+
+import re
+import zipfile
+from collections.abc import Iterator
+from typing import IO, NamedTuple
+
+_BLOCK_BYTES = 1 << 20
+_FILLED_CELL = re.compile(rb'<(?:\w+:)?c\b[^>]*?\br="([A-Z]{1,3})(\d+)"[^>]*(?<!/)>')
+_ERROR_TYPE = b't="e"'
+
+
+class SheetSurvey(NamedTuple):
+    """Rows and columns count from A1 to the last cell that is not empty."""
+
+    rows: int
+    columns: int
+    has_errors: bool
+
+
+def survey_sheets(content: IO[bytes]) -> dict[str, SheetSurvey]:
+    """By the name of the sheet. Empty for other kinds of workbook. Raises for a wrong checksum."""
+    surveys = {}
+    if zipfile.is_zipfile(content):
+        archive = zipfile.ZipFile(content)
+        sheets = _sheet_names(archive)
+        for part in archive.namelist():
+            try:
+                with archive.open(part) as opened:
+                    survey = _survey(opened)
+            except zipfile.BadZipFile as error:
+                raise zipfile.BadZipFile(f"the checksum of {part} is wrong") from error
+            if name := sheets.get(part.rpartition("/")[2]):
+                surveys[name] = survey
+    content.seek(0)
+    return surveys
+
+
+def error_cells(content: IO[bytes], sheet: str) -> Iterator[tuple[int, int, str]]:
+    """The row and the column, from 0, and the text of each error such as #DIV/0!."""
+    import openpyxl
+
+    cells = openpyxl.load_workbook(content, read_only=True, data_only=True)[sheet]
+    cells.reset_dimensions()
+    for row in cells.iter_rows():
+        yield from ((c.row - 1, c.column - 1, str(c.value)) for c in row if c.data_type == "e")
+
+
+def column_number(letters: str) -> int:
+    return sum((ord(letter) - 64) * 26**power for power, letter in enumerate(reversed(letters)))
+
+
+def _sheet_names(archive: zipfile.ZipFile) -> dict[str, str]:
+    """By the file name of each sheet's part."""
+    from lxml import etree
+
+    parser = etree.XMLParser(resolve_entities=False, recover=True)
+    try:
+        book, links = (
+            etree.fromstring(archive.read(part), parser)
+            for part in ("xl/workbook.xml", "xl/_rels/workbook.xml.rels")
+        )
+        files = {link.get("Id"): link.get("Target", "").rpartition("/")[2] for link in links}
+        return {
+            files[link]: sheet.get("name", "")
+            for sheet in book.iter("{*}sheet")
+            for key, link in sheet.items()
+            if key.endswith("}id")
+        }
+    except (KeyError, TypeError, AttributeError, etree.XMLSyntaxError):
+        return {}
+
+
+def _survey(part: IO[bytes]) -> SheetSurvey:
+    rows, letters, has_errors, rest = 0, set[bytes](), False, b""
+    while block := part.read(_BLOCK_BYTES):
+        text = rest + block
+        if cells := _FILLED_CELL.findall(text):
+            columns, numbers = zip(*cells, strict=True)
+            letters.update(columns)
+            rows = max(rows, *map(int, set(numbers)))
+        has_errors, rest = has_errors or _ERROR_TYPE in text, text[-200:]
+    return SheetSurvey(
+        rows, max((column_number(each.decode()) for each in letters), default=0), has_errors
+    )
