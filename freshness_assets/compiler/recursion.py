@@ -11,6 +11,8 @@ from freshness_assets.duck.text import Sql, identifier, joined, sql
 
 MAX_ROWS = 10_000_000
 MAX_BYTES = 256 << 20
+# One value is made whole before it is counted, so it must be stopped well short of the total.
+MAX_ROW_BYTES = 16 << 20
 
 _ADVICE = "End it with a condition, or keep it from visiting a row twice."
 
@@ -24,6 +26,9 @@ def bounded_recursion(node: plan.Recursion, anchor: Sql, step: Sql) -> Sql:
     )
     too_many = fail(f"A recursive CTE made more than {MAX_ROWS:,} rows. {_ADVICE}")
     too_large = fail(f"A recursive CTE made more than {MAX_BYTES >> 20} MB of values. {_ADVICE}")
+    too_wide = fail(
+        f"A recursive CTE made more than {MAX_ROW_BYTES >> 20} MB in one row. {_ADVICE}"
+    )
 
     def counted(rows: Sql, earlier: Sql) -> Sql:
         return sql(
@@ -34,7 +39,8 @@ def bounded_recursion(node: plan.Recursion, anchor: Sql, step: Sql) -> Sql:
             " FROM ({rows}) AS made({ids}), ({earlier}) AS earlier(depth, made_rows, made_bytes))"
             " WHERE CASE WHEN depth > {max_depth} THEN {too_deep}"
             " WHEN made_rows > {max_rows} THEN {too_many}"
-            " WHEN made_bytes > {max_bytes} THEN {too_large} ELSE TRUE END",
+            " WHEN made_bytes > {max_bytes} THEN {too_large}"
+            " WHEN {size} > {max_row_bytes} THEN {too_wide} ELSE TRUE END",
             ids=ids,
             size=size,
             rows=rows,
@@ -42,6 +48,8 @@ def bounded_recursion(node: plan.Recursion, anchor: Sql, step: Sql) -> Sql:
             max_depth=node.max_depth,
             max_rows=MAX_ROWS,
             max_bytes=MAX_BYTES,
+            max_row_bytes=MAX_ROW_BYTES,
+            too_wide=too_wide.sql,
             too_deep=too_deep.sql,
             too_many=too_many.sql,
             too_large=too_large.sql,

@@ -85,6 +85,11 @@ def test_a_runaway_recursion_is_refused(project, monkeypatch, anchor, step, word
     assert (output.status, f"recursive CTE made more than {words}" in output.err) == (1, True)
 
 
+def test_one_value_of_a_recursion_is_stopped_before_it_fills_the_memory(project):
+    query = "WITH RECURSIVE r(s) AS (SELECT 'ab' UNION ALL SELECT repeat(s, 10) FROM r) FROM r"
+    assert "more than 16 MB in one row" in project.run("sql", query).err
+
+
 def test_a_recursion_may_reach_its_limit(project, monkeypatch):
     monkeypatch.setattr(recursion, "MAX_ROWS", 1023)
     query = """WITH RECURSIVE r(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM r, range(2)
