@@ -169,7 +169,7 @@ def _codec(location: Location, given: str | None) -> str:
         raise Malformed("it is a Parquet file.\nUse format => 'parquet'.")
     if codec := encoding_of(sample):
         return codec
-    raise Malformed("it holds binary data, not text.\nCheck its format, or name its encoding.")
+    raise Malformed("it holds binary data, not text.")
 
 
 def _sample(location: Location) -> bytes:

@@ -26,7 +26,9 @@ def encoding_of(content: bytes) -> str | None:
         include_encodings=(*ENCODINGS, "utf-8-sig", "utf-16", "utf-32"),
         no_match_encoding="utf-8",
     )["encoding"]
-    codec = found and codecs.lookup(found).name
+    if found is None:
+        return None if content.count(0) > len(content) / 10 else "utf-8"
+    codec = codecs.lookup(found).name
     return "utf-8" if codec == WESTERN and _GARBLED.search(content) else codec
 
 
