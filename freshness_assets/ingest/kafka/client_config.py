@@ -65,7 +65,7 @@ def client_config(settings: Settings, read: KafkaRead, with_secrets: bool = True
 def _translated(settings: Settings, given: Mapping[str, str]) -> dict[str, str]:
     known = (*_ALIKE, *_RENAMED, *_TRANSLATED)
     for key in (key for key in given if key not in known):
-        hint = did_you_mean(key, known) or "\ndocs/streaming.md lists those that are."
+        hint = did_you_mean(key, known) or "\ndocs/kafka.md lists those that are."
         raise DefinitionError(f"The Kafka option kafka.{key} is not supported.{hint}")
     config = _DEFAULTS | {_RENAMED.get(k, k): v for k, v in given.items() if k not in _TRANSLATED}
     if "LoginModule" in (jaas := given.get("sasl.jaas.config", "")) or "{{secrets/" not in jaas:

@@ -103,7 +103,7 @@ def _parsed(given: Mapping[str, str]) -> KafkaOptions:
     client = {k.removeprefix("kafka."): v for k, v in given.items() if k.startswith("kafka.")}
     known = set(map(str.lower, _NAMES))
     for key in (key for key in given if key not in known and not key.startswith("kafka.")):
-        hint = did_you_mean(key, _NAMES) or "\ndocs/streaming.md lists those that are."
+        hint = did_you_mean(key, _NAMES) or "\ndocs/kafka.md lists those that are."
         raise DefinitionError(f"The Kafka option {key} is not supported.{hint}")
     if not client.get("bootstrap.servers", "").strip():
         raise DefinitionError(

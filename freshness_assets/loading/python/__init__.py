@@ -1,1 +1,1 @@
-"""Python files to definitions: Polars views and the SDK's job objects."""
+"""Python files to definitions: pipelines, Polars views and the SDK's job objects."""
