@@ -18,8 +18,8 @@ To call one of DuckDB's scalar functions on purpose, put `duckdb_` before its na
 `duckdb_strip_accents(city)`. It then behaves as in DuckDB, and the file no longer runs on
 Databricks.
 
-Formats, patterns for dates, schemas and scales must be constants. Not supported: functions of Avro and
-Protobuf; sketches and bitmap aggregates; encryption; geometry; `ai_*`.
+Formats, patterns for dates, schemas and scales must be constants. Not supported: the functions
+for Avro and Protobuf; sketches and bitmap aggregates; encryption; geometry; `ai_*`.
 """
 SECTIONS = {
     "Aggregates": "aggregates statistics",
