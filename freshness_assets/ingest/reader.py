@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 
 import duckdb
 
-from freshness_assets.compiler.scalars.kinds import is_atomic
 from freshness_assets.definitions.queries import FileRead
 from freshness_assets.duck.text import Sql, identifier, joined, sql
 from freshness_assets.duck.types import cast
@@ -60,14 +59,9 @@ class OpenedFiles:
         """A file with a value that has no place in the schema's fields, and that value as JSON."""
         return _first_loss(self.groups, self.context)
 
-    def misfits(self, names: Sequence[str], nested: bool) -> set[str]:
-        """Those of the columns where a value that does not fit becomes NULL.
-
-        Structs, arrays and maps are looked at only with `nested`.
-        """
-        fields = [
-            f for f in self.schema.fields if f.name in names and (nested or is_atomic(f.type))
-        ]
+    def misfits(self, names: Sequence[str]) -> set[str]:
+        """Those of the columns where a value that does not fit becomes NULL."""
+        fields = [field for field in self.schema.fields if field.name in names]
         queries = filter(None, (rows.misfits(fields) for rows in self.groups))
         execute = self.context.connection.execute
         return {name for query in queries for (name,) in execute(query).fetchall() if name}

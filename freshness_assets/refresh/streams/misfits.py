@@ -14,6 +14,7 @@ from freshness_assets.compiler.traversal import walk
 from freshness_assets.definitions.datasets import Flow
 from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.queries import FileRead
+from freshness_assets.definitions.types import INTEGRAL
 from freshness_assets.ingest.reader import OpenedFiles
 from freshness_assets.refresh.attempt import RefreshAttempt
 from freshness_assets.refresh.output import shape
@@ -29,16 +30,16 @@ def misfit_columns(
     opened: Mapping[FileRead, OpenedFiles],
 ) -> set[str]:
     """In lower case: of the table for a flow that inserts, and of the events for AUTO CDC."""
-    # Looking into nested values costs a second reading of most JSON files.
-    nested = any(f.cdc for dataset in attempt.graph.datasets.values() for f in dataset.flows)
+    # A look reads untidy files again. Until a project has keys, only the likeliest are worth it.
+    has_keys = any(f.cdc for dataset in attempt.graph.datasets.values() for f in dataset.flows)
     sources: set[SourceColumn] = set()
     for scan in (scan for scan in walk(node) if isinstance(scan, Scan)):
-        names = [column.name for column in scan.columns]
         if isinstance(scan.source, FileRead) and scan.source in opened:
-            sources.update((scan.source, n) for n in opened[scan.source].misfits(names, nested))
+            likely = [c.name for c in scan.columns if has_keys or c.type in INTEGRAL]
+            sources.update((scan.source, name) for name in opened[scan.source].misfits(likely))
         elif isinstance(scan.source, TableName):
             stored = _stored_misfits(attempt, scan.source)
-            sources.update((scan.source, name) for name in names if name.lower() in stored)
+            sources.update((scan.source, c.name) for c in scan.columns if c.name.lower() in stored)
     if not sources:
         return set()
     node = node if flow.cdc else shape(node, attempt.dataset, catalog)
