@@ -1,6 +1,7 @@
 """Turns the bytes of users' files into text, in whatever encoding an editor saved them."""
 
 import codecs
+import os
 import re
 from pathlib import Path
 
@@ -44,7 +45,8 @@ def read_with_encoding(path: Path, shown: str | None = None) -> tuple[str, str]:
         if path.exists() and not path.is_file():
             raise DefinitionError("This is not a regular file.", origin)
         with path.open("rb") as file:
-            content = file.read(MAX_FILE_SIZE + 1)
+            # Asking for the limit itself would allocate that much for every file.
+            content = file.read(min(os.fstat(file.fileno()).st_size, MAX_FILE_SIZE) + 1)
     except OSError as error:
         raise DefinitionError(f"Cannot read the file: {error.strerror}.", origin) from error
     if len(content) > MAX_FILE_SIZE:
