@@ -75,7 +75,9 @@ def only_data_on_stdout() -> Iterator[None]:
         if sys.stdout is sys.__stdout__:
             stream.flush()
             undo.enter_context(suppress(BrokenPipeError))
-            stream = os.fdopen(os.dup(1), "w", encoding=stream.encoding, errors=stream.errors)
+            # Only a terminal may get escapes in place of the characters that its locale lacks.
+            encoding = stream.encoding if stream.isatty() else "utf-8"
+            stream = os.fdopen(os.dup(1), "w", encoding=encoding, errors=stream.errors)
             undo.enter_context(stream)
             os.dup2(2, 1)
             undo.callback(os.dup2, stream.fileno(), 1)

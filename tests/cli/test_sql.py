@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 
@@ -88,6 +89,17 @@ def test_a_runaway_recursion_is_refused(project, monkeypatch, anchor, step, word
 def test_one_value_of_a_recursion_is_stopped_before_it_fills_the_memory(project):
     query = "WITH RECURSIVE r(s) AS (SELECT 'ab' UNION ALL SELECT repeat(s, 10) FROM r) FROM r"
     assert "more than 16 MB in one row" in project.run("sql", query).err
+
+
+def test_csv_that_is_piped_is_utf_8_in_any_locale(project):
+    command = [sys.executable, "-m", "freshness_assets", "sql", "--project", str(project.root)]
+    done = subprocess.run(
+        [*command, "--format", "csv", "SELECT chr(235) AS e"],
+        env=os.environ | {"PYTHONIOENCODING": "ascii"},
+        capture_output=True,
+        check=True,
+    )
+    assert done.stdout.decode().split() == ["e", "ë"]
 
 
 def test_a_recursion_may_reach_its_limit(project, monkeypatch):
