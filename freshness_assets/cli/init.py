@@ -23,8 +23,7 @@ _PLACES = {
 }
 _NEXT_STEPS = """Wrote a project in {folder}. Its definitions are in sales.sql.
 
-Next:
-  cd {quoted}
+Next:{enter}
   freshness test
   freshness refresh
   freshness sql "SELECT * FROM main.gold.daily_revenue ORDER BY ALL"
@@ -56,7 +55,10 @@ def command(
         for path in Path(staging).iterdir():
             if not (folder / path.name).exists():
                 shutil.move(path, folder)
-    show(_NEXT_STEPS.format(folder=folder, quoted=shlex.quote(str(folder))))
+    if folder == HERE:
+        show(_NEXT_STEPS.format(folder="this folder", enter=""))
+    else:
+        show(_NEXT_STEPS.format(folder=folder, enter=f"\n  cd {shlex.quote(str(folder))}"))
 
 
 def _write_project(root: Path) -> None:
