@@ -1,5 +1,6 @@
 import json
 import os
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 from types import SimpleNamespace
@@ -9,6 +10,8 @@ import pytest
 os.environ["DAGSTER_DISABLE_TELEMETRY"] = "1"
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 os.environ["FRESHNESS_DEBUG"] = "1"
+# PySpark takes a main module with no file, as in an xdist worker, for its own doctests, and exits.
+vars(sys.modules["__main__"]).setdefault("__file__", __file__)
 
 
 @dataclass(frozen=True)
