@@ -7,7 +7,7 @@ import shutil
 import statistics
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -100,7 +100,8 @@ def folder_of(scratch: Path, name: str, count: int) -> tuple[Project, Path, Call
     return project, folder, drop
 
 
-def one_among_many(scratch: Path, count: int, rounds: int = 9) -> list[str]:
+def one_among_many(scratch: Path, count: int, rounds: int = 9) -> Iterator[list[str]]:
+    """A listing finds a new file. To find a changed one takes a `stat` of each."""
     crowded, folder, drop_in_crowded = folder_of(scratch, "crowded", count)
     alone, _, drop_alone = folder_of(scratch, "alone", 1)
     timings = []
@@ -109,15 +110,17 @@ def one_among_many(scratch: Path, count: int, rounds: int = 9) -> list[str]:
         drop_alone()
         works = (
             alone.refresh,
+            lambda: os.listdir(folder),
             lambda: [entry.stat() for entry in os.scandir(folder)],
             crowded.refresh,
         )
         timings.append([seconds(work) for work in works])
-    load, listing, ours = map(statistics.median, zip(*timings, strict=True))
+    load, listing, stats, ours = map(statistics.median, zip(*timings, strict=True))
     require_ids(crowded, count + rounds)
-    measure = f"One new file among {count:,}, less its own load, against a `stat` of each"
-    figures = f"({ours * 1e3:.0f} - {load * 1e3:.0f}) ms / {listing * 1e3:.0f} ms"
-    return [measure, figures, *at_most((ours - load) / listing, 2)]
+    for name, baseline in (("`os.listdir`", listing), ("a `stat` of each", stats)):
+        measure = f"One new file among {count:,}, less its own load, against {name}"
+        figures = f"({ours * 1e3:.0f} - {load * 1e3:.0f}) ms / {baseline * 1e3:.0f} ms"
+        yield [measure, figures, *at_most((ours - load) / baseline, 2)]
 
 
 def main() -> None:
@@ -129,7 +132,7 @@ def main() -> None:
         rows = [
             large_file(scratch, megabytes),
             memory(scratch, megabytes),
-            one_among_many(scratch, count),
+            *one_among_many(scratch, count),
         ]
     print_table(["Measure", "Figures", "Ratio", "Target", "Met"], rows)
 
