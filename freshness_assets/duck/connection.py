@@ -21,6 +21,9 @@ _NO_EXTENSIONS = {
     "autoload_known_extensions": False,
     "allow_community_extensions": False,
 }
+# DuckDB counts only its own memory. Of a roomy limit, some is left for Python and Arrow.
+_ROOMY_BYTES = 2 * 10**9
+_OWN_SHARE = 0.85
 _opening = Lock()
 _threads: "WeakKeyDictionary[DuckConnection, Thread]" = WeakKeyDictionary()
 
@@ -73,6 +76,10 @@ def _database(memory_limit: str | None, process: int, prepare: Prepare | None) -
     if memory_limit:
         config["memory_limit"] = memory_limit
     database = duckdb.connect(config=config)
+    if memory_limit:
+        [(size,)] = database.execute("SELECT parse_formatted_bytes(?)", [memory_limit]).fetchall()
+        if size >= _ROOMY_BYTES:
+            database.execute(sql("SET memory_limit = {}", literal(f"{int(size * _OWN_SHARE)}B")))
     if prepare:
         prepare(database)
     return database

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import duckdb
 
@@ -10,9 +10,6 @@ from freshness_assets.compiler.plan import Column
 from freshness_assets.duck.text import identifier, sql
 from freshness_assets.refresh.incremental.index_runs import IndexRun
 from freshness_assets.tables.snapshot import Snapshot
-
-if TYPE_CHECKING:
-    pass
 
 HASH = sql("__freshness_hash")
 

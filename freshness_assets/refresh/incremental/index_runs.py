@@ -144,6 +144,11 @@ class RunWriter:
             self._spans += ((offsets[:-1] + self._output.tell()) << _LENGTH_BITS | lengths).data
             self._output.write(rows.buffers()[2][: int(offsets[-1])])
 
+    def flush(self) -> None:
+        """Put what has been added so far on the disk."""
+        self._output.flush()
+        os.fsync(self._output.fileno())
+
     def finish(self, files: Sequence[str]) -> IndexRun:
         hashes, spans = (numpy.frombuffer(b, numpy.uint64) for b in (self._hashes, self._spans))
         hashes.sort()
@@ -156,8 +161,7 @@ class RunWriter:
             output.write(entries.tobytes())
         fences = (hashes[::_BLOCK] >> 32).astype(_HALF).tobytes()
         output.write(fences)
-        output.flush()
-        os.fsync(output.fileno())
+        self.flush()
         return IndexRun(self._path, output.tell(), len(hashes), files, zlib.crc32(fences))
 
 

@@ -82,6 +82,8 @@ class IndexWriter:
                 rows = _entries(connection, index, snapshot, group, first)
                 for batch in connection.sql(rows).to_arrow_reader(_BATCH_ROWS):
                     writer.add(batch)
+            if len(groups) > 1:
+                writer.flush()  # The disk then works while the other threads pack.
 
         with RunWriter.open(self._folder) as writer, ThreadPoolExecutor(_THREADS) as pool:
             list(pool.map(add, groups, firsts))
