@@ -59,8 +59,9 @@ class Indexes:
         self._connection, self._folder = connection, private.local
         self.anticipates = anticipates and self.available
         self.written: list[str] = []
-        self.missed = False
-        """Whether a lookup scanned much that the next one will find in an index."""
+        self.postponable: set[tuple[str, tuple[str, ...]]] = set()
+        """The new indexes that were requested on keys without text, which are quick to scan."""
+        self._missed = False
         self._indexes = {(i.label, i.key): i for i in map(Index.from_json, saved) if self.available}
         self._in_use: dict[tuple[str, tuple[str, ...]], Snapshot | None] = {}
         self._guessed: set[tuple[str, tuple[str, ...]]] = set()
@@ -69,6 +70,11 @@ class Indexes:
     def available(self) -> bool:
         """A request to an object store for each row would be slower than a scan."""
         return self._folder is not None
+
+    @property
+    def missed(self) -> bool:
+        """Whether a lookup scanned much that the next one will find in an index."""
+        return self._missed or bool(self.postponable)
 
     def of(self, label: str, snapshot: Snapshot, columns: Collection[str]) -> list[Index]:
         """The table's indexes that hold `columns`, those with the longest keys first."""
@@ -98,15 +104,25 @@ class Indexes:
         index = replace(index, runs=tuple(run for run in index.runs if run not in lost))
         self._use(index, snapshot)
         others = [file for file in snapshot.files if file.path not in held]
-        self.missed |= bool(lost)
+        self._missed |= bool(lost)
         return Indexed(self._offered(index, snapshot, parts) if parts else None, others)
 
     def request(
         self, label: str, snapshot: Snapshot, key: Sequence[str], columns: Sequence[str]
     ) -> None:
         """Have `save` build the index that a lookup has just missed."""
-        self.missed = True
+        name = label, tuple(key)
+        is_new = name not in self._indexes or name in self.postponable
+        if is_new and not is_scattered(named_columns(snapshot, key)):
+            self.postponable.add(name)
+        else:
+            self._missed = True
         self._add(label, snapshot, key, columns)
+
+    def postpone(self) -> None:
+        """Leave the `postponable` indexes unbuilt."""
+        self._indexes = {n: i for n, i in self._indexes.items() if n not in self.postponable}
+        self.postponable.clear()
 
     def anticipate(
         self, label: str, snapshot: Snapshot | None, key: Sequence[str], columns: Sequence[str]

@@ -7,6 +7,9 @@ from typing import Any
 _KEPT_PATCHES = 12
 # A patch may have been slow by chance, so after this many recomputes it is tried again.
 _RECOMPUTES_TO_FORGET = 20
+# Building an index takes about as long as this many recomputes.
+_INDEX_IN_RECOMPUTES = 4
+_SLOW_SCAN_IN_RECOMPUTES = 0.6
 
 
 @dataclass(frozen=True)
@@ -17,13 +20,16 @@ class Timings:
     """The changed rows and the seconds of the last few, oldest first."""
     recomputes: int = 0
     """How many there have been since the last patch."""
+    scanning: float = 0.0
+    """The seconds of all the patches that scanned for want of an index, since one was built."""
 
     @classmethod
     def of(cls, saved: Mapping[str, Any] | None) -> "Timings":
         if not saved:
             return cls()
         recompute = saved["recompute"] and tuple(saved["recompute"])
-        return cls(recompute, tuple(map(tuple, saved["patches"])), saved["recomputes"])
+        patches = tuple(map(tuple, saved["patches"]))
+        return cls(recompute, patches, saved["recomputes"], saved["scanning"])
 
     def after_patch(self, changed: int, seconds: float) -> "Timings":
         """At most three of about one size are kept, so that the rare sizes are not forgotten."""
@@ -34,7 +40,15 @@ class Timings:
     def after_recompute(self, scanned: int, seconds: float) -> "Timings":
         if self.recomputes + 1 >= _RECOMPUTES_TO_FORGET:
             return Timings((scanned, seconds))
-        return Timings((scanned, seconds), self.patches, self.recomputes + 1)
+        return replace(self, recompute=(scanned, seconds), recomputes=self.recomputes + 1)
+
+    def index_pays(self, seconds: float) -> bool:
+        """After a patch that scanned: whether it was slow, or scans have cost an index's price."""
+        recompute = self.recompute[1] if self.recompute else 0
+        return (
+            seconds >= recompute * _SLOW_SCAN_IN_RECOMPUTES
+            or self.scanning + seconds >= recompute * _INDEX_IN_RECOMPUTES
+        )
 
     def recompute_seconds(self, scanned: int) -> float | None:
         """For that many source rows."""

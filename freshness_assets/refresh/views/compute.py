@@ -88,11 +88,17 @@ def _patch(attempt: RefreshAttempt, plan: ViewPlan, decision: Patch, clock: floa
     else:
         write = patch(attempt, maintenance)
     state, files = maintenance.save()
-    timings = timings_of(attempt)
+    timings, seconds = timings_of(attempt), time.perf_counter() - clock
+    if work.indexes.postponable:
+        if timings.index_pays(seconds):
+            timings = replace(timings, scanning=0)
+        else:
+            timings = replace(timings, scanning=timings.scanning + seconds)
+            work.indexes.postpone()
     # One that lacked an index says nothing of the next, which will have it.
     if not work.indexes.missed:
         changed = cost.changed_rows(maintenance.sources)
-        timings = timings.after_patch(changed, time.perf_counter() - clock)
+        timings = timings.after_patch(changed, seconds)
     state[TIMINGS_KEY] = vars(timings)
     if work.recomputed:
         write = replace(write, strategy="partial")

@@ -56,3 +56,24 @@ def test_explain_says_when_deletion_vectors_would_help(project):
     assert "deletion_vectors: true" in project.run("explain", "v").out
     project.write("freshness.yml", "deletion_vectors: true")
     assert "advice" not in project.run("explain", "v", "--json").json
+
+
+@pytest.mark.usefixtures("as_if_large")
+@pytest.mark.parametrize(("seconds", "scans"), [(7, 1), (5, 8)])
+def test_an_index_on_numbers_waits_until_scanning_has_cost_its_price(
+    project, monkeypatch, seconds, scans
+):
+    def refresh(seconds):
+        clock = count(0, seconds)
+        monkeypatch.setattr(compute, "time", SimpleNamespace(perf_counter=lambda: next(clock)))
+        return project.refresh()["v"]["strategy"]
+
+    project.append("names", pyarrow.table({"k": range(2000), "y": range(2000)}))
+    project.append("t", [{"k": 1}])
+    project.write("v.sql", "CREATE MATERIALIZED VIEW v AS SELECT y FROM t JOIN names USING (k)")
+    assert refresh(10) == "full"
+    for number in range(1, scans + 1):
+        project.append("t", [{"k": number}])
+        assert refresh(seconds) == "incremental"
+        assert any(project.path("v").glob("_freshness/index/*")) == (number == scans)
+    project.verify()
