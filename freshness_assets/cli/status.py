@@ -72,18 +72,32 @@ def command(
         announce(survey.graph, lateness(survey))
         if troubled := _failed_or_late(survey):
             tell(f"Failed or late: {', '.join(troubled)}.")
+            for name, cause in _without_a_source(survey).items():
+                tell(f"{name} cannot be refreshed: {cause}.")
             raise typer.Exit(1)
 
 
 def _failed_or_late(survey: Overview) -> list[str]:
     graph = survey.graph
     names: list[object] = [n for n in graph.select(()) if survey.status(n).state == "failed"]
+    names += _without_a_source(survey)
     names += [alert.name for alert in alerts(survey)]
     for key, job in runnable_jobs(graph.jobs, graph.pipelines).items():
         run = last_run(graph, job)
         names += [key] if run and run.result_state not in ("SUCCEEDED", "CANCELLED") else []
     names += [problem.origin or "the project" for problem in graph.stray_errors]
     return list(dict.fromkeys(map(str, names)))
+
+
+def _without_a_source(survey: Overview) -> dict[TableName, str]:
+    """The datasets that wait for a table or a first file which nothing in the project makes."""
+    graph = survey.graph
+    return {
+        name: str(outlook.decision)
+        for name, outlook in survey.outlooks.items()
+        if (outlook.held_by == name and survey.status(name).state != "failed")
+        or (outlook.held_by in graph.parents(name) and outlook.held_by in graph.sources)
+    }
 
 
 def _watch(project: Path, target: str | None) -> None:

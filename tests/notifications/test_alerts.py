@@ -101,3 +101,26 @@ def test_check_fails_on_a_failed_refresh_and_not_on_a_stale_view(project):
     assert project.run("status", "--check").status == 0
     project.refresh(status=1)
     assert (project.run("status").status, project.run("status", "--check").status) == (0, 1)
+
+
+def test_check_fails_while_a_source_is_missing(project):
+    def causes():
+        output = project.run("status", "--check")
+        assert output.status == bool(output.err)
+        return output.err.splitlines()[1:]
+
+    project.write(
+        "v.sql", "CREATE MATERIALIZED VIEW v AS FROM t; CREATE MATERIALIZED VIEW w AS FROM v"
+    )
+    missing = ["main.default.v cannot be refreshed: main.default.t does not exist yet."]
+    assert causes() == missing
+    project.append("t", [{"n": 1}])
+    assert causes() == []
+    project.refresh()
+    project.sql("DROP TABLE t")
+    assert causes() == missing
+
+    project.write("v.sql", "CREATE STREAMING TABLE s AS FROM STREAM read_files('/Volumes/a/b/c')")
+    assert causes() == [
+        "main.default.s cannot be refreshed: no file has landed in /Volumes/a/b/c yet."
+    ]
