@@ -148,10 +148,10 @@ def _dotted(cursor: Cursor) -> tuple[str, ...]:
 
 
 def _json_path(cursor: Cursor) -> tuple[tree.PathStep, ...]:
-    steps = [] if cursor.at("[") else [tree.PathStep(cursor.identifier())]
+    steps = [] if cursor.at("[") else _path_keys(cursor)
     while key := cursor.accept(".", "["):
         if key == ".":
-            steps.append(tree.PathStep(cursor.identifier()))
+            steps += _path_keys(cursor)
             continue
         if cursor.peek().kind is Lexeme.STRING:
             steps.append(tree.PathStep(cursor.string(), exact=True))
@@ -161,6 +161,16 @@ def _json_path(cursor: Cursor) -> tuple[tree.PathStep, ...]:
             steps.append(tree.PathStep(None if cursor.accept("*") else cursor.integer()))
         cursor.expect("]")
     return tuple(steps)
+
+
+def _path_keys(cursor: Cursor) -> list[tree.PathStep]:
+    """Spark drops the backticks and then reads the path, so a dot inside them still separates."""
+    at, name = cursor.origin, cursor.identifier()
+    if "[" in name or not all(keys := name.split(".")):
+        raise DefinitionError(
+            f"`{name}` is not a key of a :path.\nWrite it as a string in brackets: ['{name}'].", at
+        )
+    return list(map(tree.PathStep, keys))
 
 
 def _skips_change_commits(cursor: Cursor) -> bool:
