@@ -10,9 +10,9 @@ from freshness_assets.compiler.parser import parse_type
 from freshness_assets.compiler.plan import Node
 from freshness_assets.compiler.references import describe_query
 from freshness_assets.compiler.render import render
-from freshness_assets.compiler.scalars.fallbacks import prepare
 from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.types import Field, Schema
+from freshness_assets.duck.python_functions import prepare
 from freshness_assets.duck.text import Sql, identifier, literal, sql
 from freshness_assets.problems import SourceLocation
 

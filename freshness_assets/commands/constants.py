@@ -18,7 +18,7 @@ def evaluate(
     parse_expression(text, origin)
     value = f"CAST({text}\n AS {type_text(wanted)})" if wanted else text
     query = context.session.query(f"SELECT {value}", origin)
-    result = run_query(query, QueryCatalog(context.graph))
+    result = run_query(query, QueryCatalog(context.graph), keep_tags=True)
     data_type = result.schema[0].type
     return data_type, SqlConstant(first_constant(result.rows.column(0), data_type, origin))
 

@@ -151,10 +151,9 @@ def _execute_immediate(cursor: Cursor, context: ScriptContext) -> Result:
         raise DefinitionError("EXECUTE IMMEDIATE runs one statement, other than itself.", origin)
     if targets and not is_query(inner[0]):
         raise DefinitionError("EXECUTE IMMEDIATE takes INTO only for a query.", origin)
-    result = run_statement(inner[0], context)
     if not targets:
-        return result
-    variables.assign_row(targets, result, origin, context)
+        return run_statement(inner[0], context)
+    variables.assign_row(targets, _query(inner[0], context, keep_tags=True), origin, context)
     return Result()
 
 
@@ -194,9 +193,10 @@ def _comment_on(cursor: Cursor, context: ScriptContext) -> Result:
     return _write(cursor, context)
 
 
-def _query(cursor: Cursor, context: ScriptContext) -> Result:
+def _query(cursor: Cursor, context: ScriptContext, keep_tags: bool = False) -> Result:
     text, held = _with_inspections_held(cursor.fork(), context)
-    return run_query(context.session.query(text, cursor.origin), QueryCatalog(context.graph, held))
+    query = context.session.query(text, cursor.origin)
+    return run_query(query, QueryCatalog(context.graph, held), keep_tags)
 
 
 def _write(cursor: Cursor, context: ScriptContext) -> Result:

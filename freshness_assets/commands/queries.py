@@ -3,6 +3,7 @@
 from freshness_assets.commands.catalog import QueryCatalog
 from freshness_assets.commands.results import Result
 from freshness_assets.compiler.analysis import analyze
+from freshness_assets.compiler.leaving import plain_plan
 from freshness_assets.compiler.plan import Node, Projection, reference
 from freshness_assets.compiler.render import render
 from freshness_assets.compiler.scalars.expressions import build, fail
@@ -13,7 +14,8 @@ from freshness_assets.problems import DefinitionError
 from freshness_assets.refresh.connection import explaining_errors
 
 
-def run_query(query: Query, catalog: QueryCatalog) -> Result:
+def run_query(query: Query, catalog: QueryCatalog, keep_tags: bool = False) -> Result:
+    """With `keep_tags`, a VARIANT is fit only to be put into SQL again, with its types whole."""
     if query.streams:
         raise DefinitionError(
             "Only a streaming table can read a STREAM.\nRemove STREAM to see all the rows.",
@@ -21,6 +23,7 @@ def run_query(query: Query, catalog: QueryCatalog) -> Result:
         )
     with explaining_errors(query.origin), catalog.connection as connection:
         node = analyze(query, catalog)
+        node = node if keep_tags else plain_plan(node)
         rows = connection.sql(render(_fit_for_arrow(node), catalog.rows)).to_arrow_table()
     schema = tuple(Field(column.name, column.type) for column in node.columns)
     return Result(schema, rows.rename_columns([column.name for column in schema]))

@@ -44,7 +44,8 @@ def set_variables(cursor: Cursor, context: ScriptContext) -> Result:
         names = cursor.bracketed(lambda: _read_variable(cursor, context))
         cursor.expect("=")
         query = context.session.query(*cursor.rest("a query"))
-        assign_row(names, run_query(query, QueryCatalog(context.graph)), origin, context)
+        row = run_query(query, QueryCatalog(context.graph), keep_tags=True)
+        assign_row(names, row, origin, context)
         return Result()
 
     def assignment() -> tuple[str, Variable]:

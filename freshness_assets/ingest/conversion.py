@@ -1,9 +1,12 @@
 """A file's value as the type of its column, and the test for one that does not fit."""
 
+from freshness_assets.compiler.functions.variants import to_variant
+from freshness_assets.compiler.plan import Scalar
 from freshness_assets.compiler.scalars.kinds import is_atomic, is_numeric
 from freshness_assets.definitions import types as t
 from freshness_assets.duck.text import joined, sql
 from freshness_assets.duck.types import cast, type_sql
+from freshness_assets.duck.variant_tags import ALWAYS_TAGGED
 from freshness_assets.ingest.fitting import Converted, TextRules, checked_value, is_lost
 from freshness_assets.ingest.inference.text_forms import (
     TextForm,
@@ -18,6 +21,7 @@ from freshness_assets.ingest.text_values import (
     read_plain,
     read_quickly,
 )
+from freshness_assets.tables.variant_encoding import variant_json
 
 # Leaving out the tests for these makes a wide file far quicker to plan.
 _SURE_TO_FIT: dict[t.DataType, TextForm] = {
@@ -41,7 +45,7 @@ def convert(column: RawColumn, forms: TextForm, target: t.DataType, rules: TextR
     if column.native and stored and target != t.STRING and _casts_exactly(stored, target):
         return Converted(cast(column.native, target))
     if target == t.VARIANT and stored:
-        return Converted(column.json) if column.native else as_variant(column.json)
+        return _native_variant(column, stored) if column.native else as_variant(column.json)
     is_element = rules.value_tag and stored and not is_atomic(stored)
     if is_element or not is_atomic(target) or target == t.VARIANT:
         return convert_document(column, target, rules)
@@ -78,6 +82,17 @@ def convert_unseen(
         return convert(column, TextForm.NOTHING, target, rules)
     cases.append((sql("{} IS NOT NULL", text), _SAMPLE_MISLED))
     return Converted(sql("CASE {} END", joined((sql("WHEN {} THEN {}", *c) for c in cases), " ")))
+
+
+def _native_variant(column: RawColumn, stored: t.DataType) -> Converted:
+    """Spark 4.0 writes a VARIANT as a struct of two binaries, without Parquet's annotation."""
+    assert column.native
+    members = {f.name: f.type for f in stored.fields} if isinstance(stored, t.StructType) else {}
+    if members == {"metadata": t.BINARY, "value": t.BINARY}:
+        return Converted(variant_json(column.native, annotated=False))
+    if {t.VARIANT, *ALWAYS_TAGGED}.isdisjoint(t.nested_types(stored)):
+        return Converted(column.json)
+    return Converted(to_variant(Scalar(column.native, stored)).sql)
 
 
 def _casts_exactly(stored: t.DataType, target: t.DataType) -> bool:

@@ -11,6 +11,7 @@ from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.queries import FileRead
 from freshness_assets.definitions.triggers import OnUpdate
+from freshness_assets.duck import variant_tags
 from freshness_assets.duck.text import identifier, joined, sql
 from freshness_assets.history.entries import RefreshResult
 from freshness_assets.orchestration import markdown
@@ -134,7 +135,8 @@ def _throttle(graph: Graph, table: Snapshot) -> Metadata:
 
 def _preview(graph: Graph, table: Snapshot) -> str:
     names = [field.name for field in table.schema[:_PREVIEW_COLUMNS]]
-    shown = joined(sql("left({}::VARCHAR, {})", identifier(n), _PREVIEW_CHARACTERS) for n in names)
+    texts = (variant_tags.shown(identifier(f.name), f.type) for f in table.schema[: len(names)])
+    shown = joined(sql("left({}, {})", text, _PREVIEW_CHARACTERS) for text in texts)
     with open_engine(graph.settings) as connection:
         rows = scan.rows(connection, table, names, table.files[-_PREVIEW_ROWS:])
         query = sql("SELECT {} FROM ({}) LIMIT {}", shown, rows, _PREVIEW_ROWS)

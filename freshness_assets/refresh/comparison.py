@@ -7,6 +7,7 @@ from itertools import islice
 
 from freshness_assets.definitions import types as t
 from freshness_assets.duck.text import Sql, identifier, joined, literal, sql
+from freshness_assets.duck.variant_tags import shown
 from freshness_assets.libraries import DuckConnection
 
 TOLERANCE = 1e-9
@@ -92,7 +93,7 @@ def differing_rows(
 ) -> RowDifference:
     """The counts of `count_differences`, with the first `most` rows of each kind."""
     missing, extra = count_differences(connection, schema, expected, actual)
-    texts = joined(sql("CAST(v{} AS VARCHAR)", position) for position in range(len(schema)))
+    texts = joined(shown(sql("v{}", position), field.type) for position, field in enumerate(schema))
 
     def first(rows: Sql, sign: int) -> tuple[ShownRow, ...]:
         query = sql(

@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from datetime import datetime
 
 from freshness_assets.compiler.scalars.expressions import raised_message
-from freshness_assets.compiler.scalars.fallbacks import prepare
 from freshness_assets.definitions.settings import Settings
 from freshness_assets.duck.connection import connect
+from freshness_assets.duck.python_functions import prepare
 from freshness_assets.libraries import DuckConnection, duckdb
 from freshness_assets.problems import FreshnessError, SourceLocation
 from freshness_assets.tables.errors import reading_files

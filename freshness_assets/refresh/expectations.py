@@ -9,6 +9,7 @@ from freshness_assets.compiler.analysis import Catalog, analyze_expression
 from freshness_assets.compiler.plan import Column, Volatility
 from freshness_assets.definitions.datasets import Dataset
 from freshness_assets.definitions.types import BOOLEAN, VOID
+from freshness_assets.duck import variant_tags
 from freshness_assets.duck.text import Sql, all_of, identifier, joined, literal, sql
 from freshness_assets.history.entries import ExpectationCount
 from freshness_assets.problems import DefinitionError, FreshnessError, SourceLocation
@@ -150,7 +151,8 @@ class Checks:
     ) -> tuple[dict[str, Any], ...]:
         """New failing rows first, then the earlier samples that are still there."""
         shown = joined(
-            sql("left({}::VARCHAR, {})", column.id, _SAMPLE_TEXT_LENGTH) for column in self.columns
+            sql("left({}, {})", variant_tags.shown(column.id, column.type), _SAMPLE_TEXT_LENGTH)
+            for column in self.columns
         )
         names = [column.name for column in self.columns]
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from freshness_assets.definitions import types as t
 from freshness_assets.duck.text import Sql, identifier, joined, literal, sql
 from freshness_assets.duck.types import type_sql
+from freshness_assets.duck.variant_tags import ENCODED, encoded
 from freshness_assets.libraries import DuckConnection
 from freshness_assets.tables.calendars import (
     Calendar,
@@ -18,10 +19,9 @@ from freshness_assets.tables.errors import UnsupportedFeature
 from freshness_assets.tables.footers import footers_of
 from freshness_assets.tables.snapshot import DataFile, Snapshot, StoredField, parts_of
 from freshness_assets.tables.stored_values import Conversion, Leaf, verbatim_variant
+from freshness_assets.tables.variant_encoding import variant_json
 
 CHANGE_TYPE = "_change_type"
-
-_ENCODED_VARIANT = sql("STRUCT(metadata BLOB, value BLOB)")
 
 
 class _Style(NamedTuple):
@@ -45,7 +45,7 @@ class _Style(NamedTuple):
             case t.MapType():
                 return sql("MAP({}, {})", parts[0][1], parts[1][1])
             case t.VARIANT:
-                return sql("VARIANT") if self.marks_variants else _ENCODED_VARIANT
+                return sql("VARIANT") if self.marks_variants else ENCODED
         return (
             sql("TIMESTAMP") if data_type == t.TIMESTAMP and self.zoneless else type_sql(data_type)
         )
@@ -66,12 +66,8 @@ class _Style(NamedTuple):
 
     def _json(self, value: Sql) -> Sql:
         if self.verbatim:
-            if self.marks_variants:
-                value = sql("CAST(variant_to_parquet_variant({}) AS {})", value, _ENCODED_VARIANT)
-            return verbatim_variant(value)
-        if not self.marks_variants:
-            value = sql("variant_bytes_to_variant(({0}).metadata || ({0}).value)", value)
-        return sql("CAST({} AS JSON)", value)
+            return verbatim_variant(encoded(value) if self.marks_variants else value)
+        return variant_json(value, self.marks_variants)
 
 
 def parquet_source(

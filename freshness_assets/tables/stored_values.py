@@ -99,7 +99,7 @@ class Conversion:
 
 
 def verbatim_variant(encoded: Sql) -> Sql:
-    """JSON that stands for a Parquet variant's very bytes, with the types that JSON lacks."""
+    """JSON that stands for a Parquet variant's very bytes, with each number's own type."""
     return sql("to_json({0} || base64(({1}).metadata || ({1}).value))", literal(_VERBATIM), encoded)
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
+from freshness_assets.compiler.leaving import plain_rows
 from freshness_assets.definitions.datasets import Kind
 from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.names import TableName
@@ -121,7 +122,7 @@ def _row_faults(
     schema = tuple(chosen) or table.schema
     whose = 'those that "columns" lists' if chosen else str(table.name)
     rows = typed_rows(connection, expected.rows, schema, whose)
-    actual = scan.rows(connection, table, [field.name for field in schema])
+    actual = plain_rows(scan.rows(connection, table, [field.name for field in schema]), schema)
     if difference := differing_rows(connection, schema, rows, actual, _ROWS_SHOWN):
         yield f"{expected.origin}: The rows differ (- expected but missing, + not expected):"
         yield from difference.lines()

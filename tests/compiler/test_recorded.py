@@ -12,11 +12,11 @@ import pytest
 from freshness_assets.compiler.analysis import analyze
 from freshness_assets.compiler.references import describe_query
 from freshness_assets.compiler.render import render
-from freshness_assets.compiler.scalars.fallbacks import prepare
 from freshness_assets.definitions import types as t
 from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.settings import Settings
 from freshness_assets.duck.connection import connect
+from freshness_assets.duck.python_functions import prepare
 from freshness_assets.duck.types import type_sql
 from freshness_assets.problems import DefinitionError, SourceLocation
 from tests.compiler.casefiles import RAISES, families, plain, read_answers, read_cases

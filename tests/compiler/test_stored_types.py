@@ -99,7 +99,6 @@ def test_a_stream_groups_by_a_collated_key_across_batches(project):
         ("map('a' COLLATE UNICODE, 1)", "keys of a map cannot be collated"),
         ("CAST(X'41FF' AS STRING)", "must be valid UTF-8"),
         ("make_interval(0, 0, 0, 0, 3000000)", "cannot be returned"),
-        ("CAST(X'41' AS VARIANT)", "cannot hold BINARY"),
     ],
 )
 def test_what_would_differ_from_spark_is_refused(project, value, words):

@@ -10,8 +10,8 @@ import pytest
 from freshness_assets.compiler.parser import parse_schema
 from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.settings import Settings
-from freshness_assets.duck.connection import connect
 from freshness_assets.duck.text import sql
+from freshness_assets.refresh.connection import open_engine
 from freshness_assets.tables import scan
 from freshness_assets.tables.changes import changes_in
 from freshness_assets.tables.transaction import Transaction
@@ -27,7 +27,7 @@ class Subject:
     def __init__(self, settings):
         self.settings = settings
         self.warehouse = Warehouse(settings)
-        self.connection = connect(settings)
+        self.connection = open_engine(settings)
 
     def reopened(self, **settings):
         """As another process would see it."""

@@ -9,6 +9,7 @@ from freshness_assets.commands.dml.grammar import column_named
 from freshness_assets.commands.dml.new_rows import Rules, new_rows
 from freshness_assets.commands.dml.work import Outcome, StatementAttempt
 from freshness_assets.commands.results import Result
+from freshness_assets.compiler.leaving import plain_rows
 from freshness_assets.compiler.parsing.cursor import Cursor
 from freshness_assets.compiler.plan import Column, Node
 from freshness_assets.definitions.types import Field, Schema
@@ -114,8 +115,8 @@ def _matched(
 def _validated(work: StatementAttempt, schema: Schema, rows: Sql) -> Outcome:
     """Tries the rows against the table's types and rules, and shows the first."""
     kept = work.keep(rows)
-    first = work.connection.sql(sql("FROM {} LIMIT {}", kept, _PREVIEW_ROWS)).to_arrow_table()
-    return Outcome("", preview=Result(schema, first))
+    first = plain_rows(sql("FROM {} LIMIT {}", kept, _PREVIEW_ROWS), schema)
+    return Outcome("", preview=Result(schema, work.connection.sql(first).to_arrow_table()))
 
 
 def _commit(

@@ -7,7 +7,7 @@ from freshness_assets.compiler.functions.datetime_text import date_format, read_
 from freshness_assets.compiler.parser import parse_schema, parse_type
 from freshness_assets.compiler.plan import Scalar
 from freshness_assets.compiler.scalars.casts import cast, try_cast
-from freshness_assets.compiler.scalars.expressions import attempt, build
+from freshness_assets.compiler.scalars.expressions import attempt
 from freshness_assets.compiler.scalars.registry import FunctionContext
 from freshness_assets.compiler.scalars.signatures import known, optional
 from freshness_assets.compiler.scalars.to_string import as_java_prints
@@ -15,8 +15,6 @@ from freshness_assets.definitions import types as t
 from freshness_assets.problems import DefinitionError
 
 OPTIONS = optional(known(t.MapType(t.STRING, t.STRING)))
-AS_CAST = "as cast"
-"""In place of a pattern to write with: as a cast to STRING prints it, and then any offset."""
 
 _PATTERNS: dict[t.DataType, tuple[str, str]] = {
     t.DATE: ("dateFormat", "yyyy-MM-dd"),
@@ -62,10 +60,6 @@ class FormatSpec:
         if value.type not in _PATTERNS:
             return as_java_prints(value)
         option, default = _PATTERNS[value.type]
-        if self.options.get(option) == AS_CAST:
-            offset = "xxx" if value.type == t.TIMESTAMP else ""
-            suffix = date_format(cast(value, t.TIMESTAMP), offset, context=self.context)
-            return build(t.STRING, "{} || {}", cast(value, t.STRING), suffix)
         moment = value if value.type == t.DATE else cast(value, t.TIMESTAMP)
         return date_format(moment, self.options.get(option, default), context=self.context)
 

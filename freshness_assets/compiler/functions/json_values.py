@@ -11,7 +11,7 @@ from freshness_assets.compiler.functions.json_paths import PIECES
 from freshness_assets.compiler.functions.structs import struct_of
 from freshness_assets.compiler.plan import Scalar
 from freshness_assets.compiler.scalars.casts import cast, try_cast
-from freshness_assets.compiler.scalars.expressions import build, each, fail, share
+from freshness_assets.compiler.scalars.expressions import build, derived, each, fail, share
 from freshness_assets.compiler.scalars.kinds import (
     DATETIMES,
     has_long_decimals,
@@ -22,10 +22,14 @@ from freshness_assets.compiler.scalars.literals import constant
 from freshness_assets.compiler.scalars.registry import FunctionContext, function
 from freshness_assets.compiler.scalars.signatures import kind, known
 from freshness_assets.definitions import types as t
+from freshness_assets.duck.text import sql
+from freshness_assets.duck.variant_tags import ALWAYS_TAGGED, tagged
 from freshness_assets.problems import DefinitionError
 
 _NESTED = kind("a STRUCT, ARRAY, MAP or VARIANT", lambda k: not is_atomic(k) or k == t.VARIANT)
 _QUOTED_DOUBLE = '"(?:NaN|[-+]?Infinity|[-+]INF)"'
+FOR_VARIANT = "for a variant"
+"""Set among a format's options to write the JSON of a VARIANT, in which dates keep their types."""
 _MASKED = "masked numbers"
 """Set among a format's options while the JSON at hand has its long numbers masked."""
 
@@ -55,10 +59,14 @@ def written(value: Scalar, style: FormatSpec) -> Scalar:
     """The value as JSON text, or NULL."""
     if not is_atomic(value.type):
         return share(lambda shared: _written_nested(shared, style), value)
+    if FOR_VARIANT in style.options and value.type in ALWAYS_TAGGED:
+        return share(lambda v: derived(sql("({})", tagged(v.sql)), t.STRING, [v]), value)
+    if FOR_VARIANT in style.options and value.type == t.VARIANT:
+        return build(t.STRING, "CAST({} AS VARCHAR)", value)
     if value.type == t.BINARY:
         return build(t.STRING, "'\"' || to_base64({}) || '\"'", value)
     if value.type == t.VARIANT:
-        return build(t.STRING, "CAST({} AS VARCHAR)", value)
+        return cast(value, t.STRING)
     text = style.write(value)
     if value.type in t.FLOATING:
         return build(t.STRING, "regexp_replace({}, '^(NaN|-?Infinity)$', '\"\\1\"')", text)

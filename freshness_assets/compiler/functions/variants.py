@@ -1,21 +1,32 @@
-"""VARIANT values, which are held as JSON with sorted keys."""
+"""VARIANT values, which are held as JSON with sorted keys, and with tags for the other types."""
+
+from contextlib import suppress
 
 from freshness_assets.compiler.functions import json_paths, json_values, maps
-from freshness_assets.compiler.functions.formats import AS_CAST, FormatSpec, written_type
+from freshness_assets.compiler.functions.formats import FormatSpec, written_type
 from freshness_assets.compiler.functions.structs import struct_of
 from freshness_assets.compiler.plan import Scalar
-from freshness_assets.compiler.scalars.casts import cast, try_cast
-from freshness_assets.compiler.scalars.expressions import build, converted, each, fail, share
+from freshness_assets.compiler.scalars.casts import cast, try_cast, with_plain_variants
+from freshness_assets.compiler.scalars.expressions import (
+    build,
+    converted,
+    derived,
+    each,
+    fail,
+    share,
+)
 from freshness_assets.compiler.scalars.kinds import is_atomic, is_numeric
 from freshness_assets.compiler.scalars.literals import constant
 from freshness_assets.compiler.scalars.registry import FunctionContext, define, function
 from freshness_assets.compiler.scalars.signatures import ANY, known, optional
 from freshness_assets.compiler.tree import PathStep
 from freshness_assets.definitions import types as t
+from freshness_assets.duck.text import joined, literal, sql
+from freshness_assets.duck.variant_tags import HEADERS, tag_start, untagged
 from freshness_assets.problems import DefinitionError
 
 _TYPE = optional(known(t.STRING))
-_STYLE = {"ignoreNullFields": "false", "timestampFormat": AS_CAST, "timestampNTZFormat": AS_CAST}
+_STYLE = {"ignoreNullFields": "false", json_values.FOR_VARIANT: "true"}
 
 define("is_variant_null", [t.VARIANT], t.BOOLEAN, "coalesce(CAST({} AS VARCHAR) = 'null', FALSE)")
 
@@ -71,8 +82,6 @@ def _try_variant_get(value: Scalar, path: Scalar, target: str = "variant") -> Sc
 
 @function("to_variant_object", ANY)
 def to_variant(value: Scalar) -> Scalar:
-    if t.BINARY in t.nested_types(value.type):
-        raise DefinitionError("A VARIANT cannot hold BINARY here.\nPut base64(…) of it there.")
     text = json_values.written(value, FormatSpec(_STYLE, FunctionContext()))
     return _normalized(json_paths.strict_document(text))
 
@@ -86,7 +95,9 @@ def from_variant(value: Scalar, target: t.DataType, lenient: bool) -> Scalar:
         result = _atom(piece, target) if is_atomic(target) else _nested(piece, target, lenient)
         if lenient:
             return result
-        failure = fail("The VARIANT ", piece, f" cannot be cast to {str(target).upper()}.")
+        failure = fail(
+            "The VARIANT ", cast(piece, t.STRING), f" cannot be cast to {str(target).upper()}."
+        )
         template = "CASE WHEN CAST({} AS VARCHAR) <> 'null' THEN coalesce({}, {}) END"
         return build(target, template, piece, result, failure)
 
@@ -110,6 +121,22 @@ def _at(value: Scalar, path: Scalar) -> Scalar:
 
 
 def _atom(piece: Scalar, target: t.DataType) -> Scalar:
+    """A tagged value is cast from its own type. It is NULL if there is no such cast."""
+    branches = []
+    for source in HEADERS:
+        value = constant(None, target)
+        with suppress(DefinitionError):
+            value = try_cast(derived(untagged(piece.sql, source), source, [piece]), target)
+        branches.append(
+            sql(
+                "WHEN starts_with({}, {}) THEN {}", piece.sql, literal(tag_start(source)), value.sql
+            )
+        )
+    other = share(lambda json: _json_atom(json, target), with_plain_variants(piece))
+    return derived(sql("(CASE {} ELSE {} END)", joined(branches, " "), other.sql), target, [piece])
+
+
+def _json_atom(piece: Scalar, target: t.DataType) -> Scalar:
     text = json_paths.with_exact_numbers(
         lambda json: build(t.STRING, "json_extract_string({}, '$')", json), piece
     )

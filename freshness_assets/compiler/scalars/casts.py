@@ -38,6 +38,12 @@ def try_cast(value: Scalar, target: t.DataType) -> Scalar:
     return _cast(value, target, lenient=True)
 
 
+def with_plain_variants(value: Scalar) -> Scalar:
+    """The value as it leaves the engine, where a VARIANT at any depth is ordinary JSON."""
+    as_text = t.with_leaves(value.type, lambda leaf: t.STRING if leaf == t.VARIANT else leaf)
+    return value if as_text == value.type else converted(value.type, "{}", cast(value, as_text))
+
+
 def written_cast(value: Scalar, target: t.DataType, lenient: bool = False) -> Scalar:
     """A cast in the user's text. An integer literal then no longer counts by its own digits."""
     if value.type == target and target in t.INTEGRAL:

@@ -2,8 +2,8 @@
 
 from freshness_assets.compiler.plan import Constant, Scalar
 from freshness_assets.compiler.scalars.expressions import raised_message
-from freshness_assets.compiler.scalars.fallbacks import prepare
 from freshness_assets.duck.connection import sealed
+from freshness_assets.duck.python_functions import prepare
 from freshness_assets.duck.text import literal, sql
 from freshness_assets.libraries import duckdb
 from freshness_assets.problems import DefinitionError

@@ -4,18 +4,25 @@ from freshness_assets.compiler.plan import Scalar
 from freshness_assets.compiler.scalars import intervals, zones
 from freshness_assets.compiler.scalars.expressions import (
     build,
+    derived,
     each,
     fail,
     field_of,
     share,
 )
 from freshness_assets.definitions import types as t
+from freshness_assets.duck.text import sql
+from freshness_assets.duck.variant_tags import plain
 
 
 def printed(value: Scalar) -> Scalar:
     match value.type:
         case t.STRING:
             return value
+        case t.VARIANT:
+            return share(
+                lambda json: derived(sql("({})", plain(json.sql)), t.STRING, [json]), value
+            )
         case t.BINARY:
             return share(_decoded, value)
         case t.FLOAT | t.DOUBLE:

@@ -3,14 +3,16 @@
 import errno
 import re
 from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from freshness_assets.compiler.scalars.kinds import is_atomic
 from freshness_assets.definitions import types as t
+from freshness_assets.duck.json_numbers import masked
 from freshness_assets.duck.text import Sql, identifier, joined, literal, sql
 from freshness_assets.duck.types import cast
+from freshness_assets.duck.variant_tags import plain
 from freshness_assets.ingest.decoding import decompressed
 from freshness_assets.ingest.listing import LandedFile
 from freshness_assets.ingest.scans import (
@@ -27,6 +29,7 @@ from freshness_assets.storage.location import Location
 from freshness_assets.tables.calendars import Calendar, calendar_of, rebased_date, rebased_timestamp
 from freshness_assets.tables.snapshot import StoredField, parts_of
 from freshness_assets.tables.stored_values import Conversion, Leaf
+from freshness_assets.tables.variant_encoding import variant_json
 
 _PRIMITIVES = {
     "null": t.VOID,
@@ -46,6 +49,8 @@ _PRIMITIVES = {
 }
 # In Thrift's compact encoding, a page header has a fourth integer only if it has a checksum.
 _PAGE_WITH_CHECKSUM = re.compile(rb"PAR1(\x15[\x80-\xff]*[\x00-\x7f]){4}")
+# Arrow tells of a group's annotation only when it prints the schema.
+_VARIANT_GROUP = re.compile(r"group field_id=-?\d+ (.*) \(Variant\(")
 
 
 @dataclass(frozen=True)
@@ -56,6 +61,7 @@ class ParquetLayout:
     def scan(self, paths: Sql, files: Sequence[OpenedFile], context: ReadContext) -> RawScan:
         values, columns = [], []
         leaves: dict[t.DataType, Leaf] = {t.TIMESTAMP: self._instant, t.TIMESTAMP_NTZ: _wall_clock}
+        leaves[t.VARIANT] = lambda value: variant_json(value, annotated=True)
         if self.calendar.legacy_dates:
             leaves[t.DATE] = rebased_date
         exact = Conversion(leaves, storing=False)
@@ -63,9 +69,14 @@ class ParquetLayout:
             name = sql("v{}", index)
             value = exact.of(identifier(field.name), field.type, _stored(field))
             values.append(sql("{} AS {}", cast(value, field.type), name))
-            as_json = sql("to_json({})", name)
+            as_json, document = sql("to_json({})", name), None
             text = sql("{}::VARCHAR", name if is_atomic(field.type) else as_json)
-            columns.append(RawColumn(field.name, text, as_json, field.type, name))
+            if t.VARIANT in t.nested_types(field.type):
+                text, document = plain(as_json), masked(as_json, spelling=True)
+                as_json = sql("CAST({} AS JSON)", text)
+            columns.append(
+                RawColumn(field.name, text, as_json, field.type, name, document=document)
+            )
         select = sql(
             "SELECT file_index::BIGINT AS {}, {}"
             " FROM read_parquet({}, hive_partitioning = false, can_have_nan = true)",
@@ -113,6 +124,11 @@ def normalize(file: LandedFile, context: ReadContext) -> OpenedFile | None:
     """Some writers' files that DuckDB refuses can be read by Arrow."""
     with _parquet_file(decompressed(file.location, context.scratch)) as parquet:
         layout = _layout(parquet, context)
+        if t.VARIANT in t.nested_types(t.StructType(layout.fields)):
+            raise Malformed(
+                "it has a VARIANT column, and is in an archive or in a form that must be copied "
+                "to be read.\nLand it unpacked, or write it again with Spark or DuckDB."
+            )
         return replace(
             staged(file, parquet.schema_arrow, parquet.iter_batches(), context), layout=layout
         )
@@ -161,7 +177,28 @@ def _layout(parquet: "pq.ParquetFile", context: ReadContext) -> ParquetLayout:
     int96 = [leaf.physical_type == "INT96" for leaf in parquet.schema]
     in_turn = iter(int96)
     fields = tuple(t.Field(field.name, spark_type(field.type, in_turn)) for field in schema)
+    if any(isinstance(part, t.StructType) for f in fields for part in t.nested_types(f.type)):
+        fields = _fields_with_variants(fields, _VARIANT_GROUP.findall(str(parquet.schema)))
     return ParquetLayout(fields, calendar_of(parquet.metadata.metadata or {}, any(int96)))
+
+
+def _with_variants(name: str, data_type: t.DataType, annotated: Collection[str]) -> t.DataType:
+    """Arrow gives the struct that encodes a VARIANT. `annotated` are the names of such groups."""
+    match data_type:
+        case t.StructType(fields):
+            others = {f.name: f.type for f in fields if f.name not in ("value", "typed_value")}
+            if name in annotated and others == {"metadata": t.BINARY}:
+                return t.VARIANT
+            return t.StructType(_fields_with_variants(fields, annotated))
+        case t.ArrayType(element):
+            return t.ArrayType(_with_variants("element", element, annotated))
+        case t.MapType(key, value):
+            return t.MapType(key, _with_variants("value", value, annotated))
+    return data_type
+
+
+def _fields_with_variants(fields: t.Schema, annotated: Collection[str]) -> t.Schema:
+    return tuple(replace(f, type=_with_variants(f.name, f.type, annotated)) for f in fields)
 
 
 def _is_too_precise(arrow: "pyarrow.DataType") -> bool:

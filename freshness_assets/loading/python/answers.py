@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from freshness_assets.compiler.analysis import analyze
+from freshness_assets.compiler.leaving import plain_plan
 from freshness_assets.compiler.render import render
 from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.names import TableName
@@ -56,7 +57,8 @@ class Answers:
             schema = tuple(Field(column.name, column.type) for column in node.columns)
             if question.kind == "schema":
                 return schema
-            rows = self.catalog.connection.sql(render(node, self.catalog.rows)).to_arrow_table()
+            select = render(plain_plan(node), self.catalog.rows)
+            rows = self.catalog.connection.sql(select).to_arrow_table()
         return schema, rows.rename_columns([column.name for column in schema])
 
 

@@ -4,6 +4,7 @@ import traceback
 from typing import Any
 from uuid import uuid4
 
+from freshness_assets.compiler.leaving import plain_rows
 from freshness_assets.compiler.plan import Column, Node, Values
 from freshness_assets.definitions.datasets import Dataset
 from freshness_assets.duck.text import identifier, joined, sql
@@ -21,7 +22,8 @@ def python_rows(dataset: Dataset, catalog: ProjectCatalog) -> Node:
     assert dataset.python is not None
     connection = catalog.connection
     snapshots = [catalog.snapshot(name, dataset.origin) for name in dataset.python.inputs]
-    tables = [connection.sql(scan.rows(connection, table)).to_arrow_table() for table in snapshots]
+    selects = (plain_rows(scan.rows(connection, table), table.schema) for table in snapshots)
+    tables = [connection.sql(select).to_arrow_table() for select in selects]
     result = _call(dataset, tables).to_arrow()
     name = f"frame_{uuid4().hex}"
     columns = tuple(

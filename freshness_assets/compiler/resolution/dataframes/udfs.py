@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 from freshness_assets.compiler.frame_tree import Udf
 from freshness_assets.compiler.functions import structs
 from freshness_assets.compiler.plan import Scalar, Volatility
+from freshness_assets.compiler.scalars.casts import with_plain_variants
 from freshness_assets.compiler.scalars.expressions import build, fail, field_of, share, volatile
 from freshness_assets.compiler.scalars.fallbacks import Fallback
 from freshness_assets.compiler.scalars.literals import constant
@@ -29,7 +30,7 @@ class _UdfKernel(Fallback):
 def call_udf(function: Udf, arguments: Sequence[Scalar]) -> Scalar:
     """The arguments travel as one struct, since DuckDB would skip the rows that hold a NULL."""
     names = ["row", *(f"argument{n}" for n in range(len(arguments)))]
-    row = structs.struct_of(names, [constant(True), *arguments])
+    row = structs.struct_of(names, [constant(True), *map(with_plain_variants, arguments)])
     outcome = t.StructType((t.Field("value", function.returns), t.Field("error", t.STRING)))
     signature = f"{function.digest} {row.type} {outcome}".encode()
     name = f"udf_{blake2b(signature, digest_size=24).hexdigest()}"
