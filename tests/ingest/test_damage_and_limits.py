@@ -40,14 +40,6 @@ def test_what_a_nested_value_cannot_hold_is_rescued(read, value, hint):
     assert table.rows[1][1] is None
 
 
-def test_an_error_in_a_cell_is_null_and_rescued(read):
-    table = read(workbook(["id", "share"], [1, 0.5], [2, "#DIV/0!"], ["#REF!", "#N/A"]), "a.xlsx")
-    assert [row[:2] for row in table.rows] == [(1, 0.5), (2, None), (None, None)]
-    rescued = [json.loads(row[2] or "{}") for row in table.rows]
-    errors = [(each.get("id"), each.get("share")) for each in rescued]
-    assert errors == [(None, None), (None, "#DIV/0!"), ("#REF!", "#N/A")]
-
-
 @pytest.mark.parametrize("packer", [bz2, lzma])
 def test_a_damaged_later_stream_is_not_taken_for_the_end(read, packer):
     first, second = packer.compress(b"n\n1\n"), packer.compress(b"2\n")

@@ -7,8 +7,9 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import IO
 
+from freshness_assets.ingest.formats.error_cells import Errors, error_cells
 from freshness_assets.ingest.formats.tabular import ErrorCell, clean_copy
-from freshness_assets.ingest.formats.xlsx_parts import column_number, error_cells, survey_sheets
+from freshness_assets.ingest.formats.xlsx_parts import column_number, survey_sheets
 from freshness_assets.ingest.inference.cells import Row, is_blank, is_value
 from freshness_assets.ingest.inference.headers import HEAD_ROWS, matches
 from freshness_assets.ingest.listing import LandedFile
@@ -63,19 +64,36 @@ class _Workbook:
 
     def cells(self, name: str) -> list[Row]:
         survey = self._surveys.get(name)
-        if survey and survey.rows * survey.columns > CELL_LIMIT:
+        if survey:
             # Calamine sets memory aside for the empty cells too.
-            raise Malformed(
-                f'its sheet "{name}" reaches to row {survey.rows:,} and column {survey.columns:,}, '
-                f"and the limit is {CELL_LIMIT:,} cells.\nClear any stray cell, or save it as CSV."
-            )
+            _require_few_cells(name, survey.rows, survey.columns)
         values = self._book.get_sheet_by_name(name).to_python(skip_empty_area=False)
         rows = [[_text(value) for value in row] for row in values]
-        if survey and survey.has_errors:
-            for row, column, error in error_cells(self._content, name):
-                if row < len(rows) and column < len(rows[row]):
-                    rows[row][column] = ErrorCell.of(error)
+        if not survey or survey.has_errors:
+            _mark_errors(rows, error_cells(self._content, name), name)
         return [] if all(map(is_blank, rows)) else list(rows)
+
+
+def _require_few_cells(sheet: str, rows: int, columns: int) -> None:
+    if rows * columns > CELL_LIMIT:
+        raise Malformed(
+            f'its sheet "{sheet}" reaches to row {rows:,} and column {columns:,}, '
+            f"and the limit is {CELL_LIMIT:,} cells.\nClear any stray cell, or save it as CSV."
+        )
+
+
+def _mark_errors(rows: list[list[str]], errors: Errors, sheet: str) -> None:
+    """An error may lie beyond the last cell that calamine gives, and then the rows grow."""
+    width = len(rows[0]) if rows else 0
+    for row, column, error in errors:
+        if row >= len(rows) or column >= width:
+            width = max(width, column + 1)
+            _require_few_cells(sheet, max(len(rows), row + 1), width)
+            rows += [[] for _ in range(len(rows), row + 1)]
+        rows[row] += [""] * (width - len(rows[row]))
+        rows[row][column] = ErrorCell.of(error)
+    for cells in rows:
+        cells += [""] * (width - len(cells))
 
 
 def _chosen_rows(workbook: _Workbook, context: ReadContext) -> list[Row]:

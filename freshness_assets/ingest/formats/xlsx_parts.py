@@ -1,9 +1,8 @@
-"""What an .xlsx file holds that calamine does not tell: checksums, extents and cells' errors."""
+"""What an .xlsx file holds that calamine does not tell: checksums, extents, any errors."""
 
 import re
 import zipfile
-from collections.abc import Iterator
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 _BLOCK_BYTES = 1 << 20
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c\b[^>]*?\br="([A-Z]{1,3})(\d+)"[^>]*(?<!/)>')
@@ -36,31 +35,30 @@ def survey_sheets(content: IO[bytes]) -> dict[str, SheetSurvey]:
     return surveys
 
 
-def error_cells(content: IO[bytes], sheet: str) -> Iterator[tuple[int, int, str]]:
-    """The row and the column, from 0, and the text of each error such as #DIV/0!."""
-    import openpyxl
-
-    cells = openpyxl.load_workbook(content, read_only=True, data_only=True)[sheet]
-    cells.reset_dimensions()
-    for row in cells.iter_rows():
-        yield from ((c.row - 1, c.column - 1, str(c.value)) for c in row if c.data_type == "e")
-
-
 def column_number(letters: str) -> int:
     return sum((ord(letter) - 64) * 26**power for power, letter in enumerate(reversed(letters)))
+
+
+def part_names(archive: zipfile.ZipFile, links: str) -> dict[str, str]:
+    """The file name of each part that the part `links` lists, by its id."""
+    found = _parsed(archive, links)
+    return {link.get("Id"): link.get("Target", "").rpartition("/")[2] for link in found}
+
+
+def _parsed(archive: zipfile.ZipFile, part: str) -> Any:
+    from lxml import etree
+
+    parser = etree.XMLParser(resolve_entities=False, recover=True)
+    return etree.fromstring(archive.read(part), parser)
 
 
 def _sheet_names(archive: zipfile.ZipFile) -> dict[str, str]:
     """By the file name of each sheet's part."""
     from lxml import etree
 
-    parser = etree.XMLParser(resolve_entities=False, recover=True)
     try:
-        book, links = (
-            etree.fromstring(archive.read(part), parser)
-            for part in ("xl/workbook.xml", "xl/_rels/workbook.xml.rels")
-        )
-        files = {link.get("Id"): link.get("Target", "").rpartition("/")[2] for link in links}
+        book = _parsed(archive, "xl/workbook.xml")
+        files = part_names(archive, "xl/_rels/workbook.xml.rels")
         return {
             files[link]: sheet.get("name", "")
             for sheet in book.iter("{*}sheet")
