@@ -1,6 +1,8 @@
 """What has become of a loaded file whose size or time has changed, judged by its content."""
 
-from collections.abc import Collection, Iterator
+import re
+import zipfile
+from collections.abc import Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
@@ -19,6 +21,10 @@ Revision = Literal["same", "grown", "replaced"]
 _BLOCK_BYTES = 1 << 20
 _ALL = 1 << 63
 _READERS = 8
+_CLOSING = re.compile(rb"(?:[\s\]}]|</[^<>]+>)*\Z")
+_MOST_CLOSING_BYTES = 256
+_AVRO_MAGIC = b"Obj\x01"
+_AVRO_SYNC_BYTES = 16
 
 
 def entries_of(files: Collection[LandedFile]) -> dict[LandedFile, LedgerEntry]:
@@ -50,6 +56,28 @@ def loaded_part(file: LandedFile, entry: LedgerEntry, scratch: Scratch) -> Lande
     return replace(file, location=LocalLocation(str(copy)))
 
 
+def enclosed_part(file: LandedFile, entry: LedgerEntry, scratch: Scratch) -> LandedFile | None:
+    """Like `loaded_part`, if the file grew before the brackets or the tags that close it."""
+    start = max(entry.length - _MOST_CLOSING_BYTES, 0)
+    digest, seam, end, length = xxhash.xxh3_64(), b"", b"", 0
+    with suppress(Malformed):
+        for block in _unpacked(file, _ALL):
+            digest.update(block[: (cut := max(start - length, 0))])
+            seam += block[cut : max(entry.length - length, 0)]
+            end, length = (end + block)[-_MOST_CLOSING_BYTES:], length + len(block)
+    closing = _CLOSING.search(end)
+    if length <= entry.length or not closing or not closing[0].strip():
+        return None
+    for size in range(1, min(len(closing[0]), len(seam)) + 1):
+        (whole := digest.copy()).update(seam[:-size] + end[-size:])
+        if whole.hexdigest() == entry.digest:
+            part = loaded_part(file, entry._replace(length=entry.length - size), scratch)
+            with open(part.location.url, "ab") as out:
+                out.write(end[-size:])
+            return part
+    return None
+
+
 def _entry_of(file: LandedFile) -> LedgerEntry:
     with suppress(FileNotFoundError):
         return LedgerEntry(file.size, file.modified_ns, *_digest(file, _ALL))
@@ -59,13 +87,24 @@ def _entry_of(file: LandedFile) -> LedgerEntry:
 def _digest(file: LandedFile, limit: int) -> tuple[int, str]:
     """Of the unpacked content, since packing the same content again gives other bytes."""
     try:
-        return _hashed(_unpacked(file, limit))
+        return _hashed(_unpacked(file, limit, masks_sync=True))
     except Malformed:
         # A workbook, or an archive that is loaded as it is.
-        return _hashed(_stored(file, limit))
+        return _hashed(_workbook_parts(file) or _stored(file, limit))
 
 
-def _hashed(blocks: Iterator[bytes]) -> tuple[int, str]:
+def _workbook_parts(file: LandedFile) -> list[bytes]:
+    """The checksums of an .xlsx file's parts, but for those that say who saved it and when."""
+    with suppress(zipfile.BadZipFile), file.location.open() as content:
+        parts = {part.filename: part for part in zipfile.ZipFile(content).infolist()}
+        if "xl/workbook.xml" in parts:
+            kept = sorted(name for name in parts if not name.startswith("docProps/"))
+            sums = [(name, parts[name].file_size, parts[name].CRC) for name in kept]
+            return [xxhash.xxh3_128_digest(repr(sums).encode())]
+    return []
+
+
+def _hashed(blocks: Iterable[bytes]) -> tuple[int, str]:
     digest, length = xxhash.xxh3_64(), 0
     for block in blocks:
         digest.update(block)
@@ -73,9 +112,30 @@ def _hashed(blocks: Iterator[bytes]) -> tuple[int, str]:
     return length, digest.hexdigest()
 
 
-def _unpacked(file: LandedFile, limit: int) -> Iterator[bytes]:
+def _unpacked(file: LandedFile, limit: int, masks_sync: bool = False) -> Iterator[bytes]:
     with open_bytes(file.location) as (content, compression):
-        yield from _blocks(content, min(limit, file.size) if compression == "none" else limit)
+        blocks = _blocks(content, min(limit, file.size) if compression == "none" else limit)
+        sync = _avro_sync(content, file.size) if masks_sync and compression == "none" else b""
+        yield from _masked(blocks, sync) if sync else blocks
+
+
+def _avro_sync(content: IO[bytes], size: int) -> bytes:
+    """The marker that ends each block of an Avro file, which every save draws at random."""
+    sync = b""
+    if content.read(len(_AVRO_MAGIC)) == _AVRO_MAGIC and size > _AVRO_SYNC_BYTES:
+        content.seek(size - _AVRO_SYNC_BYTES)
+        sync = content.read(_AVRO_SYNC_BYTES)
+    content.seek(0)
+    return sync
+
+
+def _masked(blocks: Iterator[bytes], marker: bytes) -> Iterator[bytes]:
+    rest = b""
+    for block in blocks:
+        data = (rest + block).replace(marker, bytes(len(marker)))
+        rest = data[1 - len(marker) :]
+        yield data[: -len(rest)]
+    yield rest
 
 
 def _stored(file: LandedFile, limit: int) -> Iterator[bytes]:

@@ -1,6 +1,8 @@
 """Each record is loaded once, however its file, its folder, its flow or the project is changed."""
 
 import gzip
+import io
+import json
 import os
 import shutil
 from dataclasses import replace
@@ -77,6 +79,8 @@ def test_a_link_that_is_pointed_elsewhere_brings_new_files(project, define, land
         ("a.csv", lambda ids: "\r\n".join(["id", *map(str, ids)]).encode("utf-16")),
         ("a.json", lambda ids: "".join(f'{{"id": {n}, "tags": ["x"]}}\n' for n in ids)),
         ("a.csv.gz", lambda ids: gzip.compress("\n".join(["id", *map(str, ids), ""]).encode())),
+        ("a.json", lambda ids: json.dumps([{"id": n} for n in ids])),
+        ("a.json", lambda ids: json.dumps([{"id": n, "pad": "x" * 300} for n in ids], indent=2)),
     ],
 )
 def test_a_file_that_grew_gives_its_new_rows_once(project, define, land, name, save):
@@ -85,6 +89,49 @@ def test_a_file_that_grew_gives_its_new_rows_once(project, define, land, name, s
         land(name, save(rows), age)
         project.refresh()
         assert ids(project) == rows
+
+
+def test_an_xml_file_grows_inside_its_root_but_a_changed_row_is_no_growth(
+    project, define, land, refused
+):
+    define(table(options=", rowTag => 'row'", select="*"))
+    rows = "".join(f"<row><id>{n}</id></row>\n" for n in (1, 2))
+    for age, body in enumerate([rows, rows * 2], 60):
+        land("a.xml", f"<all>\n{body}</all>\n", age)
+        project.refresh()
+    land("a.xml", f"<all>\n{(rows * 2)[:-7]}<note>x</note></row>\n</all>\n", 70)
+    assert "has since been changed" in refused()
+    assert ids(project) == [1, 1, 2, 2]
+
+
+def avro_of(number, _):
+    import fastavro
+
+    schema = {"type": "record", "name": "row", "fields": [{"name": "id", "type": "int"}]}
+    fastavro.writer(content := io.BytesIO(), schema, [{"id": number}])
+    return content.getvalue()
+
+
+def workbook_of(number, author):
+    import openpyxl
+
+    book = openpyxl.Workbook()
+    book.properties.creator = author
+    for row in (["id"], [number]):
+        book.active.append(row)
+    book.save(content := io.BytesIO())
+    return content.getvalue()
+
+
+@pytest.mark.parametrize(("name", "save"), [("a.avro", avro_of), ("a.xlsx", workbook_of)])
+def test_what_differs_at_every_save_is_no_change(project, define, land, refused, name, save):
+    define(table())
+    for age, author in enumerate("ab", 60):
+        land(name, save(1, author), age)
+        project.refresh()
+    land(name, save(2, "b"), 70)
+    assert "has since been changed" in refused()
+    assert ids(project) == [1]
 
 
 def test_unchanged_files_are_not_opened(project, define, land, monkeypatch):

@@ -12,7 +12,7 @@ from freshness_assets.ingest.ledger import KnownFile, Ledger, LedgerEntry
 from freshness_assets.ingest.listing import LandedFile, list_files
 from freshness_assets.ingest.options import read_options
 from freshness_assets.ingest.reader import OpenedFiles, open_files
-from freshness_assets.ingest.revisions import loaded_part, revision_of
+from freshness_assets.ingest.revisions import enclosed_part, loaded_part, revision_of
 from freshness_assets.ingest.scans import Scratch
 from freshness_assets.ingest.schema import FileSchema
 from freshness_assets.problems import FreshnessError
@@ -87,12 +87,15 @@ class Intake:
             if not known.entry.was_loaded:
                 self.never_loaded[file] = LedgerEntry.passing_over(file)
             return
+        part = None
         if revision == "grown" and (known.entry.has_digest or not known.elsewhere):
             part = loaded_part(file, known.entry, self._scratch)
-            if self._keeps_rows_of(file, part):
-                self.grown[file] = part
-                self.files.append(file)
-                return
+        elif known.entry.has_digest:
+            part = enclosed_part(file, known.entry, self._scratch)
+        if part and self._keeps_rows_of(file, part):
+            self.grown[file] = part
+            self.files.append(file)
+            return
         another_file = known.elsewhere or not known.entry.was_loaded
         (self.files if another_file else self.overwritten).append(file)
 
