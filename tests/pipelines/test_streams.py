@@ -55,6 +55,9 @@ def test_a_change_feed_keeps_a_copy_and_passes_through_auto_cdc(project, code):
         *((2, "b", "delete"), (2, "b", "insert")),
     ]
     assert project.rows("all") == [(1,), (1,), (2,), (2,), (3,)]
+    project.sql("INSERT OVERWRITE people VALUES (1, 'b'), (3, 'd')")
+    project.refresh("copy")
+    assert project.rows("copy") == [(1, "b"), (3, "d")]
 
 
 def test_a_table_is_a_snapshot_at_each_refresh(project, code):

@@ -248,3 +248,21 @@ def test_a_restore_never_leaves_two_current_rows(project, define, send, refused)
     project.delta("t").restore(0)
     send(("x", 1, 3, 0, "U", 3))
     assert "it was restored" in refused()
+
+
+def test_a_key_that_a_feed_removes_and_brings_in_one_commit_stays(project, define):
+    events = [
+        *((1, "z", "delete", 1), (1, "a", "insert", 1)),
+        *((2, "z", "update_preimage", 1), (2, "a", "update_postimage", 1)),
+        *((3, "a", "insert", 1), (3, "a", "delete", 2)),
+    ]
+    names = "id", "v", "_change_type", "_commit_version"
+    project.append("feed", [dict(zip(names, event, strict=True)) for event in events])
+    define(
+        "CREATE VIEW renamed AS SELECT id, v, 0 AS seq, _change_type AS op, _commit_version AS n"
+        " FROM STREAM feed; CREATE STREAMING TABLE t;"
+        "CREATE FLOW f AS AUTO CDC INTO t FROM STREAM(renamed) KEYS (id)"
+        " APPLY AS DELETE WHEN op = 'delete' SEQUENCE BY seq COLUMNS id, v"
+    )
+    project.refresh()
+    assert project.rows("t") == [(1, "a"), (2, "a")]

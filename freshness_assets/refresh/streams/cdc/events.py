@@ -19,6 +19,7 @@ from freshness_assets.refresh.attempt import RefreshAttempt
 from freshness_assets.refresh.expectations import Checks
 from freshness_assets.refresh.incremental.exact_cast import exact_cast
 from freshness_assets.refresh.record import Checked
+from freshness_assets.refresh.streams.cdc.replaced_rows import without_replaced_rows
 from freshness_assets.refresh.streams.staging import fetch, staged
 from freshness_assets.refresh.streams.target import merged_schema
 
@@ -134,6 +135,8 @@ class Feed:
         """With one more column, `truncates`. Expectations judge the inserts and updates."""
         rows, _ = staged(attempt, render(self.node, scan))
         self._require_sequences(attempt, rows)
+        keys = [c.id for c in self.columns if c.name.lower() in self.rules["KEYS"]]
+        rows = without_replaced_rows(rows, self.node, [*keys, self.sequence.sql], self.deletes)
         removes = sql("({} OR {})", self.deletes, self.truncates)
         checks = self.checks(attempt.dataset, attempt.catalog)
         if checks:
