@@ -44,3 +44,18 @@ def test_keys_expire_with_the_watermark(project, code, monkeypatch):
         alive = sum(expiry > watermark for expiry in expiries.values())
         assert state_rows(project, name) == alive < len(passed[name])
     assert sum(n for (n,) in project.rows("counted")) == sum(m < watermark for m in minutes)
+
+
+def test_an_edit_of_the_keys_or_their_removal_is_refused(project, code):
+    project.append("events", [{"k": 1, "n": 1}])
+    names = "computed", "removed", "filtered"
+    table = 'dlt.table(lambda: spark.readStream.table("events"){}, name="{}")\n'
+    once = '.dropDuplicates(["k"])'
+    code("".join(table.format(once, name) for name in names))
+    project.refresh()
+    project.append("events", [{"k": 1, "n": 2}, {"k": 2, "n": 3}])
+    edits = '.withColumn("k", F.col("k") + 1)' + once, "", '.where("n > 0")' + once
+    code("".join(map(table.format, edits, names)))
+    results = project.refresh(status=2)
+    assert [results[name]["outcome"] for name in names] == ["failed", "failed", "refreshed"]
+    assert project.rows("filtered") == [(1, 1), (2, 3)]

@@ -68,7 +68,7 @@ class AppendOnlyOperators:
         stores = *self._seen.stores, *self._windows.stores
         return replace(
             state,
-            seen_keys=[store.to_json() for store in self._seen.stores],
+            seen_keys=self._seen.to_json(),
             open_windows=self._windows.to_json(),
             seen_files=[path for store in stores for path in store.paths],
             watermarks=[advance.after for advance in self._advances],

@@ -3,8 +3,9 @@
 A key expires if its event time is part of it, or under `dropDuplicatesWithinWatermark`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 from freshness_assets.compiler.event_time import micros
@@ -19,6 +20,7 @@ from freshness_assets.refresh.incremental import bags, sizes
 from freshness_assets.refresh.incremental.keys import KeySet
 from freshness_assets.refresh.incremental.store import Store
 from freshness_assets.refresh.incremental.workspace import Workspace
+from freshness_assets.refresh.streams.state_signature import key_signature, written_form
 from freshness_assets.refresh.streams.watermark import Advance
 
 _EXPIRY = Column(sql("expiry"), "expires at", t.BIGINT)
@@ -34,11 +36,13 @@ class SeenKeys:
     flow: Flow
     saved: Sequence[Any] | None
     stores: list[Store] = field(default_factory=list)
+    _signatures: list[str] = field(default_factory=list)
 
     def unseen(self, node: FirstSeen, batch: Sql, advance: Advance) -> Sql | None:
         work, expiry = Workspace.of(self.attempt), _expiry(node)
         keys = tuple(dict.fromkeys(key.column for key in node.partition if key.column))
         label = f"seen {self.flow.name} {len(self.stores)}"
+        self._signatures.append(key_signature(node))
         store = self._opened(Store(work, (*keys, _EXPIRY) if expiry else keys, keys, label))
         first = work.keep(render_over(replace(node, first_only=True), [batch]))
         values = list(map(reference, keys))
@@ -57,19 +61,41 @@ class SeenKeys:
         self.stores.append(store)
         return first
 
+    def to_json(self) -> list[Any]:
+        if self.saved is not None and len(self.saved) != len(self.stores):
+            raise self._edited("were deduplicated, and its new rows would not be")
+        pairs = zip(self.stores, self._signatures, strict=True)
+        return [{**store.to_json(), "signature": s, "written": self._written} for store, s in pairs]
+
+    @cached_property
+    def _written(self) -> dict[str, Any]:
+        return written_form(self.attempt.graph, self.attempt.dataset, self.flow)
+
+    def _has_other_keys(self, saved: Mapping[str, Any]) -> bool:
+        """A release may change a signature, so it counts only if the query was edited too."""
+        is_edited = saved.get("written", self._written) != self._written
+        return is_edited and saved["signature"] != self._signatures[-1]
+
     def _opened(self, store: Store) -> Store:
         if self.saved is None:
             return store
         saved = self.saved[len(self.stores)] if len(self.stores) < len(self.saved) else None
         names = [column.name.lower() for column in store.columns]
-        if saved and list(map(str.lower, saved["names"])) == names:
+        if (
+            saved
+            and list(map(str.lower, saved["names"])) == names
+            and not self._has_other_keys(saved)
+        ):
             if store.fits(saved):
                 return store.loaded(saved)
             if grown := store.grown_from(saved):
                 return grown
+        raise self._edited("were not deduplicated by these columns and this watermark")
+
+    def _edited(self, fault: str) -> DefinitionError:
         name = self.attempt.dataset.name
-        raise DefinitionError(
-            f"The rows of {name} were not deduplicated by these columns and this watermark."
+        return DefinitionError(
+            f"The rows of {name} {fault}."
             f"\nUndo the change, or start again with `freshness refresh --full {name}`.",
             self.flow.origin,
         )

@@ -50,6 +50,12 @@ def state_signature(
     return _hashed(without_ids(joined([*map(_step, above), *names, *keys])))
 
 
+def key_signature(node: Window) -> str:
+    """A hash of how the keys that the node matches rows by are computed."""
+    makers = {column: below for below in walk(node) for column in below.columns}
+    return _hashed(without_ids(joined(_derivation(key, makers) for key in node.partition)))
+
+
 def written_form(graph: Graph, dataset: Dataset, flow: Flow) -> dict[str, Any]:
     """All that a flow's plan is made from, as the user wrote it. It is plain JSON."""
     inputs = graph.inputs(dataset.name)
