@@ -10,15 +10,20 @@ import typer
 from freshness_assets.cli.options import HERE, JsonOption, ProjectOption, TargetOption
 from freshness_assets.cli.output import print_json, show, tell
 from freshness_assets.cli.refresh import refresh_and_report, result_document
+from freshness_assets.cli.table_names import table_named
 from freshness_assets.history.entries import Cause
 from freshness_assets.loading import load_graph
 from freshness_assets.problems import DefinitionError
 from freshness_assets.refresh.rewind.planning import RewindStep
 from freshness_assets.refresh.rewind.runner import plan_rewind, rewind
 from freshness_assets.refresh.runner import Run
+from freshness_assets.refresh.streams.sinks import is_from_sink
 from freshness_assets.tables.warehouse import Warehouse
 
 _OF_A_SINK = "Its sink keeps what it was given since, and gets again each row that is read again."
+_FROM_A_SINK = (
+    "A stream wrote some of those rows. It keeps its position, and does not send them again."
+)
 
 
 def command(
@@ -42,7 +47,7 @@ def command(
 ) -> None:
     """Undo a bad load: take a table, its positions and all that is downstream back."""
     graph = load_graph(project, target)
-    table, point = graph.resolve(name), _point(to, graph.settings.time_zone)
+    table, point = table_named(graph, name), _point(to, graph.settings.time_zone)
     cause, say = Cause(detail="freshness rewind"), tell if as_json else show
     steps = plan_rewind(graph, table, point) if dry_run else rewind(graph, table, point, cause)
     if not steps:
@@ -51,6 +56,8 @@ def command(
         say(f"{'would rewind' if dry_run else 'rewound  '}  {_described(step)}")
         if (dataset := graph.datasets.get(step.table.name)) and dataset.sink:
             say(f"{'':11}{_OF_A_SINK}")
+        if any(map(is_from_sink, step.undone)):
+            say(f"{'':11}{_FROM_A_SINK}")
     below, warehouse = graph.downstream([table]), Warehouse.of(graph.settings)
     following = [n for n in graph.order if n in below and warehouse.own(n)]
     for reader in following if dry_run else ():

@@ -6,8 +6,7 @@ import typer
 
 from freshness_assets.cli.options import HERE, ProjectOption, TargetOption
 from freshness_assets.cli.output import show
-from freshness_assets.definitions.graph import Graph
-from freshness_assets.definitions.names import TableName
+from freshness_assets.cli.table_names import table_named
 from freshness_assets.loading import load_graph
 from freshness_assets.problems import DefinitionError, FreshnessError
 from freshness_assets.tables.ownership import owner_of
@@ -29,7 +28,7 @@ def command(
         raise DefinitionError("Name the tables to take over, or give --all.")
     graph = load_graph(project, target)
     warehouse, owner = Warehouse.of(graph.settings), graph.settings.target
-    chosen = [_table_name(graph, text) for text in names or ()] or [*graph.sources, *graph.order]
+    chosen = [table_named(graph, text) for text in names or ()] or [*graph.sources, *graph.order]
     tables = {name: warehouse.own(name) for name in chosen}
     if names and (absent := [name for name, table in tables.items() if table is None]):
         raise FreshnessError(f"{absent[0]} is not in this target's warehouse.\nNothing changed.")
@@ -38,9 +37,3 @@ def command(
             if owner_of(table) != owner:
                 warehouse.take_over(table)
             show(f"{name} belongs to {owner or 'no target'}.")
-
-
-def _table_name(graph: Graph, text: str) -> TableName:
-    """A table that no definition mentions can have an owner too."""
-    name = TableName.parse(text, graph.settings.catalog, graph.settings.schema)
-    return name if Warehouse.of(graph.settings).own(name) else graph.resolve(text)

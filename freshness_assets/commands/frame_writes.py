@@ -1,7 +1,7 @@
 """`DataFrame.write`: a query's rows into a Delta table, or into a folder of files."""
 
 import io
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from uuid import uuid4
 
@@ -14,12 +14,15 @@ from freshness_assets.commands.dml.work import DmlContext
 from freshness_assets.commands.execute import Executor
 from freshness_assets.compiler.analysis import analyze
 from freshness_assets.compiler.parsing.literals import quote_name
+from freshness_assets.compiler.plan import Column
 from freshness_assets.definitions.datasets import Dataset, Kind
 from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.queries import Query
+from freshness_assets.loading.ddl.session import AUTO_MERGE, OVERWRITE_MODE
 from freshness_assets.problems import DefinitionError, FreshnessError
 from freshness_assets.storage.paths import resolve
+from freshness_assets.tables.snapshot import Snapshot
 from freshness_assets.tables.warehouse import Warehouse
 
 _ROWS = TableName(*TEMPORARY, "written_rows")
@@ -40,6 +43,7 @@ class FrameWrite:
     header: bool = False
     transactions: Mapping[str, int] = field(default_factory=dict)
     """A table that already has these versions is not written again."""
+    session_settings: Mapping[str, object] = field(default_factory=dict)
 
 
 class _AlreadyWritten(Exception):
@@ -76,8 +80,10 @@ def write_frame(graph: Graph, write: FrameWrite) -> None:
                 raise _AlreadyWritten
         return catalog
 
-    *preparations, statement = _statements(graph, name, write)
-    context = DmlContext(graph, session.name, session.query, open_catalog)
+    context = DmlContext(
+        graph, session.name, session.query, open_catalog, session_settings=write.session_settings
+    )
+    *preparations, statement = _statements(context, name, write)
     try:
         for text in preparations:
             execute_dml(text, write.rows.origin, context)
@@ -86,26 +92,39 @@ def write_frame(graph: Graph, write: FrameWrite) -> None:
         pass
 
 
-def _statements(graph: Graph, name: TableName, write: FrameWrite) -> list[str]:
+def _statements(context: DmlContext, name: TableName, write: FrameWrite) -> list[str]:
     table = f"delta.{quote_name(name.path)}" if name.path else ".".join(map(quote_name, name.parts))
     select = f"SELECT * FROM {_ROWS.table}"
+    into = f"INSERT {'OVERWRITE' if write.mode == 'overwrite' else 'INTO'} {table}"
     if write.by_position:
-        return [f"INSERT {'OVERWRITE' if write.mode == 'overwrite' else 'INTO'} {table} {select}"]
-    existing = Warehouse.of(graph.settings).own(name)
-    if existing is None or write.mode != "append":
+        return [f"{into} {select}"]
+    existing = Warehouse.of(context.graph.settings).own(name)
+    given = analyze(write.rows, QueryCatalog(context.graph)).columns
+    stays = existing is not None and write.mode == "append"
+    if existing and write.mode == "overwrite":
+        stays = context.setting(OVERWRITE_MODE) == "dynamic" or _is_alike(existing, given, write)
+    if existing is None or not stays:
         columns = ", ".join(map(quote_name, write.partition_columns))
         layout = f"PARTITIONED BY ({columns})" if columns else ""
         verbs = {"overwrite": "CREATE OR REPLACE TABLE", "ignore": "CREATE TABLE IF NOT EXISTS"}
         return [f"{verbs.get(write.mode, 'CREATE TABLE')} {table} {layout} AS {select}"]
-    insert = f"INSERT INTO {table} BY NAME {select}"
-    if not write.merge_schema:
+    insert = f"{into} BY NAME {select}"
+    if not write.merge_schema and context.setting(AUTO_MERGE) != "true":
         return [insert]
     present = {column.name.lower() for column in existing.schema}
-    given = analyze(write.rows, QueryCatalog(graph)).columns
     new = ", ".join(
         f"{quote_name(c.name)} {c.type}" for c in given if c.name.lower() not in present
     )
     return [f"ALTER TABLE {table} ADD COLUMNS ({new})", insert] if new else [insert]
+
+
+def _is_alike(table: Snapshot, given: Sequence[Column], write: FrameWrite) -> bool:
+    """Whether an overwrite changes only rows, so that the table keeps its properties and layout."""
+    partitions = [name.lower() for name in write.partition_columns]
+    if partitions and partitions != [name.lower() for name in table.partition_columns]:
+        return False
+    types = {column.name.lower(): column.type for column in table.schema}
+    return types == {column.name.lower(): column.type for column in given}
 
 
 def _write_file(graph: Graph, executor: Executor, path: str, write: FrameWrite) -> None:

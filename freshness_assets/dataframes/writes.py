@@ -46,6 +46,7 @@ def lower_write(plan: Any, session: FrameSession, at: SourceLocation) -> FrameWr
         merge_schema=options.pop("mergeschema", "").lower() == "true",
         header=source == "csv" and options.pop("header", "").lower() == "true",
         transactions={app: int(version)} if app else {},
+        session_settings=session.names.write_settings,
     )
     if write.mode not in ("append", "overwrite", "ignore", "error"):
         raise DefinitionError(

@@ -17,6 +17,7 @@ from freshness_assets.loading.python import interpreter
 from freshness_assets.loading.python.answers import Answers, with_known_functions
 from freshness_assets.loading.python.messages import BatchRequest, PipelineCode, Question
 from freshness_assets.problems import FreshnessError, SourceLocation
+from freshness_assets.refresh.streams.sinks import write_once
 
 
 @dataclass(frozen=True)
@@ -40,9 +41,12 @@ class DeltaSink:
     def __call__(self, graph: Graph, batch: SinkBatch) -> None:
         holder = ".".join(map(quote_name, batch.table.parts))
         rows = SqlSession.start(graph.settings).query(f"SELECT * FROM {holder}", self.origin)
-        transactions = {f"freshness-assets-sink-{batch.stream_id}": batch.version}
-        write_frame(
-            graph, FrameWrite(rows, self.target, merge_schema=True, transactions=transactions)
+        write = FrameWrite(rows, self.target, merge_schema=True)
+        write_once(
+            graph.settings,
+            self.target,
+            batch,
+            lambda transactions: write_frame(graph, replace(write, transactions=transactions)),
         )
 
 

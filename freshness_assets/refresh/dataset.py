@@ -14,7 +14,7 @@ from freshness_assets.refresh.attempt import RefreshAttempt, Write
 from freshness_assets.refresh.due import Standing, find_standing, is_edited
 from freshness_assets.refresh.record import Record, new_token
 from freshness_assets.refresh.startup import start_up
-from freshness_assets.refresh.streams.sinks import delivered
+from freshness_assets.refresh.streams.sinks import BatchRefused, delivered
 from freshness_assets.scheduling.staleness import earliest
 from freshness_assets.tables.ownership import owner_of
 from freshness_assets.tables.snapshot import Snapshot
@@ -59,7 +59,7 @@ def refresh_once(
     """
     now = now or datetime.now(UTC)
     if dataset.sink and target:
-        target = delivered(graph, dataset, target)
+        target = _without_batch(graph, dataset, target, sources, full)
     standing = find_standing(graph, dataset, target, sources, now, thorough=asked)
     if not asked and not standing.staleness and graph.inputs(dataset.name).outside_tables:
         # The sensor may have seen a loaded file change, which a quick look would not find.
@@ -119,6 +119,24 @@ def refresh_once(
     if dataset.sink:
         table = delivered(graph, dataset, table, restart=full)
     return Refreshed(table, record, write, origin, startup)
+
+
+def _without_batch(
+    graph: Graph,
+    dataset: Dataset,
+    table: Snapshot,
+    sources: Mapping[TableName, Snapshot],
+    full: bool,
+) -> Snapshot:
+    """A sink's table once the batch that it held is delivered, or taken back to be made again."""
+    try:
+        return delivered(graph, dataset, table)
+    except BatchRefused:
+        if not (full or is_edited(graph, table)):
+            raise
+    from freshness_assets.refresh.rewind.runner import take_back_batch
+
+    return table if full else take_back_batch(graph, table, sources)
 
 
 def _is_history(dataset: Dataset, standing: Standing) -> bool:

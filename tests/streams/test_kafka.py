@@ -231,3 +231,16 @@ def test_check_refuses_an_option_by_name(project, define, option, message):
     define(f"CREATE STREAMING TABLE t AS SELECT * FROM STREAM {read}")
     output = project.run("check")
     assert output.status == 2 and message in output.out + output.err
+
+
+def test_a_full_refresh_from_an_earlier_offset_can_be_rewound(project, broker, stream):
+    broker.send("orders", "a")
+    stream()
+    project.refresh()
+    broker.send("orders", "b")
+    project.refresh()
+    stream(EARLIEST)
+    project.refresh("--full")
+    assert values(project) == "ab"
+    assert project.run("rewind", "t", "--to", "1").status == 0
+    assert values(project) == "b"

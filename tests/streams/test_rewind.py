@@ -204,3 +204,16 @@ def test_upkeep_keeps_the_state_of_every_version_that_can_be_read(
     load("3.csv", 3)
     rewind(0)
     assert contents(project) == holding(1)
+
+
+def test_a_renamed_source_and_a_table_that_nothing_reads_go_back(project, define):
+    project.sql("CREATE TABLE a AS SELECT 1 AS id; CREATE TABLE alone AS SELECT 1 AS id")
+    define("CREATE STREAMING TABLE t AS SELECT id FROM STREAM a")
+    project.refresh()
+    project.sql("INSERT INTO a VALUES (2); INSERT INTO alone VALUES (2)")
+    project.refresh()
+    project.sql("ALTER TABLE a RENAME TO b; INSERT INTO b VALUES (3)")
+    define("CREATE STREAMING TABLE t AS SELECT id FROM STREAM b")
+    project.refresh()
+    assert [project.run("rewind", name, "--to", "0").status for name in ("b", "alone")] == [0, 0]
+    assert project.rows("t") == project.rows("alone") == [(1,)]

@@ -181,3 +181,41 @@ def test_sails_frames_join_streams_and_merge_into_tables(project, task):
     """)
     assert project.rows("seen") == [(1, "A"), (2, "IT'S")]
     assert "|  4|" in result["log"]
+
+
+def test_edited_streams_and_the_writes_of_frames(project, task):
+    project.sql(
+        "CREATE TABLE events AS FROM VALUES (1), (2) AS v(n);"
+        "CREATE TABLE big (n INT, CONSTRAINT big CHECK (n > 1));"
+        "CREATE TABLE days (n INT, day INT) PARTITIONED BY (day) TBLPROPERTIES ('team' = 'ops')"
+    )
+    task("""
+        def load(frame, mode="append"):
+            writer = frame.writeStream.outputMode(mode).option("checkpointLocation", "c")
+            writer.trigger(availableNow=True).toTable("big").awaitTermination()
+        events = spark.readStream.table("events")
+        for _ in range(2):
+            fails(lambda: load(events), "The batch is kept")
+        spark.sql("INSERT INTO events VALUES (3)")
+        load(events.where("n > 1"))
+        fails(lambda: load(events.distinct().groupBy("n").count(), "complete"), "output mode")
+        counts = events.groupBy("n").count().writeStream.option("checkpointLocation", "c")
+        counts = counts.outputMode("update").format("noop").trigger(once=True)
+        fails(lambda: counts.start().awaitTermination(), "combines rows")
+
+        none = spark.sql("SELECT n, array(1.5) AS a, timestamp_ntz'2026' AS t FROM big WHERE n < 0")
+        assert [t for _, t in none.dtypes] == ["int", "array<decimal(2,1)>", "timestamp_ntz"]
+        assert none.collect() == []
+
+        def day(n, day):
+            return spark.createDataFrame([(day, n)], "day INT, n INT")
+        day(1, 1).write.mode("overwrite").saveAsTable("days")
+        spark.conf.set("spark.sql.sources.partitionOverwriteMode", "dynamic")
+        day(2, 2).write.mode("overwrite").saveAsTable("days")
+        day(3, 3).select("n", "day").write.insertInto("days", overwrite=True)
+        wider = day(4, 4).withColumn("note", F.lit("x"))
+        wider.write.option("mergeSchema", True).saveAsTable("days", mode="append")
+    """)
+    assert project.rows("big") == [(2,), (3,)]
+    assert project.rows("days") == [(1, 1, None), (2, 2, None), (3, 3, None), (4, 4, "x")]
+    assert project.delta("days").metadata().configuration["team"] == "ops"

@@ -43,6 +43,12 @@ class SqlSession:
             settings.default_at_most_every,
         )
 
+    @property
+    def write_settings(self) -> dict[str, object]:
+        """Those of Spark's settings that a write obeys, by their names in lower case."""
+        given = {name.lower(): value for name, value in self.parameters.items()}
+        return {name: given[name] for name in (OVERWRITE_MODE, AUTO_MERGE) if name in given}
+
     def open(self, statement: Statement) -> Cursor:
         """A cursor over the statement, with its parameters filled in."""
         if statement.fault:

@@ -104,5 +104,13 @@ def _is_kept(record: Record, sources: Mapping[TableName, Timeline]) -> bool:
     return all(
         timeline.keeps(seen.version)
         for name, seen in record.sources.items()
-        if (timeline := sources.get(name)) and timeline.table.id == seen.id
+        if (timeline := timeline_of(sources, name, seen.id)) and timeline.table.id == seen.id
     )
+
+
+def timeline_of(
+    sources: Mapping[TableName, Timeline], name: TableName, table_id: str
+) -> Timeline | None:
+    """That of the source which was read under `name`, and may have been renamed since."""
+    renamed = (timeline for timeline in sources.values() if timeline.table.id == table_id)
+    return sources.get(name) or next(renamed, None)

@@ -6,7 +6,7 @@ from freshness_assets.definitions.datasets import Dataset
 from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.names import TableName
 from freshness_assets.refresh.record import read_record
-from freshness_assets.refresh.rewind.planning import RewindStep
+from freshness_assets.refresh.rewind.planning import RewindStep, timeline_of
 from freshness_assets.refresh.streams.appended import appended_files, is_same_log
 from freshness_assets.refresh.streams.data_loss import lost_files, passing_over
 from freshness_assets.refresh.streams.renames import under_current_names
@@ -55,7 +55,7 @@ def _missing_files(step: RewindStep) -> Iterator[str]:
 def _unreadable_history(flow: FlowState, sources: Mapping[TableName, Timeline]) -> Iterator[str]:
     """The flow will read its source tables' later commits again."""
     for key, (table_id, version) in flow.tables.items():
-        source = sources.get(TableName.parse(key))
+        source = timeline_of(sources, TableName.parse(key), table_id)
         if source is None or flow.retired or flow.ran_once or key in flow.former_tables:
             continue
         fault = f"it could not read {key} again from version {version}"

@@ -36,7 +36,7 @@ from freshness_assets.refresh.rewind.preconditions import unmet_preconditions
 from freshness_assets.refresh.streams.state import StreamState
 from freshness_assets.tables.errors import CommitConflict, HistoryLost
 from freshness_assets.tables.snapshot import Snapshot
-from freshness_assets.tables.timeline import REWIND_APP, REWOUND_TO, Timeline
+from freshness_assets.tables.timeline import REWIND_APP, REWOUND_TO, Timeline, previous_version
 from freshness_assets.tables.transaction import Transaction
 from freshness_assets.tables.upkeep import writable
 from freshness_assets.tables.warehouse import Warehouse
@@ -101,6 +101,19 @@ def follow_sources(
     given = {name: Timeline(source) for name, source in pinned.items()}
     step = _step_behind(graph, table, _timelines(graph, table.name, given))
     return _commit(graph, step, cause) if step else table
+
+
+def take_back_batch(
+    graph: Graph, table: Snapshot, sources: Mapping[TableName, Snapshot]
+) -> Snapshot:
+    """A sink's table as it was before the batch that it holds, whose input is then read again."""
+    record = read_record(table)
+    assert record is not None
+    step = RewindStep(table, previous_version(table.commit(record.data_version)))
+    with _explaining(table.name):
+        timelines = {name: Timeline(source) for name, source in sources.items()}
+        _require_possible(graph, step, timelines, named=False)
+    return _commit(graph, step, Cause(detail="its sink refused a batch"))
 
 
 def _step_behind(
@@ -173,7 +186,7 @@ def _commit(graph: Graph, step: RewindStep, cause: Cause) -> Snapshot:
     after = Warehouse.of(graph.settings).commit(
         table.name, table, keeping_in_step(table, transaction)
     )
-    if table.name in graph.datasets and not graph.settings.scratch:
+    if table.name in graph.datasets and not (graph.settings.scratch or table.name.path):
         change = (after.row_count or 0) - (table.row_count or 0)
         result = RefreshResult(
             subject=str(table.name),

@@ -26,6 +26,7 @@ from freshness_assets.refresh.streams.identity import (
     numbered,
     shaped,
 )
+from freshness_assets.refresh.streams.sinks import has_delivered
 from freshness_assets.refresh.streams.staging import fetch, staged
 from freshness_assets.refresh.streams.state import FlowState, StreamState
 from freshness_assets.refresh.streams.state_signature import as_written, written_form
@@ -62,7 +63,8 @@ def _changes(
     """The rows to add and to take out, by column id."""
     state, stateful = batch.state, needs_state(node) and not batch.flow.once
     table = kept_table(attempt)
-    if table and table.files and not batch.is_first and stateful != bool(state.folded):
+    has_given_rows = table and (table.files or has_delivered(table))
+    if has_given_rows and not batch.is_first and stateful != bool(state.folded):
         now, then = ("now", "were not") if stateful else ("no longer", "were")
         raise _cannot_carry_over(
             attempt,

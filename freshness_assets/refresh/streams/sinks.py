@@ -3,17 +3,59 @@
 So a delivery that fails, or is killed, is made again with the very same rows and number.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from freshness_assets.definitions.datasets import Dataset, SinkBatch
 from freshness_assets.definitions.graph import Graph
+from freshness_assets.definitions.names import TableName
+from freshness_assets.definitions.settings import Settings
+from freshness_assets.problems import FreshnessError
 from freshness_assets.refresh.record import read_record
-from freshness_assets.tables.snapshot import Snapshot
+from freshness_assets.tables.snapshot import Commit, Snapshot
 from freshness_assets.tables.transaction import Transaction
 from freshness_assets.tables.warehouse import Warehouse
 
 _DELIVERED = "freshness-assets-delivered-batches"
 _DELIVERED_VERSION = "freshness-assets-delivered-version"
+_SINK_APP = "freshness-assets-sink-"
+
+
+class BatchRefused(FreshnessError):
+    """A table took none of a batch's rows, so an edited query may make the batch again."""
+
+
+def write_once(
+    settings: Settings,
+    target: TableName,
+    batch: SinkBatch,
+    write: Callable[[Mapping[str, int]], None],
+) -> None:
+    """`write` is given the transaction by which the target's own commit says which batch it was."""
+    app = _SINK_APP + batch.stream_id
+    try:
+        write({app: batch.version})
+    except FreshnessError as error:
+        table = Warehouse.of(settings).own(target)
+        if table and table.transactions.get(app, -1) >= batch.version:
+            raise
+        raise BatchRefused(
+            f"{error.problem.message}\nThe batch is kept for {target}. Change that table, or edit "
+            "the stream's query, which then reads the same input again.",
+            error.problem.origin,
+        ) from error
+
+
+def is_from_sink(commit: Commit) -> bool:
+    """Whether the commit is a stream's write of a batch into its target."""
+    return any(app.startswith(_SINK_APP) for app in commit.transactions)
+
+
+def has_delivered(table: Snapshot) -> bool:
+    return table.transactions.get(_DELIVERED, 0) > 0
+
+
+def has_delivered_whole(table: Snapshot) -> bool:
+    return _DELIVERED_VERSION in table.transactions
 
 
 def delivered(graph: Graph, dataset: Dataset, table: Snapshot, restart: bool = False) -> Snapshot:

@@ -103,7 +103,8 @@ def lost_messages(
         before = earlier.get(partition, position._replace(next=position.first, messages=0))
         if position.messages > before.messages:
             spans[partition] = range(before.next, position.next)
-            counts[partition] = position.messages - before.messages
+            # A full refresh in between may have started at an earlier offset.
+            counts[partition] = min(position.messages - before.messages, len(spans[partition]))
     for read in topics_of(graph, flow) if flow and spans else ():
         cluster = KafkaCluster(graph.settings, read)
         held = {p: span for p, span in held_ranges(cluster).items() if p in spans}

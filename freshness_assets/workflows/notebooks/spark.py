@@ -19,11 +19,13 @@ import pyarrow as pa
 import pyarrow.parquet
 from pyspark.sql import Column
 from pyspark.sql.connect.catalog import Catalog
+from pyspark.sql.connect.conf import RuntimeConf
 from pyspark.sql.connect.dataframe import DataFrame
 from pyspark.sql.connect.readwriter import DataFrameReader, DataFrameWriter
 from pyspark.sql.connect.session import SparkSession
+from pyspark.sql.pandas.types import from_arrow_schema
 
-from freshness_assets.commands.frame_writes import temporary_views
+from freshness_assets.commands.frame_writes import FrameWrite, temporary_views
 from freshness_assets.compiler import tree
 from freshness_assets.compiler.parsing.cursor import Cursor
 from freshness_assets.compiler.parsing.literals import quote_name
@@ -31,6 +33,7 @@ from freshness_assets.compiler.parsing.tokens import is_code, name_value, scan
 from freshness_assets.dataframes.reads import lower_read
 from freshness_assets.dataframes.sql_text import QUERY_STARTS
 from freshness_assets.definitions.names import TableName
+from freshness_assets.loading.ddl.session import AUTO_MERGE, OVERWRITE_MODE
 from freshness_assets.loading.python.answers import with_known_functions
 from freshness_assets.problems import FreshnessError, SourceLocation
 from freshness_assets.refresh.remote.spark_connect import connect
@@ -89,7 +92,9 @@ class ProjectSpark:
         if rows is None:
             return self.session.range(0).select()
         if rows.num_rows <= _ROWS_SENT_INLINE:
-            return self.session.createDataFrame(rows)
+            # PySpark infers no columns from a table without rows.
+            columns = None if rows.num_rows else from_arrow_schema(rows.schema, True)
+            return self.session.createDataFrame(rows, columns)
         pyarrow.parquet.write_table(rows, path := f"{self.scratch}/{uuid4().hex}.parquet")
         return self.session.read.parquet(path)
 
@@ -121,6 +126,8 @@ class ProjectSpark:
         on_sail(DataFrameWriter, "save", self._save)
         on_sail(DataFrameWriter, "saveAsTable", self._save_as_table)
         on_sail(DataFrameWriter, "insertInto", self._insert_into)
+        on_sail(RuntimeConf, "set", self._set)
+        on_sail(RuntimeConf, "unset", self._unset)
         on_sail(DataFrame, "writeTo", _refuse_write_to)
         on_sail(DataFrame, "createTempView", self._note_view)
         on_sail(DataFrame, "createOrReplaceTempView", self._note_view)
@@ -221,15 +228,27 @@ class ProjectSpark:
         plan = _plain_write(writer.partitionBy(partitionBy) if partitionBy else writer)
         if (format or plan.source or "delta").lower() != "delta":
             raise FreshnessError('The project\'s tables are Delta.\nUse format("delta").')
-        table, select = _quoted(name), self._select(_frame_of(writer))
-        exists = self._table_exists(None, None, name)
-        columns = ", ".join(map(_quoted, plan.partitioning_cols))
-        layout = f"PARTITIONED BY ({columns})" if columns else ""
-        if exists and plan.mode == "append":
-            self._run(f"INSERT INTO {table} BY NAME {select}")
-        elif not (exists and plan.mode == "ignore"):
-            verb = "CREATE OR REPLACE" if plan.mode == "overwrite" else "CREATE"
-            self._run(f"{verb} TABLE {table} {layout} AS {select}")
+        names = self.task_sql.executor.session
+        options = {key.lower(): str(value).lower() for key, value in plan.options.items()}
+        write = FrameWrite(
+            names.query(self._select(_frame_of(writer)), _ORIGIN),
+            self._resolve(name),
+            (plan.mode or "error").lower(),
+            partition_columns=tuple(plan.partitioning_cols),
+            merge_schema=options.get("mergeschema") == "true",
+            session_settings=names.write_settings,
+        )
+        self._frames.get().task_backend.carry_out(write)
+
+    def _set(self, sail: Any, conf: Any, key: str, value: Any) -> None:
+        """The project's engine makes the writes, so it has to know how they are to be made."""
+        sail(conf, key, value)
+        if key.lower() in (OVERWRITE_MODE, AUTO_MERGE):
+            self._frames.get().conf.set(key, value)
+
+    def _unset(self, sail: Any, conf: Any, key: str) -> None:
+        sail(conf, key)
+        self._frames.get().conf.unset(key)
 
     def _insert_into(self, _: Any, writer: Any, tableName: str, overwrite: Any = None) -> None:
         replacing = _plain_write(writer).mode == "overwrite" if overwrite is None else overwrite

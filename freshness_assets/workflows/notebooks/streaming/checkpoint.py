@@ -12,7 +12,11 @@ from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.settings import Settings
 from freshness_assets.problems import FreshnessError
 from freshness_assets.refresh.dataset import Refreshed, refresh_once
-from freshness_assets.refresh.streams.sinks import delivered_whole
+from freshness_assets.refresh.streams.sinks import (
+    delivered_whole,
+    has_delivered,
+    has_delivered_whole,
+)
 from freshness_assets.storage.paths import resolve, warehouse_location
 from freshness_assets.tables.delta.retention import FILE_RETENTION
 from freshness_assets.tables.errors import CommitConflict
@@ -24,6 +28,8 @@ _ATTEMPTS = 10
 # Nothing reads a batch once it has been delivered.
 _PROPERTIES = {FILE_RETENTION: "interval 1 hours"}
 _FULL_REFRESH = re.compile(r"(?:run )?`freshness refresh --full .*?``")
+_REWIND = re.compile(r"go back [^`]* with `freshness rewind .*? --to VERSION`, or ")
+_ANEW = "To read the source anew, give it"
 
 Sink = Callable[[SinkBatch], None]
 
@@ -64,7 +70,10 @@ class StreamCheckpoint:
             return self._attempt(waits)
         except FreshnessError as error:
             message = _FULL_REFRESH.sub("a new checkpointLocation", error.problem.message)
-            message = message.replace(" with a full refresh, a new", ", give it a new")
+            message = _REWIND.sub("", message).replace(
+                " with a full refresh, a new", ", give it a new"
+            )
+            message = message.replace("A full refresh clears it and reads the source anew:", _ANEW)
             message = message.replace(str(self.name), f"the stream of {self.path}")
             error.problem = replace(error.problem, message=re.sub("^the ", "The ", message))
             raise
@@ -76,6 +85,12 @@ class StreamCheckpoint:
         sources = {
             name: catalog.snapshot(name, dataset.origin) for name in graph.parents(self.name)
         }
+        if target and has_delivered(target) and has_delivered_whole(target) != self._is_whole:
+            raise FreshnessError(
+                f"{self.name} cannot change into or out of the output mode complete, and go on.\n"
+                "Undo the change, or start again with a new checkpointLocation.",
+                dataset.origin,
+            )
         if target and self._is_whole:
             target = delivered_whole(graph, target, self._sink)
         done = refresh_once(

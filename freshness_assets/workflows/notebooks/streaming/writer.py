@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NoReturn
 from uuid import uuid4
@@ -16,8 +16,10 @@ from freshness_assets.compiler.scalars.intervals import MICROS, parse_amounts
 from freshness_assets.dataframes.expressions import name_parts
 from freshness_assets.definitions.datasets import Flow, SinkBatch
 from freshness_assets.definitions.names import TableName
+from freshness_assets.loading.ddl.session import AUTO_MERGE
 from freshness_assets.loading.python.answers import with_known_functions
 from freshness_assets.problems import DefinitionError, SourceLocation
+from freshness_assets.refresh.streams.sinks import write_once
 from freshness_assets.tables.warehouse import Warehouse
 from freshness_assets.workflows.notebooks.frame_session import TaskFrames
 from freshness_assets.workflows.notebooks.streaming.checkpoint import Sink, StreamCheckpoint
@@ -46,9 +48,14 @@ class TableSink:
         if names and sorted(names) == sorted(map(str.lower, frame.columns)):
             # The table keeps its properties, constraints and layout.
             write, frame = replace(write, by_position=True), frame.select(*map(quote_name, names))
-        rows = self.session.describe(frame)
-        transactions = {f"freshness-assets-sink-{batch.stream_id}": batch.version}
-        self.session.task_backend.carry_out(replace(write, rows=rows, transactions=transactions))
+        rows = replace(self.session.describe(frame), origin=write.rows.origin)
+
+        def carry_out(transactions: Mapping[str, int]) -> None:
+            self.session.task_backend.carry_out(
+                replace(write, rows=rows, transactions=transactions)
+            )
+
+        write_once(settings, self.target, batch, carry_out)
 
 
 @dataclass(frozen=True)
@@ -108,6 +115,7 @@ class StreamWriter(DataStreamWriter):
                 "overwrite" if mode == "complete" else "append",
                 partition_columns=tuple(given.partitioning_column_names),
                 merge_schema=options.get("mergeschema", "").lower() == "true",
+                session_settings={AUTO_MERGE: session.names.write_settings.get(AUTO_MERGE)},
             )
             sink = TableSink(session, target, write)
         else:
