@@ -183,12 +183,14 @@ def test_sails_frames_join_streams_and_merge_into_tables(project, task):
     assert "|  4|" in result["log"]
 
 
-def test_edited_streams_and_the_writes_of_frames(project, task):
+def test_edited_streams_and_what_frames_share_with_the_projects_engine(project, task):
     project.sql(
         "CREATE TABLE events AS FROM VALUES (1), (2) AS v(n);"
+        "ALTER TABLE events SET TBLPROPERTIES (delta.enableChangeDataFeed = true);"
         "CREATE TABLE big (n INT, CONSTRAINT big CHECK (n > 1));"
         "CREATE TABLE days (n INT, day INT) PARTITIONED BY (day) TBLPROPERTIES ('team' = 'ops')"
     )
+    project.write("volumes/main/raw/in/a.xml", "<all><row><n>7</n></row></all>")
     task("""
         def load(frame, mode="append"):
             writer = frame.writeStream.outputMode(mode).option("checkpointLocation", "c")
@@ -215,6 +217,23 @@ def test_edited_streams_and_the_writes_of_frames(project, task):
         day(3, 3).select("n", "day").write.insertInto("days", overwrite=True)
         wider = day(4, 4).withColumn("note", F.lit("x"))
         wider.write.option("mergeSchema", True).saveAsTable("days", mode="append")
+
+        feed = spark.read.options(readChangeFeed=True, startingVersion=2).table("events")
+        assert [tuple(row)[:3] for row in feed.collect()] == [(3, "insert", 2)]
+        first = spark.read.option("versionAsOf", 0).table("events")
+        assert first.count() == spark.table("events@v0").count() == 2
+        reader = spark.read.option("path", "/Volumes/main/raw/in").option("rowTag", "row")
+        assert reader.format("xml").load().first().n == 7
+        assert spark.sql("SELECT INTERVAL 2 HOURS AS i").first().i.seconds == 7200
+
+        spark.range(1).createOrReplaceTempView("big")
+        spark.sql("CREATE OR REPLACE TEMP VIEW big AS SELECT 9 AS id")
+        assert spark.sql("FROM big").first().id == spark.table("big").first().id == 9
+        assert spark.catalog.dropTempView("big") and spark.sql("FROM big").count() == 2
+        spark.conf.set("least", 5)
+        spark.sql("SET most = ${least}; USE SCHEMA other")
+        assert (spark.conf.get("most"), spark.catalog.currentDatabase()) == ("5", "other")
+        fails(lambda: spark.conf.set("spark.sql.session.timeZone", "Asia/Tokyo"), "one time zone")
     """)
     assert project.rows("big") == [(2,), (3,)]
     assert project.rows("days") == [(1, 1, None), (2, 2, None), (3, 3, None), (4, 4, "x")]

@@ -1,7 +1,7 @@
 """Which engine a task's DataFrame runs on, decided from what it reads and never from an error.
 
-A frame that reads a stream, a batch of one or Kafka runs wholly on the project's engine. Any other
-runs on Sail.
+A frame that reads a stream, a batch of one, Kafka, XML, ORC or Excel runs wholly on the project's
+engine. Any other runs on Sail.
 """
 
 from collections.abc import Callable

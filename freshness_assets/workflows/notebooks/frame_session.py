@@ -47,7 +47,7 @@ class TaskFrames(FrameSession):
         return self.project_spark.streams
 
     def view(self, parts: tuple[str, ...]) -> tree.Relation | None:
-        on_sail = self.project_spark.sail_views.get(".".join(parts).lower())
+        on_sail = self.project_spark.sail_views.get(".".join(parts))
         return super().view(parts) or (on_sail and self.lower(on_sail._plan))
 
 

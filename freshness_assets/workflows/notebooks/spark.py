@@ -11,6 +11,7 @@ import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
+from datetime import timedelta
 from functools import cache, cached_property, partial
 from typing import Any, NoReturn, cast
 from uuid import uuid4
@@ -42,8 +43,10 @@ from freshness_assets.tables.delta.log import LOG_FOLDER
 from freshness_assets.tables.warehouse import Warehouse
 from freshness_assets.workflows.notebooks.engines import SailRead, on_sail, route_frames
 from freshness_assets.workflows.notebooks.frame_session import TaskFrames
+from freshness_assets.workflows.notebooks.sail_views import SailViews, written
 from freshness_assets.workflows.notebooks.streaming.queries import TaskStreams
 from freshness_assets.workflows.notebooks.streaming.writer import StreamWriter
+from freshness_assets.workflows.notebooks.table_reads import history_query
 from freshness_assets.workflows.sql import TaskSql
 
 _ORIGIN = SourceLocation("spark.sql")
@@ -51,6 +54,14 @@ _ROWS_SENT_INLINE = 10_000
 _HARMLESS_OPTIONS = ("overwriteschema", "mergeschema")
 _SAYS_STREAM = re.compile(r"\b(FROM|JOIN)\s+STREAM\b\s*(\(|read_)", re.IGNORECASE)
 _WITHOUT_SAIL = ("readStream", "streams", "frame_session")
+_READ_WITHOUT_SAIL = ("kafka", "xml", "orc", "excel")
+# Sail's own catalog is empty, and would answer as if the project's were.
+_OF_THE_PROJECTS_CATALOG = (
+    *("setCurrentCatalog", "setCurrentDatabase", "currentCatalog", "currentDatabase"),
+    *("listCatalogs", "listDatabases", "listTables", "listColumns", "databaseExists", "getTable"),
+)
+_SHARED_SETTINGS = (OVERWRITE_MODE, AUTO_MERGE, "spark.sql.session.timezone")
+_VERSION_SUFFIX = re.compile(r"(.*?)(@v?\d+)?\Z", re.DOTALL | re.IGNORECASE)
 
 
 class ProjectSpark:
@@ -59,10 +70,9 @@ class ProjectSpark:
     def __init__(self, sql: TaskSql) -> None:
         self.task_sql, self._settings = sql, sql.graph.settings
         self.streams = TaskStreams()
-        self.sail_views: dict[str, Any] = {}
         self.scratch = tempfile.mkdtemp(prefix="freshness-spark-")
         atexit.register(shutil.rmtree, self.scratch, ignore_errors=True)
-        self._shared: dict[str, str] = {}
+        self.sail_views = SailViews(sql, self.scratch)
         self._frames = ContextVar("frames", default=TaskFrames(self))  # noqa: B039 (one to a task)
         route_frames()
         frames, sessions = cast(Any, DataFrame), cast(Any, SparkSession)
@@ -91,10 +101,10 @@ class ProjectSpark:
     def frame(self, rows: pa.Table | None) -> Any:
         if rows is None:
             return self.session.range(0).select()
+        rows = _with_durations(rows)
         if rows.num_rows <= _ROWS_SENT_INLINE:
-            # PySpark infers no columns from a table without rows.
-            columns = None if rows.num_rows else from_arrow_schema(rows.schema, True)
-            return self.session.createDataFrame(rows, columns)
+            # PySpark would infer no columns without rows, and take TIMESTAMP_NTZ for TIMESTAMP.
+            return self.session.createDataFrame(rows, from_arrow_schema(rows.schema, True))
         pyarrow.parquet.write_table(rows, path := f"{self.scratch}/{uuid4().hex}.parquet")
         return self.session.read.parquet(path)
 
@@ -107,12 +117,7 @@ class ProjectSpark:
             self.task_sql.executor.session.views.update(temporary_views(known))
 
     def share_sail_views(self, text: str) -> None:
-        for name in self._views_in(text):
-            folder, earlier = self._written(self.sail_views[name]), self._shared.get(name)
-            self._run(f"CREATE OR REPLACE TEMP VIEW {_quoted(name)} AS FROM parquet.`{folder}`")
-            self._shared[name] = folder
-            if earlier:
-                shutil.rmtree(earlier)
+        self.sail_views.share(text, set(self._frames.get().views))
 
     def _take_over(self, sail: Any) -> None:
         session = type(sail)
@@ -122,18 +127,20 @@ class ProjectSpark:
         on_sail(DataFrameReader, "_df", self._read)
         on_sail(session, "sql", self._query)
         on_sail(DataFrameReader, "table", self._table)
-        on_sail(DataFrameReader, "load", self._at_path)
+        on_sail(DataFrameReader, "load", self._load)
         on_sail(DataFrameWriter, "save", self._save)
         on_sail(DataFrameWriter, "saveAsTable", self._save_as_table)
         on_sail(DataFrameWriter, "insertInto", self._insert_into)
         on_sail(RuntimeConf, "set", self._set)
+        on_sail(RuntimeConf, "get", self._get)
         on_sail(RuntimeConf, "unset", self._unset)
         on_sail(DataFrame, "writeTo", _refuse_write_to)
         on_sail(DataFrame, "createTempView", self._note_view)
         on_sail(DataFrame, "createOrReplaceTempView", self._note_view)
         on_sail(Catalog, "tableExists", self._table_exists)
-        on_sail(Catalog, "setCurrentCatalog", lambda _, __, name: self._run(f"USE CATALOG {name}"))
-        on_sail(Catalog, "setCurrentDatabase", lambda _, __, name: self._run(f"USE SCHEMA {name}"))
+        on_sail(Catalog, "dropTempView", self._drop_view)
+        for name in _OF_THE_PROJECTS_CATALOG:
+            on_sail(Catalog, name, partial(self._of_catalog, name))
 
     def _attribute_of(self, name: str, _: Any) -> Any:
         return self.attribute(name)
@@ -176,7 +183,7 @@ class ProjectSpark:
     def _read(self, sail: Any, reader: Any, plan: Any) -> Any:
         frames = self._frames.get()
         at = frames.origin()
-        if (getattr(plan, "_format", None) or "").lower() == "kafka":
+        if (getattr(plan, "_format", None) or "").lower() in _READ_WITHOUT_SAIL:
             return frames.frame(lower_read(plan, frames, at))
         return self._as_read(sail(reader, plan), lambda: lower_read(plan, frames, at))
 
@@ -187,8 +194,12 @@ class ProjectSpark:
     def _table(self, sail: Any, reader: Any, tableName: str) -> Any:
         if self._is_stream(tableName.lower()):
             return self._frames.get().table(tableName)
-        if tableName.lower() in self.sail_views:
+        if self.sail_views.get(tableName) is not None:
             return sail(reader, tableName)
+        name, version = next(_VERSION_SUFFIX.finditer(tableName)).groups("")
+        table = _quoted(name) + version
+        if (query := history_query(table, reader._options)) or version:
+            return self.session.sql(query or f"SELECT * FROM {table}")
         snapshot = Warehouse.of(self._settings).latest(self._resolve(tableName))
         if snapshot and snapshot.location.local and (snapshot.location.local / LOG_FOLDER).is_dir():
             return reader.format("delta").load(snapshot.location.url)
@@ -198,7 +209,26 @@ class ProjectSpark:
         name = self._resolve(f"{dbName}.{tableName}" if dbName else tableName)
         view = self.task_sql.graph.datasets.get(name)
         stored = Warehouse.of(self._settings).latest(name) is not None
-        return stored or tableName.lower() in self.sail_views or bool(view and not view.stored)
+        is_frame = self.sail_views.get(tableName) is not None
+        return stored or is_frame or bool(view and not view.stored)
+
+    def _load(
+        self,
+        sail: Any,
+        reader: Any,
+        path: Any = None,
+        format: str | None = None,
+        schema: Any = None,
+        **options: Any,
+    ) -> Any:
+        given = reader.options(**options)._options
+        for key in [key for key in given if key.lower() == "path"]:
+            path = path or given[key]
+            del given[key]
+        is_delta = isinstance(path, str) and (format or reader._format or "").lower() == "delta"
+        if is_delta and (query := history_query(f"delta.{quote_name(path)}", given)):
+            return self.session.sql(query)
+        return self._at_path(sail, reader, path, format, schema)
 
     def _at_path(self, sail: Any, owner: Any, path: Any = None, *more: Any, **named: Any) -> Any:
         if isinstance(path, str):
@@ -241,10 +271,14 @@ class ProjectSpark:
         self._frames.get().task_backend.carry_out(write)
 
     def _set(self, sail: Any, conf: Any, key: str, value: Any) -> None:
-        """The project's engine makes the writes, so it has to know how they are to be made."""
-        sail(conf, key, value)
-        if key.lower() in (OVERWRITE_MODE, AUTO_MERGE):
+        """The project's engine has to know parameters, and the settings that change a result."""
+        if key.lower() in _SHARED_SETTINGS or not key.startswith("spark."):
             self._frames.get().conf.set(key, value)
+        sail(conf, key, value)
+
+    def _get(self, sail: Any, conf: Any, key: str, *default: Any, **named: Any) -> Any:
+        given = self.task_sql.executor.session.parameters
+        return str(given[key]) if key in given else sail(conf, key, *default, **named)
 
     def _unset(self, sail: Any, conf: Any, key: str) -> None:
         sail(conf, key)
@@ -257,23 +291,18 @@ class ProjectSpark:
 
     def _note_view(self, sail: Any, frame: Any, name: str) -> None:
         sail(frame, name)
-        self.sail_views[name.lower()] = frame
+        self.sail_views.add(name, frame)
         self._frames.get().views.pop(name.lower(), None)
 
-    def _views_in(self, text: str) -> list[str]:
-        names = self.sail_views.keys() - self._frames.get().views.keys()
-        return [name for name in names if re.search(rf"(?i)\b{re.escape(name)}\b", text)]
+    def _drop_view(self, sail: Any, catalog: Any, viewName: str) -> bool:
+        sail(catalog, viewName)
+        return self._frames.get().catalog.dropTempView(viewName) | self.sail_views.drop(viewName)
+
+    def _of_catalog(self, name: str, _: Any, __: Any, *arguments: Any, **named: Any) -> Any:
+        return getattr(self._frames.get().catalog, name)(*arguments, **named)
 
     def _select(self, frame: Any) -> str:
-        return f"SELECT * FROM parquet.`{self._written(frame)}`"
-
-    def _written(self, frame: Any) -> str:
-        """A folder of the frame's rows, which Sail writes out as Parquet."""
-        frame.write.parquet(folder := f"{self.scratch}/{uuid4().hex}")
-        if not os.path.isdir(folder):
-            os.mkdir(folder)
-            pyarrow.parquet.write_table(frame.limit(0).toArrow(), f"{folder}/empty.parquet")
-        return folder
+        return f"SELECT * FROM parquet.`{written(frame, self.scratch)}`"
 
     def _resolve(self, name: str) -> TableName:
         parts = tuple(part.strip("`").lower() for part in name.split("."))
@@ -296,6 +325,21 @@ def _start(time_zone: str) -> Any:
     session = connect(os.environ["SPARK_REMOTE"], time_zone)
     session._set_default_and_active_session(session)  # For a notebook's own getOrCreate().
     return session
+
+
+def _with_durations(rows: pa.Table) -> pa.Table:
+    """PySpark takes an interval only as a length of time."""
+    for position, column in enumerate(rows.schema):
+        if column.type == pa.month_day_nano_interval():
+            values = rows[position].to_pylist()
+            if any(value and value.months for value in values):
+                raise FreshnessError(
+                    f'The column "{column.name}" is an interval of months, which spark.sql cannot '
+                    "give.\nCast it to INT or STRING in the query."
+                )
+            lengths = [v and timedelta(v.days, microseconds=v.nanoseconds // 1000) for v in values]
+            rows = rows.set_column(position, column.name, pa.array(lengths, pa.duration("us")))
+    return rows
 
 
 def _frame_of(writer: Any) -> Any:
