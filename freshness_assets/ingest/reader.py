@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import duckdb
 
 from freshness_assets.definitions.queries import FileRead
+from freshness_assets.definitions.types import STRING
 from freshness_assets.duck.text import Sql, identifier, joined, sql
 from freshness_assets.duck.types import cast
 from freshness_assets.ingest.formats.detection import format_of
@@ -65,6 +66,11 @@ class OpenedFiles:
         queries = filter(None, (rows.misfits(fields) for rows in self.groups))
         execute = self.context.connection.execute
         return {name for query in queries for (name,) in execute(query).fetchall() if name}
+
+    def may_misfit(self, name: str) -> bool:
+        """Whether `misfits` would have to read the files to tell. Any value fits a string."""
+        fields = [f for f in self.schema.fields if f.name == name and f.type != STRING]
+        return any(rows.misfits(fields) for rows in self.groups)
 
     def rows(self, names: Sequence[str] | None = None) -> Sql:
         """A SELECT of those columns of the schema, or of all."""

@@ -55,6 +55,19 @@ def test_outgrown_keys_are_refused_without_the_rescued_column(
     assert project.rows("t") == [(2, None, 1), (2, 1, 1)]
 
 
+def test_a_key_that_did_not_fit_before_there_was_a_cdc_flow_is_refused(
+    project, define, land, refused
+):
+    bronze = "CREATE STREAMING TABLE bronze AS SELECT day, at FROM STREAM read_files($IN);"
+    define(bronze)
+    for name, rows in (("a.csv", "2026-01-01,1\n"), ("b.csv", "soon,2\nlater,3\n")):
+        land(name, f"day,at\n{rows}")
+        project.refresh()
+    define(f"""{bronze} CREATE STREAMING TABLE t;
+        CREATE FLOW f AS AUTO CDC INTO t FROM STREAM(bronze) KEYS (day) SEQUENCE BY at""")
+    assert "key day is NULL where a file's value did not fit" in refused()
+
+
 def test_decimals_in_a_variant_are_stored_and_read_exactly(project, define, land):
     numbers = "[12345678901234567.89,-0.00000000000000000123,123456789012345678901234,1.5,7]"
     define(table("v, parse_json(s) AS p", ", schema => 'v VARIANT, s STRING'"))

@@ -1,4 +1,4 @@
-"""Which columns of a stream are NULL in some row because a file's value did not fit its type.
+"""Which columns of a stream may be NULL in some row because a file's value did not fit its type.
 
 The rescued column says so too, but a query may leave it out. AUTO CDC must know all the same, or
 it would take every such key for one NULL key.
@@ -30,13 +30,17 @@ def misfit_columns(
     opened: Mapping[FileRead, OpenedFiles],
 ) -> set[str]:
     """In lower case: of the table for a flow that inserts, and of the events for AUTO CDC."""
-    # A look reads untidy files again. Until a project has keys, only the likeliest are worth it.
+    # A look reads untidy files again. Until a project has keys, only the likeliest are worth it,
+    # and the others are taken to have misfits if they can.
     has_keys = any(f.cdc for dataset in attempt.graph.datasets.values() for f in dataset.flows)
     sources: set[SourceColumn] = set()
     for scan in (scan for scan in walk(node) if isinstance(scan, Scan)):
         if isinstance(scan.source, FileRead) and scan.source in opened:
+            files = opened[scan.source]
             likely = [c.name for c in scan.columns if has_keys or c.type in INTEGRAL]
-            sources.update((scan.source, name) for name in opened[scan.source].misfits(likely))
+            doubtful = (c.name for c in scan.columns if c.name not in likely)
+            found = (*files.misfits(likely), *filter(files.may_misfit, doubtful))
+            sources.update((scan.source, name) for name in found)
         elif isinstance(scan.source, TableName):
             stored = _stored_misfits(attempt, scan.source)
             sources.update((scan.source, c.name) for c in scan.columns if c.name.lower() in stored)

@@ -172,7 +172,7 @@ class Feed:
         for key in (key for key in self.cdc.keys if key.lower() in misfits and not rescues):
             query = "SELECT 1 FROM ({}) WHERE {} IS NULL AND NOT {} LIMIT 1"
             if fetch(attempt, sql(query, rows, by_name[key.lower()], self.truncates)):
-                raise self._null_key(key, ".")
+                raise self._null_key(key, ", or may not have.")
         for column in rescues:
             for key in self.cdc.keys:
                 # A rescued value under any name but another column's may be the key's own.
