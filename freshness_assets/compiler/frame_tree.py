@@ -94,6 +94,22 @@ class SortedCall(Call):
 
 
 @dataclass(frozen=True)
+class Spelt(Expression):
+    """An item of a select list whose name comes from `spelling`, which is never computed."""
+
+    value: Expression
+    spelling: Expression
+
+
+@dataclass(frozen=True)
+class InnerAlias(Expression):
+    """In a spelling, an alias inside an expression. It only shows in the column's name."""
+
+    value: Expression
+    name: str
+
+
+@dataclass(frozen=True)
 class UpdatedStruct(FrameExpression):
     """`withField`, or without a `replacement`, `dropFields`."""
 

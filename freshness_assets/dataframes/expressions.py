@@ -39,9 +39,18 @@ class ColumnLowering:
     session: FrameSession
     variables: Mapping[str, str] = field(default_factory=dict)
     """The client numbers lambdas' variables across a process. Ours go by their depth."""
+    spells: bool = False
+    """It gives what Spark names a column after: aliases stay, and a frame's bounds have signs."""
 
     def items(self, columns: Iterable[Any]) -> tuple[tree.Expression, ...]:
-        return tuple(map(self.item, columns))
+        return tuple(map(self._named_item, columns))
+
+    def _named_item(self, column: Any) -> tree.Expression:
+        item = self.item(column)
+        if isinstance(item, tree.Aliased | tree.Name):
+            return item
+        spelling = replace(self, spells=True).item(column)
+        return item if spelling == item else frame_tree.Spelt(item.at, item, spelling)
 
     def item(self, column: Any) -> tree.Expression:
         """For a select list, where an alias counts."""
@@ -83,10 +92,12 @@ class ColumnLowering:
             case client.UnresolvedFunction() | client.CallFunction():
                 return self._call(node, at)
             case client.ColumnAlias():
-                return self.value(node._child)
+                return self._without_alias(self.value(node._child), node._alias[0])
             case client.SQLExpression():
                 found = self.session.sql_item(node._expr, at)
-                return found.value if isinstance(found, tree.Aliased) else found
+                if isinstance(found, tree.Aliased):
+                    return self._without_alias(found.value, found.names[0])
+                return found
             case client.CastExpression():
                 target = read_type(node._data_type)
                 return tree.Cast(at, self.value(node._expr), target, node._eval_mode == "try")
@@ -134,6 +145,9 @@ class ColumnLowering:
                 raise DefinitionError("asc and desc belong in sort, or in a window's orderBy.")
         raise DefinitionError(f"A column of the kind {type(node).__name__} is not supported.")
 
+    def _without_alias(self, value: tree.Expression, name: str) -> tree.Expression:
+        return frame_tree.InnerAlias(value.at, value, name) if self.spells else value
+
     def _call(self, node: Any, at: SourceLocation) -> tree.Expression:
         name, given = node._name.lower(), node._args
         if name in ("and", "or"):
@@ -149,7 +163,8 @@ class ColumnLowering:
         return self.session.registered(call) or calls.in_sql_form(call)
 
     def _field(self, node: client.Expression) -> tree.Expression:
-        item = self.value(node) if isinstance(node, client.CastExpression) else self.item(node)
+        is_value = self.spells or isinstance(node, client.CastExpression)
+        item = self.value(node) if is_value else self.item(node)
         return tree.Aliased(item.at, item, (item.name,)) if isinstance(item, tree.Member) else item
 
     def _over(
@@ -157,7 +172,7 @@ class ColumnLowering:
     ) -> tree.Expression:
         frame = None
         if given := window._frame:
-            ends = (_bound(offset, at) for offset in (given._start, given._end))
+            ends = (_bound(offset, at, self.spells) for offset in (given._start, given._end))
             frame = tree.Frame(at, "rows" if given._isRowFrame else "range", *ends)
         order = tuple(map(self.ordering, window._orderSpec))
         spec = tree.WindowSpec(at, None, self.values(window._partitionSpec), order, frame)
@@ -177,11 +192,13 @@ def _is_distinct(node: client.Expression) -> bool:
     return isinstance(node, client.UnresolvedFunction) and node._is_distinct
 
 
-def _bound(offset: int, at: SourceLocation) -> tree.Bound:
+def _bound(offset: int, at: SourceLocation, signed: bool) -> tree.Bound:
     if offset == 0:
         return tree.Bound(at, "current")
     amount = tree.Literal(at, abs(offset), t.INT if abs(offset) < 2**31 else t.BIGINT)
     is_bounded = abs(offset) < _UNBOUNDED
+    if signed and is_bounded:
+        return tree.Bound(at, "following", replace(amount, value=offset))
     return tree.Bound(
         at, "preceding" if offset < 0 else "following", amount if is_bounded else None
     )

@@ -261,7 +261,9 @@ def _aggregate(plan: Any, below: Chain, columns: ColumnLowering, at: SourceLocat
         case "cube":
             sets = tuple(s for n in range(len(keys), -1, -1) for s in combinations(positions, n))
         case "grouping_sets":
-            written = [naming.column_name(naming.unaliased(key)).lower() for key in keys]
+            written = [
+                naming.column_name(key).lower() for key in columns.values(plan._grouping_cols)
+            ]
             chosen = [
                 [naming.column_name(key).lower() for key in columns.values(members)]
                 for members in plan._grouping_sets

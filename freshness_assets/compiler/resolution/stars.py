@@ -36,6 +36,7 @@ def _columns(star: tree.Star, binder: Binder) -> list[tree.Expression]:
             kept = _without(entries, star.excluded)
             return [tree.Name(star.at, (*star.qualifier, entry.name)) for entry in kept]
     if entries:
+        entries.sort(key=lambda entry: entry.hidden is None)  # Spark puts USING's copies first.
         return [Resolved(star.at, e.name, e.value) for e in _without(entries, star.excluded)]
     if not qualifier:
         raise DefinitionError("* needs a FROM clause.", star.at)

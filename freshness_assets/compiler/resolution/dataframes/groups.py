@@ -37,7 +37,7 @@ _FOLLOW_ROW_ORDER = (
 def select(step: frame_tree.SelectStep, frame: PlannedFrame, env: Environment) -> PlannedFrame:
     if any(map(aggregations.has_aggregate, step.items)):
         return aggregate(frame_tree.AggregateStep(step.at, (), step.items), frame, env)
-    return projections.project(frame, _shown(step.items, frame), step.at, env)
+    return projections.project(frame, _shown(step.items, frame, env), step.at, env)
 
 
 def aggregate(
@@ -45,7 +45,7 @@ def aggregate(
 ) -> PlannedFrame:
     frame = _with_copies_apart(frame, env) if step.sets else frame
     at, keys = step.at, _written_out(step.keys, frame, env)
-    values = [_in_order(v, frame) for v in _shown((*step.values, *step.unshown), frame)]
+    values = [_in_order(v, frame) for v in _shown((*step.values, *step.unshown), frame, env)]
     grouped = [_as_key(key, position) for position, key in enumerate(keys)]
     sets = tuple(tuple(grouped[n] for n in chosen) for chosen in step.sets) if step.sets else None
     group = tree.GroupBy(at, tuple(grouped), sets)
@@ -65,7 +65,8 @@ def pivot(step: frame_tree.PivotStep, frame: PlannedFrame, env: Environment) -> 
 
     keys = _written_out(step.keys, frame, env)
     values = tuple(
-        rewritten(_in_order(_named(value), frame), pinned) for value in _shown(step.values, frame)
+        rewritten(_in_order(_named(value), frame), pinned)
+        for value in _shown(step.values, frame, env)
     )
     column = rewritten(settled(step.column, frame), pinned)
     keyed = projections.project(frame, keys, step.at, env)
@@ -115,15 +116,17 @@ def _with_copies_apart(frame: PlannedFrame, env: Environment) -> PlannedFrame:
     )
 
 
-def _shown(items: Sequence[tree.Expression], frame: PlannedFrame) -> list[tree.Expression]:
-    scope = frame.scope
-    return [names.named(item, scope) for item in select_list(items, frame)]
+def _shown(
+    items: Sequence[tree.Expression], frame: PlannedFrame, env: Environment
+) -> list[tree.Expression]:
+    binder = expressions.Binder(env, frame.scope, "this step")
+    return [names.named(item, binder) for item in select_list(items, frame)]
 
 
 def _written_out(
     items: Sequence[tree.Expression], frame: PlannedFrame, env: Environment
 ) -> list[tree.Expression]:
-    return stars.expanded(_shown(items, frame), expressions.Binder(env, frame.scope, "keys"))
+    return stars.expanded(_shown(items, frame, env), expressions.Binder(env, frame.scope, "keys"))
 
 
 def _as_key(item: tree.Expression, position: int) -> tree.Expression:

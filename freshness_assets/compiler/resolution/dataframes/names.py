@@ -6,13 +6,15 @@ SQL's names are those of stored columns, and so cannot follow Spark any closer t
 from __future__ import annotations
 
 import math
+import re
 from dataclasses import replace
 from decimal import Decimal
 from typing import TypeGuard
 
-from freshness_assets.compiler import tree
+from freshness_assets.compiler import frame_tree, tree
 from freshness_assets.compiler.frame_tree import rewritten, with_children_rewritten
-from freshness_assets.compiler.resolution import generation, naming
+from freshness_assets.compiler.resolution import generation, naming, stars
+from freshness_assets.compiler.resolution.expressions import Binder
 from freshness_assets.compiler.resolution.scopes import Resolved, Scope
 from freshness_assets.definitions import types as t
 
@@ -64,6 +66,11 @@ _TEMPLATES = {
     ("extract", 2): "extract({} FROM {})",
     ("mode", 2): "mode() WITHIN GROUP (ORDER BY {} DESC)",
     ("array_agg", 1): "collect_list({})",
+    ("assert_true", 1): "assert_true({0}, '{0}' is not true!)",
+    ("raise_error", 1): "raise_error(USER_RAISED_EXCEPTION, map(errorMessage, {}))",
+    ("curdate", 0): "current_date()",
+    ("current_database", 0): "current_schema()",
+    ("current_time", 0): "current_time(6)",
 }
 _CASTS = (
     *("boolean", "tinyint", "smallint", "int", "bigint", "float", "double", "decimal"),
@@ -72,12 +79,35 @@ _CASTS = (
 _INTERVAL_MAKERS = ("make_interval", "make_dt_interval", "make_ym_interval")
 
 
-def named(item: tree.Expression, scope: Scope) -> tree.Expression:
+def named(item: tree.Expression, binder: Binder) -> tree.Expression:
     """The item of a select list, with an alias if SQL would name it otherwise."""
+    spelling = item
+    if isinstance(item, frame_tree.Spelt):
+        item, spelling = item.value, item.spelling
     if naming.own_name(item) or (isinstance(item, tree.Call) and generation.is_generator(item)):
         return item
-    name = _name(item, scope)
+    name = _name(_without_stars(spelling, binder), binder.scope)
     return item if name == naming.column_name(item) else tree.Aliased(item.at, item, (name,))
+
+
+def _without_stars(item: tree.Expression, binder: Binder) -> tree.Expression:
+    def written_out(node: tree.Syntax) -> tree.Syntax | None:
+        if isinstance(node, tree.Relation):
+            return node
+        if not isinstance(node, tree.Call) or node.name == "count":
+            return None
+        call = with_children_rewritten(node, written_out)
+        arguments: list[tree.Expression] = []
+        for given in call.arguments:
+            for found in stars.expanded([given], binder):
+                is_field = found is not given and isinstance(found, tree.Name)
+                name = naming.own_name(found) or ""
+                arguments.append(
+                    frame_tree.InnerAlias(found.at, found, name) if is_field else found
+                )
+        return replace(call, arguments=tuple(arguments))
+
+    return rewritten(item, written_out)
 
 
 def _name(item: tree.Expression, scope: Scope) -> str:
@@ -121,6 +151,13 @@ def _spelling(node: tree.Syntax, scope: Scope) -> str | None:
         case tree.Aliased(value=value, names=(name,)):
             is_own = name == (naming.own_name(value) or getattr(value, "name", None))
             return _text(value, scope) + ("" if is_own else f" AS {name}")
+        case frame_tree.InnerAlias(value=value, name=name):
+            is_word = re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name)
+            return f"{_text(value, scope)} AS " + (
+                name if is_word else f"`{name.replace('`', '``')}`"
+            )
+        case tree.Call(parts=("monotonically_increasing_id",)):
+            return "monotonically_increasing_id()"
         case tree.Member(value=tree.Call(parts=("map",)) as entries):
             return f"{_text(entries, scope)}[{node.name}]"
         case tree.Lambda():
@@ -129,6 +166,9 @@ def _spelling(node: tree.Syntax, scope: Scope) -> str | None:
             return f"{_text(replace(node, over=None), scope)} OVER ({_window(node, spec, scope)})"
         case tree.Call() if naming.own_name(node) is None:
             return _call(node, scope)
+        case tree.Operation(operator="row", operands=members):
+            pairs = (f"{naming.field_name(m, n)}, {_text(m, scope)}" for n, m in enumerate(members))
+            return f"named_struct({', '.join(pairs)})"
         case tree.Operation(operator="like", operands=(value, pattern, escape)):
             texts = (_text(operand, scope) for operand in (value, pattern, escape))
             return "{} LIKE {} ESCAPE '{}'".format(*texts)
@@ -186,7 +226,10 @@ def _window(call: tree.Call, spec: tree.WindowSpec, scope: Scope) -> str:
     frame = spec.frame
     if call.name in ("lag", "lead"):
         offset = call.arguments[1] if call.arguments[1:] else tree.Literal(call.at, 1, t.INT)
-        row = tree.Bound(call.at, "preceding" if call.name == "lag" else "following", offset)
+        rows = naming.text_of(offset)
+        if call.name == "lag" and rows != "0":
+            rows = rows[1:] if rows.startswith("-") else f"-{rows}"
+        row = tree.Bound(call.at, "following", _verbatim(offset, rows))
         frame = tree.Frame(call.at, "rows", row, row)
     text = naming.window_text(with_children_rewritten(replace(spec, frame=frame), spelt), call.name)
     if frame is None:
@@ -199,7 +242,7 @@ def _bound(bound: tree.Bound) -> str:
         return "CURRENT ROW"
     if bound.offset is None:
         return f"UNBOUNDED {bound.side.upper()}"
-    return f"{'-' * (bound.side == 'preceding')}{naming.text_of(bound.offset)} FOLLOWING"
+    return f"{naming.text_of(bound.offset)} {bound.side.upper()}"
 
 
 def _shifted_time(
@@ -226,6 +269,8 @@ def _plain_type(node: tree.Expression, scope: Scope) -> t.DataType | None:
             return found[0].value.type if found and not found[1] else None
         case Resolved():
             return node.value.type
+        case frame_tree.InnerAlias():
+            return _plain_type(node.value, scope)
         case tree.Literal() | tree.TypedLiteral() | tree.Cast():
             return node.type
     return None

@@ -16,7 +16,7 @@ from freshness_assets.compiler.resolution import (
     watermarks,
 )
 from freshness_assets.compiler.resolution.dataframes.references import settled
-from freshness_assets.compiler.resolution.dataframes.state import PlannedFrame
+from freshness_assets.compiler.resolution.dataframes.state import Planned, PlannedFrame
 from freshness_assets.compiler.resolution.environment import Environment
 from freshness_assets.compiler.resolution.pending import Pending
 from freshness_assets.compiler.scalars.literals import constant
@@ -120,9 +120,26 @@ def deduplicate(
 
 def _distinct(step: frame_tree.Step, frame: PlannedFrame, env: Environment) -> PlannedFrame:
     """The order lasts if it is by columns that do."""
-    result = frame.continued_by(queries.distinct(output(frame, env), step, env))
+    if any(entry.hidden == "join_key" for entry in frame.entries):
+        result = _distinct_with_join_keys(step, frame, env)
+    else:
+        result = frame.continued_by(queries.distinct(output(frame, env), step, env))
     renewed = {old.value: new.value for old, new in zip(frame.visible, result.visible, strict=True)}
     if all(key.value in renewed for key in frame.order):
         order = tuple(replace(key, value=renewed[key.value]) for key in frame.order)
         return replace(result, order=order)
     return result
+
+
+def _distinct_with_join_keys(
+    step: frame_tree.Step, frame: PlannedFrame, env: Environment
+) -> PlannedFrame:
+    """The other side's copy of a join's key can still be read. If it is not, pruning drops it."""
+    at, copies = step.at, [entry for entry in frame.entries if entry.hidden == "join_key"]
+    keys = tuple(entry.syntax(at) for entry in frame.visible)
+    kept = (tree.Call(at, ("max",), (entry.syntax(at),)) for entry in copies)
+    source, group = Planned(at, frame.relation), tree.GroupBy(at, keys)
+    node = selects.plan_select(tree.Select(at, (*keys, *kept), source, group=group), None, env)
+    pairs = zip((*frame.visible, *copies), node.columns, strict=True)
+    entries = tuple(replace(entry, value=plan.reference(column)) for entry, column in pairs)
+    return PlannedFrame(node, entries, marks=frame.marks)
