@@ -208,6 +208,8 @@ class _Opener:
         if schema.fields:
             return schema
         causes = [f"\n{file.path} cannot be read: {why}" for file, why in self._unreadable.items()]
+        if self._options.row_tag:
+            causes.append(f"\nOnly an element named {self._options.row_tag} is a row (rowTag).")
         raise NoFilesYet(
             f"{self._read.path} has no file to take the columns from.{''.join(causes[:3])}\n"
             "Put a file there, or give the columns with schema => 'id INT, …'.",

@@ -44,6 +44,7 @@ def test_a_change_feed_keeps_a_copy_and_passes_through_auto_cdc(project, code):
         )
         dlt.table(lambda: feed("copy").select("id", "city", "_change_type"), name="second")
         dlt.table(lambda: feed("people", startingVersion=0).select("_commit_version"), name="all")
+        dlt.table(lambda: feed("people", startingVersion="latest").select("id"), name="late")
         dlt.table(lambda: feed("plain"), name="refused")
     """)
     assert "records no change data feed" in project.refresh(status=2)["refused"]["reason"]
@@ -58,6 +59,11 @@ def test_a_change_feed_keeps_a_copy_and_passes_through_auto_cdc(project, code):
     project.sql("INSERT OVERWRITE people VALUES (1, 'b'), (3, 'd')")
     project.refresh("copy")
     assert project.rows("copy") == [(1, "b"), (3, "d")]
+    project.refresh("late", "second")
+    results = project.refresh("--full", "late", "second", "all", status=1)
+    assert "startingVersion is latest" in results["late"]["reason"]
+    assert "omits earlier changes" in results["second"]["reason"]
+    assert results["all"]["outcome"] == "refreshed"
 
 
 def test_a_table_is_a_snapshot_at_each_refresh(project, code):
@@ -74,6 +80,7 @@ def test_a_table_is_a_snapshot_at_each_refresh(project, code):
     version = project.delta("history").version()
     project.refresh()
     assert project.delta("history").version() == version
+    assert "earlier snapshots" in project.refresh("--full", status=1)["history"]["reason"]
     project.append("stock", [{"k": 1, "n": 2}])
     assert "different rows for the key" in project.refresh(status=1)["history"]["reason"]
 

@@ -28,7 +28,7 @@ class Appended:
     is_empty: bool
     summary: str
     outlived: str = ""
-    """Names a skipped commit that took rows out of the source, if there is one."""
+    """Why a stream that started again would miss rows, as after a skipped commit's deletes."""
 
 
 def appended_rows(

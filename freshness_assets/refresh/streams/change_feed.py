@@ -33,7 +33,9 @@ def versioned_rows(
                 attempt.dataset.origin,
             )
     if not scan.change_feed:
-        return appended_rows(attempt, scan, source, position)
+        appended = appended_rows(attempt, scan, source, position)
+        is_passed_over = scan.start == "latest" and not appended.is_empty
+        return replace(appended, outlived=_starts_at_latest(source)) if is_passed_over else appended
     _require_feed(attempt, source)
     # That stops the stream if the table was replaced, or its history is gone.
     columns = tuple(Column(sql("c"), field.name, field.type) for field in source.schema)
@@ -47,7 +49,17 @@ def versioned_rows(
         return Appended(_stamped(scan, nothing, source), True, "")
     selects = (_stamped(scan, _changes(attempt, source, commit), commit) for commit in commits)
     summary = f"the change feed of {source.name} up to version {source.version}"
-    return Appended(joined(selects, " UNION ALL "), False, summary, plain.outlived)
+    outlived = plain.outlived
+    keeps_history = any(not flow.cdc or flow.cdc.scd_type == 2 for flow in attempt.dataset.flows)
+    if scan.start == "latest":
+        outlived = _starts_at_latest(source)
+    elif scan.start is None and keeps_history and any(commit.removed for commit in commits):
+        outlived = f"without startingVersion, the feed of {source.name} omits earlier changes"
+    return Appended(joined(selects, " UNION ALL "), False, summary, outlived)
+
+
+def _starts_at_latest(source: Snapshot) -> str:
+    return f"startingVersion is latest, which passes over the rows of {source.name}"
 
 
 def _changes(attempt: RefreshAttempt, source: Snapshot, commit: Commit) -> Sql:

@@ -89,6 +89,8 @@ def _causes(attempt: RefreshAttempt, record: Record | None) -> Iterator[str]:
         yield "the record of what it loaded is lost"
     for flow in attempt.dataset.flows:
         yield from passing_over(attempt.graph, flow)
+        if flow.snapshots and flow.cdc and flow.cdc.scd_type == 2:
+            yield "its history comes from earlier snapshots"
     defined = {flow.name: flow for flow in attempt.dataset.flows}
     for flow_name, state in under_current_names(
         attempt.dataset, StreamState.of(record)
