@@ -96,6 +96,27 @@ def test_any_order_and_batching_gives_the_same_tables(project, define, send, req
         project.verify()
 
 
+@pytest.mark.parametrize("repeats", [0, 8, 200])
+def test_a_first_load_is_right_however_many_keys_repeat(project, define, send, repeats):
+    history = "STORED AS SCD TYPE 2"
+    define(flow("one", "IGNORE NULL UPDATES") + flow("two", "", history))
+    chance = random.Random(repeats)
+    keys = [(k, j) for k in "uvwxyz" for j in (None, *range(1, 9))]
+
+    def events(chosen):
+        return [
+            (*key, *chance.choices([1, 2, None], k=2), chance.choice("UUUD"), chance.randrange(4))
+            for key in chosen
+        ]
+
+    first, late = events(keys + chance.choices(keys, k=repeats)), events(keys)
+    for batch, so_far in ((first, first), (late, first + late)):
+        send(*batch)
+        project.refresh()
+        assert ordered(project.rows("one")) == ordered(replay(so_far, 1, True))
+        assert ordered(project.rows("two")) == ordered(replay(so_far, 2))
+
+
 def test_columns_may_have_the_names_that_the_change_rules_use(project, define):
     define("""CREATE STREAMING TABLE t;
         CREATE FLOW f AS AUTO CDC INTO t FROM STREAM(feed) KEYS (key_0) SEQUENCE BY stored0;

@@ -15,6 +15,7 @@ from freshness_assets.refresh.incremental import bags
 from freshness_assets.refresh.incremental.workspace import Workspace
 from freshness_assets.refresh.streams.cdc.applied import AppliedEvents
 from freshness_assets.refresh.streams.cdc.events import Feed, event_layout
+from freshness_assets.refresh.streams.cdc.first_load import first_load
 from freshness_assets.refresh.streams.cdc.replacement import replace_rows
 from freshness_assets.refresh.streams.cdc.versions import rows_of
 from freshness_assets.refresh.streams.flows import FlowBatch
@@ -53,8 +54,8 @@ def _applied(
         return rows_of(bags.or_empty(deciding, columns), before.layout)
 
     if not before.store.row_count:
-        after = truncated.replaced(None, truncated.deciding(events))
-        return after, sql("SELECT *, TRUE AS is_new FROM ({})", rows(after.store.rows()))
+        after, loaded = first_load(truncated, events)
+        return after, sql("SELECT *, TRUE AS is_new FROM ({})", loaded)
     events = bags.or_empty(work.keep(events), columns)
     keys = before.keys_of(events) if truncated is before else None
     held = before.store.held(keys)

@@ -1,6 +1,7 @@
 """A key's rows as a function of the set of its events, which is why their order cannot matter."""
 
 from freshness_assets.duck.text import Sql, any_of, joined, sql
+from freshness_assets.duck.types import cast
 from freshness_assets.refresh.streams.cdc.events import EventLayout
 
 
@@ -33,6 +34,13 @@ def rows_of(events: Sql, layout: EventLayout) -> Sql:
             *(events, joined(layout.key_columns), layout.ordered()),
         )
     return sql("SELECT {} FROM ({}) WHERE NOT deleted", joined(layout.values), events)
+
+
+def rows_of_lone(events: Sql, layout: EventLayout) -> Sql:
+    """What `rows_of` gives where each event is the only one of its key."""
+    span = [sql("seq AS start_at"), sql("{} AS end_at", cast(sql("NULL"), layout.sequence))]
+    values = joined([*layout.values, *(span if layout.scd_type == 2 else ())])
+    return sql("SELECT {} FROM ({}) WHERE NOT deleted", values, events)
 
 
 def _filled(events: Sql, layout: EventLayout) -> Sql:
