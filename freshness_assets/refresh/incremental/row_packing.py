@@ -1,8 +1,8 @@
 """Turns Arrow's columns into one string of bytes to a row, and back, without a loop over rows.
 
-A row is a header of fixed width and then its pieces. For each column the header says whether it is
-NULL, and holds its value or else the lengths of its pieces. A string is one piece, and so is a
-struct, packed as a row. A list is two: the lengths of its packed elements, and their bytes.
+A row is a header of fixed width and then its pieces. For each column the header has a bit for NULL,
+and holds its value or else the lengths of its pieces. A string is one piece, and so is a struct,
+packed as a row. A list is two: the lengths of its packed elements, and their bytes.
 """
 
 from collections.abc import Sequence
@@ -19,10 +19,11 @@ _LENGTH = numpy.dtype("<u4")
 
 def pack(columns: Sequence[pyarrow.Array]) -> pyarrow.LargeBinaryArray:
     header = numpy.empty(len(columns[0]), _header([column.type for column in columns]))
-    pieces = []
+    header["nulls"], pieces = 0, []
     for n, column in enumerate(columns):
-        has_nulls = column.null_count > 0
-        header[f"null{n}"] = has_nulls and column.is_null().to_numpy(zero_copy_only=False)
+        if column.null_count:
+            nulls = column.is_null().to_numpy(zero_copy_only=False)
+            header["nulls"][:, n // 8] |= nulls.view(numpy.uint8) << n % 8
         if _piece_count(column.type):
             for m, piece in enumerate(_pieces(column)):
                 header[f"value{n}"][:, m] = numpy.diff(offsets_of(piece))
@@ -30,6 +31,7 @@ def pack(columns: Sequence[pyarrow.Array]) -> pyarrow.LargeBinaryArray:
         else:
             stored = column.cast(pyarrow.uint8()) if types.is_boolean(column.type) else column
             values = numpy.frombuffer(stored.buffers()[1], header.dtype[f"value{n}"])
+            values = values[::2] if _is_narrow(column.type) else values
             header[f"value{n}"] = values[stored.offset : stored.offset + len(stored)]
     headers = binary(numpy.arange(len(header) + 1) * header.itemsize, header.view(numpy.uint8))
     nothing = pyarrow.scalar(b"", pyarrow.large_binary())
@@ -53,13 +55,17 @@ def unpack(
     pieces = (every.take(numpy.arange(n, count * width, width)) for n in range(1, width))
     columns = []
     for n, kind in enumerate(kinds):
-        nulls, own = header[f"null{n}"], [next(pieces) for _ in range(_piece_count(kind))]
+        nulls = header["nulls"][:, n // 8] >> n % 8 & 1 == 1
+        own = [next(pieces) for _ in range(_piece_count(kind))]
         if own:
             columns.append(_from_pieces(kind, own, pyarrow.array(nulls)))
         elif types.is_boolean(kind):
             columns.append(pyarrow.array(header[f"value{n}"] != 0, mask=nulls))
         else:
-            values = pyarrow.py_buffer(header[f"value{n}"].tobytes())
+            held = header[f"value{n}"]
+            if _is_narrow(kind):
+                held = numpy.column_stack([held, -(held >> 63)])
+            values = pyarrow.py_buffer(held.tobytes())
             valid = pyarrow.py_buffer(numpy.packbits(~nulls, bitorder="little"))
             columns.append(pyarrow.Array.from_buffers(kind, count, [valid, values]))
     return columns
@@ -84,15 +90,19 @@ def _content(values: pyarrow.LargeBinaryArray) -> NDArray[numpy.uint8]:
 
 
 def _header(kinds: Sequence[pyarrow.DataType]) -> numpy.dtype[Any]:
-    fields: list[Any] = []
+    fields: list[Any] = [("nulls", numpy.uint8, (-(-len(kinds) // 8),))]
     for n, kind in enumerate(kinds):
-        fields.append((f"null{n}", numpy.bool_))
         if count := _piece_count(kind):
             fields.append((f"value{n}", _LENGTH, (count,)))
         else:
-            size = 1 if types.is_boolean(kind) else kind.byte_width
+            size = 1 if types.is_boolean(kind) else 8 if _is_narrow(kind) else kind.byte_width
             fields.append((f"value{n}", f"<u{size}" if size <= 8 else f"V{size}"))
     return numpy.dtype(fields)
+
+
+def _is_narrow(kind: pyarrow.DataType) -> bool:
+    """Whether it is a decimal of 16 bytes whose upper half only repeats its sign."""
+    return types.is_decimal128(kind) and kind.precision <= 18
 
 
 def _piece_count(kind: pyarrow.DataType) -> int:

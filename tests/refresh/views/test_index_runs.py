@@ -11,6 +11,7 @@ VALUES = [
     "-n",
     "n / 3",
     "(n / 7)::DECIMAL(38, 9)",
+    "((n - 26) * 379999999999999.99)::DECIMAL(18, 2)",
     "DATE '2026-01-01' + n::INT",
     "TIMESTAMP '2026-01-01' + to_microseconds(n)",
     "repeat('é', n % 4)",
