@@ -17,6 +17,7 @@ from freshness_assets.dataframes import adaptations
 from freshness_assets.dataframes.data_types import read_type, schema_to_spark, to_spark
 from freshness_assets.dataframes.expressions import name_parts
 from freshness_assets.dataframes.udf_calls import UserFunction
+from freshness_assets.definitions import types as t
 from freshness_assets.problems import DefinitionError, did_you_mean
 
 if TYPE_CHECKING:
@@ -56,6 +57,10 @@ class LocalClient(adaptations.TakesPlans):
             return pa.table({"text": [self._shown(plan)]}), None, None
         relation = self._session.lower(self._as_aggregate(plan))
         schema, rows = self._session.rows(relation, "An action such as collect or count")
+        if held := [field.name for field in schema if t.VARIANT in t.nested_types(field.type)]:
+            raise DefinitionError(
+                f'Collecting the VARIANT in "{held[0]}" is not supported.\nSelect to_json of it.'
+            )
         return rows, schema_to_spark(schema), None
 
     def to_table_as_iterator(self, plan: plans.LogicalPlan, _: Any) -> Iterator[Any]:

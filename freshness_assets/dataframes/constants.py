@@ -41,6 +41,10 @@ def of_type(value: Any, data_type: t.DataType, at: SourceLocation) -> tree.Expre
     match data_type:
         case _ if value is None:
             return tree.Literal(at, None, data_type)
+        case t.VARIANT:
+            raise DefinitionError(
+                "A VariantVal is not supported.\nGive JSON text, and call parse_json on it.", at
+            )
         case t.ArrayType(element):
             function, parts = "array", [of_type(each, element, at) for each in value]
         case t.MapType(key, mapped):

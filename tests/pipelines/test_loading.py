@@ -205,3 +205,16 @@ def test_a_secret_is_blanked_however_it_is_escaped(project, code, monkeypatch):
     assert "sesame" not in shown and "KeyError" in shown
     files = [path for path in project.root.rglob("*") if path.is_file()]
     assert [path for path in files if b"sesame" in path.read_bytes()] == []
+
+
+def test_a_variant_does_not_come_from_python_or_go_to_it_as_a_variantval(project, code):
+    code("""
+        from pyspark.sql.types import VariantType, VariantVal
+        one, numbers = VariantVal.parseJson("1"), spark.range(1)
+        dlt.table(lambda: numbers.select(F.udf(lambda _: one, VariantType())("id")), name="a")
+        dlt.table(lambda: spark.createDataFrame([(one,)], "v VARIANT"), name="b")
+        dlt.table(lambda: numbers.select(F.parse_json(F.lit("1")).alias("v")).first(), name="c")
+    """)
+    errors = project.run("check").out
+    for words in ("returns a VARIANT", "VariantVal is not", 'Collecting the VARIANT in "v"'):
+        assert words in errors

@@ -91,6 +91,7 @@ def test_paths_keep_types_and_casts_start_from_them(nested):
 
 def test_what_is_shown_is_ordinary_json(nested):
     values = "v, array(v), to_json(v), v::STRING, CAST(array(v) AS STRING), to_json(struct(v))"
+    values += ", duckdb_upper(v)"
     [row] = nested.sql(f"SELECT {values} FROM t")
     assert TAG not in json.dumps(row, ensure_ascii=False)
     assert row[2] == (

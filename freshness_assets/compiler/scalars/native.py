@@ -5,6 +5,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from freshness_assets.compiler.plan import Scalar, Volatility
+from freshness_assets.compiler.scalars.casts import with_plain_variants
 from freshness_assets.compiler.scalars.expressions import converted, volatile
 from freshness_assets.compiler.scalars.signatures import LambdaArgument
 from freshness_assets.definitions import types as t
@@ -36,7 +37,7 @@ _TYPES: dict[str, t.DataType] = {
 
 def call_native(name: str, arguments: Sequence[Scalar | LambdaArgument]) -> Scalar:
     """DuckDB says what type the call has, and whether it always gives the same answer."""
-    values = [argument for argument in arguments if isinstance(argument, Scalar)]
+    values = [with_plain_variants(each) for each in arguments if isinstance(each, Scalar)]
     if len(values) < len(arguments):
         raise DefinitionError("A DuckDB function cannot be given a lambda function.")
     samples = (

@@ -83,7 +83,7 @@ def named(item: tree.Expression, binder: Binder) -> tree.Expression:
     """The item of a select list, with an alias if SQL would name it otherwise."""
     spelling = item
     if isinstance(item, frame_tree.Spelt):
-        item, spelling = item.value, item.spelling
+        spelling, item = item.spelling, item.value
     if naming.own_name(item) or (isinstance(item, tree.Call) and generation.is_generator(item)):
         return item
     name = _name(_without_stars(spelling, binder), binder.scope)

@@ -13,6 +13,7 @@ from freshness_assets.compiler.scalars.expressions import build, fail, field_of,
 from freshness_assets.compiler.scalars.fallbacks import Fallback
 from freshness_assets.compiler.scalars.literals import constant
 from freshness_assets.definitions import types as t
+from freshness_assets.problems import DefinitionError
 
 # DuckDB keeps a function for good, so it calls the one that was last planned under that name.
 _latest: dict[str, Udf] = {}
@@ -29,6 +30,11 @@ class _UdfKernel(Fallback):
 
 def call_udf(function: Udf, arguments: Sequence[Scalar]) -> Scalar:
     """The arguments travel as one struct, since DuckDB would skip the rows that hold a NULL."""
+    if t.VARIANT in t.nested_types(function.returns):
+        raise DefinitionError(
+            f"{function.name} returns a VARIANT, which is not supported.\n"
+            "Return JSON text, and call parse_json on it."
+        )
     names = ["row", *(f"argument{n}" for n in range(len(arguments)))]
     row = structs.struct_of(names, [constant(True), *map(with_plain_variants, arguments)])
     outcome = t.StructType((t.Field("value", function.returns), t.Field("error", t.STRING)))
