@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from freshness_assets.compiler.analysis import Catalog, analyze_expression
 from freshness_assets.compiler.plan import Column, Node, Projection, Scalar, reference
-from freshness_assets.compiler.scalars.casts import cast
+from freshness_assets.compiler.scalars.casts import cast, cast_by_name
 from freshness_assets.compiler.scalars.expressions import derived
 from freshness_assets.definitions.datasets import COLUMN_COMMENT, Dataset, DeclaredColumn, Kind
 from freshness_assets.definitions.types import BIGINT, Field, Schema
@@ -137,7 +137,7 @@ def _project(node: Node, declared: list[DeclaredColumn], values: list[Scalar], s
     columns, fitted = [], []
     for position, (column, value) in enumerate(zip(declared, values, strict=True)):
         try:
-            fitted.append(cast(value, column.type) if column.type else value)
+            fitted.append(cast_by_name(value, column.type) if column.type else value)
         except DefinitionError as error:
             message = f'Column "{column.name}": {error.problem.message}'
             raise DefinitionError(message, column.origin) from None

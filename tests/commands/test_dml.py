@@ -196,3 +196,29 @@ def test_a_refused_statement_changes_nothing(project, stock, statement, status, 
     assert output.status == status
     assert re.search(complaint, " ".join(output.err.split()))
     assert set((project.root / "warehouse").rglob("*.*")) == files
+
+
+POINTS = "ARRAY<STRUCT<x: INT, y: INT>>"
+
+
+@pytest.mark.parametrize(
+    ("statement", "x"),
+    [
+        ("INSERT INTO t FROM swapped", 2),
+        ("INSERT INTO t BY NAME FROM swapped", 1),
+        ("INSERT INTO t (a) FROM swapped", 1),
+        ("INSERT INTO t (a) SELECT array(struct(2, 1))", 2),
+        ("MERGE INTO t USING swapped ON FALSE WHEN NOT MATCHED THEN INSERT *", 1),
+        ("INSERT INTO t VALUES (NULL); UPDATE t SET a = (FROM swapped)", 1),
+        (f"DROP TABLE t; CREATE STREAMING TABLE t (a {POINTS}) AS FROM STREAM swapped", 1),
+    ],
+)
+def test_fields_match_by_name_where_columns_do(project, statement, x):
+    project.sql("CREATE TABLE swapped AS SELECT array(named_struct('Y', 2, 'x', 1)) AS a")
+    assert project.sql(f"CREATE TABLE t (a {POINTS}); {statement}; SELECT a[0].x FROM t") == [[x]]
+
+
+def test_a_field_never_lands_under_another_fields_name(project):
+    insert = "INSERT INTO t BY NAME SELECT array(named_struct('p', 2, 'x', 1)) AS a"
+    output = project.run("sql", f"CREATE TABLE t (a {POINTS}); {insert}")
+    assert output.status == 2 and "(p, x) do not match (x, y)" in output.err

@@ -39,7 +39,7 @@ def insert(statement: Insert, work: StatementAttempt) -> Outcome:
     if replaced:
         guard = {"delta.constraints.replace_where": replaced}
         rules = replace(rules, properties={**rules.properties, **guard})
-    rows = new_rows(work, rules, node, given)
+    rows = new_rows(work, rules, node, given, by_position=not (statement.by_name or listed))
     if by_partition and table.partition_columns:
         rows, replaced = _with_partitions(work, table, rows)
     count = _store(work, table, rows, overwrite, replaced)

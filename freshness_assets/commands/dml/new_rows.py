@@ -9,7 +9,7 @@ from freshness_assets.commands.dml.identity import IdentitySequence
 from freshness_assets.commands.dml.work import StatementAttempt
 from freshness_assets.compiler.parsing.literals import quote_name
 from freshness_assets.compiler.plan import Column, Node, Scalar, reference
-from freshness_assets.compiler.scalars.casts import cast
+from freshness_assets.compiler.scalars.casts import cast, cast_by_name
 from freshness_assets.compiler.scalars.expressions import build
 from freshness_assets.compiler.scalars.padding import padded
 from freshness_assets.definitions.types import BOOLEAN, Field, Schema
@@ -82,11 +82,13 @@ def new_rows(
     given: Mapping[str, Column],
     carried: Sequence[Sql] = (),
     are_stored: bool = False,
+    by_position: bool = False,
 ) -> Sql:
     """A SELECT of the table's columns by name, then `carried`, which are ids of `node`.
 
     `given` says which of the node's columns fills which of the table's. Rows that carry
-    something, or `are_stored`, are in the table already and keep their identities.
+    something, or `are_stored`, are in the table already and keep their identities. The fields
+    of structs match by name, unless `by_position`.
     """
     columns = [Column(sql("new{}", n), f.name, f.type) for n, f in enumerate(rules.schema)]
     plain: list[Sql] = []
@@ -98,7 +100,7 @@ def new_rows(
     for field, column in zip(rules.schema, columns, strict=True):
         source, formula = given.get(field.name), rules.generation(field)
         value = reference(source) if source else work.expression(rules.default(field))
-        plain.append(sql("{} AS {}", _fitted(value, field, rules), column.id))
+        plain.append(sql("{} AS {}", _fitted(value, field, rules, by_position), column.id))
         generated = (
             _fitted(work.expression(formula, columns), field, rules) if formula else column.id
         )
@@ -135,10 +137,10 @@ def _with_identities(
     return sql("SELECT * REPLACE ({}) FROM {}", joined(numbered), kept)
 
 
-def _fitted(value: Scalar, field: Field, rules: Rules) -> Sql:
+def _fitted(value: Scalar, field: Field, rules: Rules, by_position: bool = False) -> Sql:
     """A string loses the spaces beyond its declared length, and a CHAR gains any it lacks."""
     try:
-        value = cast(value, field.type)
+        value = (cast if by_position else cast_by_name)(value, field.type)
     except DefinitionError as error:
         raise DefinitionError(f'Column "{field.name}": {error.problem.message}') from None
     if limit := _LENGTH.fullmatch(rules.note(field, DECLARED_TYPE)):

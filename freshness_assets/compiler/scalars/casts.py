@@ -1,5 +1,6 @@
 """CAST and TRY_CAST in ANSI mode."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from freshness_assets.compiler.plan import Scalar
@@ -38,6 +39,11 @@ def try_cast(value: Scalar, target: t.DataType) -> Scalar:
     return _cast(value, target, lenient=True)
 
 
+def cast_by_name(value: Scalar, target: t.DataType) -> Scalar:
+    """For a column that is written by its name: a struct's fields then go by theirs too."""
+    return _cast(value, target, lenient=False, by_name=True)
+
+
 def with_plain_variants(value: Scalar) -> Scalar:
     """The value as it leaves the engine, where a VARIANT at any depth is ordinary JSON."""
     as_text = t.with_leaves(value.type, lambda leaf: t.STRING if leaf == t.VARIANT else leaf)
@@ -53,7 +59,7 @@ def written_cast(value: Scalar, target: t.DataType, lenient: bool = False) -> Sc
     return _cast(value, target, lenient)
 
 
-def _cast(value: Scalar, target: t.DataType, lenient: bool) -> Scalar:
+def _cast(value: Scalar, target: t.DataType, lenient: bool, by_name: bool = False) -> Scalar:
     source = value.type
     if source == target:
         return value
@@ -75,13 +81,15 @@ def _cast(value: Scalar, target: t.DataType, lenient: bool) -> Scalar:
         case t.STRING, _ if is_atomic(target) and target != t.VOID:
             return parse(value, target, lenient)
         case t.ArrayType(), t.ArrayType(element):
-            return each(value, lambda member: _cast(member, element, lenient))
+            return each(value, lambda member: _cast(member, element, lenient, by_name))
         case t.MapType(key, item), t.MapType(new_key, new_item):
             entries = build(_entries(key, item), "map_entries({})", value)
-            changed = _cast(entries, _entries(new_key, new_item), lenient)
+            changed = _cast(entries, _entries(new_key, new_item), lenient, by_name)
             return build(target, "map_from_entries({})", changed)
         case t.StructType(fields), t.StructType(wanted) if len(fields) == len(wanted):
-            return share(lambda struct: _struct(struct, wanted, lenient), value)
+            order = _by_name(fields, wanted) if by_name else range(len(wanted))
+            places = list(zip(order, wanted, strict=True))
+            return share(lambda struct: _struct(struct, places, lenient, by_name), value)
     return (
         attempt(lambda given: _atomic(given, target), value) if lenient else _atomic(value, target)
     )
@@ -91,10 +99,25 @@ def _entries(key: t.DataType, item: t.DataType) -> t.ArrayType:
     return t.ArrayType(t.StructType((t.Field("key", key), t.Field("value", item))))
 
 
-def _struct(value: Scalar, wanted: t.Schema, lenient: bool) -> Scalar:
-    """Spark matches fields by position, where DuckDB would match them by name."""
-    members = [_cast(field_of(value, i), field.type, lenient) for i, field in enumerate(wanted)]
-    target = t.StructType(wanted)
+def _by_name(fields: t.Schema, wanted: t.Schema) -> Sequence[int]:
+    """Where each of `wanted` is in `fields`. Names that are simply others go by position."""
+    given, names = ([field.name.lower() for field in each] for each in (fields, wanted))
+    if all(name == own or name not in given for name, own in zip(names, given, strict=True)):
+        return range(len(names))
+    if set(given) != set(names):
+        raise DefinitionError(
+            f"The fields ({', '.join(given)}) do not match ({', '.join(names)}).\n"
+            "Give them those names, or CAST the struct to match them by position."
+        )
+    return [given.index(name) for name in names]
+
+
+def _struct(
+    value: Scalar, places: Sequence[tuple[int, t.Field]], lenient: bool, by_name: bool
+) -> Scalar:
+    """`places` say which field fills which. DuckDB's own cast would match them by name."""
+    members = [_cast(field_of(value, i), field.type, lenient, by_name) for i, field in places]
+    target = t.StructType(tuple(field for _, field in places))
     template = "CASE WHEN {} IS NOT NULL THEN CAST(row({}) AS {}) END"
     return build(target, template, value, members, target)
 
