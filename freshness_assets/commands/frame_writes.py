@@ -15,6 +15,7 @@ from freshness_assets.commands.execute import Executor
 from freshness_assets.compiler.analysis import analyze
 from freshness_assets.compiler.parsing.literals import quote_name
 from freshness_assets.compiler.plan import Column
+from freshness_assets.definitions import types as t
 from freshness_assets.definitions.datasets import Dataset, Kind
 from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.names import TableName
@@ -108,10 +109,23 @@ def _statements(context: DmlContext, name: TableName, write: FrameWrite) -> list
         layout = f"PARTITIONED BY ({columns})" if columns else ""
         verbs = {"overwrite": "CREATE OR REPLACE TABLE", "ignore": "CREATE TABLE IF NOT EXISTS"}
         return [f"{verbs.get(write.mode, 'CREATE TABLE')} {table} {layout} AS {select}"]
+    if not _is_partitioned_as(existing, write):
+        raise DefinitionError(
+            f"{name} is not partitioned by {', '.join(write.partition_columns)}.\n"
+            "Remove partitionBy, or create the table again with those partitions.",
+            write.rows.origin,
+        )
     insert = f"{into} BY NAME {select}"
     if not write.merge_schema and context.setting(AUTO_MERGE) != "true":
         return [insert]
-    present = {column.name.lower() for column in existing.schema}
+    present = {column.name.lower(): column.type for column in existing.schema}
+    nested = (c for c in given if isinstance(c.type, t.StructType | t.ArrayType | t.MapType))
+    if write.mode == "append" and any(
+        present.get(c.name.lower(), c.type) != c.type for c in nested
+    ):
+        # Only a MERGE adds fields at any depth.
+        source = f"USING {_ROWS.table} ON FALSE WHEN NOT MATCHED THEN INSERT *"
+        return [f"MERGE WITH SCHEMA EVOLUTION INTO {table} {source}"]
     new = ", ".join(
         f"{quote_name(c.name)} {c.type}" for c in given if c.name.lower() not in present
     )
@@ -120,11 +134,14 @@ def _statements(context: DmlContext, name: TableName, write: FrameWrite) -> list
 
 def _is_alike(table: Snapshot, given: Sequence[Column], write: FrameWrite) -> bool:
     """Whether an overwrite changes only rows, so that the table keeps its properties and layout."""
-    partitions = [name.lower() for name in write.partition_columns]
-    if partitions and partitions != [name.lower() for name in table.partition_columns]:
-        return False
     types = {column.name.lower(): column.type for column in table.schema}
-    return types == {column.name.lower(): column.type for column in given}
+    return _is_partitioned_as(table, write) and types == {c.name.lower(): c.type for c in given}
+
+
+def _is_partitioned_as(table: Snapshot, write: FrameWrite) -> bool:
+    """A write that names no partitions takes the table's."""
+    named = [name.lower() for name in write.partition_columns]
+    return not named or named == [name.lower() for name in table.partition_columns]
 
 
 def _write_file(graph: Graph, executor: Executor, path: str, write: FrameWrite) -> None:

@@ -20,6 +20,8 @@ _ALWAYS_DONE = ("overwriteschema",)
 
 
 def lower_write(plan: Any, session: FrameSession, at: SourceLocation) -> FrameWrite:
+    from freshness_assets.dataframes.session import reads_stream
+
     if not isinstance(plan, client.WriteOperation) or plan._child is None:
         method = "writeStream" if isinstance(plan, client.WriteStreamOperation) else "writeTo"
         raise DefinitionError(f"{method} is not supported here.\nUse write.saveAsTable.", at)
@@ -36,8 +38,12 @@ def lower_write(plan: Any, session: FrameSession, at: SourceLocation) -> FrameWr
     if bool(app) != version.isdecimal():
         raise DefinitionError("txnAppId and txnVersion, a whole number, go together.", at)
     mode = (plan.mode or "error").lower()
+    if reads_stream(relation := session.lower(plan._child)):
+        raise DefinitionError(
+            "write needs all the rows, which a stream never has.\nUse writeStream.", at
+        )
     write = FrameWrite(
-        session.describe(session.lower(plan._child)),
+        session.describe(relation),
         target,
         _MODES.get(mode, mode),
         source,

@@ -15,6 +15,8 @@ from freshness_assets.tables.errors import reading_files
 
 # DuckDB ends a message with the translated SQL, which the user never wrote.
 _QUOTED_SQL = re.compile(r"\s*\n\s*LINE \d+:.*", re.DOTALL)
+# Nor can they change DuckDB's settings.
+_OWN_WORDS = re.compile(r'^Invalid Input Error: |\s*Use "SET scalar_subquery_error.*', re.DOTALL)
 
 
 class QueryFailed(FreshnessError):
@@ -34,7 +36,7 @@ def explaining_errors(origin: SourceLocation | None) -> Iterator[None]:
     except duckdb.InterruptException:
         raise KeyboardInterrupt from None
     except duckdb.Error as error:
-        message = _QUOTED_SQL.sub("", raised_message(str(error)))
+        message = _OWN_WORDS.sub("", _QUOTED_SQL.sub("", raised_message(str(error))))
         if isinstance(error, duckdb.OutOfMemoryException):
             remedy = "Raise `memory_limit` in freshness.yml, or free space for temporary files."
             raise FreshnessError(f"{message.splitlines()[0]}\n{remedy}", origin) from error

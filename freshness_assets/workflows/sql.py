@@ -54,6 +54,19 @@ class TaskSql:
                 kept = {n: view for n, view in session.views.items() if held.get(n) is not view}
                 session.views, session.columns = hidden | kept, {}
 
+    @contextmanager
+    def binding(self, values: Mapping[str, object]) -> Iterator[None]:
+        """Give parameters these values for one statement."""
+        parameters = self.executor.parameters
+        hidden = {name: parameters[name] for name in values if name in parameters}
+        parameters.update(values)
+        try:
+            yield
+        finally:
+            for name in values:
+                parameters.pop(name, None)
+            parameters.update(hidden)
+
     def result(self, text: str, origin: SourceLocation) -> Result:
         before = len(self.executor.refreshes)
         try:

@@ -217,6 +217,15 @@ def test_edited_streams_and_what_frames_share_with_the_projects_engine(project, 
         day(3, 3).select("n", "day").write.insertInto("days", overwrite=True)
         wider = day(4, 4).withColumn("note", F.lit("x"))
         wider.write.option("mergeSchema", True).saveAsTable("days", mode="append")
+        appends = wider.write.mode("append").partitionBy("n")
+        fails(lambda: appends.saveAsTable("days"), "not partitioned by n")
+        fails(lambda: events.write.saveAsTable("other"), "Use writeStream")
+        for fields in (["n"], ["note", "n"]):
+            nested = wider.select(F.struct(*fields).alias("s")).write.option("mergeSchema", True)
+            nested.saveAsTable("nested", mode="append")
+        assert {tuple(s) for (s,) in spark.table("nested").collect()} == {(4, None), (4, "x")}
+        assert spark.sql("SELECT :n AS n", {"n": 1}).first().n == 1
+        fails(lambda: spark.sql("SELECT :n"), ":n")
 
         feed = spark.read.options(readChangeFeed=True, startingVersion=2).table("events")
         assert [tuple(row)[:3] for row in feed.collect()] == [(3, "insert", 2)]

@@ -160,9 +160,9 @@ class ProjectSpark:
             rows = frame.toArrow() if is_query else None
         else:
             with self.task_sql.turn:
-                self.task_sql.executor.parameters.update(args or {})
                 self.share_sail_views(text)
-                rows = self._run(text)
+                with self.task_sql.binding(args or {}):
+                    rows = self._run(text)
         if not is_query:
             return self.frame(rows)
         return self._as_read(
