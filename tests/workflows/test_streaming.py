@@ -190,6 +190,10 @@ def test_edited_streams_and_what_frames_share_with_the_projects_engine(project, 
         "CREATE TABLE big (n INT, CONSTRAINT big CHECK (n > 1));"
         "CREATE TABLE days (n INT, day INT) PARTITIONED BY (day) TBLPROPERTIES ('team' = 'ops')"
     )
+    project.write("freshness.yml", "targets: {dev: {}, prod: {}}")
+    assert (
+        project.run("sql", "CREATE TABLE theirs AS SELECT 1 AS id", "--target", "prod").status == 0
+    )
     project.write("volumes/main/raw/in/a.xml", "<all><row><n>7</n></row></all>")
     task("""
         def load(frame, mode="append"):
@@ -226,6 +230,10 @@ def test_edited_streams_and_what_frames_share_with_the_projects_engine(project, 
         assert {tuple(s) for (s,) in spark.table("nested").collect()} == {(4, None), (4, "x")}
         assert spark.sql("SELECT :n AS n", {"n": 1}).first().n == 1
         fails(lambda: spark.sql("SELECT :n"), ":n")
+        overwrite = spark.range(2).write.mode("overwrite")
+        fails(lambda: overwrite.save("warehouse/main/default/theirs"), 'the target "prod"')
+        overwrite.save("/Volumes/main/raw/out")
+        assert spark.read.option("versionAsOf", 0).load("/Volumes/main/raw/out").count() == 2
 
         feed = spark.read.options(readChangeFeed=True, startingVersion=2).table("events")
         assert [tuple(row)[:3] for row in feed.collect()] == [(3, "insert", 2)]

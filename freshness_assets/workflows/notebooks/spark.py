@@ -225,7 +225,8 @@ class ProjectSpark:
         for key in [key for key in given if key.lower() == "path"]:
             path = path or given[key]
             del given[key]
-        is_delta = isinstance(path, str) and (format or reader._format or "").lower() == "delta"
+        format = format or reader._format or "delta"
+        is_delta = isinstance(path, str) and format.lower() == "delta"
         if is_delta and (query := history_query(f"delta.{quote_name(path)}", given)):
             return self.session.sql(query)
         return self._at_path(sail, reader, path, format, schema)
@@ -240,8 +241,12 @@ class ProjectSpark:
     def _save(self, sail: Any, writer: Any, path: Any = None, *more: Any, **named: Any) -> Any:
         options = {key.lower(): value for key, value in writer._write.options.items()}
         if path := path or options.get("path"):
-            folders = Warehouse.of(self._settings).deferred_folders
-            folders.require_outside(resolve(self._settings, str(path)), str(path))
+            warehouse = Warehouse.of(self._settings)
+            warehouse.deferred_folders.require_outside(
+                resolve(self._settings, str(path)), str(path)
+            )
+            warehouse.require_own(TableName.of_path(str(path)))
+        writer._write.source = writer._write.source or "delta"
         return self._at_path(sail, writer, path, *more, **named)
 
     def _save_as_table(
