@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import timedelta
 from functools import cache, cached_property, partial
-from typing import Any, NoReturn, cast
+from typing import Any, cast
 from uuid import uuid4
 
 import pyarrow as pa
@@ -22,11 +22,11 @@ from pyspark.sql import Column
 from pyspark.sql.connect.catalog import Catalog
 from pyspark.sql.connect.conf import RuntimeConf
 from pyspark.sql.connect.dataframe import DataFrame
-from pyspark.sql.connect.readwriter import DataFrameReader, DataFrameWriter
+from pyspark.sql.connect.readwriter import DataFrameReader
 from pyspark.sql.connect.session import SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema
 
-from freshness_assets.commands.frame_writes import FrameWrite, temporary_views
+from freshness_assets.commands.frame_writes import temporary_views
 from freshness_assets.compiler import tree
 from freshness_assets.compiler.parsing.cursor import Cursor
 from freshness_assets.compiler.parsing.literals import quote_name
@@ -43,7 +43,8 @@ from freshness_assets.tables.delta.log import LOG_FOLDER
 from freshness_assets.tables.warehouse import Warehouse
 from freshness_assets.workflows.notebooks.engines import SailRead, on_sail, route_frames
 from freshness_assets.workflows.notebooks.frame_session import TaskFrames
-from freshness_assets.workflows.notebooks.sail_views import SailViews, written
+from freshness_assets.workflows.notebooks.sail_views import SailViews
+from freshness_assets.workflows.notebooks.sail_writes import SailWrites, quoted
 from freshness_assets.workflows.notebooks.streaming.queries import TaskStreams
 from freshness_assets.workflows.notebooks.streaming.writer import StreamWriter
 from freshness_assets.workflows.notebooks.table_reads import history_query
@@ -51,7 +52,6 @@ from freshness_assets.workflows.sql import TaskSql
 
 _ORIGIN = SourceLocation("spark.sql")
 _ROWS_SENT_INLINE = 10_000
-_HARMLESS_OPTIONS = ("overwriteschema", "mergeschema")
 _SAYS_STREAM = re.compile(r"\b(FROM|JOIN)\s+STREAM\b\s*(\(|read_)", re.IGNORECASE)
 _WITHOUT_SAIL = ("readStream", "streams", "frame_session")
 _READ_WITHOUT_SAIL = ("kafka", "xml", "orc", "excel")
@@ -128,13 +128,10 @@ class ProjectSpark:
         on_sail(session, "sql", self._query)
         on_sail(DataFrameReader, "table", self._table)
         on_sail(DataFrameReader, "load", self._load)
-        on_sail(DataFrameWriter, "save", self._save)
-        on_sail(DataFrameWriter, "saveAsTable", self._save_as_table)
-        on_sail(DataFrameWriter, "insertInto", self._insert_into)
+        SailWrites(self.task_sql, self.scratch).take_over()
         on_sail(RuntimeConf, "set", self._set)
         on_sail(RuntimeConf, "get", self._get)
         on_sail(RuntimeConf, "unset", self._unset)
-        on_sail(DataFrame, "writeTo", _refuse_write_to)
         on_sail(DataFrame, "createTempView", self._note_view)
         on_sail(DataFrame, "createOrReplaceTempView", self._note_view)
         on_sail(Catalog, "tableExists", self._table_exists)
@@ -197,13 +194,13 @@ class ProjectSpark:
         if self.sail_views.get(tableName) is not None:
             return sail(reader, tableName)
         name, version = next(_VERSION_SUFFIX.finditer(tableName)).groups("")
-        table = _quoted(name) + version
+        table = quoted(name) + version
         if (query := history_query(table, reader._options)) or version:
             return self.session.sql(query or f"SELECT * FROM {table}")
         snapshot = Warehouse.of(self._settings).latest(self._resolve(tableName))
         if snapshot and snapshot.location.local and (snapshot.location.local / LOG_FOLDER).is_dir():
             return reader.format("delta").load(snapshot.location.url)
-        return self.session.sql(f"SELECT * FROM {_quoted(tableName)}")
+        return self.session.sql(f"SELECT * FROM {quoted(tableName)}")
 
     def _table_exists(self, _: Any, __: Any, tableName: str, dbName: str | None = None) -> bool:
         name = self._resolve(f"{dbName}.{tableName}" if dbName else tableName)
@@ -238,43 +235,6 @@ class ProjectSpark:
             path = [resolve(self._settings, one).url for one in path]
         return sail(owner, path, *more, **named)
 
-    def _save(self, sail: Any, writer: Any, path: Any = None, *more: Any, **named: Any) -> Any:
-        options = {key.lower(): value for key, value in writer._write.options.items()}
-        if path := path or options.get("path"):
-            warehouse = Warehouse.of(self._settings)
-            warehouse.deferred_folders.require_outside(
-                resolve(self._settings, str(path)), str(path)
-            )
-            warehouse.require_own(TableName.of_path(str(path)))
-        writer._write.source = writer._write.source or "delta"
-        return self._at_path(sail, writer, path, *more, **named)
-
-    def _save_as_table(
-        self,
-        _: Any,
-        writer: Any,
-        name: str,
-        format: str | None = None,
-        mode: str | None = None,
-        partitionBy: Any = None,
-        **options: Any,
-    ) -> None:
-        writer = writer.mode(mode).options(**options)
-        plan = _plain_write(writer.partitionBy(partitionBy) if partitionBy else writer)
-        if (format or plan.source or "delta").lower() != "delta":
-            raise FreshnessError('The project\'s tables are Delta.\nUse format("delta").')
-        names = self.task_sql.executor.session
-        options = {key.lower(): str(value).lower() for key, value in plan.options.items()}
-        write = FrameWrite(
-            names.query(self._select(_frame_of(writer)), _ORIGIN),
-            self._resolve(name),
-            (plan.mode or "error").lower(),
-            partition_columns=tuple(plan.partitioning_cols),
-            merge_schema=options.get("mergeschema") == "true",
-            session_settings=names.write_settings,
-        )
-        self._frames.get().task_backend.carry_out(write)
-
     def _set(self, sail: Any, conf: Any, key: str, value: Any) -> None:
         """The project's engine has to know parameters, and the settings that change a result."""
         if key.lower() in _SHARED_SETTINGS or not key.startswith("spark."):
@@ -289,11 +249,6 @@ class ProjectSpark:
         sail(conf, key)
         self._frames.get().conf.unset(key)
 
-    def _insert_into(self, _: Any, writer: Any, tableName: str, overwrite: Any = None) -> None:
-        replacing = _plain_write(writer).mode == "overwrite" if overwrite is None else overwrite
-        verb = "OVERWRITE" if replacing else "INTO"
-        self._run(f"INSERT {verb} {_quoted(tableName)} {self._select(_frame_of(writer))}")
-
     def _note_view(self, sail: Any, frame: Any, name: str) -> None:
         sail(frame, name)
         self.sail_views.add(name, frame)
@@ -305,9 +260,6 @@ class ProjectSpark:
 
     def _of_catalog(self, name: str, _: Any, __: Any, *arguments: Any, **named: Any) -> Any:
         return getattr(self._frames.get().catalog, name)(*arguments, **named)
-
-    def _select(self, frame: Any) -> str:
-        return f"SELECT * FROM parquet.`{written(frame, self.scratch)}`"
 
     def _resolve(self, name: str) -> TableName:
         parts = tuple(part.strip("`").lower() for part in name.split("."))
@@ -345,25 +297,3 @@ def _with_durations(rows: pa.Table) -> pa.Table:
             lengths = [v and timedelta(v.days, microseconds=v.nanoseconds // 1000) for v in values]
             rows = rows.set_column(position, column.name, pa.array(lengths, pa.duration("us")))
     return rows
-
-
-def _frame_of(writer: Any) -> Any:
-    return DataFrame(writer._df, writer._spark)
-
-
-def _plain_write(writer: Any) -> Any:
-    for option in writer._write.options:
-        if option.lower() not in _HARMLESS_OPTIONS:
-            raise FreshnessError(
-                f'The write option "{option}" is not supported.\n'
-                "Make the frame a temporary view, and use MERGE or INSERT in spark.sql."
-            )
-    return writer._write
-
-
-def _refuse_write_to(*_: Any) -> NoReturn:
-    raise FreshnessError("writeTo is not supported.\nUse write.saveAsTable.")
-
-
-def _quoted(name: str) -> str:
-    return ".".join(quote_name(part.strip("`")) for part in name.split("."))
