@@ -116,5 +116,5 @@ def as_if_large(monkeypatch):
     from freshness_assets.refresh.incremental.rules import limit
 
     monkeypatch.setattr(sizes, "FEW_ROWS", 0)
-    monkeypatch.setattr(sizes, "SCANNED_TO_A_LOOKED_UP_ROW", 1)
+    monkeypatch.setattr(sizes, "scanned_to_a_looked_up_row", lambda is_text: 1)
     monkeypatch.setattr(limit, "SPARE_ROWS", 0)

@@ -66,7 +66,7 @@ def _refresh(root, output, indexes, fault, arguments):
     from freshness_assets.refresh.incremental import sizes
 
     if indexes:
-        sizes.FEW_ROWS, sizes.SCANNED_TO_A_LOOKED_UP_ROW = 0, 1
+        sizes.FEW_ROWS, sizes.scanned_to_a_looked_up_row = 0, lambda is_text: 1
 
     sys.stdout = sys.stderr = os.fdopen(output.fileno(), "w", buffering=1, closefd=False)
     if fault:

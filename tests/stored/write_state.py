@@ -51,7 +51,7 @@ def files_of(number):
 if __name__ == "__main__":
     os.environ["FRESHNESS_WORKER"] = "fixture"
     # Only large tables get an index.
-    sizes.FEW_ROWS, sizes.SCANNED_TO_A_LOOKED_UP_ROW = 0, 1
+    sizes.FEW_ROWS, sizes.scanned_to_a_looked_up_row = 0, lambda is_text: 1
     with tempfile.TemporaryDirectory() as folder:
         write(folder, FILES)
         Project.load(folder).sql(TABLES)

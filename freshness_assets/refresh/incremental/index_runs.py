@@ -16,6 +16,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import repeat
 from pathlib import Path
 from threading import Lock
 from typing import IO, Any
@@ -61,7 +62,7 @@ class IndexRun:
 
     def take(self, private: Path, hashes: Hashes, most: int) -> pyarrow.RecordBatch | None:
         """The rows with these hashes and perhaps a few more; None if they are over `most`."""
-        upper = numpy.unique(hashes >> 32).astype(numpy.uint64)
+        upper = _distinct(hashes >> 32)
         try:
             with pyarrow.OSFile(str(private / self.path)) as source:
                 if source.size() != self.size:
@@ -73,11 +74,13 @@ class IndexRun:
                     return None
                 lengths, offsets = spans & (1 << _LENGTH_BITS) - 1, spans >> _LENGTH_BITS
                 _prefetch(mapped, offsets, offsets + lengths)
-                content = b"".join(map(source.read_at, lengths.tolist(), offsets.tolist()))
+                reads = map(os.pread, repeat(source.fileno()), lengths.tolist(), offsets.tolist())
+                content = b"".join(reads)
             columns = unpack(binary(running_total(lengths), content), schema.types)
         except (OSError, ValueError, IndexError, pyarrow.ArrowException) as error:
             raise RunLost(self.path) from error
-        if not numpy.isin(columns[0].to_numpy() >> 32, upper).all():
+        found = columns[0].to_numpy() >> 32
+        if (upper.take(upper.searchsorted(found), mode="clip") != found).any():
             raise RunLost(self.path)
         return pyarrow.RecordBatch.from_arrays(columns, schema=schema)
 
@@ -165,6 +168,12 @@ class RunWriter:
         return IndexRun(self._path, output.tell(), len(hashes), files, zlib.crc32(fences))
 
 
+def _distinct(values: NDArray[Any]) -> NDArray[Any]:
+    """In order. `numpy.unique` hashes them first, which takes several times as long."""
+    ordered = numpy.sort(values)
+    return numpy.concatenate([ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]])
+
+
 def _bisected(halves: NDArray[Any], sought: Hashes, low: _Places, high: _Places) -> _Places:
     """For each value sought, the first place from its `low` to its `high` that holds no less."""
     while (unsettled := low < high).any():
@@ -176,7 +185,7 @@ def _bisected(halves: NDArray[Any], sought: Hashes, low: _Places, high: _Places)
 
 def _prefetch(mapped: mmap.mmap, starts: NDArray[Any], ends: NDArray[Any]) -> None:
     """Ask for all these ranges at once, so that the disk can serve them together."""
-    pages = numpy.unique(numpy.concatenate([starts, ends - 1]) // mmap.PAGESIZE).astype(numpy.int64)
+    pages = _distinct(numpy.concatenate([starts, ends - 1]) // mmap.PAGESIZE).astype(numpy.int64)
     firsts = numpy.flatnonzero(numpy.diff(pages, prepend=-2) > 1)
     counts = numpy.diff(firsts, append=len(pages))
     for page, count in zip(pages[firsts].tolist(), counts.tolist(), strict=True):

@@ -89,11 +89,12 @@ class Indexes:
         assert self._folder
         numbers = {file.path: number for number, file in enumerate(snapshot.files)}
         parts, held, lost = [], set[str](), []
+        is_text = is_scattered(named_columns(snapshot, index.key))
         for run in index.runs:
             if numbers.keys().isdisjoint(run.files):
                 continue
             try:
-                rows = run.take(self._folder, hashes, sizes.most_to_look_up(run.rows))
+                rows = run.take(self._folder, hashes, sizes.most_to_look_up(run.rows, is_text))
             except RunLost:
                 lost.append(run)
                 continue

@@ -100,7 +100,7 @@ class TableReader:
             return []
         sample = sql("FROM ({}) LIMIT {}", self.read(Found(found.files)) or 0, sizes.SAMPLE_ROWS)
         [(count,)] = self.work.fetch(sql("SELECT count(*) FROM ({})", own.matching(sample) or 0))
-        if count * sizes.SCANNED_TO_A_LOOKED_UP_ROW > sizes.SAMPLE_ROWS:
+        if count * sizes.scanned_to_a_looked_up_row(is_text) > sizes.SAMPLE_ROWS:
             return []
         return sorted({column.name for column in columns.values()})
 

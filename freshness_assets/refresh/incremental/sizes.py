@@ -6,8 +6,6 @@ from freshness_assets.tables.snapshot import DataFile, Snapshot
 
 FEW_ROWS = 20_000
 """Reading this many rows is quicker than working out which of them are needed."""
-SCANNED_TO_A_LOOKED_UP_ROW = 20
-"""An index pays only if it gives less than one in this many of a table's rows."""
 SAMPLE_ROWS = 50_000
 _FILE_OVERHEAD_ROWS = 2_000
 
@@ -31,6 +29,11 @@ def is_worth_indexing(scanned: Sequence[DataFile], snapshot: Snapshot) -> bool:
     return row_total(scanned) > max(4 * FEW_ROWS, table_rows(snapshot) // 4)
 
 
-def most_to_look_up(rows: int) -> int:
+def scanned_to_a_looked_up_row(is_text: bool) -> int:
+    """An index pays only if it gives less than one in this many of a table's rows."""
+    return 20 if is_text else 80
+
+
+def most_to_look_up(rows: int, is_text: bool = True) -> int:
     """Of that many rows. Beyond it, a scan is quicker than an index and takes less memory."""
-    return max(rows // SCANNED_TO_A_LOOKED_UP_ROW, FEW_ROWS)
+    return max(rows // scanned_to_a_looked_up_row(is_text), FEW_ROWS)
