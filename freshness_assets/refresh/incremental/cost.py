@@ -12,9 +12,9 @@ from freshness_assets.refresh.incremental.operator import Operator
 from freshness_assets.refresh.incremental.rules.inner_join import InnerJoin
 from freshness_assets.refresh.incremental.rules.outer_join import OuterJoin
 from freshness_assets.refresh.incremental.rules.source import SourceTable
-from freshness_assets.refresh.incremental.sizes import table_rows
+from freshness_assets.refresh.incremental.sizes import row_total, table_rows
 from freshness_assets.refresh.incremental.timings import Timings
-from freshness_assets.tables.snapshot import Snapshot
+from freshness_assets.tables.snapshot import DataFile, Snapshot
 
 # Added and removed rows must be matched against each other before they are of use.
 _CHANGED_ROW = 2.5
@@ -64,6 +64,11 @@ def changed_rows(sources: Sequence[SourceTable]) -> int:
 
 def source_rows(sources: Sequence[SourceTable]) -> int:
     return sum(table_rows(source.changes.snapshot) for source in sources)
+
+
+def is_mostly_writing(sources: Sequence[SourceTable], written: Iterable[DataFile]) -> bool:
+    """Whether a patch wrote so many rows that no index of its sources would save it much."""
+    return row_total(written) > max(source_rows(sources) // 2, _NEGLIGIBLE)
 
 
 def estimated(

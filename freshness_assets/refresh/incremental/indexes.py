@@ -125,6 +125,12 @@ class Indexes:
         self._indexes = {n: i for n, i in self._indexes.items() if n not in self.postponable}
         self.postponable.clear()
 
+    def withdraw_requests(self) -> None:
+        """Build no index that does not exist yet."""
+        self._indexes = {name: index for name, index in self._indexes.items() if index.runs}
+        self.postponable.clear()
+        self._missed = False
+
     def anticipate(
         self, label: str, snapshot: Snapshot | None, key: Sequence[str], columns: Sequence[str]
     ) -> None:

@@ -95,6 +95,12 @@ class Maintenance:
             if is_scattered(read):
                 indexes.anticipate(OWN_TABLE, None, sorted({c.name for c in read}), names)
 
+    def withdraw_requests(self) -> None:
+        """Leave unbuilt the indexes and copies that this refresh's lookups asked for."""
+        self.work.indexes.withdraw_requests()
+        for source in self.sources:
+            source.withdraw_requests()
+
     def save(self) -> tuple[dict[str, Any], tuple[str, ...]]:
         stores, files = self.circuit.save()
         copies = {s.label: s for source in self.sources if (s := source.updated_copy())}

@@ -87,6 +87,8 @@ def _patch(attempt: RefreshAttempt, plan: ViewPlan, decision: Patch, clock: floa
         reason += f"; its last steps were recomputed, because {maintenance.nondeterminism}"
     else:
         write = patch(attempt, maintenance)
+    if cost.is_mostly_writing(maintenance.sources, write.added):
+        maintenance.withdraw_requests()
     state, files = maintenance.save()
     timings, seconds = timings_of(attempt), time.perf_counter() - clock
     if work.indexes.postponable:

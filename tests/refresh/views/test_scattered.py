@@ -8,6 +8,7 @@ import pyarrow
 import pytest
 
 from freshness_assets.definitions.names import TableName
+from freshness_assets.refresh.incremental import cost
 from freshness_assets.refresh.incremental.index_runs import RunLost, RunWriter
 from freshness_assets.refresh.record import read_record
 from freshness_assets.tables.warehouse import Warehouse
@@ -75,6 +76,26 @@ def test_scattered_changes_open_no_file_that_was_stored(shop):
     assert [marked_rows(shop, table) for table in ("orders", "named", "newest")] == [2, 12, 2]
     shop.refresh()
     shop.verify()
+
+
+@pytest.mark.parametrize("columns", ["*", "DISTINCT tier"])
+def test_a_view_that_is_written_again_anyway_gets_no_index(
+    project, as_if_large, monkeypatch, columns
+):
+    monkeypatch.setattr(cost, "_NEGLIGIBLE", 0)
+    project.write(
+        "v.sql",
+        "CREATE MATERIALIZED VIEW v REFRESH POLICY INCREMENTAL"
+        f" AS SELECT {columns} FROM events JOIN customers USING (customer)",
+    )
+    project.append("customers", [{"customer": key(n), "tier": n % 3} for n in range(20)])
+    send(project, 0, {n: n for n in range(200)})
+    project.refresh()
+    project.delta("customers").update({"tier": "9"}, predicate=f"customer = '{key(4)}'")
+    assert project.refresh()["v"]["strategy"] == "incremental"
+    labels = [index["label"] for index in read_record(snapshot(project, "v")).indexes]
+    assert any("events" in label for label in labels) == (columns != "*")
+    project.verify()
 
 
 def test_other_readers_leave_the_marked_rows_out(shop):

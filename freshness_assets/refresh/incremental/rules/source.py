@@ -69,6 +69,10 @@ class SourceTable(Operator):
             store.request_index([column for column in self.columns if column.name in names])
         return store
 
+    def withdraw_requests(self) -> None:
+        """Make no copy if it has none yet."""
+        self._copy_keys.clear()
+
     def _has(self, property_name: str) -> bool:
         return is_on(self.changes.snapshot.properties, property_name)
 
