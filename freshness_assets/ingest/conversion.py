@@ -1,19 +1,23 @@
 """A file's value as the type of its column, and the test for one that does not fit."""
 
+from dataclasses import replace
+
 from freshness_assets.compiler.functions.variants import to_variant
 from freshness_assets.compiler.plan import Scalar
 from freshness_assets.compiler.scalars.kinds import is_atomic, is_numeric
 from freshness_assets.definitions import types as t
-from freshness_assets.duck.text import joined, sql
+from freshness_assets.duck.json_numbers import masked
+from freshness_assets.duck.text import Sql, any_of, identifier, joined, sql
 from freshness_assets.duck.types import cast, type_sql
-from freshness_assets.duck.variant_tags import ALWAYS_TAGGED
+from freshness_assets.duck.variant_tags import ALWAYS_TAGGED, escaped
 from freshness_assets.ingest.fitting import Converted, TextRules, checked_value, is_lost
+from freshness_assets.ingest.inference.headers import name_key
 from freshness_assets.ingest.inference.text_forms import (
     TextForm,
     surely_text,
 )
 from freshness_assets.ingest.inference.widening import may_round, widens_to
-from freshness_assets.ingest.nested_values import as_variant, convert_document
+from freshness_assets.ingest.nested_values import as_variant, convert_document, for_each, map_of
 from freshness_assets.ingest.scans import RawColumn
 from freshness_assets.ingest.text_values import (
     plain_forms,
@@ -46,6 +50,11 @@ def convert(column: RawColumn, forms: TextForm, target: t.DataType, rules: TextR
         return Converted(cast(column.native, target))
     if target == t.VARIANT and stored:
         return _native_variant(column, stored) if column.native else as_variant(column.json)
+    if column.native and stored and not is_atomic(target) and type(stored) is type(target):
+        return _by_parts(column.native, stored, target, rules)
+    if column.native and stored and _holds_typed_parts(stored, target):
+        variant = to_variant(Scalar(column.native, stored)).sql
+        column = replace(column, type=t.VARIANT, document=masked(variant, spelling=True))
     is_element = rules.value_tag and stored and not is_atomic(stored)
     if is_element or not is_atomic(target) or target == t.VARIANT:
         return convert_document(column, target, rules)
@@ -91,8 +100,48 @@ def _native_variant(column: RawColumn, stored: t.DataType) -> Converted:
     if members == {"metadata": t.BINARY, "value": t.BINARY}:
         return Converted(variant_json(column.native, annotated=False))
     if {t.VARIANT, *ALWAYS_TAGGED}.isdisjoint(t.nested_types(stored)):
-        return Converted(column.json)
+        return Converted(escaped(column.json))
     return Converted(to_variant(Scalar(column.native, stored)).sql)
+
+
+def _by_parts(value: Sql, stored: t.DataType, target: t.DataType, rules: TextRules) -> Converted:
+    """Each part of a typed struct, array or map is converted as a column of its type would be."""
+
+    def part(member: Sql, has: t.DataType, wanted: t.DataType) -> Converted:
+        return convert(RawColumn.of_value("", member, has), ~TextForm.NOTHING, wanted, rules)
+
+    def each(items: Sql, has: t.DataType, wanted: t.DataType) -> Converted:
+        item = sql("part{}", len(list(t.nested_types(stored))))
+        return for_each(items, item, part(item, has, wanted))
+
+    match stored, target:
+        case t.ArrayType(has), t.ArrayType(wanted):
+            return each(value, has, wanted)
+        case t.MapType() as seen, t.MapType() as new:
+            keys = each(sql("map_keys({})", value), seen.key, new.key)
+            found = map_of(keys, each(sql("map_values({})", value), seen.value, new.value))
+            assert found.mismatch
+            return Converted(found.value, sql("{} IS NOT NULL AND ({})", value, found.mismatch))
+    assert isinstance(stored, t.StructType) and isinstance(target, t.StructType)
+    key = str if rules.options.case_sensitive else name_key
+    unused = {f: sql("struct_extract_at({}, {})", value, n) for n, f in enumerate(stored.fields, 1)}
+    members, mismatches = [], []
+    for field in target.fields:
+        alike = [f for f in unused if key(f.name) == key(field.name)]
+        member = Converted(sql("NULL"))
+        if source := min(alike, key=lambda f: f.name != field.name, default=None):
+            member = part(unused.pop(source), source.type, field.type)
+        members.append(sql("{} := {}", identifier(field.name), cast(member.value, field.type)))
+        mismatches += [member.mismatch] if member.mismatch else []
+    mismatches += [sql("{} IS NOT NULL", left_out) for left_out in unused.values()]
+    packed = sql("CASE WHEN {} IS NOT NULL THEN struct_pack({}) END", value, joined(members))
+    return Converted(packed, any_of(mismatches) if mismatches else None)
+
+
+def _holds_typed_parts(stored: t.DataType, target: t.DataType) -> bool:
+    """Whether it goes to another kind of container with types that JSON lacks."""
+    has_tags = not {t.VARIANT, *ALWAYS_TAGGED}.isdisjoint(t.nested_types(stored))
+    return has_tags and not is_atomic(target)
 
 
 def _casts_exactly(stored: t.DataType, target: t.DataType) -> bool:

@@ -37,6 +37,8 @@ class LedgerEntry(NamedTuple):
     length: int = 0
     """Of its content, once that is unpacked."""
     digest: str = ""
+    row_digest: str = ""
+    """Of its rows, if it is of a format that is always written whole."""
 
     @classmethod
     def passing_over(cls, file: LandedFile) -> "LedgerEntry":
@@ -45,8 +47,9 @@ class LedgerEntry(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> "LedgerEntry":
-        size, modified_ns, length, digest = [*text.split(":"), "0", ""][:4]
-        return cls(int(size), int(modified_ns), int(length), digest)
+        size, modified_ns, *rest = text.split(":")
+        length, *digests = rest or ["0"]
+        return cls(int(size), int(modified_ns), int(length), *digests)
 
     @property
     def was_loaded(self) -> bool:

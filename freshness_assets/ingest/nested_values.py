@@ -7,6 +7,7 @@ from freshness_assets.definitions import types as t
 from freshness_assets.duck.json_keys import repeats_keys, repeats_keys_within
 from freshness_assets.duck.json_numbers import masked, unmasked
 from freshness_assets.duck.text import Sql, any_of, identifier, joined, literal, sql
+from freshness_assets.duck.variant_tags import escaped, plain, tag_start, untagged
 from freshness_assets.ingest.fitting import Converted, TextRules, checked_value
 from freshness_assets.ingest.inference.headers import name_key
 from freshness_assets.ingest.inference.widening import pointer
@@ -27,7 +28,7 @@ def convert_document(column: RawColumn, target: t.DataType, rules: TextRules) ->
     if not document or (column.type == t.STRING and not rules.value_tag):
         document = masked(parsed, spelling=True)
         unparsed = sql("{} IS NOT NULL AND {} IS NULL", column.text, parsed)
-    nested = _Nested(rules).convert(sql("document"), column.type, target)
+    nested = _Nested(rules, column.type == t.VARIANT).convert(sql("document"), column.type, target)
     template = "invoke(lambda document: {}, {})"
     mismatch = nested.mismatch and sql(template, nested.mismatch, document)
     return Converted(
@@ -38,7 +39,25 @@ def convert_document(column: RawColumn, target: t.DataType, rules: TextRules) ->
 def as_variant(json: Sql) -> Converted:
     """A VARIANT keeps one value of a repeated key, and no number beyond a DOUBLE's range."""
     beyond = sql("regexp_matches({}, {})", json, literal(_HUGE_EXPONENT))
-    return Converted(json, any_of([repeats_keys_within(json), beyond]))
+    return Converted(escaped(json), any_of([repeats_keys_within(json), beyond]))
+
+
+def for_each(items: Sql, item: Sql, one: Converted) -> Converted:
+    """An array, given the conversion of its element `item`."""
+    template = "list_transform({}, lambda {}: {})"
+    return Converted(
+        sql(template, items, item, one.value),
+        one.mismatch and sql("list_bool_or({})", sql(template, items, item, one.mismatch)),
+    )
+
+
+def map_of(keys: Converted, values: Converted) -> Converted:
+    """NULL, and a mismatch, if a key is lost or two have become one."""
+    distinct = sql("list_unique({0}) = len({0})", keys.value)
+    return Converted(
+        sql("CASE WHEN {} THEN map({}, {}) END", distinct, keys.value, values.value),
+        any_of(filter(None, [sql("({}) IS NOT TRUE", distinct), values.mismatch])),
+    )
 
 
 def _element_as(
@@ -63,8 +82,8 @@ def _element_as(
 class _Nested:
     """Converts masked JSON to any type. `shape` is the type seen at that place in the files."""
 
-    def __init__(self, rules: TextRules) -> None:
-        self._rules = rules
+    def __init__(self, rules: TextRules, has_tags: bool) -> None:
+        self._rules, self._has_tags = rules, has_tags
         self._numbers = count()
 
     def convert(self, json: Sql, shape: t.DataType | None, target: t.DataType) -> Converted:
@@ -90,8 +109,14 @@ class _Nested:
             case t.MapType():
                 return self._container(json, "OBJECT", self._map(json, target))
         if target == t.VARIANT:
-            return as_variant(sql("{}::JSON", unmasked(json)))
-        text = sql("invoke(lambda leaf: {}, json_extract_string({}, '$'))", _UNMASKED_LEAF, json)
+            whole = sql("{}::JSON", unmasked(json))
+            return Converted(whole) if self._has_tags else as_variant(whole)
+        shown = plain(json) if self._has_tags else json
+        text = sql("invoke(lambda leaf: {}, json_extract_string({}, '$'))", _UNMASKED_LEAF, shown)
+        if target == t.BINARY and self._has_tags:
+            is_binary = sql("starts_with({}, {})", json, literal(tag_start(target)))
+            template = "CASE WHEN {} THEN {} ELSE encode({}) END"
+            return Converted(sql(template, is_binary, untagged(json, target), text))
         if target in (t.STRING, t.BINARY):
             return Converted(text if target == t.STRING else sql("encode({})", text))
         cell = sql("cell")
@@ -138,20 +163,10 @@ class _Nested:
 
     def _each(self, items: Sql, shape: t.DataType | None, target: t.DataType) -> Converted:
         item = sql("item{}", next(self._numbers))
-        one = self.convert(item, shape, target)
-        template = "list_transform({}, lambda {}: {})"
-        return Converted(
-            sql(template, items, item, one.value),
-            one.mismatch and sql("list_bool_or({})", sql(template, items, item, one.mismatch)),
-        )
+        return for_each(items, item, self.convert(item, shape, target))
 
     def _map(self, json: Sql, target: t.MapType) -> Converted:
         members = sql("TRY_CAST({} AS MAP(VARCHAR, JSON))", json)
         keys = sql("list_transform(map_keys({}), lambda name: to_json(name))", members)
         key = self._each(keys, None, target.key)
-        value = self._each(sql("map_values({})", members), None, target.value)
-        distinct = sql("list_unique({0}) = len({0})", key.value)
-        return Converted(
-            sql("CASE WHEN {} THEN map({}, {}) END", distinct, key.value, value.value),
-            any_of(filter(None, [sql("({}) IS NOT TRUE", distinct), value.mismatch])),
-        )
+        return map_of(key, self._each(sql("map_values({})", members), None, target.value))

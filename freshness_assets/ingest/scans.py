@@ -11,13 +11,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
-from freshness_assets.definitions.types import DataType
+from freshness_assets.definitions.types import VARIANT, DataType, nested_types
+from freshness_assets.duck.json_numbers import masked
 from freshness_assets.duck.text import Sql, literal, sql
+from freshness_assets.duck.variant_tags import plain
 from freshness_assets.ingest.listing import LandedFile
 from freshness_assets.ingest.options import ReadOptions
 from freshness_assets.libraries import DuckConnection
 from freshness_assets.problems import FreshnessError
 from freshness_assets.storage.location import Location
+from freshness_assets.tables.snapshot import parts_of
 
 FILE = sql("file_number")
 """A scan's column that holds the position of each row's file in the scan."""
@@ -95,6 +98,16 @@ class RawColumn:
     def of_text(cls, name: str, text: Sql, unnamed: bool = False) -> "RawColumn":
         return cls(name, text, sql("to_json({})", text), unnamed=unnamed)
 
+    @classmethod
+    def of_value(cls, name: str, value: Sql, stored: DataType) -> "RawColumn":
+        """For a format that stores types."""
+        as_json, document = sql("to_json({})", value), None
+        text = sql("{}::VARCHAR", as_json if parts_of(stored) else value)
+        if VARIANT in nested_types(stored):
+            text, document = plain(as_json), masked(as_json, spelling=True)
+            as_json = sql("CAST({} AS JSON)", text)
+        return cls(name, text, as_json, stored, value, document=document)
+
 
 @dataclass(frozen=True)
 class RawScan:
@@ -106,6 +119,8 @@ class RawScan:
     """Whether 1,234 is a fraction when nothing else in the file tells. None is "unknown"."""
     value_tag: str | None = None
     """Set for XML, where one element can stand for an array, and its text for a struct."""
+    written_whole: bool = False
+    """Whether adding a row to such a file changes its earlier bytes, as in Parquet or Excel."""
 
 
 class FileLayout(Protocol):

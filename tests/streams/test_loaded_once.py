@@ -134,6 +134,74 @@ def test_what_differs_at_every_save_is_no_change(project, define, land, refused,
     assert ids(project) == [1]
 
 
+def written_whole(name, rows, **options):
+    import fastavro
+    import openpyxl
+    import pyarrow.orc
+    import pyarrow.parquet
+
+    records, content = [{"id": n, "note": f"n{n}"} for n in rows], io.BytesIO()
+    if name.endswith("avro"):
+        fields = [{"name": "id", "type": "long"}, {"name": "note", "type": "string"}]
+        fastavro.writer(content, {"type": "record", "name": "row", "fields": fields}, records)
+    elif name.endswith("xlsx"):
+        book = openpyxl.Workbook()
+        for row in (["id", "note"], *(list(record.values()) for record in records)):
+            book.active.append(row)
+        book.save(content)
+    else:
+        module = pyarrow.orc if name.endswith("orc") else pyarrow.parquet
+        module.write_table(pyarrow.Table.from_pylist(records), content, **options)
+    return content.getvalue()
+
+
+@pytest.mark.parametrize("name", ["a.parquet", "a.avro", "a.orc", "a.xlsx"])
+def test_a_file_written_again_with_more_rows_gives_those_once(project, define, land, refused, name):
+    define(table() + " WHERE id <> 2")
+    versions = [1, 2], [1, 2], [1, 2, 1, 3], [4, 1, 2, 1, 3], [1, 4, 5, 6, 3, 2, 1]
+    for age, rows in enumerate(versions, 60):
+        land(name, written_whole(name, rows), age)
+        project.refresh()
+        assert ids(project) == sorted(n for n in rows if n != 2)
+    land(name, written_whole(name, [1, 4, 5, 6, 3, 7, 1, 8]), 70)
+    assert "has since been changed" in refused()
+    assert ids(project) == [1, 1, 3, 4, 5, 6]
+
+
+def test_the_same_rows_in_other_bytes_are_no_change(project, define, land):
+    define(table())
+    versions = ([1, 2], "snappy"), ([2, 1], "zstd"), ([2, 1, 3], "none")
+    for age, (rows, codec) in enumerate(versions, 60):
+        land("a.parquet", written_whole("a.parquet", rows, compression=codec), age)
+        project.refresh()
+        assert ids(project) == sorted(rows)
+
+
+@pytest.mark.parametrize(
+    ("change", "kept"),
+    [
+        ("INSERT INTO t VALUES (7)", [1, 2, 7]),
+        ("UPDATE t SET id = 7 WHERE id = 1", [2, 7]),
+        ("INSERT INTO t VALUES (7); DELETE FROM t WHERE id = 7", None),
+        ("DELETE FROM t WHERE id = 1; OPTIMIZE t", None),
+    ],
+)
+def test_a_full_refresh_keeps_rows_written_by_hand(project, define, land, refused, change, kept):
+    define(table())
+    land("a.csv", "id\n1\n2\n")
+    project.refresh()
+    project.sql(change)
+    land("b.csv", "id\n9\n")
+    project.refresh()
+    if kept:
+        assert "wrote rows that no flow made" in refused("--full")
+        assert ids(project) == [*kept, 9]
+        project.refresh("--full", "--allow-data-loss")
+        define(table() + " WHERE id > 1")
+    project.refresh("--full")
+    assert ids(project) == ([2, 9] if kept else [1, 2, 9])
+
+
 def test_unchanged_files_are_not_opened(project, define, land, monkeypatch):
     define(table())
     for age in (60, 70):

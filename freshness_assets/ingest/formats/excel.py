@@ -4,11 +4,12 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import datetime
 from typing import IO
 
 from freshness_assets.ingest.formats.error_cells import Errors, error_cells
-from freshness_assets.ingest.formats.tabular import ErrorCell, clean_copy
+from freshness_assets.ingest.formats.tabular import ErrorCell, TabularLayout, clean_copy
 from freshness_assets.ingest.formats.xlsx_parts import column_number, survey_sheets
 from freshness_assets.ingest.inference.cells import Row, is_blank, is_value
 from freshness_assets.ingest.inference.headers import HEAD_ROWS, matches
@@ -33,7 +34,11 @@ def inspect(file: LandedFile, context: ReadContext) -> OpenedFile | None:
     if context.options.decimal_comma:
         rows = [[_with_decimal_comma(cell) for cell in row] for row in rows]
     errors = {n for row in rows for n, cell in enumerate(row) if type(cell) is ErrorCell}
-    return clean_copy(file, rows, context, None, with_errors=sorted(errors))
+    copy = clean_copy(file, rows, context, None, with_errors=sorted(errors))
+    if copy is None:
+        return None
+    assert isinstance(copy.layout, TabularLayout)
+    return replace(copy, layout=replace(copy.layout, is_workbook=True))
 
 
 normalize = inspect

@@ -7,12 +7,9 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
-from freshness_assets.compiler.scalars.kinds import is_atomic
 from freshness_assets.definitions import types as t
-from freshness_assets.duck.json_numbers import masked
 from freshness_assets.duck.text import Sql, identifier, joined, literal, sql
 from freshness_assets.duck.types import cast
-from freshness_assets.duck.variant_tags import plain
 from freshness_assets.ingest.decoding import decompressed
 from freshness_assets.ingest.listing import LandedFile
 from freshness_assets.ingest.scans import (
@@ -69,20 +66,13 @@ class ParquetLayout:
             name = sql("v{}", index)
             value = exact.of(identifier(field.name), field.type, _stored(field))
             values.append(sql("{} AS {}", cast(value, field.type), name))
-            as_json, document = sql("to_json({})", name), None
-            text = sql("{}::VARCHAR", name if is_atomic(field.type) else as_json)
-            if t.VARIANT in t.nested_types(field.type):
-                text, document = plain(as_json), masked(as_json, spelling=True)
-                as_json = sql("CAST({} AS JSON)", text)
-            columns.append(
-                RawColumn(field.name, text, as_json, field.type, name, document=document)
-            )
+            columns.append(RawColumn.of_value(field.name, name, field.type))
         select = sql(
             "SELECT file_index::BIGINT AS {}, {}"
             " FROM read_parquet({}, hive_partitioning = false, can_have_nan = true)",
             *(FILE, joined(values), paths),
         )
-        return RawScan(select, tuple(columns))
+        return RawScan(select, tuple(columns), written_whole=True)
 
     def _instant(self, value: Sql) -> Sql:
         """A cast would round nanoseconds, and take Spark's INT96, which is UTC, for local time."""

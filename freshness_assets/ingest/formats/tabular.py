@@ -60,6 +60,7 @@ class TabularLayout:
     """DuckDB sets aside a buffer of several times this for each file."""
     error_names: tuple[str, ...] = ()
     """After `names` come the texts of the errors in these columns."""
+    is_workbook: bool = False
 
     def scan(self, paths: Sql, files: Sequence[OpenedFile], context: ReadContext) -> RawScan:
         cells = [sql("v{}", index) for index in range(len(self.names + self.error_names))]
@@ -92,7 +93,9 @@ class TabularLayout:
             RawColumn.of_text(name, cell, unnamed=True)
             for name, cell in zip(self.error_names, cells[len(self.names) :], strict=True)
         )
-        return RawScan(select, (*columns, *errors), self.decimal_comma)
+        return RawScan(
+            select, (*columns, *errors), self.decimal_comma, written_whole=self.is_workbook
+        )
 
 
 def clean_copy(

@@ -19,6 +19,7 @@ from freshness_assets.refresh.attempt import RefreshAttempt, Write
 from freshness_assets.refresh.output import partition_columns
 from freshness_assets.refresh.record import Record, RecordLost, read_record
 from freshness_assets.refresh.streams.appended import is_same_log, takes_rows_away
+from freshness_assets.refresh.streams.outside import outside_write
 from freshness_assets.refresh.streams.pending import streamed_reads
 from freshness_assets.refresh.streams.renames import under_current_names
 from freshness_assets.refresh.streams.staging import fetch
@@ -35,7 +36,7 @@ ALLOW_PROPERTY = "freshness.allow_data_loss"
 
 
 class WouldLoseRows(FreshnessError):
-    """A full refresh would drop rows whose files, or whose source's history, are gone."""
+    """A full refresh would drop rows that were written by hand, or whose sources are gone."""
 
 
 def checked_for_loss(
@@ -87,6 +88,8 @@ def passing_over(graph: Graph, flow: Flow) -> Iterator[str]:
 def _causes(attempt: RefreshAttempt, record: Record | None) -> Iterator[str]:
     if record is None:
         yield "the record of what it loaded is lost"
+    elif attempt.target and (written := outside_write(attempt.target, StreamState.of(record))):
+        yield written
     for flow in attempt.dataset.flows:
         yield from passing_over(attempt.graph, flow)
         if flow.snapshots and flow.cdc and flow.cdc.scd_type == 2:

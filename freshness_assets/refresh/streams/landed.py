@@ -111,7 +111,10 @@ class LandedBatch:
         done = (self.examined | self.read_whole).difference(left_out)
         entries = {file: LedgerEntry.passing_over(file) for file in self._existing}
         entries |= entries_of(done)
-        for intake in self._intakes.values():
+        for read, intake in self._intakes.items():
+            for file, digest in intake.row_digests(self.opened[read]).items():
+                if file in done:
+                    entries[file] = entries[file]._replace(row_digest=digest)
             entries |= intake.never_loaded
         ledger = self._ledger.adding(entries)
         paths = {file.path for file in done}

@@ -7,13 +7,14 @@ import duckdb
 
 from freshness_assets.definitions.datasets import Flow
 from freshness_assets.definitions.queries import FileRead
-from freshness_assets.duck.text import Sql, sql
+from freshness_assets.duck.text import Sql, sql, union_all
 from freshness_assets.ingest.ledger import KnownFile, Ledger, LedgerEntry
 from freshness_assets.ingest.listing import LandedFile, list_files
 from freshness_assets.ingest.options import read_options
 from freshness_assets.ingest.reader import OpenedFiles, open_files
 from freshness_assets.ingest.revisions import enclosed_part, loaded_part, revision_of
-from freshness_assets.ingest.scans import Scratch
+from freshness_assets.ingest.row_digests import added_rows, row_digests, without_rows
+from freshness_assets.ingest.scans import NoFilesYet, Scratch
 from freshness_assets.ingest.schema import FileSchema
 from freshness_assets.problems import FreshnessError
 from freshness_assets.refresh.attempt import RefreshAttempt
@@ -29,6 +30,7 @@ class Intake:
 
     The new rows of a file that grew are its rows less those of the bytes loaded before. Both are
     read by the ordinary reader, so headers, encodings and quoted line ends need no other care.
+    In a file that was written again whole, the earlier rows are found by their digest.
     """
 
     def __init__(
@@ -45,8 +47,9 @@ class Intake:
         self._in_use: list[OpenedFiles] = []
         self.files: list[LandedFile] = []
         """Those to be read."""
-        self.grown: dict[LandedFile, LandedFile] = {}
-        """Each file that grew, with the part that was loaded before."""
+        self.grown: dict[LandedFile, LandedFile | range] = {}
+        """Each file that grew, with the part that was loaded or the positions of its new rows."""
+        self._same_rows: dict[LandedFile, str] = {}
         self.never_loaded: dict[LandedFile, LedgerEntry] = {}
         """Files that were there before the stream began, and have only been touched since."""
         self.overwritten: list[LandedFile] = []
@@ -65,12 +68,25 @@ class Intake:
 
     def new_rows(self, opened: OpenedFiles, names: Sequence[str]) -> Sql:
         """`opened` holds `files`."""
-        parts = [part for file, part in self.grown.items() if file not in opened.unreadable]
-        if not parts:
+        grown = {file: how for file, how in self.grown.items() if file not in opened.unreadable}
+        if not grown:
             return opened.rows(names)
-        earlier = open_files(self._attempt.connection, self._read, parts, opened.schema)
-        self._in_use.append(earlier)
-        return sql("FROM ({}) EXCEPT ALL FROM ({})", opened.rows(names), earlier.rows(names))
+
+        def reopened(files: Sequence[LandedFile]) -> OpenedFiles:
+            return open_files(self._attempt.connection, self._read, files, opened.schema)
+
+        parts = [part for part in grown.values() if isinstance(part, LandedFile)]
+        earlier = [reopened(parts)] if parts else []
+        earlier += [
+            without_rows(reopened([f]), n) for f, n in grown.items() if isinstance(n, range)
+        ]
+        self._in_use += earlier
+        loaded = union_all(files.rows(names) for files in earlier)
+        return sql("FROM ({}) EXCEPT ALL FROM ({})", opened.rows(names), loaded)
+
+    def row_digests(self, opened: OpenedFiles) -> dict[LandedFile, str]:
+        """Those to be noted in the ledger. `opened` holds `files`."""
+        return row_digests(opened, self.files) | self._same_rows
 
     def _revisit(self, file: LandedFile, known: KnownFile) -> None:
         revision = revision_of(file, known.entry)
@@ -84,6 +100,7 @@ class Intake:
             if found is False or (found is None and expected):
                 revision = "replaced"
         if revision == "same":
+            self._same_rows[file] = known.entry.row_digest
             if not known.entry.was_loaded:
                 self.never_loaded[file] = LedgerEntry.passing_over(file)
             return
@@ -96,8 +113,22 @@ class Intake:
             self.grown[file] = part
             self.files.append(file)
             return
+        if (added := self._added_rows(file, known.entry)) is not None:
+            if added:
+                self.grown[file] = added
+                self.files.append(file)
+            else:
+                self._same_rows[file] = known.entry.row_digest
+            return
         another_file = known.elsewhere or not known.entry.was_loaded
         (self.files if another_file else self.overwritten).append(file)
+
+    def _added_rows(self, file: LandedFile, entry: LedgerEntry) -> range | None:
+        if entry.row_digest:
+            with suppress(NoFilesYet):
+                opened = open_files(self._attempt.connection, self._read, [file], self._schema)
+                return added_rows(opened, entry.row_digest)
+        return None
 
     def _overwritten_at_same_size(self, ledger: Ledger) -> list[LandedFile]:
         """Copying a project touches every file, so they are judged together.

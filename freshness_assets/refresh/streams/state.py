@@ -86,7 +86,7 @@ class StreamState:
     lost_at: int = 0
     """The table's latest version in which a full refresh dropped rows that it could not read."""
     altered: bool = False
-    """Whether someone else has written rows, which a flow might then fail to find as its own."""
+    """Whether someone else has written rows, which no flow can make again or find as its own."""
     short_chars: Mapping[str, list[str]] | None = None
     """The sources' CHAR(n) columns that are read without padding. None in format 1."""
 

@@ -1,0 +1,90 @@
+"""Finds the new rows of a file that is always written whole, so that its bytes prove nothing.
+
+A digest is the number of rows and the sum of their hashes. New rows that stand together, at any
+place, are the run whose hashes make up the difference. A hash covers the values as the file has
+them, so no edit of the query or of the inferred types changes it. Should DuckDB change its hash,
+no run is found, and the file counts as overwritten.
+"""
+
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import replace
+
+import duckdb
+
+from freshness_assets.compiler.scalars.kinds import is_atomic
+from freshness_assets.definitions import types as t
+from freshness_assets.duck.text import Sql, joined, literal, sql
+from freshness_assets.ingest.inference.headers import name_key
+from freshness_assets.ingest.listing import LandedFile
+from freshness_assets.ingest.reader import OpenedFiles
+from freshness_assets.ingest.scans import FILE, RawColumn, RawScan
+
+_NO_ROWS = "0+0"
+
+
+def row_digests(opened: OpenedFiles, files: Collection[LandedFile]) -> dict[LandedFile, str]:
+    """For those of the opened `files` that are written whole, or that hold no table at all."""
+    scanned = {file for rows in opened.groups for file in rows.group.files}
+    digests = {file: _NO_ROWS for file in files if file not in scanned}
+    for group in (rows.group for rows in opened.groups if rows.group.scan.written_whole):
+        query = sql(
+            "SELECT {0}, count(*) || '+' || sum({1}) FROM ({2}) GROUP BY {0}",
+            *(FILE, _row_hash(group.scan), group.scan.select),
+        )
+        # A column that the stream does not select may be unreadable.
+        with suppress(duckdb.InvalidInputException, duckdb.DataError):
+            found = dict(opened.context.connection.execute(query).fetchall())
+            digests |= {file: found.get(n, _NO_ROWS) for n, file in enumerate(group.files)}
+    return digests
+
+
+def added_rows(opened: OpenedFiles, digest: str) -> range | None:
+    """The positions of one file's new rows; None unless all the others are those of `digest`."""
+    if not opened.groups:
+        return range(0) if digest == _NO_ROWS and not opened.unreadable else None
+    scan, execute = opened.groups[0].group.scan, opened.context.connection.execute
+    hashes = sql("SELECT {} AS hashed, position FROM ({})", _row_hash(scan), _numbered(scan))
+    [(count, total)] = execute(sql("SELECT count(*), sum(hashed) FROM ({})", hashes)).fetchall()
+    old_count, old_total = map(int, digest.split("+"))
+    length, missing = count - old_count, (total or 0) - old_total
+    if length <= 0:
+        return range(0) if length == missing == 0 else None
+    query = sql(
+        "SELECT position FROM ({}) QUALIFY position >= {} AND {} = sum(hashed)"
+        " OVER (ORDER BY position ROWS {} PRECEDING) LIMIT 1",
+        *(hashes, length - 1, missing, length - 1),
+    )
+    return next((range(last + 1 - length, last + 1) for (last,) in execute(query).fetchall()), None)
+
+
+def without_rows(opened: OpenedFiles, positions: range) -> OpenedFiles:
+    """One opened file, less the rows at those positions."""
+    [rows] = opened.groups
+    select = sql(
+        "SELECT * EXCLUDE (position) FROM ({}) WHERE position < {} OR position >= {}",
+        *(_numbered(rows.group.scan), positions.start, positions.stop),
+    )
+    group = replace(rows.group, scan=replace(rows.group.scan, select=select))
+    return replace(opened, groups=(replace(rows, group=group),))
+
+
+def _numbered(scan: RawScan) -> Sql:
+    """DuckDB runs this window on one thread, in the file's order."""
+    return sql("SELECT *, row_number() OVER () - 1 AS position FROM ({})", scan.select)
+
+
+def _row_hash(scan: RawScan) -> Sql:
+    """The order of columns does not count, and neither does a column that is NULL."""
+    cells = joined(map(_cell_hash, scan.columns))
+    return sql("hash(coalesce(list_bit_xor([{}]::UBIGINT[]), 0))", cells)
+
+
+def _cell_hash(column: RawColumn) -> Sql:
+    value, kind = column.text, "text"
+    if column.native and column.type in t.INTEGRAL:
+        value, kind = sql("{}::BIGINT", column.native), "integer"
+    elif column.native and column.type and is_atomic(column.type):
+        value, kind = column.native, str(column.type)
+    label = literal(f"{name_key(column.name)} {kind}")
+    return sql("CASE WHEN {0} IS NOT NULL THEN hash(xor(hash({0}), hash({1}))) END", value, label)
