@@ -5,6 +5,7 @@ import pyarrow as pa
 from freshness_assets.commands.catalog import QueryCatalog
 from freshness_assets.commands.context import ScriptContext
 from freshness_assets.commands.queries import run_query
+from freshness_assets.compiler.functions.variants import HELD
 from freshness_assets.compiler.parser import parse_expression
 from freshness_assets.compiler.parsing.literals import type_text
 from freshness_assets.definitions import types as t
@@ -53,7 +54,7 @@ def _as_constant(value: object, data_type: t.DataType) -> str:
                 day_time = f"make_dt_interval({days}, 0, 0, {seconds})"
                 text = f"make_ym_interval(0, {months})" if start in ("year", "month") else day_time
         case str(), t.VARIANT:
-            return f"parse_json({literal(value)})"
+            return f"`{HELD}`({literal(value)})"
         case _:
             text = literal(str(value) if data_type == t.TIMESTAMP_NTZ else value)
     return f"CAST({text} AS {type_text(data_type)})"

@@ -6,10 +6,11 @@ What is shown to a user or turned into text must first be made `plain`.
 """
 
 from freshness_assets.definitions import types as t
+from freshness_assets.duck.json_numbers import STRING
 from freshness_assets.duck.text import Sql, literal, sql
 from freshness_assets.duck.types import cast
 
-# Two noncharacters, which no text holds.
+# Two noncharacters. A string that holds them is itself tagged: see `escaped`.
 TAG = "\ufdd0\ufdd2"
 HEADERS: dict[t.DataType, str] = {
     t.DATE: "2C",
@@ -31,10 +32,25 @@ def encoded(variant: Sql) -> Sql:
 
 
 def tagged(value: Sql) -> Sql:
-    """The JSON text of a value whose type is `ALWAYS_TAGGED`."""
+    """The JSON text of a value whose type is `ALWAYS_TAGGED`, or of a string."""
     return sql(
         "CASE WHEN {} IS NOT NULL THEN {} || hex(({}).value) || '\"' END",
         *(value, literal(f'"{TAG}'), encoded(sql("CAST({} AS VARIANT)", value))),
+    )
+
+
+def escaped(json: Sql) -> Sql:
+    """JSON from outside, with each string that could be taken for a tag carried as one."""
+    suspect = literal(r"(?i)\x{FDD0}|\\ufdd0")
+    return sql(
+        "invoke(lambda outside: CASE WHEN regexp_matches(outside, {suspect}) THEN array_to_string("
+        "list_transform(regexp_extract_all(outside, {tokens}), lambda token:"
+        " CASE WHEN ends_with(token, '\"') AND regexp_matches(token, {suspect}) THEN {tagged}"
+        " ELSE token END), '')::JSON ELSE outside END, CAST({json} AS JSON))",
+        json=json,
+        suspect=suspect,
+        tokens=literal(rf'{STRING}(?:\s*:)?|[^"]+'),
+        tagged=tagged(sql("json_extract_string(token, '$')")),
     )
 
 

@@ -32,7 +32,8 @@ def without_tags(values: pa.ChunkedArray) -> pa.Array:
 
 def _tag(leaf: bytes) -> bytes:
     kind = leaf[0] >> 2
-    if leaf[0] & 3 == _SHORT_STRING or kind in _JSON_TYPES or (kind == _FLOAT and _is_short(leaf)):
+    is_json = leaf[0] & 3 == _SHORT_STRING or kind in _JSON_TYPES
+    if (is_json or (kind == _FLOAT and _is_short(leaf))) and TAG[0].encode() not in leaf:
         return leaf
     text = (TAG + leaf.hex().upper()).encode()
     return struct.pack("<BI", _STRING << 2, len(text)) + text

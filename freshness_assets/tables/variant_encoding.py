@@ -49,10 +49,11 @@ def variant_json(value: Sql, annotated: bool) -> Sql:
         value = sql("variant_bytes_to_variant(({0}).metadata || ({0}).value)", value)
     # The key does not tell a FLOAT from a DOUBLE, but one that needs a tag has many digits.
     return sql(
-        "invoke(lambda held: invoke(lambda json: CASE WHEN {} OR NOT"
+        "invoke(lambda held: invoke(lambda json: CASE WHEN {} OR contains(json, {}) OR NOT"
         " regexp_full_match(hex(variant_comparator(held)), {}) THEN CAST({} AS JSON)"
         " ELSE json END, CAST(held AS JSON)), {})",
         has_long_number(sql("json")),
+        literal(TAG[0]),
         literal(_ONLY_JSON_TYPES),
         _rebuilt(sql("held"), "with_tags"),
         value,
@@ -75,7 +76,8 @@ def _rebuilt(variant: Sql, kernel: str) -> Sql:
         t.BINARY,
     )
     return sql(
-        "variant_bytes_to_variant(invoke(lambda parts: parts.metadata || {}(parts.value), {}))",
+        "variant_bytes_to_variant("
+        "invoke(lambda parts: parts['metadata'] || {}(parts['value']), {}))",
         *(function.installed(), encoded(variant)),
     )
 
@@ -91,7 +93,7 @@ def _with_decimals(json: Sql) -> Sql:
         *(_IS_DECIMAL, _STAND_IN),
     )
     in_hex = sql(
-        "invoke(lambda parts: hex(parts.metadata || parts.value), {})",
+        "invoke(lambda parts: hex(parts['metadata'] || parts['value']), {})",
         encoded(sql("{}::JSON::VARIANT", stand_ins)),
     )
     replaced = sql(

@@ -127,6 +127,39 @@ def test_landed_parquet_keeps_types(project):
     assert row["_rescued_data"] is None
 
 
+def test_a_hint_on_one_part_of_a_parquet_value_keeps_the_others(project):
+    day, inside = "DATE '2020-01-02'", "{'d': DATE '2020-01-02', 'b': unhex('FF')}"
+    query = (
+        f"SELECT {{'d': {day}, 'b': unhex('FF00')}} AS s, [{day}] AS a,"
+        f" {inside}::VARIANT AS v, {inside} AS m"
+    )
+    folder = project.write("volumes/main/raw/in/.keep", "").parent
+    duckdb.sql(query).to_parquet(str(folder / "a.parquet"))
+    hints = "s.d VARIANT, a.element VARIANT, v STRUCT<d STRING, b BINARY>"
+    project.sql(
+        "CREATE TABLE c AS SELECT s.d, hex(s.b) AS b, a[0] AS a, m['d'] AS m,"
+        " v.d || hex(v.b) AS parts, _rescued_data FROM read_files('/Volumes/main/raw/in',"
+        f" schemaHints => '{hints}, m MAP<STRING, VARIANT>')"
+    )
+    [row] = stored(project, "c")
+    assert all(holds(row[name], day) for name in "dam")
+    assert (row["b"], row["parts"], row["_rescued_data"]) == ("FF00", "2020-01-02FF", None)
+
+
+@pytest.mark.parametrize("text", [f"{TAG}2C01000000", f'a"{TAG}FF', TAG * 2])
+def test_text_that_looks_like_a_tag_stays_text(project, text):
+    project.write("volumes/main/raw/in/a.json", json.dumps({"v": {"k": text}, "s": text}))
+    project.sql(
+        "CREATE TABLE c AS SELECT v, parse_json(to_json(named_struct('k', s))) AS parsed,"
+        " to_variant_object(named_struct('k', s)) AS made, s::VARIANT AS whole,"
+        " from_json(to_json(named_struct('k', s)), 'k VARIANT').k AS member"
+        " FROM read_files('/Volumes/main/raw/in', schemaHints => 'v VARIANT')"
+    )
+    query = "SELECT v:k::STRING, parsed:k::STRING, made:k::STRING, whole::STRING, member::STRING"
+    assert project.sql(f"{query}, to_json(v):k FROM c") == [[text] * 6]
+    assert holds(stored(project, "c")[0]["whole"], f"'{text}'")
+
+
 def test_a_dot_inside_backticks_separates_keys_as_in_spark(project):
     document = """'{"a.b": 1, "a": {"b": 2}}'"""
     for value in (document, f"parse_json({document})"):

@@ -3,6 +3,7 @@
 Inside this family, a piece of JSON is a scalar of type VARIANT, which DuckDB holds as JSON.
 """
 
+import json
 import re
 from collections.abc import Callable, Sequence
 from itertools import takewhile
@@ -26,6 +27,7 @@ from freshness_assets.compiler.tree import PathStep
 from freshness_assets.definitions import types as t
 from freshness_assets.duck.json_numbers import masked, unmasked
 from freshness_assets.duck.text import sql
+from freshness_assets.duck.variant_tags import escaped
 from freshness_assets.problems import DefinitionError
 
 PIECES = t.ArrayType(t.VARIANT)
@@ -38,7 +40,8 @@ _STEP = re.compile(r"""\.([^.\[]+)|\[(\d{1,9})\]|\['([^']*)'\]|\["([^"]*)"\]|\[\
 _START = Fallback("json_text", "json_start", (t.STRING,), t.STRING)
 _JAVA_DOUBLES = Fallback("json_text", "java_doubles", (t.STRING,), t.STRING)
 _ODD_DOUBLE = r"[\[:,]-?(?:\d{8,}\.\d|0\.000|[\d.]+[eE]|NaN|Infinity)"
-_PLAIN_PATH = r"\$(\.[^.\[*]+|\[\d+\])*"
+_PLAIN_STEP = r"\.[^.\[*]+|\[\d+\]"
+_PLAIN_PATH = rf"\$({_PLAIN_STEP})*"
 
 
 def strict_document(text: Scalar, named_numbers: bool = False) -> Scalar:
@@ -103,6 +106,11 @@ def with_masked_numbers(piece: Scalar) -> Scalar:
 def unmasked_piece(piece: Scalar) -> Scalar:
     text = share(lambda json: derived(unmasked(json.sql), t.STRING, [json]), piece)
     return converted(piece.type, "{}", text)
+
+
+def escaped_piece(piece: Scalar) -> Scalar:
+    """A piece of the user's JSON as a VARIANT, in which no string is taken for a tagged value."""
+    return derived(escaped(piece.sql), t.VARIANT, [piece])
 
 
 def as_text(piece: Scalar) -> Scalar:
@@ -196,22 +204,60 @@ def extract(value: Scalar, steps: Sequence[PathStep]) -> Scalar:
 @function("get_json_object", t.STRING, t.STRING)
 def _get_json_object(text: Scalar, path: Scalar) -> Scalar:
     if path.constant is None:
-        return as_text(at_computed_path(loose_document(text), path))
+        return as_text(share(_first_at_computed_path, loose_document(text), path))
     steps = parse_path(str(path.constant.value))
     if steps is None or PathStep("*") in steps:
         return constant(None, t.STRING)
     wildcards = sum(step.key is None for step in steps)
     if wildcards > 1:
         raise DefinitionError("get_json_object takes one [*] at most.\nUse from_json.")
-    found = at_path(loose_document(text), steps)
     if not wildcards:
-        return as_text(found)
+        return as_text(_first_match(loose_document(text), steps))
+    star = steps.index(PathStep(None))
+    array = _first_match(loose_document(text), steps[:star])
+    found = each(at_path(array, [PathStep(None)]), lambda e: _first_match(e, steps[star + 1 :]))
     if steps[-1].key is not None:
         found = build(PIECES, "list_filter({}, lambda e: CAST(e AS VARCHAR) <> 'null')", found)
     template = (
         "CAST(CASE len({0}) WHEN 0 THEN NULL WHEN 1 THEN {0}[1] ELSE to_json({0}) END AS VARCHAR)"
     )
     return _as_java_writes(build(t.STRING, template, found))
+
+
+def _first_match(piece: Scalar, steps: Sequence[PathStep]) -> Scalar:
+    """`at_path`, except that of a repeated key it follows the first value that leads somewhere."""
+    keys = [step.key for step in steps if isinstance(step.key, str)]
+    if not keys:
+        return at_path(piece, steps) if steps else piece
+    written = [constant(f".{s.key}" if isinstance(s.key, str) else _spelled(s)) for s in steps]
+    quoted = [constant(json.dumps(key, ensure_ascii=False)) for key in keys]
+
+    def first(shared: Scalar) -> Scalar:
+        template = "len(string_split({}, {})) > 2"
+        twice = [build(t.BOOLEAN, template, shared, key) for key in quoted]
+        may_repeat = build(t.BOOLEAN, "list_bool_or([{}])", twice)
+        listed = build(t.ArrayType(t.STRING), "[{}]", written)
+        return _or_later_match(at_path(shared, steps), may_repeat, shared, listed)
+
+    return share(first, piece)
+
+
+def _first_at_computed_path(piece: Scalar, path: Scalar) -> Scalar:
+    steps = build(t.ArrayType(t.STRING), "regexp_extract_all({}, {})", path, _PLAIN_STEP)
+    is_path = build(t.BOOLEAN, "starts_with({}, '$')", path)
+    return _or_later_match(at_computed_path(piece, path), is_path, piece, steps)
+
+
+def _or_later_match(found: Scalar, may_repeat: Scalar, piece: Scalar, steps: Scalar) -> Scalar:
+    """`steps` are texts such as `.key` and `[0]`."""
+    template = (
+        "CASE WHEN {0} <> 'null' THEN {0} WHEN {1} THEN coalesce(list_reduce({3},"
+        " lambda pieces, step: flatten(list_transform(pieces, lambda p: CASE WHEN step[1] = '['"
+        " THEN [json_extract(p, '$' || step)] ELSE list_transform(list_filter("
+        "list_zip(json_keys(p), json_extract(p, '$.*')), lambda e: '.' || e[1] = step),"
+        " lambda e: e[2]) END)), [{2}]).list_filter(lambda p: p <> 'null')[1], {0}) ELSE {0} END"
+    )
+    return build(t.VARIANT, template, found, may_repeat, piece, steps)
 
 
 @function("json_array_length", exactly(t.STRING))

@@ -28,6 +28,7 @@ from freshness_assets.problems import DefinitionError
 
 _NESTED = kind("a STRUCT, ARRAY, MAP or VARIANT", lambda k: not is_atomic(k) or k == t.VARIANT)
 _QUOTED_DOUBLE = '"(?:NaN|[-+]?Infinity|[-+]INF)"'
+_CANDIDATE = t.StructType((t.Field("json", t.VARIANT), t.Field("fits", t.ArrayType(t.BOOLEAN))))
 FOR_VARIANT = "for a variant"
 """Set among a format's options to write the JSON of a VARIANT, in which dates keep their types."""
 _MASKED = "masked numbers"
@@ -63,6 +64,8 @@ def written(value: Scalar, style: FormatSpec) -> Scalar:
         return share(lambda v: derived(sql("({})", tagged(v.sql)), t.STRING, [v]), value)
     if FOR_VARIANT in style.options and value.type == t.VARIANT:
         return build(t.STRING, "CAST({} AS VARCHAR)", value)
+    if FOR_VARIANT in style.options and value.type == t.STRING:
+        return build(t.STRING, "CAST({} AS VARCHAR)", cast(value, t.VARIANT))
     if value.type == t.BINARY:
         return build(t.STRING, "'\"' || to_base64({}) || '\"'", value)
     if value.type == t.VARIANT:
@@ -161,7 +164,7 @@ def _read(piece: Scalar, target: t.DataType, style: FormatSpec) -> Scalar:
             ]
             return struct_of([field.name for field in target.fields], values)
 
-        result = share(built, _members(shared, target))
+        result = share(built, _field_values(shared, target, style))
         return build(target, "CASE WHEN starts_with({}, '{{') THEN {} END", shared, result)
 
     if is_atomic(target):
@@ -170,16 +173,38 @@ def _read(piece: Scalar, target: t.DataType, style: FormatSpec) -> Scalar:
     return share(struct if isinstance(target, t.StructType) else collection, piece)
 
 
+def _field_values(piece: Scalar, target: t.StructType, style: FormatSpec) -> Scalar:
+    """Of a repeated key, Spark keeps the last value that is null or can be read."""
+    names = (field.name.replace("~", "~0").replace("/", "~1") for field in target.fields)
+    first = build(PIECES, "json_extract({}, [{}])", piece, [constant("/" + n) for n in names])
+    members, wanted = _members(piece, target), [field.type for field in target.fields]
+    kinds = list(dict.fromkeys(wanted))
+
+    def fits(member: Scalar) -> Scalar:
+        tests = [_is_of_kind(member, data_type, style) for data_type in kinds]
+        template = "struct_pack(json := {0}, fits := [{1}])"
+        return build(_CANDIDATE, template, member, tests)
+
+    template = (
+        "invoke(lambda candidates: list_transform(list_zip([{2}], [{3}]), lambda field:"
+        " list_filter(candidates, lambda c: c[1] = field[1]"
+        " AND (c[2].json = 'null' OR c[2].fits[field[2]]))[-1][2].json),"
+        " list_zip(json_keys({0}), {1}))"
+    )
+    keys = [constant(field.name) for field in target.fields]
+    places = [constant(kinds.index(data_type) + 1) for data_type in wanted]
+    last = build(PIECES, template, piece, each(members, fits), keys, places)
+    return json_paths.unless_repeated(piece, first, last)
+
+
+def _is_of_kind(piece: Scalar, target: t.DataType, style: FormatSpec) -> Scalar:
+    if is_atomic(target):
+        return build(t.BOOLEAN, "{} IS NOT NULL", _read(piece, target, style))
+    opening = "[" if isinstance(target, t.ArrayType) else "{"
+    return build(t.BOOLEAN, "starts_with({}, {})", piece, opening)
+
+
 def _members(piece: Scalar, target: t.DataType) -> Scalar:
-    if isinstance(target, t.StructType):
-        names = (field.name.replace("~", "~0").replace("/", "~1") for field in target.fields)
-        first = build(PIECES, "json_extract({}, [{}])", piece, [constant("/" + n) for n in names])
-        template = (
-            "list_transform([{1}], lambda name: list_reverse(json_extract({0}, '$.*'))"
-            "[list_position(list_reverse(json_keys({0})), name)])"
-        )
-        last = build(PIECES, template, piece, [constant(field.name) for field in target.fields])
-        return json_paths.unless_repeated(piece, first, last)
     path = "$[*]" if isinstance(target, t.ArrayType) else "$.*"
     return build(PIECES, "json_extract({}, {})", piece, path)
 
@@ -213,7 +238,7 @@ def _read_atom(piece: Scalar, target: t.DataType, style: FormatSpec) -> Scalar:
     text = build(t.STRING, "json_extract_string({}, '$')", piece)
     string = build(t.STRING, "CASE WHEN starts_with({}, '\"') THEN {} END", raw, text)
     if target == t.VARIANT:
-        return piece
+        return json_paths.escaped_piece(piece)
     if target == t.STRING:
         return json_paths.as_text(piece)
     if target == t.BOOLEAN:

@@ -27,7 +27,10 @@ from freshness_assets.problems import DefinitionError
 
 _TYPE = optional(known(t.STRING))
 _STYLE = {"ignoreNullFields": "false", json_values.FOR_VARIANT: "true"}
+HELD = "<variant>"
+"""The function that takes back the JSON in which a variable holds a VARIANT, with its tags."""
 
+define(HELD, [t.STRING], t.VARIANT, "{}", convert=True)
 define("is_variant_null", [t.VARIANT], t.BOOLEAN, "coalesce(CAST({} AS VARCHAR) = 'null', FALSE)")
 
 
@@ -39,7 +42,7 @@ def _try_parse_json(text: Scalar) -> Scalar:
 
     def read(given: Scalar) -> Scalar:
         readings = json_paths.strict_document(given), json_paths.leading_document(given)
-        return build(t.VARIANT, "coalesce({})", readings)
+        return json_paths.escaped_piece(build(t.VARIANT, "coalesce({})", readings))
 
     return share(_unless_keys_repeat, _normalized(share(read, trimmed)))
 

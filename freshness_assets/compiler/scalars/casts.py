@@ -9,6 +9,7 @@ from freshness_assets.compiler.scalars.expressions import (
     attempt,
     build,
     converted,
+    derived,
     each,
     field_of,
     share,
@@ -25,7 +26,8 @@ from freshness_assets.compiler.scalars.kinds import (
 from freshness_assets.compiler.scalars.literals import constant
 from freshness_assets.compiler.scalars.to_string import printed
 from freshness_assets.definitions import types as t
-from freshness_assets.duck.text import literal
+from freshness_assets.duck.text import literal, sql
+from freshness_assets.duck.variant_tags import escaped
 from freshness_assets.problems import DefinitionError
 
 _MICROS = t.DecimalType(38, 6)
@@ -77,7 +79,7 @@ def _cast(value: Scalar, target: t.DataType, lenient: bool, by_name: bool = Fals
         case t.STRING, t.BINARY:
             return build(target, "encode({})", value)
         case t.STRING, t.VARIANT:
-            return build(target, "to_json({})", value)
+            return derived(escaped(sql("to_json({})", value.sql)), target, [value])
         case t.STRING, _ if is_atomic(target) and target != t.VOID:
             return parse(value, target, lenient)
         case t.ArrayType(), t.ArrayType(element):
