@@ -217,3 +217,71 @@ def test_a_renamed_source_and_a_table_that_nothing_reads_go_back(project, define
     project.refresh()
     assert [project.run("rewind", name, "--to", "0").status for name in ("b", "alone")] == [0, 0]
     assert project.rows("t") == project.rows("alone") == [(1,)]
+
+
+def flow(name, query, how=""):
+    return f"CREATE FLOW {name} AS INSERT INTO {how} t BY NAME {query};"
+
+
+@pytest.mark.parametrize(
+    ("edits", "last", "expected"),
+    [
+        (["b id", "b -id"], "b -id", -2),
+        (["a -id", "b -id", "c -id"], "c 10*id", 20),
+        (["b id", "b -id"], "a id", 2),
+        (["a -id"], "b -id", -2),
+    ],
+)
+def test_a_flow_keeps_its_position_across_renames_and_edits(
+    project, define, load, rewind, edits, last, expected
+):
+    def edit(text):
+        name, value = text.split()
+        query = f"SELECT {value} AS id FROM STREAM read_files($IN)"
+        define("CREATE STREAMING TABLE t;" + flow(name, query))
+
+    edit("a id")
+    load("1.csv", 1)
+    for text in edits:
+        edit(text)
+        load("2.csv", 2)
+    edit(last)
+    rewind(0)
+    project.refresh()
+    assert project.rows("t") == sorted([(1,), (expected,)])
+
+
+@pytest.mark.parametrize(
+    ("other", "later", "statement", "cause"),
+    [
+        (flow("b", "FROM o", "ONCE"), "", "SELECT 1", "no longer reads"),
+        (flow("b", "FROM o", "ONCE"), None, "DELETE FROM o", "removed rows"),
+        (flow("b", "FROM STREAM o"), flow("b", "FROM STREAM n"), "SELECT 1", "no longer reads"),
+        (flow("b", "SELECT id FROM STREAM read_files($IN)"), "", "SELECT 1", "1.csv, which"),
+    ],
+)
+def test_rows_of_another_source_that_would_not_come_back_are_not_given_up(
+    project, define, land, rewind, other, later, statement, cause
+):
+    land("1.csv", "id\n7\n")
+    project.sql(";".join(f"CREATE TABLE {name} AS SELECT 1 AS id" for name in "son"))
+    project.sql("INSERT INTO s VALUES (999)")
+    main = "CREATE STREAMING TABLE t;" + flow("a", "FROM STREAM s")
+    for flows in (other, other if later is None else later):
+        define(main + flows)
+        project.refresh()
+    project.sql(statement)
+    before = versions(project, ["s", "t"])
+    assert cause in rewind(0, name="s", status=1).err
+    assert versions(project, ["s", "t"]) == before
+
+
+def test_a_stream_that_joins_a_view_of_the_table_goes_back(project, define, rewind):
+    define("""CREATE MATERIALIZED VIEW rate AS SELECT max(v) AS v FROM rates;
+              CREATE STREAMING TABLE t AS SELECT id, v FROM STREAM(src) CROSS JOIN rate""")
+    project.sql("CREATE TABLE src AS SELECT 1 AS id; CREATE TABLE rates AS SELECT 5 AS v")
+    project.refresh()
+    project.sql("UPDATE rates SET v = 999; INSERT INTO src VALUES (2)")
+    project.refresh()
+    rewind(0, name="rates")
+    assert project.rows("t") == [(1, 5), (2, 5)]

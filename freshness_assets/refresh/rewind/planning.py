@@ -1,6 +1,7 @@
 """Which version each table goes back to. Nothing here writes."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -9,8 +10,8 @@ from freshness_assets.definitions.datasets import Kind
 from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.names import TableName
 from freshness_assets.problems import DefinitionError, FreshnessError
-from freshness_assets.refresh.due import feeding_tables
-from freshness_assets.refresh.record import APP_ID, Record, read_record, record_of
+from freshness_assets.refresh.record import APP_ID, Record, RecordLost, read_record, record_of
+from freshness_assets.refresh.streams.renames import under_later_names
 from freshness_assets.refresh.streams.state import StreamState
 from freshness_assets.tables.snapshot import Commit, Snapshot
 from freshness_assets.tables.timeline import (
@@ -40,6 +41,16 @@ class RewindStep:
     @cached_property
     def record(self) -> Record | None:
         return read_record(self.earlier)
+
+    @cached_property
+    def state(self) -> StreamState:
+        """A stream's positions as they were then, under the names that its flows have now."""
+        state, later = StreamState.of(self.record), []
+        for commit in self.table.commits_after(self.version) if state.flows else ():
+            with suppress(RecordLost):
+                if record := record_of(self.table, commit):
+                    later.append(StreamState.of(record))
+        return under_later_names(state, later)
 
     @cached_property
     def undone(self) -> list[Commit]:
@@ -72,13 +83,10 @@ def version_at(table: Snapshot, point: int | datetime) -> int:
 
 
 def goes_back_with_sources(graph: Graph, name: TableName) -> bool:
-    """Views take a rewind in as an ordinary change, unless a stream would then see rows go."""
+    """Views take a rewind in as an ordinary change, unless a stream reads or joins them."""
     if graph.datasets[name].kind is Kind.STREAMING_TABLE:
         return True
-    return any(
-        name in feeding_tables(graph, child) and goes_back_with_sources(graph, child.name)
-        for child in map(graph.datasets.__getitem__, graph.children(name))
-    )
+    return any(goes_back_with_sources(graph, child) for child in graph.children(name))
 
 
 def matching_step(table: Snapshot, sources: Mapping[TableName, Timeline]) -> RewindStep | None:

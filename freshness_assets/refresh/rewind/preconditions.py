@@ -6,9 +6,9 @@ from freshness_assets.definitions.datasets import Dataset
 from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.names import TableName
 from freshness_assets.refresh.record import read_record
+from freshness_assets.refresh.rewind.lost_rows import rows_lost_for_good
 from freshness_assets.refresh.rewind.planning import RewindStep, timeline_of
 from freshness_assets.refresh.streams.appended import appended_files, is_same_log
-from freshness_assets.refresh.streams.data_loss import lost_files, passing_over
 from freshness_assets.refresh.streams.renames import under_current_names
 from freshness_assets.refresh.streams.state import FlowState, StreamState, allows_reset
 from freshness_assets.refresh.streams.topics import lost_messages
@@ -31,7 +31,7 @@ def unmet_preconditions(
     if dataset and step.earlier and (step.record is None or step.record.kind != dataset.kind):
         yield f"it was not a {dataset.kind.replace('_', ' ')} of this project then"
     yield from _missing_files(step)
-    now, then = StreamState.of(read_record(table)), StreamState.of(step.record)
+    now, then = StreamState.of(read_record(table)), step.state
     private = table.location / PRIVATE_FOLDER
     for name in then.files:
         if (private / name).stat() is None:
@@ -40,8 +40,8 @@ def unmet_preconditions(
         yield from _unreadable_history(flow, sources)
     if dataset:
         yield from _unreadable_messages(graph, dataset, now, then)
-    if not named:
-        yield from _rows_lost_for_good(graph, step, now, then)
+    if dataset and not named:
+        yield from rows_lost_for_good(graph, dataset, step, sources)
 
 
 def _missing_files(step: RewindStep) -> Iterator[str]:
@@ -76,25 +76,4 @@ def _unreadable_messages(
     for flow in (flow for flow in dataset.flows if flow.name in later):
         before = earlier.get(flow.name, FlowState())
         for cause in lost_messages(graph, flow, later[flow.name], before):
-            yield f"it would give up rows that it cannot read again: {cause}"
-
-
-def _rows_lost_for_good(
-    graph: Graph, step: RewindStep, now: StreamState, then: StreamState
-) -> Iterator[str]:
-    """A table downstream also gives up what it took from its other sources meanwhile."""
-    private = step.table.location / PRIVATE_FOLDER
-    earlier = {
-        (places[0], entry.length, entry.digest)
-        for flow in then.flows.values()
-        for places, entry in flow.loaded(graph.settings, private).loaded()
-    }
-    for new in graph.datasets[step.table.name].flows:
-        if new.name in now.flows and new.name not in then.flows:
-            yield from (f"it would start again, and {why}" for why in passing_over(graph, new))
-    for flow in now.flows.values():
-        loaded = flow.loaded(graph.settings, private).loaded()
-        later = ((at, e) for at, e in loaded if (at[0], e.length, e.digest) not in earlier)
-        causes = [*lost_files(later), *([flow.outlived] if not then.flows else [])]
-        for cause in filter(None, causes):
             yield f"it would give up rows that it cannot read again: {cause}"

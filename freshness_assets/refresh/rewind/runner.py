@@ -213,9 +213,9 @@ def _record_after(step: RewindStep) -> Record | None:
     record = step.record or replace(
         current, definition="", sources={}, checked=Checked(), state={}, state_files=()
     )
-    if identities := StreamState.of(current).identities:
-        # A number that was once given out may be known outside the table.
-        state = replace(StreamState.of(record), identities=identities)
+    # A number that was once given out may be known outside the table.
+    state = replace(step.state, identities=StreamState.of(current).identities)
+    if state != StreamState.of(record):
         record = replace(record, state=state.to_json())
     version = step.table.version + 1
     return replace(

@@ -46,7 +46,10 @@ class FlowState:
     snapshot: list[Any] | None = None
     """The version of the last snapshot that it applied."""
     query: list[str] = field(default_factory=list)
-    """Hashes of the query's text and of its fingerprint, by which a renamed flow is known."""
+    """Hashes of the query's text and of its fingerprint, by which a renamed flow is known.
+
+    After a rewind, also those of the queries that the flow had in the commits that were undone.
+    """
     retired: bool = False
     """Whether the flow was out of the definition at the last commit."""
     ran_once: bool = False
@@ -65,10 +68,10 @@ class FlowState:
 
     def is_of(self, flow: Flow) -> bool:
         """The text outlasts a release's way of making fingerprints, and those outlast a layout."""
-        return any(old == new for old, new in zip(self.query, _hashes(flow), strict=False))
+        return not set(self.query).isdisjoint(query_hashes(flow))
 
     def noting(self, flow: Flow) -> "FlowState":
-        return replace(self, query=_hashes(flow), retired=False, ran_once=flow.once)
+        return replace(self, query=query_hashes(flow), retired=False, ran_once=flow.once)
 
 
 @dataclass(frozen=True)
@@ -120,7 +123,7 @@ def allows_reset(dataset: Dataset) -> bool:
     return dataset.properties.get("pipelines.reset.allowed", "true").strip().lower() == "true"
 
 
-def _hashes(flow: Flow) -> list[str]:
+def query_hashes(flow: Flow) -> list[str]:
     """The text of a DataFrame is only for display, and flows made in a loop share it."""
     query = flow.query
     texts = query.fingerprint if query.syntax else query.text.strip(), query.fingerprint
