@@ -10,7 +10,13 @@ from freshness_assets.duck.json_numbers import masked
 from freshness_assets.duck.text import Sql, any_of, identifier, joined, sql
 from freshness_assets.duck.types import cast, type_sql
 from freshness_assets.duck.variant_tags import ALWAYS_TAGGED, escaped
-from freshness_assets.ingest.fitting import Converted, TextRules, checked_value, is_lost
+from freshness_assets.ingest.fitting import (
+    Converted,
+    TextRules,
+    checked_value,
+    from_base64,
+    is_lost,
+)
 from freshness_assets.ingest.inference.headers import name_key
 from freshness_assets.ingest.inference.text_forms import (
     TextForm,
@@ -58,6 +64,11 @@ def convert(column: RawColumn, forms: TextForm, target: t.DataType, rules: TextR
     is_element = rules.value_tag and stored and not is_atomic(stored)
     if is_element or not is_atomic(target) or target == t.VARIANT:
         return convert_document(column, target, rules)
+    if column.native and (stored, target) == (t.BINARY, t.STRING):
+        value = sql("TRY(decode({}))", column.native)
+        return Converted(value, is_lost(text, value))
+    if target == t.BINARY and stored and not (column.native or rules.value_tag):
+        return from_base64(text)
     if target in (t.STRING, t.BINARY):
         return Converted(text if target == t.STRING else sql("encode({})", text))
     if column.native and stored and is_numeric(stored) and is_numeric(target):

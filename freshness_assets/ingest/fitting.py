@@ -69,5 +69,11 @@ def checked_value(
     return Converted(sql(template, kept, value), sql(template, lost, value))
 
 
+def from_base64(text: Sql) -> Converted:
+    """JSON holds bytes so."""
+    value = sql("TRY(from_base64({}))", text)
+    return Converted(value, is_lost(text, value))
+
+
 def is_lost(text: Sql, value: Sql) -> Sql:
     return sql("CASE WHEN {} IS NULL THEN {} <> '' END", value, trimmed(text))

@@ -19,7 +19,7 @@ from freshness_assets.definitions.settings import Settings
 from freshness_assets.ingest.listing import LandedFile, ListedFolder
 from freshness_assets.problems import FreshnessError
 from freshness_assets.storage.location import Location
-from freshness_assets.storage.paths import resolve
+from freshness_assets.storage.paths import locate, resolve
 
 _GROWTH = 4
 _NOT_LOADED = "-"
@@ -143,6 +143,20 @@ class Ledger:
                 if (folders[0], name) not in seen and (entry := LedgerEntry.parse(text)).was_loaded:
                     yield [f"{folder}/{name}" for folder in folders], entry
                 seen.add((folders[0], name))
+
+    def moved(self, files: Sequence[LandedFile]) -> dict[LandedFile, KnownFile]:
+        """Those that may have come with their folder: a loaded file of that name is gone."""
+        by_name: dict[str, list[LandedFile]] = {}
+        for file in files:
+            by_name.setdefault(file.name, []).append(file)
+        found: dict[LandedFile, KnownFile] = {}
+        for places, entry in self.loaded():
+            for file in by_name.get(places[0].rpartition("/")[2], ()) if entry.has_digest else ():
+                folder = file.real.removesuffix(file.relative)
+                is_alike = places[0].endswith(f"/{file.relative}")
+                if is_alike and not any(p.startswith(folder) or locate(p).stat() for p in places):
+                    found.setdefault(file, KnownFile(entry, elsewhere=True))
+        return found
 
     @property
     def real_folders(self) -> set[str]:

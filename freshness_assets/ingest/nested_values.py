@@ -2,14 +2,15 @@
 
 from itertools import count
 
-from freshness_assets.compiler.scalars.kinds import is_atomic
+from freshness_assets.compiler.scalars.kinds import is_atomic, is_numeric
 from freshness_assets.definitions import types as t
 from freshness_assets.duck.json_keys import repeats_keys, repeats_keys_within
-from freshness_assets.duck.json_numbers import masked, unmasked
+from freshness_assets.duck.json_numbers import MARK, masked, unmasked
 from freshness_assets.duck.text import Sql, any_of, identifier, joined, literal, sql
 from freshness_assets.duck.variant_tags import escaped, plain, tag_start, untagged
-from freshness_assets.ingest.fitting import Converted, TextRules, checked_value
+from freshness_assets.ingest.fitting import Converted, TextRules, checked_value, from_base64
 from freshness_assets.ingest.inference.headers import name_key
+from freshness_assets.ingest.inference.text_forms import matches_pattern
 from freshness_assets.ingest.inference.widening import pointer
 from freshness_assets.ingest.scans import RawColumn
 from freshness_assets.ingest.text_values import (
@@ -18,6 +19,7 @@ from freshness_assets.ingest.text_values import (
 )
 
 _HUGE_EXPONENT = r"(^|[:,\[])\s*-?[\d.]+[eE][-+]?(30[89]|3[1-9]\d|[4-9]\d\d|[1-9]\d{3})"
+_AMBIGUOUS = r"\s*[-+]?[1-9]\d{0,2},\d{3}\s*"
 _UNMASKED_LEAF = unmasked(sql("leaf"))
 
 
@@ -117,18 +119,31 @@ class _Nested:
             is_binary = sql("starts_with({}, {})", json, literal(tag_start(target)))
             template = "CASE WHEN {} THEN {} ELSE encode({}) END"
             return Converted(sql(template, is_binary, untagged(json, target), text))
+        if target == t.BINARY and not self._rules.value_tag:
+            return from_base64(text)
         if target in (t.STRING, t.BINARY):
             return Converted(text if target == t.STRING else sql("encode({})", text))
         cell = sql("cell")
         as_written = shape == target and target in (t.DOUBLE, t.BOOLEAN, t.BIGINT)
         if as_written:
             value = read_plain(cell, target)
+        elif is_numeric(target):
+            value = self._number(cell, json, target)
         else:
             value = read_any(cell, target, sql("NULL"), self._rules.options)
         leaf = checked_value(cell, value, target, self._rules, may_be_code=not as_written)
         assert leaf.mismatch
         template = "invoke(lambda cell: {}, {})"
         return Converted(sql(template, leaf.value, text), sql(template, leaf.mismatch, text))
+
+    def _number(self, text: Sql, json: Sql, target: t.DataType) -> Sql:
+        """Only `locale` can tell what the string 1,234 is. JSON's own numbers have points."""
+        options = self._rules.options
+        is_string = sql("regexp_matches({}, {})", json, literal(f'^"[^{MARK}]'))
+        value = read_any(text, target, is_string if options.decimal_comma else sql("NULL"), options)
+        if options.decimal_comma is not None:
+            return value
+        return sql("CASE WHEN NOT {} THEN {} END", matches_pattern(text, _AMBIGUOUS), value)
 
     def _container(self, json: Sql, kind: str, inner: Converted) -> Converted:
         matches = sql("json_type({}) = {}", json, literal(kind))

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from freshness_assets.compiler.scalars.kinds import is_atomic
+from freshness_assets.compiler.scalars.kinds import is_atomic, is_numeric
 from freshness_assets.definitions import types as t
 from freshness_assets.duck.text import Sql, any_of, identifier, joined, literal, sql
 from freshness_assets.duck.types import cast
@@ -138,7 +138,11 @@ def typed_scan(
             continue
         has_commas = commas is not False and (not column.type or bool(options.decimal_comma))
         declared = is_declared(field.name, options)
-        rules = TextRules(options, declared, has_commas, locales.get(index), group.scan.value_tag)
+        locale = locales.get(index)
+        if locale and column.type and is_numeric(field.type) and not group.scan.value_tag:
+            # JSON's own numbers have points, whatever the strings beside them have.
+            locale = sql("({} AND json_type({}) = 'VARCHAR')", locale, column.json)
+        rules = TextRules(options, declared, has_commas, locale, group.scan.value_tag)
         if sampled:
             converted = convert_unseen(column, field.type, field.name in schema.all_null, rules)
         else:

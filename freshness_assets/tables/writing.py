@@ -1,5 +1,7 @@
 """Writes query results as Parquet files, which a commit can then make part of a table."""
 
+import errno
+import os
 import tempfile
 import uuid
 from collections.abc import Iterator, Sequence
@@ -62,9 +64,14 @@ def write_layout(
                 reports = connection.execute(statement).fetchall()
             files = tuple(_data_file(root, layout, report) for report in reports)
             _check_partitions(layout, files)
-        except BaseException:
+        except BaseException as error:
             for leftover in target.local.rglob(f"{prefix}-*"):
                 leftover.unlink(missing_ok=True)
+            if layout.partition_columns and os.strerror(errno.ENAMETOOLONG) in str(error):
+                raise FreshnessError(
+                    f"A value of {' or '.join(layout.partition_columns)} is too long to name a "
+                    "partition's folder.\nPartition by a shorter column, or use CLUSTER BY."
+                ) from error
             raise
         for file in files:
             if not file.row_count:

@@ -202,6 +202,36 @@ def test_a_full_refresh_keeps_rows_written_by_hand(project, define, land, refuse
     assert ids(project) == ([2, 9] if kept else [1, 2, 9])
 
 
+def test_a_folder_that_is_moved_gives_only_what_is_new(project, define, land):
+    define(table())
+    land("a.csv", "id\n1\n")
+    folder = land("b.csv", "id\n2\n").parent
+    project.refresh()
+    land("b.csv", "id\n3\n")
+    folder.rename(folder.with_name("new"))
+    define(table("/Volumes/main/raw/new"))
+    project.refresh()
+    assert ids(project) == [1, 2, 3]
+
+
+def test_a_clone_of_the_source_is_not_read_from_its_start(project, define, refused):
+    project.sql("CREATE TABLE src AS SELECT 1 AS id; CREATE TABLE twin DEEP CLONE src")
+    define("CREATE STREAMING TABLE t AS SELECT id FROM STREAM(src)")
+    project.refresh()
+    define("CREATE STREAMING TABLE t AS SELECT id FROM STREAM(twin)")
+    assert "would get rows twice" in refused()
+
+
+def test_a_full_refresh_keeps_the_rows_of_a_file_that_was_damaged(project, define, land, refused):
+    define(table(options=", ignoreCorruptFiles => true"))
+    land("a.csv", "id\n1\n")
+    land("b.csv", "id\n2\n")
+    project.refresh()
+    land("a.csv", 'id\n1\n"3', 50)
+    assert "a.csv can no longer be read" in refused("--full")
+    assert ids(project) == [1, 2]
+
+
 def test_unchanged_files_are_not_opened(project, define, land, monkeypatch):
     define(table())
     for age in (60, 70):

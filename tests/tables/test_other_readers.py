@@ -194,6 +194,11 @@ def test_restore_lowers_no_high_water_mark(project, table, foreign, step):
     assert latest.properties["delta.columnMapping.maxColumnId"] == "2"
 
 
+def test_a_partition_value_that_no_folder_can_have_is_explained(project):
+    output = project.run("sql", "CREATE TABLE c PARTITIONED BY (k) AS SELECT 1, repeat('é', 99) k")
+    assert "A value of k is too long" in output.err
+
+
 def test_void_fields_are_left_out_of_the_files(project, table):
     project.sql("CREATE TABLE t AS SELECT 1 AS id, NULL AS note, struct(1 AS a, NULL AS b) AS s")
     stored = pyarrow.parquet.read_schema(table.path / table.latest().files[0].path)

@@ -6,13 +6,15 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 
 from freshness_assets.ingest.decoding import UNDECODED, escaped, too_long
-from freshness_assets.ingest.formats.tabular import LINE_LIMIT, FaultyRow
+from freshness_assets.ingest.formats.tabular import BYTE_ORDER_MARK, LINE_LIMIT, FaultyRow
 from freshness_assets.ingest.inference.cells import Row
 from freshness_assets.ingest.options import ReadOptions
 from freshness_assets.ingest.scans import Malformed
 
 # A noncharacter, which no text holds. Python's reader takes only one character as a separator.
 STAND_IN = "\ufdd0"
+DOS_END = "\x1a"
+"""What `copy` on Windows, and some old programs, put after the last line."""
 
 
 class BadQuoting(Malformed):
@@ -110,7 +112,7 @@ class CsvRows:
             yield FaultyRow(cells, escaped(line.rstrip("\r\n")))
 
     def _require_line_end(self, line: str) -> None:
-        if not line.endswith(("\n", "\r")):
+        if not line.endswith(("\n", "\r", DOS_END)):
             raise Malformed(
                 f"it seems cut short: line {self._line:,} lacks values, and has no line end.\n"
                 "If the file is whole, end that line, or set mode => 'PERMISSIVE'."
@@ -126,8 +128,11 @@ class CsvRows:
 
     def _prepared(self, line: str, starts_row: bool) -> str:
         comment, quote = self._options.comment, self._options.quote
-        if starts_row and comment and line.startswith(comment):
-            return "\n"
+        if starts_row:
+            # Files that were joined end to end each bring their byte-order mark.
+            line = line.removeprefix(BYTE_ORDER_MARK)
+            if line == DOS_END or (comment and line.startswith(comment)):
+                return "\n"
         if quote and quote in line:
             if self._escape:
                 escape = re.escape(self._escape)

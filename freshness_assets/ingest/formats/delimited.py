@@ -15,8 +15,15 @@ from freshness_assets.ingest.decoding import (
     open_text,
     read_head,
 )
-from freshness_assets.ingest.formats.csv_rows import STAND_IN, BadQuoting, CsvRows, split_lines
+from freshness_assets.ingest.formats.csv_rows import (
+    DOS_END,
+    STAND_IN,
+    BadQuoting,
+    CsvRows,
+    split_lines,
+)
 from freshness_assets.ingest.formats.tabular import (
+    BYTE_ORDER_MARK,
     LINE_LIMIT,
     TabularLayout,
     clean_copy,
@@ -67,6 +74,8 @@ def _native_layout(
         options.comment
         or options.skip_rows
         or options.multi_line is False
+        or BYTE_ORDER_MARK in text
+        or text.endswith(DOS_END)
         or len(separator) != 1
         or options.escape not in (None, options.quote)
         or len((separator + options.quote).encode()) != 2

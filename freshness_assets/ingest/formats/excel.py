@@ -5,7 +5,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import IO
 
 from freshness_assets.ingest.formats.error_cells import Errors, error_cells
@@ -18,6 +18,9 @@ from freshness_assets.ingest.scans import Malformed, OpenedFile, ReadContext
 
 CELL_LIMIT = 20_000_000
 
+_COMMA_NUMBER = re.compile(
+    r"\s*[-+]?(?![1-9]\d{0,2},\d{3}\s*$)(\d[\d.\s]*,\d+|\d{1,3}(\.\d{3}){2,})\s*"
+)
 _RANGE = re.compile(r"([A-Z]{1,3})(\d+)(?::([A-Z]{1,3})(\d+))?")
 
 
@@ -33,6 +36,10 @@ def inspect(file: LandedFile, context: ReadContext) -> OpenedFile | None:
         raise Malformed(f"it is not a whole Excel workbook ({error}).") from error
     if context.options.decimal_comma:
         rows = [[_with_decimal_comma(cell) for cell in row] for row in rows]
+    elif context.options.decimal_comma is None and (mixed := _columns_with_commas(rows)):
+        rows = [
+            [_with_decimal_comma(c) if n in mixed else c for n, c in enumerate(r)] for r in rows
+        ]
     errors = {n for row in rows for n, cell in enumerate(row) if type(cell) is ErrorCell}
     copy = clean_copy(file, rows, context, None, with_errors=sorted(errors))
     if copy is None:
@@ -50,6 +57,13 @@ class _Fraction(str):
 
 def _with_decimal_comma(cell: str) -> str:
     return cell.replace(".", ",") if isinstance(cell, _Fraction) else cell
+
+
+def _columns_with_commas(rows: Sequence[Row]) -> set[int]:
+    """Those where a numeric 1.234 stands among texts such as 2,5, and would pass for 1234."""
+    cells = ((n, cell) for row in rows for n, cell in enumerate(row))
+    unsure = {n for n, cell in cells if type(cell) is _Fraction and cell[-4:-3] == "."}
+    return {n for n in unsure if any(_COMMA_NUMBER.fullmatch(row[n]) for row in rows)}
 
 
 class _Workbook:
@@ -76,6 +90,8 @@ class _Workbook:
         rows = [[_text(value) for value in row] for row in values]
         if not survey or survey.has_errors:
             _mark_errors(rows, error_cells(self._content, name), name)
+        if survey:
+            _mark_errors(rows, iter(survey.formulas), name)
         return [] if all(map(is_blank, rows)) else list(rows)
 
 
@@ -153,4 +169,7 @@ def _text(value: object) -> str:
             return _Fraction(value)
         case datetime():
             return value.isoformat(sep=" ")
+        case timedelta():
+            hours, rest = divmod(abs(value), timedelta(hours=1))
+            return f"{'-' * (value < timedelta())}{hours}{str(rest)[1:]}"
     return str(value)

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from freshness_assets.definitions import types as t
-from freshness_assets.duck.text import Sql, identifier, joined, literal, sql
+from freshness_assets.duck.text import Sql, joined, literal, sql
 from freshness_assets.duck.types import cast
 from freshness_assets.ingest.decoding import decompressed
 from freshness_assets.ingest.listing import LandedFile
@@ -62,15 +62,17 @@ class ParquetLayout:
         if self.calendar.legacy_dates:
             leaves[t.DATE] = rebased_date
         exact = Conversion(leaves, storing=False)
+        # By position, since a column may be called file_index, or have no name.
+        stored = [sql("stored{}", index) for index in range(len(self.fields))]
         for index, field in enumerate(self.fields):
             name = sql("v{}", index)
-            value = exact.of(identifier(field.name), field.type, _stored(field))
+            value = exact.of(stored[index], field.type, _stored(field))
             values.append(sql("{} AS {}", cast(value, field.type), name))
-            columns.append(RawColumn.of_value(field.name, name, field.type))
+            columns.append(RawColumn.of_value(field.name or f"_c{index}", name, field.type))
         select = sql(
             "SELECT file_index::BIGINT AS {}, {}"
-            " FROM read_parquet({}, hive_partitioning = false, can_have_nan = true)",
-            *(FILE, joined(values), paths),
+            " FROM read_parquet({}, hive_partitioning = false, can_have_nan = true) files({})",
+            *(FILE, joined(values), paths, joined(stored)),
         )
         return RawScan(select, tuple(columns), written_whole=True)
 
@@ -161,15 +163,22 @@ def _parquet_file(content: Location) -> Iterator["pq.ParquetFile"]:
 def _layout(parquet: "pq.ParquetFile", context: ReadContext) -> ParquetLayout:
     schema = parquet.schema_arrow
     context.require_few_columns(len(schema))
-    for name, count in Counter(name.lower() for name in schema.names).most_common(1):
-        if count > 1:
-            raise Malformed(f"it has two columns named {literal(name)}.")
     int96 = [leaf.physical_type == "INT96" for leaf in parquet.schema]
     in_turn = iter(int96)
     fields = tuple(t.Field(field.name, spark_type(field.type, in_turn)) for field in schema)
-    if any(isinstance(part, t.StructType) for f in fields for part in t.nested_types(f.type)):
+    structs = [s for f in fields for s in t.nested_types(f.type) if isinstance(s, t.StructType)]
+    _require_distinct_names(fields, "columns")
+    for struct in structs:
+        _require_distinct_names(struct.fields, "fields of a struct")
+    if structs:
         fields = _fields_with_variants(fields, _VARIANT_GROUP.findall(str(parquet.schema)))
     return ParquetLayout(fields, calendar_of(parquet.metadata.metadata or {}, any(int96)))
+
+
+def _require_distinct_names(fields: t.Schema, kind: str) -> None:
+    for name, count in Counter(field.name.lower() for field in fields).most_common(1):
+        if count > 1:
+            raise Malformed(f"it has two {kind} named {literal(name)}.")
 
 
 def _with_variants(name: str, data_type: t.DataType, annotated: Collection[str]) -> t.DataType:

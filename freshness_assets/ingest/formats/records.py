@@ -1,5 +1,6 @@
 """JSON files: one record to a line, records over several lines, or an array of records."""
 
+import io
 import json
 import re
 import shutil
@@ -48,6 +49,7 @@ _REPEATED_KEYS = "_record_with_repeated_keys"
 _REPEATS_KEYS = repeats_keys(sql("json"))
 _HAS_LONG_NUMBER = sql("regexp_matches(json, ':\\s*-?([\\d.]{{16}}|[\\d.]+[eE][-+]?\\d{{3}})')")
 _TOO_WIDE = "Too many keys: "
+_HALF, _ESCAPED_HALF = re.compile("[\ud800-\udfff]"), re.compile(r"\\u[dD][89a-fA-F]")
 _BETWEEN_ITEMS = re.compile(r"[\s,]*")
 
 
@@ -135,7 +137,7 @@ def normalize(file: LandedFile, context: ReadContext) -> OpenedFile | None:
     options, copy = context.options, context.scratch.new_file()
     with open_text(file.location, options.encoding, options.forgives) as text:
         start = text.read(1 << 16)
-    lines = [line for line in start.splitlines(True) if not _DECORATION.fullmatch(line)]
+    lines = [line for line in io.StringIO(start) if not _DECORATION.fullmatch(line)]
     if not "".join(lines).strip() and len(start) < 1 << 16:
         return None
     by_line = options.line_separator or _has_a_record_to_a_line(lines)
@@ -191,7 +193,7 @@ def _records(text: IO[str], options: ReadOptions) -> Iterator[str]:
     own_separator = separator and separator.strip("\r\n")
     lines = text.read().split(separator) if own_separator else bounded_lines(text, RECORD_LIMIT)
     for number, line in enumerate(lines, 1):
-        line = line.strip().removesuffix(",")
+        line = line.removeprefix("\ufeff").strip().removesuffix(",")
         if not line or _DECORATION.fullmatch(line):
             continue
         try:
@@ -213,6 +215,8 @@ def _objects(line: str) -> list[str]:
     if UNDECODED.search(line):
         raise ValueError("a byte is not text")
     value = json.loads(line)
+    if _ESCAPED_HALF.search(line) and _HALF.search(json.dumps(value, ensure_ascii=False)):
+        raise ValueError("a \\u escape is half of a character")
     if isinstance(value, dict):
         return [line.replace("\n", " ")]
     if isinstance(value, list) and all(isinstance(item, dict) for item in value):

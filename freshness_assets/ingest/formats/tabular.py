@@ -21,6 +21,7 @@ from freshness_assets.ingest.scans import (
 )
 from freshness_assets.storage.local import LocalLocation
 
+BYTE_ORDER_MARK = "\ufeff"
 LINE_LIMIT = 2_000_000
 # In a clean copy a character takes up to four bytes, and a faulty line is there twice.
 _COPY_LIMIT = 9 * LINE_LIMIT
@@ -61,18 +62,22 @@ class TabularLayout:
     error_names: tuple[str, ...] = ()
     """After `names` come the texts of the errors in these columns."""
     is_workbook: bool = False
+    is_copy: bool = False
+    """Its lines end in \\n. DuckDB would go by the first line break, even one inside a value."""
 
     def scan(self, paths: Sql, files: Sequence[OpenedFile], context: ReadContext) -> RawScan:
         cells = [sql("v{}", index) for index in range(len(self.names + self.error_names))]
         repeats_header = all_of(
-            sql("{} IS NOT DISTINCT FROM {}", cell, literal(text or None))
-            for cell, text in zip(cells, self.repeated_header, strict=False)
+            _is_header_cell(cell, text, first=not n)
+            for n, (cell, text) in enumerate(zip(cells, self.repeated_header, strict=False))
         )
         select = sql(
             "SELECT file_index::BIGINT AS {file}, * FROM read_csv({paths}, auto_detect = false,"
             " header = false, hive_partitioning = false, columns = {{{columns}}}, delim = {sep},"
             " quote = {quote}, escape = {quote}, skip = {skip}, compression = {compression},"
-            " max_line_size = {limit}, buffer_size = {buffer}) WHERE ({filled}) AND NOT ({header})",
+            " max_line_size = {limit}, buffer_size = {buffer}{line_end})"
+            " WHERE ({filled}) AND NOT ({header})",
+            line_end=sql(", new_line = '\\n'" if self.is_copy else ""),
             file=FILE,
             paths=paths,
             columns=joined(sql("{}: 'VARCHAR'", cell) for cell in cells),
@@ -127,13 +132,25 @@ def clean_copy(
     limit = LINE_LIMIT if longest < LINE_LIMIT // 4 else _COPY_LIMIT
     errors = tuple("".join(table.names[n : n + 1]) or f"_c{n}" for n in with_errors)
     layout = TabularLayout(
-        names, repeated_header(table), decimal_comma, line_limit=limit, error_names=errors
+        names,
+        repeated_header(table),
+        decimal_comma,
+        line_limit=limit,
+        error_names=errors,
+        is_copy=True,
     )
     return OpenedFile(file, LocalLocation(str(copy)), layout)
 
 
 def repeated_header(table: DetectedTable) -> tuple[str, ...]:
     return table.header if table.skips_repeats else ()
+
+
+def _is_header_cell(cell: Sql, text: str, first: bool) -> Sql:
+    """A header that comes again may have its file's byte-order mark, even before a quote."""
+    marked = [BYTE_ORDER_MARK + text, f'{BYTE_ORDER_MARK}"{text}"'] if first else []
+    spellings = map(literal, [text or None, *marked])
+    return sql("({})", any_of(sql("{} IS NOT DISTINCT FROM {}", cell, s) for s in spellings))
 
 
 def _squared(

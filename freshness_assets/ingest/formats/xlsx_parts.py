@@ -1,11 +1,16 @@
-"""What an .xlsx file holds that calamine does not tell: checksums, extents, any errors."""
+"""What an .xlsx file holds that calamine does not tell: checksums, extents, missing values."""
 
+import html
 import re
 import zipfile
 from typing import IO, Any, NamedTuple
 
 _BLOCK_BYTES = 1 << 20
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c\b[^>]*?\br="([A-Z]{1,3})(\d+)"[^>]*(?<!/)>')
+_UNCOMPUTED = re.compile(
+    rb'<c r="([A-Z]{1,3})(\d+)"(?![^>]*t="str")[^>]*><f\b[^>]*>([^<]*)</f>(?:<v ?/>|<v></v>)?</c>'
+)
+_LONGEST_CELL = 10_000
 _ERROR_TYPE = b't="e"'
 
 
@@ -15,6 +20,8 @@ class SheetSurvey(NamedTuple):
     rows: int
     columns: int
     has_errors: bool
+    formulas: set[tuple[int, int, str]]
+    """The row and the column, from 0, and the text of each that was saved without its value."""
 
 
 def survey_sheets(content: IO[bytes]) -> dict[str, SheetSurvey]:
@@ -71,13 +78,16 @@ def _sheet_names(archive: zipfile.ZipFile) -> dict[str, str]:
 
 def _survey(part: IO[bytes]) -> SheetSurvey:
     rows, letters, has_errors, rest = 0, set[bytes](), False, b""
+    formulas = set()
     while block := part.read(_BLOCK_BYTES):
         text = rest + block
         if cells := _FILLED_CELL.findall(text):
             columns, numbers = zip(*cells, strict=True)
             letters.update(columns)
             rows = max(rows, *map(int, set(numbers)))
-        has_errors, rest = has_errors or _ERROR_TYPE in text, text[-200:]
-    return SheetSurvey(
-        rows, max((column_number(each.decode()) for each in letters), default=0), has_errors
-    )
+        for column, row, formula in _UNCOMPUTED.findall(text) if b"</f>" in text else ():
+            written = "=" + html.unescape(formula.decode(errors="replace"))
+            formulas.add((int(row) - 1, column_number(column.decode()) - 1, written))
+        has_errors, rest = has_errors or _ERROR_TYPE in text, text[-_LONGEST_CELL:]
+    width = max((column_number(each.decode()) for each in letters), default=0)
+    return SheetSurvey(rows, width, has_errors, formulas)

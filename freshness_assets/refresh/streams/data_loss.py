@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 
 from freshness_assets.definitions.datasets import Flow
 from freshness_assets.definitions.graph import Graph
@@ -11,7 +12,7 @@ from freshness_assets.duck.text import identifier, joined, sql
 from freshness_assets.ingest.inference.widening import widens_to
 from freshness_assets.ingest.kafka.options import kafka_options
 from freshness_assets.ingest.ledger import LedgerEntry, LedgerLost
-from freshness_assets.ingest.listing import LandedFile
+from freshness_assets.ingest.listing import LandedFile, list_files
 from freshness_assets.ingest.options import read_options
 from freshness_assets.ingest.revisions import revision_of
 from freshness_assets.problems import FreshnessError, counted
@@ -48,7 +49,8 @@ def checked_for_loss(
     `record` is that of the streaming table which `write` replaces; None if it is lost.
     """
     name, table = attempt.dataset.name, attempt.target
-    cause = next(_causes(attempt, record), None) if table and table.files else None
+    causes = chain(_causes(attempt, record), _left_out(attempt, record, write))
+    cause = next(causes, None) if table and table.files else None
     count = _dropped_rows(attempt, write) if cause else 0
     allowed |= attempt.dataset.properties.get(ALLOW_PROPERTY, "").strip().lower() == "true"
     if allowed or not count:
@@ -106,6 +108,18 @@ def _causes(attempt: RefreshAttempt, record: Record | None) -> Iterator[str]:
             yield "the list of the files that it loaded is lost"
         for name, (table_id, version) in state.tables.items():
             yield from _lost_rows(attempt, TableName.parse(name), table_id, version)
+
+
+def _left_out(attempt: RefreshAttempt, record: Record | None, write: Write) -> Iterator[str]:
+    """A phrase for each loaded file that `write` passes over, as `ignoreCorruptFiles` allows."""
+    states = StreamState.of(record).flows.values()
+    ledgers = [state.loaded(attempt.settings, attempt.private) for state in states]
+    for flow in attempt.dataset.flows:
+        unreadable = write.state.get("flows", {}).get(flow.name, {}).get("unreadable")
+        for read in streamed_reads(attempt.graph, flow) if unreadable else ():
+            for file in list_files(attempt.settings, read):
+                if file.path in unreadable and any(ledger.find(file) for ledger in ledgers):
+                    yield f"{file.path} can no longer be read"
 
 
 def _holds(place: str, entry: LedgerEntry) -> bool | None:

@@ -12,6 +12,8 @@ from freshness_assets.refresh.streams.flows import FlowBatch
 from freshness_assets.refresh.streams.state import FlowState, StreamState
 from freshness_assets.refresh.streams.target import kept_table
 from freshness_assets.refresh.streams.topics import positions_of
+from freshness_assets.tables.delta.log import DeltaSnapshot
+from freshness_assets.tables.snapshot import Snapshot
 from freshness_assets.tables.warehouse import PRIVATE_FOLDER, Warehouse
 
 
@@ -101,7 +103,7 @@ def _files_of(attempt: RefreshAttempt, batch: FlowBatch | None) -> Iterator[Land
 
 
 def _origins(attempt: RefreshAttempt, name: TableName, seen: set[TableName]) -> Iterator[str]:
-    """The id of a table, and the ids and folders of all that its rows were streamed from."""
+    """The id of a table, and the ids and folders of all that it was streamed or cloned from."""
     seen.add(name)
     with suppress(FreshnessError):
         if table := Warehouse.of(attempt.settings).latest(name):
@@ -112,6 +114,17 @@ def _origins(attempt: RefreshAttempt, name: TableName, seen: set[TableName]) -> 
                 ).real_folders
                 for source in set(map(TableName.parse, flow.tables)) - seen:
                     yield from _origins(attempt, source, seen)
+            if (original := _cloned_from(table)) and original not in seen:
+                yield from _origins(attempt, original, seen)
+
+
+def _cloned_from(table: Snapshot) -> TableName | None:
+    first = table.commit(0) if isinstance(table, DeltaSnapshot) else None
+    if first is None or first.operation != "CLONE" or not first.added:
+        return None
+    with suppress(KeyError, ValueError):
+        return TableName.parse(first.info["operationParameters"]["source"])
+    return None
 
 
 def _refusal(attempt: RefreshAttempt, old: str, batch: FlowBatch, shared: str) -> DefinitionError:

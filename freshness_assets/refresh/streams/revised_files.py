@@ -14,7 +14,7 @@ from freshness_assets.ingest.options import read_options
 from freshness_assets.ingest.reader import OpenedFiles, open_files
 from freshness_assets.ingest.revisions import enclosed_part, loaded_part, revision_of
 from freshness_assets.ingest.row_digests import added_rows, row_digests, without_rows
-from freshness_assets.ingest.scans import NoFilesYet, Scratch
+from freshness_assets.ingest.scans import Scratch
 from freshness_assets.ingest.schema import FileSchema
 from freshness_assets.problems import FreshnessError
 from freshness_assets.refresh.attempt import RefreshAttempt
@@ -57,8 +57,10 @@ class Intake:
         self.assumed_same: list[LandedFile] = []
         """Files of format 1 that kept their size, where the table cannot show their content."""
         self._same_size: list[LandedFile] = []
+        unknown = [file for file in waiting if not ledger.find(file)] if attempt.recompute else []
+        moved = ledger.moved(unknown) if unknown else {}
         for file in waiting:
-            if known := ledger.find(file):
+            if known := ledger.find(file) or moved.get(file):
                 with suppress(FileNotFoundError):
                     self._revisit(file, known)
             else:
@@ -125,7 +127,7 @@ class Intake:
 
     def _added_rows(self, file: LandedFile, entry: LedgerEntry) -> range | None:
         if entry.row_digest:
-            with suppress(NoFilesYet):
+            with suppress(FreshnessError):
                 opened = open_files(self._attempt.connection, self._read, [file], self._schema)
                 return added_rows(opened, entry.row_digest)
         return None
