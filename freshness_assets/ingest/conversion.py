@@ -26,6 +26,8 @@ from freshness_assets.ingest.inference.widening import may_round, widens_to
 from freshness_assets.ingest.nested_values import as_variant, convert_document, for_each, map_of
 from freshness_assets.ingest.scans import RawColumn
 from freshness_assets.ingest.text_values import (
+    cast_plain,
+    from_wall_clock,
     plain_forms,
     read_any,
     read_plain,
@@ -54,6 +56,8 @@ def convert(column: RawColumn, forms: TextForm, target: t.DataType, rules: TextR
     stored, text = column.type, column.text
     if column.native and stored and target != t.STRING and _casts_exactly(stored, target):
         return Converted(cast(column.native, target))
+    if column.native and (stored, target) == (t.TIMESTAMP_NTZ, t.TIMESTAMP):
+        return Converted(from_wall_clock(column.native, target))
     if target == t.VARIANT and stored:
         return _native_variant(column, stored) if column.native else as_variant(column.json)
     if column.native and stored and not is_atomic(target) and type(stored) is type(target):
@@ -79,7 +83,7 @@ def convert(column: RawColumn, forms: TextForm, target: t.DataType, rules: TextR
     if column.as_double and target == t.DOUBLE:
         return Converted(cast(column.as_double, target))
     if not rules.locale and target in _SURE_TO_FIT and forms in _SURE_TO_FIT[target]:
-        return Converted(sql("TRY_CAST({} AS {})", text, type_sql(target)))
+        return Converted(cast_plain(text, target))
     value = read_plain(text, target)
     if rules.locale or not is_regular(column, forms, target):
         value = read_any(text, target, rules.locale or sql("FALSE"), rules.options)
@@ -156,7 +160,10 @@ def _holds_typed_parts(stored: t.DataType, target: t.DataType) -> bool:
 
 
 def _casts_exactly(stored: t.DataType, target: t.DataType) -> bool:
-    return widens_to(stored, target) and not may_round(stored, target)
+    gets_zone = t.TIMESTAMP_NTZ in t.nested_types(stored) and t.TIMESTAMP in t.nested_types(target)
+    return stored == target or (
+        widens_to(stored, target) and not (gets_zone or may_round(stored, target))
+    )
 
 
 def _is_parsed(column: RawColumn, target: t.DataType) -> bool:

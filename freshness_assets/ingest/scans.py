@@ -93,6 +93,8 @@ class RawColumn:
     """Whether the record has it at all, where that differs from its not being NULL."""
     zero_padded: bool = False
     """A leading zero is padding, as in month=01, and no part of a code."""
+    in_path: bool = False
+    """It comes from a folder's name, whose numbers are not in the locale of the file."""
 
     @classmethod
     def of_text(cls, name: str, text: Sql, unnamed: bool = False) -> "RawColumn":

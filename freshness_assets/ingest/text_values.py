@@ -1,5 +1,7 @@
 """SQL that reads a text value as a number, time or boolean."""
 
+from freshness_assets.compiler.plan import Scalar
+from freshness_assets.compiler.scalars import zones
 from freshness_assets.compiler.scalars.kinds import DATETIMES, is_numeric
 from freshness_assets.definitions import types as t
 from freshness_assets.duck.text import Sql, joined, literal, sql
@@ -44,7 +46,25 @@ def plain_forms(target: t.DataType) -> TextForm:
 
 def read_plain(text: Sql, target: t.DataType) -> Sql:
     """A value written as in SQL or ISO 8601, and NULL for any other."""
-    return sql("CASE WHEN {} THEN {} END", _is_plain(text, target), try_as(text, target))
+    return sql("CASE WHEN {} THEN {} END", _is_plain(text, target), cast_plain(text, target))
+
+
+def cast_plain(text: Sql, target: t.DataType) -> Sql:
+    """`read_plain`, of a text that is known to be in one of the `plain_forms`."""
+    if target != t.TIMESTAMP:
+        return try_as(text, target)
+    return sql(
+        "CASE WHEN current_setting('TimeZone') <> 'UTC' AND {} THEN {} ELSE {} END",
+        matches_pattern(text, rf"{DATE_PATTERN}([T ][\d:.]+)?"),
+        from_wall_clock(try_as(text, t.TIMESTAMP_NTZ), target),
+        try_as(text, target),
+    )
+
+
+def from_wall_clock(value: Sql, target: t.DataType) -> Sql:
+    """Of an hour that occurs twice, Spark takes the first, and DuckDB's cast the second."""
+    local = Scalar(value, t.TIMESTAMP_NTZ)
+    return zones.instant(local).sql if target == t.TIMESTAMP else cast(value, target)
 
 
 def read_quickly(text: Sql, target: t.DataType) -> list[tuple[Sql, Sql]]:
@@ -55,13 +75,18 @@ def read_quickly(text: Sql, target: t.DataType) -> list[tuple[Sql, Sql]]:
     if is_numeric(target):
         exact = sql("NOT {}", is_rounded(text, value, target))
         # Comparing texts is the cheapest way to tell 0.5 from a code such as 05.
-        plain = sql("NOT contains({0}, '_') AND ({0} >= '1' OR {0} < '00')", text)
+        plain = sql(
+            "NOT contains({0}, '_') AND ({0} >= '1' OR {0} BETWEEN '-1' AND '0/'"
+            " OR {0} BETWEEN '-' AND '-0/' OR ({0} < '-' AND contains({0}, '.')))",
+            text,
+        )
         return [(sql("{} AND {}", plain, exact), value)]
     if target == t.DATE:
         return [(sql("strlen({0}) = 10 AND {0} LIKE '____-%'", text), value)]
-    usual = _is_plain(text, target), value
     if target != t.TIMESTAMP:
-        return [usual]
+        return [(_is_plain(text, target), value)]
+    read = sql("coalesce({}, {})", cast_plain(text, target), value)
+    usual = _is_plain(text, target), read
     # Applying a time zone costs more than all the rest of reading a timestamp.
     in_utc = sql("current_setting('TimeZone') = 'UTC' AND {} LIKE '____-__-_____:__:__'", text)
     return [(in_utc, sql("make_timestamptz(epoch_us({}::TIMESTAMP))", text)), usual]
@@ -166,7 +191,9 @@ def _moment(text: Sql, target: t.DataType, locale: Sql, options: ReadOptions) ->
         usual = sql("CASE WHEN {0}::TIME = '00:00' THEN {0}::DATE END", moment)
     else:
         iso = sql("regexp_replace({}, {}, '\\1')", text, literal(f" ({OFFSET_PATTERN})$"))
-        usual = sql("coalesce({}, {})", read_plain(iso, target), cast(wall_clock, target))
+        usual = sql(
+            "coalesce({}, {})", read_plain(iso, target), from_wall_clock(wall_clock, target)
+        )
     patterns = options.date_format, None if target == t.DATE else options.timestamp_format
-    given = [cast(by_format(text, pattern), target) for pattern in patterns[::-1] if pattern]
+    given = [cast(by_format(text, p, target == t.TIMESTAMP), target) for p in patterns[::-1] if p]
     return sql("coalesce({})", joined([*given, usual]))

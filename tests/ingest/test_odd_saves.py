@@ -2,7 +2,8 @@
 
 import io
 import json
-from datetime import timedelta
+import os
+from datetime import datetime, timedelta
 
 import openpyxl
 import pyarrow
@@ -83,3 +84,36 @@ def test_a_parquet_column_may_have_any_name(read):
     found = read({f"k={k}/a.parquet": saved.getvalue() for k in "xy"})
     assert list(found.types)[:3] == ["_c0", "file_index", "k"]
     assert sorted(found.rows) == [(5, 1, "x", None), (5, 1, "y", None)]
+
+
+def test_a_folders_number_is_not_in_the_files_locale(read):
+    assert read({"v=1.234/a.csv": "a;b\n1,5;2\n"}).rows == [(1.5, 2, 1.234, None)]
+
+
+@pytest.mark.parametrize("code", ["+4712345678", "-007"])
+def test_a_code_far_down_a_column_of_fractions_stays_text(read, code):
+    assert read("a,b\n" + "-0.5,x\n" * 160_000 + f"{code},y\n").rows[-1] == (code, "y", None)
+
+
+@pytest.mark.parametrize("copies", [1, 20_000])
+def test_times_around_a_change_of_the_clocks_are_read_as_a_cast_reads_them(project, copies):
+    project.write("freshness.yml", "time_zone: America/New_York\n")
+    row = "2026-11-01 01:30:00.000000900,2026-11-01T01:30:00-05:00,2026-11-01T01:30\n"
+    files = {
+        "iso.csv": "a,b,c\n" + row * copies,
+        "other.csv": "a,b\n2026/11/01 01:30,08.03.2026 02h30\n",
+    }
+    table = pyarrow.table({"a": [[datetime(2026, 11, 1, 1, 30)]]})
+    pyarrow.parquet.write_table(table, saved := io.BytesIO())
+    for name, content in {**files, "a.parquet": saved.getvalue()}.items():
+        os.utime(project.write(f"volumes/main/raw/in/{name}", content), (1, 1))
+
+    def first(name, options):
+        files = f"read_files('/Volumes/main/raw/in/{name}', {options})"
+        return project.sql(f"SELECT * EXCEPT (_rescued_data) FROM {files} LIMIT 1")[0]
+
+    early, late = "2026-11-01T05:30:00Z", "2026-11-01T06:30:00Z"
+    assert first("iso.csv", "header => true") == [early, late, early]
+    assert first("a.parquet", "schemaHints => 'a ARRAY<TIMESTAMP>'") == [[early]]
+    options = """schemaHints => 'b TIMESTAMP_NTZ', timestampFormat => "dd.MM.yyyy HH'h'mm" """
+    assert first("other.csv", options) == [early, "2026-03-08T02:30:00"]

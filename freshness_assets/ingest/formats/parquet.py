@@ -170,6 +170,8 @@ def _layout(parquet: "pq.ParquetFile", context: ReadContext) -> ParquetLayout:
     _require_distinct_names(fields, "columns")
     for struct in structs:
         _require_distinct_names(struct.fields, "fields of a struct")
+        if not all(field.name for field in struct.fields):
+            raise Malformed("a field of a struct has no name.")
     if structs:
         fields = _fields_with_variants(fields, _VARIANT_GROUP.findall(str(parquet.schema)))
     return ParquetLayout(fields, calendar_of(parquet.metadata.metadata or {}, any(int96)))

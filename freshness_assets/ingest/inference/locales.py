@@ -59,8 +59,9 @@ def infer_locales(
 
 def _is_written(group: ScanProfile, column: int, target: t.DataType) -> bool:
     """Whether a column is text that is read as numbers or dates, and so depends on a locale."""
-    written = group.scan.columns[column].type in (None, t.STRING)
-    return written and (is_numeric(target) or target in DATETIMES)
+    raw = group.scan.columns[column]
+    is_number = is_numeric(target) and not raw.in_path
+    return raw.type in (None, t.STRING) and (is_number or target in DATETIMES)
 
 
 def _decimal_comma(

@@ -93,7 +93,7 @@ def _partition_columns(files: Sequence[LandedFile], options: ReadOptions) -> lis
 def _partition_column(name: str, values: Sequence[str | None]) -> RawColumn:
     """month=01 is a number, and zip=01234 is a code."""
     padded = bool(_CALENDAR_PART.fullmatch(name)) and all(len(v or "") <= 3 for v in values)
-    return replace(RawColumn.of_text(name, by_file(values)), zero_padded=padded)
+    return replace(RawColumn.of_text(name, by_file(values)), zero_padded=padded, in_path=True)
 
 
 def _query(scan: RawScan, options: ReadOptions, sample: bool) -> Sql:

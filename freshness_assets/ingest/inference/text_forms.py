@@ -4,6 +4,7 @@ from enum import IntFlag, auto
 
 from freshness_assets.compiler.library import call
 from freshness_assets.compiler.plan import Scalar
+from freshness_assets.compiler.scalars.expressions import attempt
 from freshness_assets.compiler.scalars.literals import constant
 from freshness_assets.compiler.scalars.registry import FunctionContext
 from freshness_assets.definitions import types as t
@@ -195,10 +196,16 @@ def trimmed(text: Sql) -> Sql:
     return sql("regexp_replace({}, '^[\\s\\x{{a0}}]+|[\\s\\x{{a0}}]+$', '', 'g')", text)
 
 
-def by_format(text: Sql, pattern: str) -> Sql:
-    return call(
-        "try_to_timestamp", [Scalar(text, t.STRING), constant(pattern)], FunctionContext()
-    ).sql
+def by_format(text: Sql, pattern: str, zoned: bool = True) -> Sql:
+    """Unless it is `zoned`, a time that the session's zone skips stays as it is written."""
+
+    def parsed(name: str, value: Scalar) -> Scalar:
+        return call(name, [value, constant(pattern)], FunctionContext())
+
+    value = Scalar(text, t.STRING)
+    if zoned:
+        return parsed("try_to_timestamp", value).sql
+    return attempt(lambda bound: parsed("to_timestamp_ntz", bound), value).sql
 
 
 def matches_pattern(text: Sql, pattern: str) -> Sql:
