@@ -1,7 +1,7 @@
 """What happened to a table's rows between two versions, as a bag of rows with signed weights."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -103,11 +103,15 @@ class Changes:
 
 
 def changes_in(
-    snapshot: Snapshot, commits: Sequence[Commit], only_appends: bool = False
+    snapshot: Snapshot,
+    commits: Sequence[Commit],
+    only_appends: bool = False,
+    columns: Collection[str] | None = None,
 ) -> Changes:
     """The changes that some of the commits up to the snapshot made.
 
     With `only_appends`, no earlier row is compared, so the first commit may change the columns.
+    With `columns`, no other will be read, so what became of the others does not matter.
     """
     chosen = {commit.version for commit in commits}
     span = snapshot.commits_after(min(commit.parent for commit in commits)) if commits else ()
@@ -117,7 +121,7 @@ def changes_in(
     before = snapshot.at(start) if start >= 0 else None
     for commit in span[1:] if only_appends else span:
         if commit.changes_metadata and commit.version > 0:
-            _check_comparable(snapshot.at(commit.version - 1), snapshot)
+            _check_comparable(snapshot.at(commit.version - 1), snapshot, columns)
     ledger = _FileTally(before.live_files if before else {})
     feed: list[DataFile] = []
     for commit in span:
@@ -169,10 +173,12 @@ def _paired(weights: Mapping[DataFile, int]) -> Iterator[FileChange]:
             yield from (FileChange(file, 1) for file in come)
 
 
-def _check_comparable(earlier: Snapshot, snapshot: Snapshot) -> None:
+def _check_comparable(
+    earlier: Snapshot, snapshot: Snapshot, columns: Collection[str] | None
+) -> None:
     """Old files are read in the new schema, which is right only if columns were just added."""
     old, new = earlier.layout, snapshot.layout
-    if not extends(new, old):
+    if not extends(new, old, columns):
         raise HistoryLost(
             f"The columns or partitioning of {snapshot.name} changed after version "
             f"{earlier.version}, so its earlier rows cannot be compared with its later ones."

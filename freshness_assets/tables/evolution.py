@@ -1,6 +1,6 @@
 """Which changes of schema leave a table's earlier files readable."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from freshness_assets.definitions import types as t
 from freshness_assets.tables.snapshot import PhysicalLayout, StoredField, parts_of
@@ -12,10 +12,26 @@ but for a column or field that was renamed or dropped."""
 _DIGITS = {t.TINYINT: 10, t.SMALLINT: 10, t.INT: 10, t.BIGINT: 20}
 
 
-def extends(new: PhysicalLayout, old: PhysicalLayout) -> bool:
-    """Whether files written in the old layout mean the same when read in the new one."""
-    same_partitioning = set(new.partition_columns) == set(old.partition_columns)
-    return same_partitioning and _fits(old.schema, old.stored, new.schema, new.stored)
+def extends(
+    new: PhysicalLayout, old: PhysicalLayout, columns: Collection[str] | None = None
+) -> bool:
+    """Whether files written in the old layout mean the same when read in the new one.
+
+    With `columns`, only those of the new layout's columns are to be read.
+    """
+    if new.by_id and not old.by_id:
+        return False
+    read = range(len(new.schema)) if columns is None else [new.position(c) for c in columns]
+    schema, stored = tuple(new.schema[n] for n in read), [new.stored[n] for n in read]
+    moved = _stored_partitions(new) ^ _stored_partitions(old)
+    if columns is not None:
+        moved &= {place.name for place in stored}
+    return not moved and _fits(old.schema, old.stored, schema, stored)
+
+
+def _stored_partitions(layout: PhysicalLayout) -> set[str]:
+    places = zip(layout.schema, layout.stored, strict=True)
+    return {place.name for field, place in places if field.name in layout.partition_columns}
 
 
 def _fits(
@@ -26,7 +42,8 @@ def _fits(
     for column, was in zip(old, old_stored, strict=True):
         if column.name in later:
             kind, place = later[column.name]
-            if (was.name, was.id) != (place.name, place.id):
+            # Turning column mapping on gives a column an id, and leaves its name in the files.
+            if was.name != place.name or was.id not in (None, place.id):
                 return False
             if parts_of(kind) and type(kind) is type(column.type):
                 if not _fits(parts_of(column.type), was.children, parts_of(kind), place.children):

@@ -225,3 +225,20 @@ def test_identity_columns_number_every_new_row_once(project):
         zip(range(-1, -17, -2), numbers, "abcdezzz", strict=True)
     )
     assert project.delta("t").schema().fields[0].metadata["delta.identity.highWaterMark"] == -15
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        f"ALTER TABLE t SET {MAPPED}; ALTER TABLE t RENAME COLUMN a TO b",
+        "ALTER TABLE t DROP COLUMN a; ALTER TABLE t ADD COLUMN a ARRAY<STRING>",
+        "ALTER TABLE t RENAME COLUMN k TO part",
+    ],
+)
+def test_a_stream_with_unread_rows_outlasts_a_change_to_other_columns(project, mapped, change):
+    project.write("v.sql", "CREATE STREAMING TABLE v AS SELECT id, s.x FROM STREAM t")
+    project.refresh()
+    insert = "INSERT INTO t (id, s) VALUES ({0}, named_struct('x', {0}, 'y', 0))"
+    project.sql(f"{insert.format(2)}; {change}; {insert.format(3)}")
+    project.refresh()
+    assert project.rows("v") == [(1, 1), (2, 2), (3, 3)]

@@ -215,3 +215,22 @@ def test_a_target_that_defers_is_compared_with_the_other(built):
     built.write("freshness.yml", "targets: {dev: {warehouse: ./dev, defer: prod}}")
     define(built, summed="least(amount, 5)")
     assert summary(plan(built, "totals", "--diff")) == {"totals": ("full", 1, 1)}
+
+
+@pytest.mark.parametrize(
+    ("change", "action"),
+    [
+        ("DELETE FROM s", "fail"),
+        ("DROP TABLE s; CREATE TABLE s AS SELECT 2 AS id, 2 AS x", "fail"),
+        ("ALTER TABLE s DROP COLUMN id", "fail"),
+        ("ALTER TABLE s DROP COLUMN x", "incremental"),
+    ],
+)
+def test_a_stream_that_its_source_will_stop_is_planned_to_fail(project, change, action):
+    project.write("t.sql", "CREATE STREAMING TABLE t AS SELECT id FROM STREAM s")
+    project.sql("CREATE TABLE s AS SELECT 1 AS id, 1 AS x")
+    project.refresh()
+    project.sql(change)
+    planned = project.run("plan", "--json")
+    assert planned.json["datasets"][0]["action"] == action
+    assert planned.status == project.run("refresh").status

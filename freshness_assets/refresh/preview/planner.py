@@ -28,6 +28,7 @@ from freshness_assets.refresh.readers import (
 from freshness_assets.refresh.schemas import Unknown
 from freshness_assets.refresh.views.explain import explain, forecast
 from freshness_assets.storage.flushing import throwaway_folder
+from freshness_assets.tables.errors import HistoryLost
 from freshness_assets.tables.warehouse import Warehouse
 
 
@@ -128,7 +129,7 @@ class _Planner:
             self._diff
             or (looks and not coming)
             or (own and own.blocked)
-            or (carries_on and reshaped)
+            or (carries_on and (reshaped or self._may_stop(dataset, standing)))
             or (edited and (opaque or streaming_readers(graph, name)))
         ):
             rehearsed = self._rehearse(name)
@@ -160,6 +161,20 @@ class _Planner:
     def _changes(self, name: TableName) -> bool:
         planned = self.planned.get(name)
         return planned is not None and (planned.changes_rows or planned.reshapes)
+
+    def _may_stop(self, dataset: Dataset, standing: Standing) -> bool:
+        """Whether a table that the stream reads has done more than gain rows since it was read."""
+        read = standing.record.sources if standing.record else {}
+        for name in read.keys() & set(feeding_tables(self._graph, dataset)):
+            source, seen = self._warehouse.latest(name), read[name]
+            if source is None or source.id != seen.id or source.version < seen.version:
+                return True
+            try:
+                if any(c.removed or c.changes_metadata for c in source.commits_after(seen.version)):
+                    return True
+            except HistoryLost:
+                return True
+        return False
 
     def _infer(self, dataset: Dataset) -> Schema | None:
         """That a Polars function fails on no rows says nothing about what it does with some."""

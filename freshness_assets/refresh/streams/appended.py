@@ -54,7 +54,7 @@ def appended_rows(
         rewrites = [commit for commit in commits if commit.removed]
         if rewrites and not scan.skip_change_commits:
             raise _changed(attempt, source, rewrites[0])
-        changes = appended_files(timeline, commits)
+        changes = appended_files(timeline, commits, names)
     except HistoryLost as error:
         cause = error.problem.message.splitlines()[0]
         fault = f"the history of {source.name} after version {version} is gone"
@@ -65,14 +65,16 @@ def appended_rows(
     return Appended(changes.rows(attempt.connection, names), changes.empty, summary, outlived)
 
 
-def appended_files(source: Timeline, commits: Sequence[Commit]) -> Changes:
+def appended_files(
+    source: Timeline, commits: Sequence[Commit], columns: Sequence[str] | None = None
+) -> Changes:
     """What those of the timeline's `commits` that only append have added, or `HistoryLost`."""
     table, appends = source.table, [c for c in commits if c.added and not c.removed]
     if not appends or source.is_straight_from(appends[0].parent):
-        return changes_in(table, appends, only_appends=True)
+        return changes_in(table, appends, only_appends=True, columns=columns)
     layout = table.at(source.tip).layout
     for commit in (c for c in appends if c is appends[0] or c.changes_metadata):
-        if not extends(layout, table.at(commit.version).layout):
+        if not extends(layout, table.at(commit.version).layout, columns):
             raise HistoryLost(
                 f"The columns of {table.name} changed after version {commit.version}."
             )
