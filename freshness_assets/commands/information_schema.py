@@ -1,8 +1,9 @@
 """`catalog.information_schema`, and `system.information_schema` for every catalog at once."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 
+from freshness_assets.commands.dml.identity import IdentitySequence
 from freshness_assets.commands.metastore import all_schemas, all_tables, volumes_in
 from freshness_assets.commands.results import Result, tabulate
 from freshness_assets.definitions import types as t
@@ -11,6 +12,9 @@ from freshness_assets.definitions.names import TableName
 from freshness_assets.problems import DefinitionError, FreshnessError, SourceLocation, did_you_mean
 from freshness_assets.refresh.schemas import InferredCatalog, Unknown
 from freshness_assets.secrets import without_credentials
+from freshness_assets.tables.delta import protocol
+from freshness_assets.tables.delta.field_metadata import DECLARED_TYPE
+from freshness_assets.tables.delta.log import DeltaSnapshot
 from freshness_assets.tables.snapshot import Snapshot
 from freshness_assets.tables.warehouse import Warehouse
 
@@ -83,12 +87,25 @@ def _columns(graph: Graph, chosen: _Chosen) -> _Rows:
         if table is None and name in graph.datasets:
             with suppress(Unknown, FreshnessError):
                 schema = inferred.schema(name, graph.datasets[name].origin)
+        metadata = table.field_metadata if isinstance(table, DeltaSnapshot) else {}
         for position, column in enumerate(schema):
             kind = column.type
             sizes = (kind.precision, kind.scale) if isinstance(kind, t.DecimalType) else (None,) * 2
             partition = partitions.index(column.name) if column.name in partitions else None
             head = (*name.parts, column.name, position, "YES" if column.nullable else "NO")
-            yield *head, str(kind), _type_name(kind), *sizes, partition, column.comment
+            noted = metadata.get(column.name, {})
+            typed = (noted.get(DECLARED_TYPE, str(kind)), _type_name(kind), *sizes)
+            yield *head, *typed, partition, column.comment, *_filled_by(noted)
+
+
+def _filled_by(noted: Mapping[str, object]) -> Iterator[object]:
+    yield noted.get(protocol.DEFAULT)
+    if identity := IdentitySequence.of(noted):
+        how = "BY DEFAULT" if identity.allows_explicit else "ALWAYS"
+        yield from ("YES", how, str(identity.start), str(identity.step))
+    else:
+        yield from ("NO", None, None, None)
+    yield from ("YES", formula) if (formula := noted.get(protocol.GENERATION)) else ("NO", None)
 
 
 def _routines(graph: Graph, chosen: _Chosen) -> _Rows:
@@ -116,7 +133,9 @@ _TABLES: dict[str, tuple[str, Callable[[Graph, _Chosen], _Rows]]] = {
     "columns": (
         f"{_NAME}, column_name STRING, ordinal_position INT, is_nullable STRING, "
         "full_data_type STRING, data_type STRING, numeric_precision INT, numeric_scale INT, "
-        "partition_index INT, comment STRING",
+        "partition_index INT, comment STRING, column_default STRING, is_identity STRING, "
+        "identity_generation STRING, identity_start STRING, identity_increment STRING, "
+        "is_generated STRING, generation_expression STRING",
         _columns,
     ),
     "views": (f"{_NAME}, view_definition STRING, is_materialized STRING", _views),

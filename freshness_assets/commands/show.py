@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase
 
 from freshness_assets.commands.context import TEMPORARY, ScriptContext
+from freshness_assets.commands.create_statement import create_statement
 from freshness_assets.commands.describe import find_subject
 from freshness_assets.commands.metastore import all_schemas, all_tables, volumes_in
 from freshness_assets.commands.results import Result, tabulate
 from freshness_assets.commands.undrop import show_dropped
 from freshness_assets.compiler.parsing.cursor import Cursor
-from freshness_assets.compiler.parsing.literals import quote_name
 from freshness_assets.compiler.parsing.tokens import Lexeme
 from freshness_assets.definitions.names import TableName
 
@@ -112,13 +112,5 @@ def _show_table(what: str, cursor: Cursor, context: ScriptContext) -> Result:
         return tabulate("key STRING, value STRING", pairs)
     if subject.dataset:
         return tabulate("createtab_stmt STRING", [(subject.dataset.statement,)])
-    columns = [
-        f"  {quote_name(c.name)} {c.type}{'' if c.nullable else ' NOT NULL'}"
-        for c in subject.schema
-    ]
-    statement = f"CREATE TABLE {name} (\n" + ",\n".join(columns) + ")\nUSING delta"
-    if subject.table and subject.table.partition_columns:
-        statement += (
-            f"\nPARTITIONED BY ({', '.join(map(quote_name, subject.table.partition_columns))})"
-        )
+    statement = create_statement(name, subject.schema, subject.table)
     return tabulate("createtab_stmt STRING", [(statement,)])

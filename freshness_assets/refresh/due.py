@@ -67,6 +67,8 @@ def find_standing(
             found.append(Staleness("files", "the files that it reads changed", arrived, arrived))
     elif landed := pending_files(graph, dataset, record, now, thorough):
         reason = f"{counted(landed.count, 'new file')} landed"
+        if landed.first:
+            reason += f" ({landed.first}{', …' * (landed.count > 1)})"
         arrived = max(landed.oldest, record.started_at)
         found.append(Staleness("files", reason, arrived, arrived, ready_at=landed.ready_at))
     if dataset.kind is Kind.STREAMING_TABLE:

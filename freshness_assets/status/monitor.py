@@ -27,6 +27,7 @@ from freshness_assets.scheduling.datasets import Facts, Failure, moment
 from freshness_assets.scheduling.outlook import look_ahead, next_change
 from freshness_assets.scheduling.staleness import Staleness, earliest
 from freshness_assets.status.overview import Overview
+from freshness_assets.tables.evolution import RESHAPED
 from freshness_assets.tables.snapshot import Snapshot
 from freshness_assets.tables.warehouse import Warehouse
 
@@ -243,11 +244,11 @@ class Monitor:
 
 
 def _last_change(table: Snapshot) -> datetime:
-    """Compaction does not count. If no commit in the log changed rows, it is the oldest one's."""
+    """Files that are only written again do not count. Failing a change, it is the oldest commit."""
     changed_at = table.timestamp
     for commit in table.history():
         changed_at = commit.timestamp
-        if commit.changes_data:
+        if commit.changes_data and RESHAPED not in commit.info:
             break
     return changed_at
 

@@ -47,14 +47,14 @@ def test_a_source_past_its_max_age(project, sent):
     for n in (1, 2):
         project.append("quiet", [{"n": n}])
     backdate(project, "quiet", 2)
-    project.sql("OPTIMIZE quiet")
+    project.sql("OPTIMIZE quiet; ALTER TABLE quiet RENAME COLUMN n TO m")
     project.refresh()
     assert sent() == ["max_age_exceeded"]
     assert (check(project), sent()) == (["max_age"], [])
     for command in (["status"], ["why", "quiet"], ["why", "v"]):
         output = project.run(*command)
         assert (output.status, "has not changed for 2 hours" in output.out) == (0, True)
-    project.append("quiet", [{"n": 3}])
+    project.append("quiet", [{"m": 3}])
     assert (check(project), check(project), sent()) == ([], [], ["max_age_recovered"])
 
 

@@ -1,5 +1,6 @@
 """ALTER TABLE on a source table."""
 
+import json
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from dataclasses import replace
@@ -13,7 +14,7 @@ from freshness_assets.commands.dml.column_changes import (
     field_path,
     rename_column,
 )
-from freshness_assets.commands.dml.declarations import TableDeclaration, declared_length
+from freshness_assets.commands.dml.declarations import CLUSTERING, TableDeclaration, declared_length
 from freshness_assets.commands.dml.identity import IdentitySequence
 from freshness_assets.commands.dml.new_rows import new_rows
 from freshness_assets.commands.dml.row_changes import Edits
@@ -123,11 +124,15 @@ def _commit(
     work: StatementAttempt, table: DeltaSnapshot, altered: TableDeclaration, operation: str
 ) -> None:
     rules = altered.rules
+    if table.partition_columns and operation == "CLUSTER BY" and CLUSTERING in rules.properties:
+        raise DefinitionError(f"{table.name} is partitioned, so it cannot also be clustered.")
     edits = Edits(work, table)
     if set(rules.conditions()) - set(edits.rules.conditions()):
         node = work.plan(f"SELECT * FROM {edits.relation}")
         given = {c.name: found for c, found in zip(table.schema, node.columns, strict=False)}
         work.count(sql("({})", new_rows(work, rules, node, given, are_stored=True)))
+    if any(rules.default(column) != edits.rules.default(column) for column in table.schema):
+        new_rows(work, rules, work.plan("SELECT 1 WHERE FALSE"), {}, are_stored=True)
     transaction = Transaction(
         operation,
         schema=rules.schema,
@@ -181,13 +186,34 @@ def _alter_column(cursor: Cursor, altered: TableDeclaration) -> None:
     schema = tuple(altered.columns)
     path = field_path(schema, cursor.dotted_name("a column"), "The table")
     change: dict[str, Any]
+    if not path[1:] and (words := cursor.accept("SET DEFAULT", "DROP DEFAULT")):
+        if altered.rules.fills_itself(grammar.column_named(path[0], schema, "The table")):
+            raise DefinitionError(
+                f'"{path[0]}" is a generated or identity column: it has no default.'
+            )
+        default = grammar.expression_text(cursor) if words == "SET DEFAULT" else None
+        altered.field_metadata[path[0]][protocol.DEFAULT] = default
+        return
     if cursor.accept("COMMENT"):
         change = {"comment": cursor.string()}
     elif not path[1:] and (words := cursor.accept("SET NOT NULL", "DROP NOT NULL")):
         change = {"nullable": words == "DROP NOT NULL"}
     else:
-        raise cursor.unexpected("COMMENT, TYPE, SET NOT NULL, DROP NOT NULL or SYNC IDENTITY")
+        raise cursor.unexpected(
+            "COMMENT, TYPE, SYNC IDENTITY, or SET or DROP and then NOT NULL or DEFAULT"
+        )
     altered.columns = list(edited(schema, path, lambda field: replace(field, **change)))
+
+
+def _cluster_by(cursor: Cursor, altered: TableDeclaration) -> None:
+    cursor.expect("BY")
+    altered.unset_property(CLUSTERING)
+    if cursor.accept("AUTO", "NONE"):
+        altered.remarks.append("No clustering columns are chosen: OPTIMIZE will only compact.")
+    else:
+        schema = tuple(altered.columns)
+        columns = (grammar.column_named(c, schema, "The table") for c in cursor.column_names())
+        altered.properties[CLUSTERING] = json.dumps([column.name for column in columns])
 
 
 def _set_properties(cursor: Cursor, altered: TableDeclaration) -> None:
@@ -227,6 +253,7 @@ _FORMS: dict[str, tuple[str, Callable[[Cursor, TableDeclaration], None]]] = {
     "ADD": ("ADD COLUMNS", _add_columns),
     "ALTER": ("CHANGE COLUMN", _alter_column),
     "CHANGE": ("CHANGE COLUMN", _alter_column),
+    "CLUSTER": ("CLUSTER BY", _cluster_by),
     "SET TBLPROPERTIES": ("SET TBLPROPERTIES", _set_properties),
     "UNSET": ("UNSET TBLPROPERTIES", _unset_properties),
     "DROP CONSTRAINT": ("DROP CONSTRAINT", _drop_constraint),

@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from freshness_assets.commands.dml.work import StatementAttempt
 from freshness_assets.duck.text import Sql, literal, sql
 from freshness_assets.problems import FreshnessError
 from freshness_assets.tables.delta.field_metadata import HIGH_WATER_MARK, IDENTITY_STEP
+
+if TYPE_CHECKING:
+    from freshness_assets.commands.dml.work import StatementAttempt
 
 _START = "delta.identity.start"
 _EXPLICIT = "delta.identity.allowExplicitInsert"
@@ -37,7 +39,7 @@ class IdentitySequence:
         done = -1 if self.last is None else (self.last - self.start) // self.step
         return self.start + steps * self.step if steps > done else self.last
 
-    def numbered(self, work: StatementAttempt, name: str, given: Sql, rows: Sql) -> Sql:
+    def numbered(self, work: "StatementAttempt", name: str, given: Sql, rows: Sql) -> Sql:
         """`given`, over the table `rows`, with the next numbers in place of its NULLs.
 
         The statement's commit raises the high-water mark, so a rival's makes it start again.

@@ -7,7 +7,7 @@ from freshness_assets.commands.dml import grammar
 from freshness_assets.commands.dml.new_rows import new_rows
 from freshness_assets.commands.dml.row_changes import POSITION, Edits
 from freshness_assets.commands.dml.schema_evolution import by_name, evolved
-from freshness_assets.commands.dml.updates import assign, by_column
+from freshness_assets.commands.dml.updates import assign, by_column, require_row_values
 from freshness_assets.commands.dml.work import Outcome, StatementAttempt
 from freshness_assets.compiler.parsing.dml import Assignment, Merge, MergeClause
 from freshness_assets.compiler.parsing.literals import quote_name
@@ -77,6 +77,8 @@ def _apply(
         if clause.action == "DELETE":
             count = edits.delete(edits.work.plan(f"SELECT {POSITION} {picked}"))
         else:
+            if clause.assignments:
+                require_row_values(edits.work, clause.assignments, picked)
             assignments = _assignments(edits, alias, source, clause)
             act = assign if clause.action == "UPDATE" else _insert
             count = act(edits, alias, assignments, picked)

@@ -38,7 +38,7 @@ class Rules:
         return cls(table.schema, table.field_metadata, table.properties, invariants)
 
     def note(self, column: Field, key: str) -> str:
-        return str(self.field_metadata.get(column.name, {}).get(key, ""))
+        return str(self.field_metadata.get(column.name, {}).get(key) or "")
 
     def generation(self, column: Field) -> str:
         return self.note(column, protocol.GENERATION)

@@ -29,6 +29,7 @@ def update(statement: Update, work: StatementAttempt) -> Outcome:
     alias, where = statement.alias or name.table, statement.where
     edits = Edits(work, work.target(name, streaming_too=True))
     picked = f"FROM {edits.relation} AS {quote_name(alias)} WHERE {where}"
+    require_row_values(work, statement.assignments, picked)
     count = assign(edits, alias, statement.assignments, picked)
     edits.commit("UPDATE")
     return Outcome(f"Updated {counted(count, 'row')} of {name}.", {"num_affected_rows": count})
@@ -44,6 +45,19 @@ def truncate(cursor: Cursor, work: StatementAttempt) -> Outcome:
     if table.files:
         work.commit(name, table, Transaction("TRUNCATE", removed=table.files))
     return Outcome(f"Truncated {name}.")
+
+
+def require_row_values(
+    work: StatementAttempt, assignments: Sequence[Assignment], picked: str
+) -> None:
+    """Refuses an aggregate, a window or a generator, which a select list would take."""
+    tests = "".join(f" AND ({value}) IS NULL" for _, value in assignments if value)
+    try:
+        work.plan(f"SELECT 1 {picked}{tests}")
+    except DefinitionError as error:
+        work.plan(f"SELECT 1 {picked}")
+        message = error.problem.message.replace(" WHERE", " an assignment")
+        raise DefinitionError(message, error.problem.origin) from None
 
 
 def assign(edits: Edits, alias: str, assignments: Sequence[Assignment], picked: str) -> int:

@@ -9,7 +9,7 @@ from freshness_assets.compiler import tree
 from freshness_assets.compiler.parsing import data_types, keywords, literals
 from freshness_assets.compiler.parsing.cursor import Cursor
 from freshness_assets.compiler.parsing.tokens import Lexeme
-from freshness_assets.compiler.parsing.versions import table_version
+from freshness_assets.compiler.parsing.versions import table_version, without_version
 from freshness_assets.definitions.types import STRING
 from freshness_assets.problems import DefinitionError, SourceLocation
 
@@ -54,6 +54,8 @@ def table(cursor: Cursor, streaming: bool) -> tree.TableReference:
         raise syntax_error(cursor, "a table")
     at, start, parts = cursor.origin, cursor.peek().start, _dotted(cursor)
     span, version = (start, cursor.peek(-1).end), table_version(cursor)
+    if not version:
+        parts, version = without_version(parts, at)
     if version and cursor.at("("):
         raise syntax_error(cursor, "an alias")
     return tree.TableReference(at, parts, streaming, span=span, version=version)

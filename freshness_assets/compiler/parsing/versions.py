@@ -4,10 +4,12 @@ import re
 
 from freshness_assets.compiler.parsing import data_types, literals
 from freshness_assets.compiler.parsing.cursor import Cursor
+from freshness_assets.problems import SourceLocation
 
 _BY_NUMBER = ("VERSION AS OF", "SYSTEM_VERSION AS OF")
 _BY_TIME = ("TIMESTAMP AS OF", "SYSTEM_TIME AS OF")
 _COMPACT_TIME = re.compile(r"(\d{4})(\d\d)(\d\d)(\d\d)(\d\d)(\d\d)(\d{3})")
+_IN_PATH = re.compile(r"(.*/.*)(@(?:[vV][0-9]{1,18}|[0-9]{17}))")
 
 
 def table_version(cursor: Cursor) -> str | None:
@@ -30,6 +32,15 @@ def table_version(cursor: Cursor) -> str | None:
     text = cursor.text[start : cursor.peek(-1).end]
     # By way of a string, so that a fraction is refused and not cut.
     return f"bigint(string({text}))" if phrase.endswith(_BY_NUMBER) else f"timestamp({text})"
+
+
+def without_version(
+    parts: tuple[str, ...], at: SourceLocation
+) -> tuple[tuple[str, ...], str | None]:
+    """Takes the `@v3` or `@20260308000000000` off a name such as delta.`/path@v3`."""
+    if len(parts) == 2 and parts[0].lower() == "delta" and (found := _IN_PATH.fullmatch(parts[1])):
+        return (parts[0], found[1]), table_version(Cursor(found[2], at))
+    return parts, None
 
 
 def _skip_operand(cursor: Cursor) -> None:

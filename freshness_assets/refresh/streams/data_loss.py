@@ -64,7 +64,7 @@ def checked_for_loss(
         f"cannot read them all again: {cause}. The table is as it was.\n"
         f"To drop them, run `freshness refresh --full --allow-data-loss {name}`.\n"
         "In SQL, that is FULL ALLOW DATA LOSS; in Python, allow_data_loss=True; in a job, the "
-        "parameter allow_data_loss: true; in the UI, the run tag freshness/allow_data_loss: true.",
+        "parameter allow_data_loss: true; in the UI, the same in the Launchpad.",
         attempt.dataset.origin,
     )
 

@@ -32,6 +32,8 @@ class PendingFiles:
     oldest: float
     newest: float
     ready_at: float
+    first: str = ""
+    """The path of the oldest."""
 
 
 @dataclass
@@ -64,7 +66,7 @@ def pending_files(
     by_age, seconds = sorted(files, key=lambda file: file.arrived), settle_seconds(dataset)
     closed = next((file for file in by_age if not open_for_writing(file)), None)
     ready_at = settles_at(closed, seconds) if closed else now.timestamp() + _LOOK_AGAIN_SECONDS
-    return PendingFiles(len(files), by_age[0].arrived, by_age[-1].arrived, ready_at)
+    return PendingFiles(len(files), by_age[0].arrived, by_age[-1].arrived, ready_at, by_age[0].path)
 
 
 def passed_over(graph: Graph, dataset: Dataset, record: Record | None) -> list[str]:
