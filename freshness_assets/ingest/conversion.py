@@ -78,6 +78,8 @@ def convert(column: RawColumn, forms: TextForm, target: t.DataType, rules: TextR
     if column.native and stored and is_numeric(stored) and is_numeric(target):
         narrowed = sql("TRY_CAST({} AS {})", column.native, type_sql(target))
         back = sql("TRY_CAST({}::VARCHAR AS {})", narrowed, type_sql(stored))
+        if target in t.FLOATING and stored in t.FLOATING and not rules.declared:
+            back = narrowed
         value = sql("CASE WHEN {} = {} THEN {} END", back, column.native, narrowed)
         return Converted(value, is_lost(text, value))
     if column.as_double and target == t.DOUBLE:

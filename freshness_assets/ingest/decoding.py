@@ -167,6 +167,8 @@ def _codec(location: Location, given: str | None) -> str:
     sample = _sample(location)
     if sample.startswith(b"PAR1"):
         raise Malformed("it is a Parquet file.\nUse format => 'parquet'.")
+    if any(mark.match(sample) for mark in _COMPRESSIONS.values()):
+        raise Malformed("it is compressed twice.\nUnpack it once.")
     if codec := encoding_of(sample):
         return codec
     raise Malformed("it holds binary data, not text.")

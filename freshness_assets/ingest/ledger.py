@@ -9,7 +9,7 @@ import json
 import os
 import secrets
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
@@ -144,18 +144,18 @@ class Ledger:
                     yield [f"{folder}/{name}" for folder in folders], entry
                 seen.add((folders[0], name))
 
-    def moved(self, files: Sequence[LandedFile]) -> dict[LandedFile, KnownFile]:
+    def moved(self, files: Iterable[LandedFile]) -> dict[LandedFile, KnownFile]:
         """Those that may have come with their folder: a loaded file of that name is gone."""
-        by_name: dict[str, list[LandedFile]] = {}
-        for file in files:
-            by_name.setdefault(file.name, []).append(file)
         found: dict[LandedFile, KnownFile] = {}
-        for places, entry in self.loaded():
-            for file in by_name.get(places[0].rpartition("/")[2], ()) if entry.has_digest else ():
-                folder = file.real.removesuffix(file.relative)
-                is_alike = places[0].endswith(f"/{file.relative}")
-                if is_alike and not any(p.startswith(folder) or locate(p).stat() for p in places):
-                    found.setdefault(file, KnownFile(entry, elsewhere=True))
+        outside: dict[str, list[str]] = {}
+        for file in (file for file in files if file.real.endswith(f"/{file.relative}")):
+            root = file.real.removesuffix(file.relative)
+            if root not in outside:
+                outside[root] = [f for f in self._by_real_folder if not f"{f}/".startswith(root)]
+            for former in (f"{folder}/{file.name}" for folder in outside[root]):
+                known = former.endswith(f"/{file.relative}") and self._at(former)
+                if known and known.entry.has_digest and not locate(former).stat():
+                    found.setdefault(file, KnownFile(known.entry, elsewhere=True))
         return found
 
     @property

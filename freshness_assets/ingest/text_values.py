@@ -32,6 +32,8 @@ from freshness_assets.ingest.options import ReadOptions
 
 _WIDE = t.DecimalType(38, 18)
 _CLOCK_FORMATS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
+# Java leaves out seconds that are zero, and DuckDB takes no offset without them.
+_WITHOUT_SECONDS = rf"([T ]\d\d:\d\d)(Z|{OFFSET_PATTERN})$"
 _DATE_FORMATS = ("%Y/%m/%d", "%d.%m.%Y", "%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y")
 
 
@@ -191,6 +193,7 @@ def _moment(text: Sql, target: t.DataType, locale: Sql, options: ReadOptions) ->
         usual = sql("CASE WHEN {0}::TIME = '00:00' THEN {0}::DATE END", moment)
     else:
         iso = sql("regexp_replace({}, {}, '\\1')", text, literal(f" ({OFFSET_PATTERN})$"))
+        iso = sql("regexp_replace({}, {}, '\\1:00\\2')", iso, literal(_WITHOUT_SECONDS))
         usual = sql(
             "coalesce({}, {})", read_plain(iso, target), from_wall_clock(wall_clock, target)
         )

@@ -1,14 +1,17 @@
 """Files that were joined, cut inside a character, or written by a program rather than Excel."""
 
+import gzip
 import io
 import json
 import os
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 import openpyxl
 import pyarrow
 import pyarrow.parquet
 import pytest
+
+from freshness_assets.problems import FreshnessError
 
 
 @pytest.mark.parametrize("rows", [1, 20_000])
@@ -117,3 +120,14 @@ def test_times_around_a_change_of_the_clocks_are_read_as_a_cast_reads_them(proje
     assert first("a.parquet", "schemaHints => 'a ARRAY<TIMESTAMP>'") == [[early]]
     options = """schemaHints => 'b TIMESTAMP_NTZ', timestampFormat => "dd.MM.yyyy HH'h'mm" """
     assert first("other.csv", options) == [early, "2026-03-08T02:30:00"]
+
+
+def test_an_offset_may_follow_the_minutes(read):
+    text = "t,n\n2026-01-01T12:00+02:00,1\n2026-01-01T10:00Z,2\n"
+    rows = read(text, schemaHints="t TIMESTAMP").rows
+    assert [row[0] for row in rows] == [datetime(2026, 1, 1, 10, tzinfo=UTC)] * 2
+
+
+def test_a_file_that_is_compressed_twice_is_not_taken_for_text(read):
+    with pytest.raises(FreshnessError, match="compressed twice"):
+        read(gzip.compress(gzip.compress(b"a,b\n1,2\n")), "a.csv.gz")

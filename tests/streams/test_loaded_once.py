@@ -214,6 +214,22 @@ def test_a_folder_that_is_moved_gives_only_what_is_new(project, define, land):
     assert ids(project) == [1, 2, 3]
 
 
+def test_a_folder_may_move_after_its_query_but_not_to_a_new_flow(project, define, land, refused):
+    define(table())
+    folder = land("a.csv", "id\n1\n").parent
+    project.refresh()
+    define(table("/Volumes/main/raw/new"))
+    project.refresh()
+    folder = folder.rename(folder.with_name("new"))
+    project.refresh()
+    assert ids(project) == [1]
+    folder.rename(folder.with_name("last"))
+    define(
+        table("/Volumes/main/raw/last").replace("t AS", "t; CREATE FLOW f AS INSERT INTO t BY NAME")
+    )
+    assert "would get rows twice" in refused()
+
+
 def test_a_clone_of_the_source_is_not_read_from_its_start(project, define, refused):
     project.sql("CREATE TABLE src AS SELECT 1 AS id; CREATE TABLE twin DEEP CLONE src")
     define("CREATE STREAMING TABLE t AS SELECT id FROM STREAM(src)")

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from freshness_assets.definitions.names import TableName
 from freshness_assets.ingest.listing import LandedFile, list_files
+from freshness_assets.ingest.revisions import revision_of
 from freshness_assets.problems import DefinitionError, FreshnessError
 from freshness_assets.refresh.attempt import RefreshAttempt
 from freshness_assets.refresh.record import read_record
@@ -75,6 +76,9 @@ def _taken_over(
     files = batch.landed.unknown
     if edited and batch is not successor:
         repeated = {f.real: f for f in files if (k := ledger.find(f)) and k.entry.was_loaded}
+        for file, known in ledger.moved(files).items():
+            if revision_of(file, known.entry) != "replaced":
+                repeated[file.real] = file
         for file in _files_of(attempt, successor) if repeated else ():
             repeated.pop(file.real, None)
         if repeated:

@@ -57,8 +57,7 @@ class Intake:
         self.assumed_same: list[LandedFile] = []
         """Files of format 1 that kept their size, where the table cannot show their content."""
         self._same_size: list[LandedFile] = []
-        unknown = [file for file in waiting if not ledger.find(file)] if attempt.recompute else []
-        moved = ledger.moved(unknown) if unknown else {}
+        moved = ledger.moved(waiting)
         for file in waiting:
             if known := ledger.find(file) or moved.get(file):
                 with suppress(FileNotFoundError):
