@@ -68,12 +68,14 @@ def enclosed_part(file: LandedFile, entry: LedgerEntry, scratch: Scratch) -> Lan
     closing = _CLOSING.search(end)
     if length <= entry.length or not closing or not closing[0].strip():
         return None
-    for size in range(1, min(len(closing[0]), len(seam)) + 1):
-        (whole := digest.copy()).update(seam[:-size] + end[-size:])
+    # An editor may have added the last line end, or taken it away.
+    endings = closing[0], *(closing[0].rstrip() + line_end for line_end in (b"", b"\n", b"\r\n"))
+    for tail in (e[-size:] for e in endings for size in range(1, min(len(e), len(seam)) + 1)):
+        (whole := digest.copy()).update(seam[: -len(tail)] + tail)
         if whole.hexdigest() == entry.digest:
-            part = loaded_part(file, entry._replace(length=entry.length - size), scratch)
+            part = loaded_part(file, entry._replace(length=entry.length - len(tail)), scratch)
             with open(part.location.url, "ab") as out:
-                out.write(end[-size:])
+                out.write(tail)
             return part
     return None
 

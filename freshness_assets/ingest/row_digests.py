@@ -81,10 +81,16 @@ def _row_hash(scan: RawScan) -> Sql:
 
 
 def _cell_hash(column: RawColumn) -> Sql:
-    value, kind = column.text, "text"
-    if column.native and column.type in t.INTEGRAL:
-        value, kind = sql("{}::BIGINT", column.native), "integer"
-    elif column.native and column.type and is_atomic(column.type):
-        value, kind = column.native, str(column.type)
-    label = literal(f"{name_key(column.name)} {kind}")
-    return sql("CASE WHEN {0} IS NOT NULL THEN hash(xor(hash({0}), hash({1}))) END", value, label)
+    """1 and 1.0 are the same, since pandas makes floats of integers as soon as one is missing."""
+
+    def hashed(value: Sql, kind: str) -> Sql:
+        return sql("hash(xor(hash({}), hash({})))", value, literal(f"{name} {kind}"))
+
+    name, native, stored = name_key(column.name), column.native, column.type
+    if not (native and stored and is_atomic(stored)):
+        return sql("CASE WHEN {} IS NOT NULL THEN {} END", column.text, hashed(column.text, "text"))
+    cases = [(sql("{} IS NOT NULL", native), hashed(native, str(stored)))]
+    if stored in t.INTEGRAL or stored in t.FLOATING:
+        whole = sql("TRY_CAST({} AS BIGINT)", native)
+        cases.insert(0, (sql("{} = {}", whole, native), hashed(whole, "integer")))
+    return sql("CASE {} END", joined((sql("WHEN {} THEN {}", *case) for case in cases), " "))

@@ -4,6 +4,7 @@ import gzip
 import io
 import json
 import os
+import zlib
 from datetime import UTC, datetime, timedelta
 
 import openpyxl
@@ -128,6 +129,8 @@ def test_an_offset_may_follow_the_minutes(read):
     assert [row[0] for row in rows] == [datetime(2026, 1, 1, 10, tzinfo=UTC)] * 2
 
 
-def test_a_file_that_is_compressed_twice_is_not_taken_for_text(read):
+def test_bytes_that_are_still_compressed_are_not_taken_for_text(read):
+    with pytest.raises(FreshnessError, match="compressed with deflate"):
+        read(zlib.compress(b"a,b\n1,2\n3,4\n"), "a.csv.deflate")
     with pytest.raises(FreshnessError, match="compressed twice"):
         read(gzip.compress(gzip.compress(b"a,b\n1,2\n")), "a.csv.gz")

@@ -140,7 +140,7 @@ def written_whole(name, rows, **options):
     import pyarrow.orc
     import pyarrow.parquet
 
-    records, content = [{"id": n, "note": f"n{n}"} for n in rows], io.BytesIO()
+    records, content = [{"id": n, "note": f"n{n:.0f}"} for n in rows], io.BytesIO()
     if name.endswith("avro"):
         fields = [{"name": "id", "type": "long"}, {"name": "note", "type": "string"}]
         fastavro.writer(content, {"type": "record", "name": "row", "fields": fields}, records)
@@ -228,6 +228,23 @@ def test_a_folder_may_move_after_its_query_but_not_to_a_new_flow(project, define
         table("/Volumes/main/raw/last").replace("t AS", "t; CREATE FLOW f AS INSERT INTO t BY NAME")
     )
     assert "would get rows twice" in refused()
+
+
+@pytest.mark.parametrize(
+    ("name", "before", "after"),
+    [
+        ("a.json", '[{"id":1}]', '[{"id":1},{"id":2}]\n'),
+        ("a.json", '[{"id":1}]\n', '[{"id":1},{"id":2}]'),
+        ("a.parquet", written_whole("a.parquet", [1]), written_whole("a.parquet", [1.0, 2.0])),
+    ],
+    ids=["line end added", "line end removed", "integers made floats"],
+)
+def test_a_file_may_grow_as_its_writer_saves_it(project, define, land, name, before, after):
+    define(table())
+    for age, content in enumerate([before, after], 60):
+        land(name, content, age)
+        project.refresh()
+    assert ids(project) == [1, 2]
 
 
 def test_a_clone_of_the_source_is_not_read_from_its_start(project, define, refused):

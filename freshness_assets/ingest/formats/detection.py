@@ -15,7 +15,7 @@ from freshness_assets.ingest.formats import (
     xml,
 )
 from freshness_assets.ingest.listing import LandedFile
-from freshness_assets.ingest.scans import OpenedFile, ReadContext
+from freshness_assets.ingest.scans import Malformed, OpenedFile, ReadContext
 
 
 class FileFormat(Protocol):
@@ -49,10 +49,18 @@ _EXTENSIONS = {
 }
 _STARTS = {b"PAR1": "parquet", b"Obj\x01": "avro", b"<": "xml", b"{": "json", b"[": "json"}
 _COMPRESSED = re.compile(r"\.(gz|gzip|zst|zstd|bz2|xz|zip)$")
+_OTHER_CODECS = re.compile(r"\.(deflate|snappy|lz4|lzo)$", re.IGNORECASE)
 
 
 def format_of(file: LandedFile, context: ReadContext) -> FileFormat:
-    return _FORMATS[context.options.format or _detected(file, context)]
+    name = context.options.format or _detected(file, context)
+    if name in ("csv", "json", "xml", "text") and (codec := _OTHER_CODECS.search(file.name)):
+        # Such bytes have no mark of their own, and some would pass for text.
+        raise Malformed(
+            f"its name says that it is compressed with {codec[1]}, which is not supported.\n"
+            "Have it written with gzip, zstd, bzip2 or xz."
+        )
+    return _FORMATS[name]
 
 
 def _detected(file: LandedFile, context: ReadContext) -> str:
