@@ -1,8 +1,10 @@
 """One attempt at a task, of whatever type."""
 
+import hashlib
 import json
 import operator
-from collections.abc import Callable, Mapping
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from decimal import Decimal, InvalidOperation
@@ -36,6 +38,8 @@ class TaskAttempt:
     emit: Emit
     run_task: Callable[[kinds.Task, DynamicValues, Stop, Emit], TaskResult]
     run_job: Callable[[str, Mapping[str, str], Stop, Emit], TaskResult]
+    iterations: Sequence[str] = ()
+    """Those of an earlier attempt's `TaskResult`, which do not run again."""
 
     def run(self, action: kinds.Action) -> TaskResult:
         try:
@@ -113,12 +117,26 @@ class TaskAttempt:
                 action.task, replace(self.values, input=(item,)), self.stop, self.emit
             )
 
+        earlier, done, waiting = Counter(self.iterations), [], []
+        for item in items:
+            if earlier[digest := _digest(item)]:
+                earlier[digest] -= 1
+                done.append(digest)
+            else:
+                waiting.append(item)
         with ThreadPoolExecutor(action.concurrency) as pool:
-            failed = [result for result in pool.map(iterate, items) if result.failed]
+            results = list(pool.map(iterate, waiting))
+        failed = [result for result in results if result.failed]
+        done += (_digest(i) for i, r in zip(waiting, results, strict=True) if not r.failed)
         if not failed:
             return TaskResult("SUCCEEDED", f"{len(items)} iterations succeeded.")
         message = f"{len(failed)} of {len(items)} iterations failed. The first: {failed[0].message}"
-        return TaskResult(self.stop.state or "FAILED", message)
+        return TaskResult(self.stop.state or "FAILED", message, iterations=done)
+
+
+def _digest(item: Any) -> str:
+    """An input may hold a secret, so the history has only this."""
+    return hashlib.sha256(json.dumps(item, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def _compare(left: str, op: str, right: str) -> bool:

@@ -1,6 +1,6 @@
 """What tasks report while they run, and how they end."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -20,6 +20,8 @@ class TaskResult:
     """A condition's "true" or "false"."""
     run_id: str = ""
     attempts: int = 0
+    iterations: Sequence[str] = ()
+    """If a for-each task failed, a digest of each input that succeeded."""
 
     @property
     def failed(self) -> bool:

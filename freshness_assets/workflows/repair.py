@@ -1,6 +1,6 @@
 """What a repair keeps of a job's last run, so that only its failed tasks run again."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from graphlib import TopologicalSorter
 from json import dumps
@@ -26,6 +26,8 @@ class Repair:
     parameters: Mapping[str, str]
     count: int
     kept: Mapping[str, TaskResult]
+    iterations: Mapping[str, Sequence[str]]
+    """By for-each task that failed, those of its `TaskResult`."""
 
 
 def last_run(graph: Graph, job: Job) -> JobRun | None:
@@ -49,7 +51,7 @@ def plan_repair(graph: Graph, job: Job) -> Repair | None:
     for key in TopologicalSorter(parents).static_order():
         if key in results and not results[key].failed and parents[key] <= kept.keys():
             kept[key] = results[key]
-    return None if kept.keys() == parents.keys() else _repair(run, kept)
+    return None if kept.keys() == parents.keys() else _repair(job, run, results, kept)
 
 
 def plan_reexecution(
@@ -69,7 +71,7 @@ def plan_reexecution(
             needed.update(parent.task_key for parent in task.depends_on)
     again |= {key for key in needed & results.keys() if results[key].failed}
     kept = {key: r for key, r in results.items() if key not in again and not r.failed}
-    return _repair(run, kept), again
+    return _repair(job, run, results, kept), again
 
 
 def _results(history: History, run: JobRun) -> dict[str, TaskResult]:
@@ -81,7 +83,14 @@ def _results(history: History, run: JobRun) -> dict[str, TaskResult]:
     return results
 
 
-def _repair(run: JobRun, kept: Mapping[str, TaskResult]) -> Repair:
+def _repair(
+    job: Job, run: JobRun, results: Mapping[str, TaskResult], kept: Mapping[str, TaskResult]
+) -> Repair:
+    iterations = {
+        task.key: results[task.key].iterations
+        for task in job.tasks
+        if task.key in results and all(parent.task_key in kept for parent in task.depends_on)
+    }
     cause = Request(run.id, run.cause.trigger_type, run.cause.detail, run.started_at)
     return Repair(
         Request(**run.details.get("request", vars(cause))),
@@ -89,12 +98,13 @@ def _repair(run: JobRun, kept: Mapping[str, TaskResult]) -> Repair:
         run.parameters,
         run.details.get("repair_count", 0) + 1,
         kept,
+        iterations,
     )
 
 
 def task_details(result: TaskResult) -> dict[str, Any]:
     """What a task's run logs for a repair. A task whose values hold a secret runs again."""
-    if not (result.values or result.output or result.outcome):
+    if not (result.values or result.output or result.outcome or result.iterations):
         return {}
     text = dumps(stored := asdict(result), ensure_ascii=False, default=str)
     return {"result": stored if redacted(text) == text else asdict(TaskResult("ERROR"))}

@@ -161,6 +161,7 @@ class JobRunner:
         return self._run_task(task, values, stop, partial(self.listener, task.key))
 
     def _run_task(self, task: Task, values: DynamicValues, stop: Stop, emit: Emit) -> TaskResult:
+        iterations = self.repair.iterations.get(task.key, ()) if self.repair else ()
         for attempt in count():
             run, began = self._task_run(task, attempt), time.monotonic()
             self._history.put(run)
@@ -170,8 +171,16 @@ class JobRunner:
             timed = Stop(stop, task.timeout)
             with self._watching_duration(task.alerts, run):
                 result = TaskAttempt(
-                    self.graph, filled, self._cause, timed, emit, self._run_task, self._run_job
+                    self.graph,
+                    filled,
+                    self._cause,
+                    timed,
+                    emit,
+                    self._run_task,
+                    self._run_job,
+                    iterations,
                 ).run(task.action)
+            iterations = result.iterations
             message = result.message or _STOPPED.get(result.state, "")
             result = replace(result, message=message, run_id=run.id, attempts=attempt + 1)
             self._history.put(run := _ended(run, result))

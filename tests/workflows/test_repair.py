@@ -37,3 +37,15 @@ def test_a_repair_runs_only_what_failed_with_the_first_runs_values(project, defi
     assert run("--repair")["tasks"] == []
     assert project.rows("log") == [(f"7 {failed['run_id']} 2",), ("a",), ("monday",)]
     assert project.run("status", "--check").status == 0
+
+
+def test_a_repair_runs_only_the_iterations_that_failed(project, define, run):
+    project.sql("CREATE TABLE log (x STRING); CREATE TABLE good AS SELECT 'a' AS x")
+    text = "SELECT assert_true(:x IN (SELECT x FROM good)); INSERT INTO log VALUES (:x)"
+    inner = sql_task(project, "one", text, x="{{input}}")
+    define({"task_key": "each", "for_each_task": {"inputs": '["a","b","a","c"]', "task": inner}})
+    run(status=1)
+    for value, status in (("b", 1), ("c", 0)):
+        project.sql(f"INSERT INTO good VALUES ('{value}')")
+        run("--repair", status=status)
+    assert project.rows("log") == [("a",), ("a",), ("b",), ("c",)]
