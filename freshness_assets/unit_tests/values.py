@@ -9,6 +9,7 @@ from decimal import Decimal, InvalidOperation
 from freshness_assets.compiler.library import call
 from freshness_assets.compiler.plan import Scalar
 from freshness_assets.compiler.scalars.casts import cast
+from freshness_assets.compiler.scalars.padding import padded
 from freshness_assets.compiler.scalars.registry import FunctionContext
 from freshness_assets.definitions import types as t
 from freshness_assets.duck.text import Sql, identifier, joined, literal, sql
@@ -105,9 +106,10 @@ def _select(cells: Sequence[Sequence[ConfigNode]], schema: t.Schema) -> Sql:
         if any(row[position] for row in cells):
             text = Scalar(typed(name, _as_text(field.type)), _as_text(field.type))
             is_json = field.type == t.VARIANT
-            value = (
+            read = (
                 call("parse_json", [text], FunctionContext()) if is_json else cast(text, field.type)
-            ).sql
+            )
+            value = (padded(read, field.width) if field.width else read).sql
         outputs.append(sql("{} AS {}", typed(value, field.type), identifier(field.name)))
     template = "SELECT {} FROM (VALUES {}) AS given({}) LIMIT {}"
     return sql(template, joined(outputs), values, joined(names), len(cells))

@@ -286,3 +286,21 @@ def test_a_path_takes_a_version_inside_its_backticks(project):
     project.sql("CREATE TABLE t AS SELECT 1 AS a; INSERT INTO t VALUES (2)")
     assert project.sql(f"FROM delta.`{project.path('t')}@v0`") == [[1]]
     assert "latest version" in refusal(project, f"DELETE FROM delta.`{project.path('t')}@v0`")
+
+
+def test_a_generated_column_follows_from_the_other_values(project):
+    create = "CREATE TABLE t (a INT, g INT GENERATED ALWAYS AS (a + 1){})"
+    assert "generated too" in refusal(project, create.format(", h INT GENERATED ALWAYS AS (g)"))
+    assert "random" in refusal(project, create.format(", h DOUBLE GENERATED ALWAYS AS (rand())"))
+    assert "DEFAULT" in refusal(project, create.format(" DEFAULT 1"))
+    project.sql(create.format("") + "; INSERT INTO t VALUES (1, DEFAULT), (2, 3)")
+    assert "generated" in refusal(project, "INSERT INTO t VALUES (1, DEFAULT), (2, 4)")
+    assert project.rows("t") == [(1, 2), (2, 3)]
+    assert refusal(project, "UPDATE t SET a = nope").endswith("The columns are a, g.")
+
+
+def test_a_restore_to_before_a_rename_gives_no_number_out_again(project):
+    project.sql("""CREATE TABLE t (n BIGINT GENERATED ALWAYS AS IDENTITY, a INT);
+        ALTER TABLE t RENAME COLUMN n TO m; INSERT INTO t (a) VALUES (1);
+        RESTORE t VERSION AS OF 0; INSERT INTO t (a) VALUES (2)""")
+    assert project.sql("FROM t") == [[2, 2]]

@@ -139,3 +139,15 @@ def test_nothing_outside_the_temporary_folder_is_touched(project, check):
 
 def test_a_job_may_start_by_dropping_its_schema(check):
     assert check("DROP SCHEMA IF EXISTS scratch CASCADE; CREATE SCHEMA scratch") == []
+
+
+@pytest.mark.parametrize(
+    ("source", "clause", "named"),
+    [
+        ("'in'", "FORMAT_OPTIONS ('haeder' = 'true')", "haeder"),
+        ("(SELECT nope(a) FROM 'in')", "", "nope"),
+    ],
+)
+def test_the_options_and_functions_of_copy_into_are_checked(check, source, clause, named):
+    [(severity, place, message)] = check(f"COPY INTO s.t FROM {source} FILEFORMAT = CSV {clause}")
+    assert (severity, place, named in message) == ("error", "work.sql:1", True)

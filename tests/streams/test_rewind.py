@@ -285,3 +285,14 @@ def test_a_stream_that_joins_a_view_of_the_table_goes_back(project, define, rewi
     project.refresh()
     rewind(0, name="rates")
     assert project.rows("t") == [(1, 5), (2, 5)]
+
+
+def test_restore_takes_the_position_back_while_the_definition_is_away(project, define, load):
+    define(BRONZE)
+    load("1.csv", 1)
+    load("2.csv", 2)
+    define("")
+    project.sql("RESTORE TABLE t TO VERSION AS OF 0")
+    define(BRONZE)
+    project.refresh()
+    assert project.rows("t") == [(1, "a"), (2, "a")]

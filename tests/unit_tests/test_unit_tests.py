@@ -235,3 +235,12 @@ def test_types_come_from_the_task_that_creates_the_input(project):
         "v", given={"src": [{"price": 2}]}, expect=[{"t": "decimal(5,2)"}]
     )
     assert not (project.root / "warehouse").exists()
+
+
+def test_an_expected_char_is_padded_as_the_table_pads_it(project):
+    project.sql("CREATE TABLE s (c CHAR(3))")
+    project.write("v.sql", "CREATE MATERIALIZED VIEW v AS FROM s")
+    case = "{name: a, dataset: v, given: [{input: s, rows: [{c: a}]}], expect: {rows: [{c: %s}]}}"
+    for expected, status in (("a", 0), ("b", 1)):
+        project.write("tests/v.yml", f"unit_tests: [{case % expected}]")
+        assert project.run("test").status == status

@@ -8,15 +8,17 @@ from freshness_assets.commands.dml import grammar
 from freshness_assets.commands.dml.clones import CLONES, clone
 from freshness_assets.commands.dml.declarations import CLUSTERING, TableDeclaration
 from freshness_assets.commands.dml.identity import IdentitySequence
-from freshness_assets.commands.dml.new_rows import new_rows
+from freshness_assets.commands.dml.new_rows import Rules, new_rows
 from freshness_assets.commands.dml.work import Outcome, StatementAttempt
 from freshness_assets.compiler.parsing.cursor import Cursor
 from freshness_assets.compiler.parsing.keywords import at_query
-from freshness_assets.compiler.plan import Node
+from freshness_assets.compiler.plan import Column, Node, Volatility
 from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.types import Field
+from freshness_assets.duck.text import sql
 from freshness_assets.loading.ddl.properties import read_properties
 from freshness_assets.problems import DefinitionError, counted
+from freshness_assets.tables.delta import protocol
 from freshness_assets.tables.delta.field_metadata import COLUMN_ID, HIGH_WATER_MARK, PHYSICAL_NAME
 from freshness_assets.tables.delta.log import DeltaSnapshot
 from freshness_assets.tables.delta.redefinition import layout_after
@@ -124,6 +126,7 @@ def _fill(
             raise DefinitionError(
                 f'A table cannot be partitioned by the identity column "{column}".'
             )
+    _require_sound_formulas(work, rules)
     if table.cluster_columns:
         columns = (grammar.column_named(c, rules.schema, name) for c in table.cluster_columns)
         table.properties[CLUSTERING] = json.dumps([column.name for column in columns])
@@ -139,6 +142,25 @@ def _fill(
         )
     query = new_rows(work, rules, node, dict(zip(slots, node.columns, strict=True)))
     return write_layout(work.connection, work.warehouse.location(name), query, layout)
+
+
+def _require_sound_formulas(work: StatementAttempt, rules: Rules) -> None:
+    """A generated column follows from the row's other values, and has no further source."""
+    columns = {Column(sql("new{}", n), f.name, f.type): f for n, f in enumerate(rules.schema)}
+    for column in rules.schema:
+        if rules.fills_itself(column) and rules.note(column, protocol.DEFAULT):
+            raise DefinitionError(f'"{column.name}" is GENERATED, so it cannot have a DEFAULT.')
+        if formula := rules.generation(column):
+            value = work.expression(formula, list(columns))
+            if read := sorted(c.name for c in value.reads if rules.generation(columns[c])):
+                raise DefinitionError(
+                    f'The generated column "{column.name}" cannot use "{read[0]}", which is '
+                    "generated too.\nWrite that expression in its place."
+                )
+            if Volatility.RANDOM in value.volatility:
+                raise DefinitionError(
+                    f'The generated column "{column.name}" cannot be random.\nUse DEFAULT instead.'
+                )
 
 
 def _declared(cursor: Cursor, work: StatementAttempt) -> _Table:

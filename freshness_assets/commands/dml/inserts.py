@@ -39,7 +39,10 @@ def insert(statement: Insert, work: StatementAttempt) -> Outcome:
     if replaced:
         guard = {"delta.constraints.replace_where": replaced}
         rules = replace(rules, properties={**rules.properties, **guard})
-    rows = new_rows(work, rules, node, given, by_position=not (statement.by_name or listed))
+    cells = (pair for row in statement.rows for pair in zip(row, slots, strict=False))
+    defaulted = {slot.name for cell, slot in cells if cell is None}
+    by_position = not (statement.by_name or listed)
+    rows = new_rows(work, rules, node, given, by_position=by_position, defaulted=defaulted)
     if by_partition and table.partition_columns:
         rows, replaced = _with_partitions(work, table, rows)
     count = _store(work, table, rows, overwrite, replaced)

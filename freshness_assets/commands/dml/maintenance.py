@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 
@@ -15,7 +16,9 @@ from freshness_assets.compiler.parsing.literals import quote_name
 from freshness_assets.compiler.parsing.versions import table_version
 from freshness_assets.history.entries import Cause
 from freshness_assets.problems import DefinitionError
+from freshness_assets.refresh.record import RecordLost, read_record
 from freshness_assets.refresh.rewind.runner import rewind
+from freshness_assets.refresh.streams.state import StreamState
 from freshness_assets.tables import scan, upkeep
 from freshness_assets.tables.deletion_vectors import vector_path
 from freshness_assets.tables.delta.log import DeltaSnapshot
@@ -42,7 +45,7 @@ def restore(cursor: Cursor, work: StatementAttempt) -> Outcome:
     added = [file for file in earlier.files if file not in table.live_files]
     removed = [file for file in table.files if file not in earlier.live_files]
     notes = [f"Restored {table.name} to version {earlier.version}."]
-    if table.name in work.context.graph.datasets:
+    if table.name in work.context.graph.datasets or _has_positions(table):
         steps = rewind(work.context.graph, table.name, earlier.version, Cause(detail="RESTORE"))
         others = (step.table.name for step in steps if step.table.name != table.name)
         notes += (f"{name} went back with it." for name in others)
@@ -55,6 +58,13 @@ def restore(cursor: Cursor, work: StatementAttempt) -> Outcome:
         work.commit(table.name, table, Transaction("RESTORE", added, removed, restores=earlier))
     counts = {"num_removed_files": len(removed), "num_restored_files": len(added)}
     return Outcome("\n".join(notes), counts)
+
+
+def _has_positions(table: DeltaSnapshot) -> bool:
+    """A streaming table keeps them while its definition is gone, and goes on if that returns."""
+    with suppress(RecordLost):
+        return bool(StreamState.of(read_record(table)).flows)
+    return False
 
 
 def optimize(cursor: Cursor, work: StatementAttempt) -> Outcome:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from freshness_assets.commands.dml.identity import IdentitySequence
@@ -83,12 +83,14 @@ def new_rows(
     carried: Sequence[Sql] = (),
     are_stored: bool = False,
     by_position: bool = False,
+    defaulted: Collection[str] = (),
 ) -> Sql:
     """A SELECT of the table's columns by name, then `carried`, which are ids of `node`.
 
     `given` says which of the node's columns fills which of the table's. Rows that carry
     something, or `are_stored`, are in the table already and keep their identities. The fields
-    of structs match by name, unless `by_position`.
+    of structs match by name, unless `by_position`. The generated columns that are `defaulted`
+    are computed where they are NULL.
     """
     columns = [Column(sql("new{}", n), f.name, f.type) for n, f in enumerate(rules.schema)]
     plain: list[Sql] = []
@@ -104,7 +106,10 @@ def new_rows(
         generated = (
             _fitted(work.expression(formula, columns), field, rules) if formula else column.id
         )
-        values.append(sql("{} AS {}", column.id if source else generated, column.id))
+        kept = (
+            sql("coalesce({}, {})", column.id, generated) if field.name in defaulted else column.id
+        )
+        values.append(sql("{} AS {}", kept if source else generated, column.id))
         if source and formula:
             agrees = sql("{} IS NOT DISTINCT FROM {}", column.id, generated)
             checks.append(_checked(f'the generated column "{field.name}" ({formula})', agrees))

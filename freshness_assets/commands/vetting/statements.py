@@ -176,8 +176,14 @@ class TaskVetter:
             self._in_doubt |= self._made.is_incomplete
             read_refresh(cursor, context)
         elif cursor.accept("COPY INTO"):
+            from freshness_assets.commands.dml.copy_files import file_read
+
             name = self._session.read_name(cursor, "a table's name")
-            self._targets += [name] if read_copy(cursor).merge_schema else []
+            copy = read_copy(cursor)
+            self._targets += [name] if copy.merge_schema else []
+            self.problems += (p for p in check_read(file_read(copy)) if p.severity == "error")
+            if copy.select_list:
+                self._session.query(f"SELECT {copy.select_list}", origin)
             raise Unknown
         elif comment := read_dataset_comment(cursor.fork(), context):
             name, column, _ = comment

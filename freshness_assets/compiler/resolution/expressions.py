@@ -203,7 +203,8 @@ class Binder:
         choices = [*(entry.name for entry in entries), *self.aliases, *self.variables]
         if len(name.parts) > 1:
             choices = [".".join((*entry.qualifier[-1:], entry.name)) for entry in entries]
-        names = list(dict.fromkeys(entry.name for entry in self.scope.visible))
+        visible = dict.fromkeys(entry.name for entry in self.scope.visible)
+        names = [column for column in visible if not column.startswith("__freshness")]
         listing = f"\nThe columns are {', '.join(names[:12])}{', …' if names[12:] else '.'}"
         hint = did_you_mean(written, choices) or (listing if names else "")
         raise DefinitionError(f'There is no column "{written}" for {self.clause}.{hint}')

@@ -81,10 +81,17 @@ def map_columns(document: Any, last_id: int, table_id: str | None) -> int:
 
 def keep_high_water_marks(restored: Any, latest: Any) -> None:
     """An identity column that goes back in time must not give out its numbers again."""
-    marks = {noted.get(COLUMN_ID, path): noted for path, noted in fields(latest)}
-    by_name = dict(fields(latest))
+    now = [(path, noted) for path, noted in fields(latest) if HIGH_WATER_MARK in noted]
+    names = dict(fields(restored))
     for path, noted in fields(restored):
-        later = marks.get(noted.get(COLUMN_ID, path)) or by_name.get(path, {})
-        if IDENTITY_STEP in noted and (mark := later.get(HIGH_WATER_MARK)) is not None:
+        # A column that has another name now may be this one, renamed.
+        marks = [
+            later[HIGH_WATER_MARK]
+            for name, later in now
+            if name == path
+            or (name not in names and later[IDENTITY_STEP] == noted.get(IDENTITY_STEP))
+            or later.get(COLUMN_ID, name) == noted.get(COLUMN_ID, path)
+        ]
+        if IDENTITY_STEP in noted and marks:
             furthest = max if noted[IDENTITY_STEP] > 0 else min
-            noted[HIGH_WATER_MARK] = furthest(mark, noted.get(HIGH_WATER_MARK, mark))
+            noted[HIGH_WATER_MARK] = furthest(*marks, noted.get(HIGH_WATER_MARK, marks[0]))
