@@ -1,7 +1,7 @@
 """A plan as a DuckDB SELECT whose columns are named by id."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import singledispatch
 
 from freshness_assets.compiler import plan
@@ -196,10 +196,17 @@ def _membership(node: plan.Apply, subquery: Sql) -> Sql:
     )
 
 
-def without_ids(rows: Sql) -> str:
-    """Equal for two SELECTs that differ in nothing but their ids."""
+def without_ids(rows: Sql, same: Mapping[str, str] | None = None) -> str:
+    """Equal for two SELECTs that differ in nothing but their ids. `same` gives ids' other names."""
     numbers: dict[str, int] = {}
-    return _ID.sub(lambda m: f"#{numbers.setdefault(m[1], len(numbers))}" if m[1] else m[0], rows)
+
+    def number(found: re.Match[str]) -> str:
+        name = found[1]
+        while same and name in same:
+            name = same[name]
+        return f"#{numbers.setdefault(name, len(numbers))}" if name else found[0]
+
+    return _ID.sub(number, rows)
 
 
 def _by_position(columns: Sequence[Column], relation: Sql) -> Sql:

@@ -141,3 +141,20 @@ def test_an_update_flow_gives_a_sink_the_groups_that_changed(project, code):
         done = project.refresh(status=2)
     assert project.rows("given") == [("a", 1, 0), ("b", 1, 0), ("b", 2, 1), ("c", 1, 1)]
     assert "cannot take the changed rows" in done["out__sink"]["reason"]
+
+
+def test_a_grouped_stream_goes_on_when_it_is_ported_from_sql(project, code):
+    project.sql("CREATE TABLE e AS SELECT 1 AS k, 2 AS a")
+    query = "SELECT k % 2 AS odd, sum(a) AS s, count(*) AS n FROM STREAM e GROUP BY k % 2"
+    file = project.write("src/s.sql", f"CREATE STREAMING TABLE s AS {query}")
+    project.refresh()
+    file.unlink()
+    code("""
+        @dlt.table
+        def s():
+            rows = spark.readStream.table("e").withColumn("odd", F.col("k") % 2)
+            return rows.groupBy("odd").agg(F.sum("a").alias("s"), F.count("*").alias("n"))
+    """)
+    project.sql("INSERT INTO e VALUES (3, 3)")
+    project.refresh()
+    assert project.rows("s") == [(1, 5, 2)]

@@ -1,5 +1,7 @@
 """Streaming tables whose rows depend on earlier batches: groups, windows, limits and joins."""
 
+from decimal import Decimal
+
 import pytest
 
 from freshness_assets.refresh.streams import state_signature
@@ -192,3 +194,48 @@ def test_groups_by_day_do_not_outlast_their_time_zone(project, define, key, stat
     project.refresh()
     project.write("freshness.yml", "time_zone: Asia/Tokyo")
     project.refresh(status=status)
+
+
+@pytest.mark.parametrize(
+    ("changes", "row"),
+    [
+        (["k TYPE BIGINT", "a TYPE DOUBLE"], (1, 5.0, 2.0, Decimal("2.25"))),
+        (["a TYPE DECIMAL(14,2)", "c TYPE DECIMAL(12,3)"], (1, 5, 2, Decimal("2.25"))),
+    ],
+)
+def test_groups_go_on_when_their_sources_columns_are_widened(project, changes, row):
+    project.sql("CREATE TABLE e (k INT, a INT, c DECIMAL(8,2)); INSERT INTO e VALUES (1, 2, 1.25)")
+    query = "SELECT k, sum(a) AS s, min(a) AS m, sum(c) AS t FROM STREAM e GROUP BY k"
+    project.write("s.sql", f"CREATE STREAMING TABLE s AS {query}")
+    project.refresh()
+    for change in changes:
+        project.sql(f"ALTER TABLE e ALTER COLUMN {change}")
+    project.sql("INSERT INTO e VALUES (1, 3, 1)")
+    project.refresh()
+    assert project.rows("s") == [row]
+
+
+def test_a_group_whose_average_gains_digits_never_gets_a_second_row(project):
+    project.sql("CREATE TABLE e (c INT); INSERT INTO e VALUES (0), (0), (1)")
+    project.write("s.sql", "CREATE STREAMING TABLE s AS SELECT avg(c) AS v FROM STREAM e")
+    project.refresh()
+    project.sql("ALTER TABLE e ALTER COLUMN c TYPE DECIMAL(14,3); INSERT INTO e VALUES (1)")
+    assert "a source's wider type" in project.run("refresh").err
+    assert project.rows("s") == [(1 / 3,)]
+
+
+def test_an_edit_may_reorder_the_rows_that_are_kept_but_not_swap_results(project):
+    def define(inner, outer="n, m"):
+        rows = f"(SELECT {inner} FROM STREAM e)"
+        groups = f"(SELECT count(DISTINCT a) AS n, sum(b) AS m FROM {rows})"
+        project.write("s.sql", f"CREATE STREAMING TABLE s AS SELECT {outer} FROM {groups}")
+
+    project.sql("CREATE TABLE e (a INT, b INT); INSERT INTO e VALUES (1, 10), (1, 20)")
+    define("a + 0 AS a, b + 0 AS b")
+    project.refresh()
+    define("b + 0 AS b, a + 0 AS a")
+    project.sql("INSERT INTO e VALUES (2, 30)")
+    project.refresh()
+    assert project.rows("s") == [(2, 60)]
+    define("b + 0 AS b, a + 0 AS a", "m AS n, n AS m")
+    assert "cannot carry" in project.run("refresh").err

@@ -1,5 +1,6 @@
 """Gives each node of a plan its change rule, and each rule that stores rows its store."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -53,6 +54,7 @@ from freshness_assets.refresh.incremental.store import Store
 from freshness_assets.refresh.incremental.trees import independent_parts, likeness
 from freshness_assets.refresh.incremental.workspace import Workspace
 
+_STATE = re.compile(r"state_\d+")
 Saved = Sequence[Mapping[str, Any]]
 
 
@@ -75,6 +77,7 @@ class Circuit:
     ) -> None:
         self.work = work
         self.stored: list[Stored] = []
+        self.has_grown = False
         self._leaf, self._saved, self._may_grow = leaf, saved, columns_may_grow
         self._counts_distinct = counts_distinct
         self._operators: dict[Node, Operator] = {}
@@ -94,7 +97,9 @@ class Circuit:
             return MaterializedInView(self.work, node, self._keyed(found[0]), found[1], table)
         return self.operator(node)
 
-    def next_store(self, columns: Sequence[Column], key: Sequence[Column] = ()) -> Store:
+    def next_store(
+        self, columns: Sequence[Column], key: Sequence[Column] = (), states: States | None = None
+    ) -> Store:
         """For the operator that is about to be made, once its inputs are."""
         store = Store(self.work, tuple(columns), tuple(key), f"store {len(self.stored)}")
         if self._saved is None:
@@ -103,7 +108,15 @@ class Circuit:
             saved = self._saved[len(self.stored)]
             if store.fits(saved):
                 return store.loaded(saved)
+            if states:
+                # A state is named by its position, which a wider type may move.
+                keys = [name for name in saved.get("names", ()) if not _STATE.fullmatch(name)]
+                earlier = states.earlier_columns(saved["types"][len(keys) :])
+                saved = {**saved, "names": [*keys, *(c.name for c in earlier)] if earlier else ()}
             if self._may_grow and (grown := store.grown_from(saved)):
+                self.has_grown |= bool(states and states.results) or len(saved["types"]) == len(
+                    columns
+                )
                 return grown
         raise CannotPatch("its stored state does not fit its query")
 
@@ -169,7 +182,7 @@ class Circuit:
             case Aggregate() if states := self._states_of(node):
                 source, key = self.operator(node.input), node.columns[: len(node.keys)]
                 pairs = [self.operator(distinct) for distinct in pair_nodes(node, states)]
-                store = self.next_store(key + states.columns, key)
+                store = self.next_store(key + states.columns, key, states)
                 if pairs:
                     return DistinctCounts(work, node, source, states, store, pairs)
                 return Merged(work, node, source, states, store)

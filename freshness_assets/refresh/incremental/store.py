@@ -129,11 +129,12 @@ class Store:
         return saved["types"] == [str(column.type) for column in self.columns]
 
     def grown_from(self, saved: Mapping[str, Any]) -> "Store | None":
-        """The saved rows written again, if these columns are theirs with more or wider ones."""
-        ours, earlier = iter(self.columns), {}
+        """The saved rows written again, if these columns have all of theirs, perhaps wider."""
+        earlier: dict[Column, Column] = {}
         for name, written in zip(saved.get("names", ()), saved["types"], strict=False):
-            column, kind = next((c for c in ours if c.name == name), None), _parsed(written)
-            if column is None or kind is None or not widens_to(kind, column.type):
+            ours = (c for c in self.columns if c.name == name and c not in earlier)
+            column, kind = next(ours, None), _parsed(written)
+            if column is None or kind is None or not _holds(column.type, kind):
                 return None
             earlier[column] = replace(column, type=kind)
         if not earlier:
@@ -184,6 +185,13 @@ class Store:
         schema = tuple(t.Field(column.name, column.type) for column in self._stored)
         files = FileList.of(self.work.private / STATE_FOLDER, schema, self.files or ())
         return TableReader(self.work, files, self._stored, self.label and STORE_PREFIX + self.label)
+
+
+def _holds(wide: t.DataType, narrow: t.DataType) -> bool:
+    """A sum is kept at the greatest precision, so it gains digits only after the point."""
+    if isinstance(wide, t.DecimalType) and isinstance(narrow, t.DecimalType):
+        return widens_to(narrow, wide) or (wide.precision == 38 and wide.scale >= narrow.scale)
+    return widens_to(narrow, wide)
 
 
 def _parsed(written: str) -> t.DataType | None:

@@ -132,9 +132,12 @@ def _retracted(attempt: RefreshAttempt, edit: Edit, removed: Sequence[tuple[Node
     )
     found = retract(attempt, table, rows)
     # Otherwise a row that is missing was deleted, or dropped by an expectation.
-    if edit.state.altered and found.count < _stored_among(attempt, removed, edit.schema):
+    has_grown = any(flow.folded and "grown" in flow.folded for flow in edit.state.flows.values())
+    is_suspect = edit.state.altered or has_grown
+    if is_suspect and found.count < _stored_among(attempt, removed, edit.schema):
+        cause = "someone else changed" if edit.state.altered else "a source's wider type changed"
         raise StreamStopped(
-            f"{table.name} is stopped: someone else changed a row that this batch must replace, "
+            f"{table.name} is stopped: {cause} a row that this batch must replace, "
             "so its group would get a second row.\n"
             f"Undo that change, or start again with `freshness refresh --full {table.name}`.",
             attempt.dataset.origin,

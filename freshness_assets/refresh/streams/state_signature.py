@@ -28,6 +28,7 @@ from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.queries import Query
 from freshness_assets.definitions.types import TIMESTAMP
 from freshness_assets.duck.text import Sql, identifier, joined, literal, sql
+from freshness_assets.refresh.incremental.rules.partials import states_of
 from freshness_assets.secrets import without_credentials
 
 
@@ -39,7 +40,16 @@ def state_signature(
     Of the batches themselves it covers only how the keys that rows are matched by are computed.
     """
     above = [node for part in parts for node in walk(part, batches)]
-    read = reads_of(scalar for node in above for scalar in scalars_of(node))
+    renamings = [node for node in above if _only_renames(node)]
+    above = [node for node in above if node not in renamings]
+    same: dict[str, str] = {
+        column.id: earlier.id
+        for node in renamings
+        for column, earlier in zip(node.columns, node.inputs[0].columns, strict=True)
+        if column.id != earlier.id
+    }
+    values = {node: _values(node, batches) for node in above}
+    read = reads_of(scalar for scalars in values.values() for scalar in scalars)
     inputs = [column for batch in batches for column in batch.columns if column in read]
     named = (*plan.columns, *sorted(inputs, key=lambda column: column.name.lower()))
     names = (sql("{} AS {}", column.id, identifier(column.name.lower())) for column in named)
@@ -47,7 +57,8 @@ def state_signature(
     keys = [_derivation(key, makers) for node in above for key in _keys(node)]
     if any(_is_zoned(key, makers) for node in above for key in _keys(node)):
         keys.append(literal(time_zone))
-    return _hashed(without_ids(joined([*map(_step, above), *names, *keys])))
+    steps = (_step(node, values[node]) for node in above)
+    return _hashed(without_ids(joined([*steps, *names, *keys]), same))
 
 
 def key_signature(node: Window) -> str:
@@ -99,8 +110,24 @@ def _with_text(query: Query, text: str) -> Query:
     return query if _text_of(query) == text else replace(query, text=text, syntax=None)
 
 
-def _step(node: Node) -> Sql:
-    values: list[Sql] = [scalar.sql for scalar in scalars_of(node)]
+def _only_renames(node: Node) -> bool:
+    """As each step of a DataFrame's may. It leaves no trace, so SQL can be ported."""
+    if not isinstance(node, Projection):
+        return False
+    return tuple(value.column for value in node.values) == tuple(node.input.columns)
+
+
+def _values(node: Node, batches: Collection[Node]) -> Sequence[Scalar]:
+    """A grouping that keeps no rows is known by its keys' derivations, wherever they are made."""
+    if isinstance(node, Aggregate) and node.input in batches and states_of(node):
+        return [call.value for call in node.aggregations]
+    return list(scalars_of(node))
+
+
+def _step(node: Node, scalars: Sequence[Scalar]) -> Sql:
+    values: list[Sql] = [scalar.sql for scalar in scalars]
+    if isinstance(node, Projection | Aggregate):
+        values += [column.id for column in node.columns]
     settings: object = None
     match node:
         case Join():

@@ -80,6 +80,14 @@ def apply_batch(
         if saved and node in absorbed and (position := len(circuit.stored)) < len(saved):
             # It keeps no rows, so it may have other columns than it had.
             saved[position] = Store(work, node.columns, (), whole=False).to_json()
+        elif saved and (position := len(circuit.stored)) < len(saved):
+            # Rows are stored by position, and an edit may have put their columns in another order.
+            names, now = saved[position].get("names", ()), [c.name for c in node.columns]
+            if names != now and sorted(names) == sorted(now):
+                moved = Store(work, node.columns, (), f"store {position}").grown_from(
+                    saved[position]
+                )
+                saved[position] = moved.to_json() if moved else saved[position]
         store = circuit.next_store(node.columns)
         return _Batch(work, node, render(node, scan), store, retained=node not in absorbed)
 
@@ -97,7 +105,8 @@ def apply_batch(
     stores, files = circuit.save()
     if state and saved and "written" not in state:
         _require_same_names(saved, stores)
-    state = {"format": STATE_FORMAT, "stores": stores}
+    has_grown = circuit.has_grown or (state or {}).get("grown", False)
+    state = {"format": STATE_FORMAT, "stores": stores, **({"grown": True} if has_grown else {})}
     return StatefulBatch(change.added, change.removed, state, files)
 
 

@@ -1,5 +1,6 @@
 """The partial states from which `count`, `sum`, `avg`, `min` and `max` can be finished."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -62,6 +63,18 @@ class States:
     @property
     def columns(self) -> tuple[Column, ...]:
         return tuple(partial.column for partial in self.partials)
+
+    def earlier_columns(self, types: Sequence[str]) -> list[Column] | None:
+        """Which columns were stored with these types, before their arguments were widened.
+
+        Only a floating-point sum is followed by its wear. None if they cannot be these states.
+        """
+        found: list[Column] = []
+        for partial in self.partials:
+            was_exact = types[len(found) - 1 : len(found)] != [str(t.DOUBLE)]
+            if not (partial.only_from == REMOVED and was_exact):
+                found.append(partial.column)
+        return found if len(found) == len(types) else None
 
     def add(self, call: Aggregation) -> bool:
         """False if the call has no partial state."""
