@@ -2,9 +2,10 @@
 
 import ast
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from inspect import unwrap
+from itertools import filterfalse
 from typing import Any
 
 from pyspark.sql.connect.dataframe import DataFrame
@@ -13,6 +14,7 @@ from freshness_assets.compiler import frame_tree, tree
 from freshness_assets.dataframes.code_digests import CodeDigest, definitions_of
 from freshness_assets.dataframes.expressions import name_parts
 from freshness_assets.dataframes.session import reads_stream
+from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.queries import Query
 from freshness_assets.loading.python.callbacks import FrameFunction
 from freshness_assets.pipelines.declarations import Declaration
@@ -53,11 +55,32 @@ def declared_frame(program: Program, declaration: Declaration, key: str) -> Decl
     settings = repr(sorted(spark.names.parameters.items()))
     with program.running(declaration.file):
         code = CodeDigest(declaration.function).text
-    digest = hashlib.sha256(f"{code} {settings}".encode()).hexdigest()
+    # No source's log shows that a table has appeared, so what exists is part of the definition.
+    looked_for = [q.about for q in backend.asked[asked:] if isinstance(q.about, TableName)]
+    exists = {name: backend.exists(name) for name in looked_for}
+    found = "".join(f" {name}" for name in exists if exists[name])
+    read = _among_existing(read, exists, declaration)
+    digest = hashlib.sha256(f"{code} {settings}{found}".encode()).hexdigest()
     build = FrameFunction(replace(program.code, skipped=program.failures), key)
     deferred = frame_tree.Deferred(declaration.origin, digest, read, build)
     query = _described(program, deferred, declaration)
     return DeclaredFrame(query, reads_stream(frame or deferred), is_guessed=frame is None)
+
+
+def _among_existing(
+    read: tuple[Any, ...], exists: Mapping[TableName, bool], declaration: Declaration
+) -> tuple[Any, ...]:
+    """A table that the function looks for is one of its sources for as long as it is there."""
+    at, names = declaration.origin, declaration.names
+
+    def is_absent(source: Any) -> bool:
+        if not isinstance(source, tree.TableReference):
+            return False
+        return not exists.get(names.name(tuple(map(str.lower, source.parts)), at), True)
+
+    own = name_parts(declaration.name, at)[-1].lower()
+    there = (name for name in exists if exists[name] and not name.path and name.table != own)
+    return *filterfalse(is_absent, read), *(tree.TableReference(at, n.parts) for n in there)
 
 
 def call(program: Program, declaration: Declaration) -> frame_tree.Chain:

@@ -1,5 +1,7 @@
 """A Python view is refreshed as its SQL twin is, and stays right when its code reads data."""
 
+from freshness_assets.loading.python import watched
+
 ROWS = [{"k": n % 50, "v": n} for n in range(2000)]
 
 
@@ -62,3 +64,21 @@ def test_code_that_asks_for_columns_or_rows_follows_them_without_a_new_load(proj
     assert [field.name for field in project.delta("shouted").schema().fields] == ["K", "V", "W"]
     assert {result["outcome"] for result in project.refresh().values()} == {"unchanged"}
     project.verify()
+
+
+def test_a_view_follows_a_table_that_it_looks_for(project, code):
+    project.sql("CREATE TABLE base AS SELECT 1 AS n")
+    code("""
+        @dlt.table
+        def v():
+            if spark.catalog.tableExists("extra"):
+                return spark.table("base").union(spark.table("extra"))
+            return spark.table("base")
+        @dlt.table
+        def a(): return spark.table("v" if spark.catalog.tableExists("v") else "nothing")
+    """)
+    project.refresh()
+    project.sql("CREATE TABLE extra AS SELECT 2 AS n")
+    assert any("extra" in path for path, _ in watched.edits(project.root))
+    project.refresh()
+    assert project.rows("v") == project.rows("a") == [(1,), (2,)]

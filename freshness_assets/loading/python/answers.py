@@ -46,7 +46,10 @@ class Answers:
         graph, query = self.catalog.graph, question.about
         if isinstance(query, TableName):
             is_view = self.catalog.view(query) is not None
-            return is_view or Warehouse.of(graph.settings).latest(query) is not None
+            will_be_built = isinstance(self.catalog, InferredCatalog) and query in graph.datasets
+            return (
+                is_view or will_be_built or Warehouse.of(graph.settings).latest(query) is not None
+            )
         tables, functions = dict(query.tables), dict(query.functions)
         if self.within:
             tables = {key: self.within.tables.get(key, name) for key, name in tables.items()}

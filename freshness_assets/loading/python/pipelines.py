@@ -75,8 +75,17 @@ def _load(code: PipelineCode, catalog: ProjectCatalog) -> LoadedCode:
         for name in loaded.tables
         if (folder := table_location(code.settings, name).local)
     ]
+    # A table's first commit shows whether it exists, and stays as it is when the table changes.
+    logs += [
+        folder / LOG_FOLDER / f"{0:020}.json"
+        for question, _ in answers.given
+        if question.kind == "exists"
+        and (folder := table_location(code.settings, question.about).local)
+    ]
     watched.note(code.settings.root, [*loaded.opened, *map(str, logs)])
-    return loaded
+    # A table that is not there may be a dataset of the project, which is not known yet.
+    missed = any(question.kind == "exists" and not found for question, found in answers.given)
+    return replace(loaded, lacked_answers=loaded.lacked_answers or missed)
 
 
 def _with_udfs(query: Query, loaded: LoadedCode) -> Query:
