@@ -5,13 +5,16 @@ Every task is given this module, so it imports PySpark only when it is used.
 
 from __future__ import annotations
 
+import sys
 import threading
 from collections.abc import Mapping
 from copy import copy
 from dataclasses import dataclass, field, replace
+from types import ModuleType
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from freshness_assets.compiler.parsing.literals import quote_name, quote_string
+from freshness_assets.compiler.parsing.literals import quote_name, quote_string, quote_table
+from freshness_assets.dataframes.delta_builders import DeltaOptimizeBuilder, DeltaTableBuilder
 from freshness_assets.definitions.names import TableName
 from freshness_assets.problems import DefinitionError
 
@@ -20,6 +23,29 @@ if TYPE_CHECKING:
 
 Values = Mapping[str, Any]
 """Text of SQL, or a Column, for each column that is named."""
+
+
+_CONFLICTS = (
+    *("ConcurrentAppend", "ConcurrentDeleteRead", "ConcurrentDeleteDelete", "ConcurrentWrite"),
+    *("ConcurrentTransaction", "MetadataChanged", "ProtocolChanged", "DeltaConcurrentModification"),
+)
+
+
+def provide_delta_package() -> None:
+    """Its exceptions are for code to name: a statement that loses a race runs again by itself."""
+    conflicts = {f"{name}Exception": type(name, (Exception,), {}) for name in _CONFLICTS}
+    modules = {
+        "delta.tables": {"DeltaTable": DeltaTable, "DeltaMergeBuilder": DeltaMergeBuilder},
+        "delta.exceptions": conflicts,
+    }
+    package = sys.modules["delta"] = ModuleType("delta")
+    for name, members in modules.items():
+        module = sys.modules[name] = ModuleType(name)
+        vars(module).update(members)
+        setattr(package, name.removeprefix("delta."), module)
+    vars(package).update(
+        DeltaTable=DeltaTable, configure_spark_with_delta_pip=lambda builder, *_, **__: builder
+    )
 
 
 @dataclass(frozen=True)
@@ -43,10 +69,20 @@ class DeltaTable:
         return bool(sparkSession.frame_session.backend.exists(TableName.of_path(identifier)))
 
     @classmethod
-    def create(cls, sparkSession: Any = None) -> NoReturn:
-        raise DefinitionError("DeltaTable's builders are not supported.\nUse CREATE TABLE in SQL.")
+    def create(cls, sparkSession: Any = None) -> DeltaTableBuilder:
+        return DeltaTableBuilder(cls, sparkSession, "CREATE TABLE")
 
-    createIfNotExists = createOrReplace = replace = create
+    @classmethod
+    def createIfNotExists(cls, sparkSession: Any = None) -> DeltaTableBuilder:
+        return DeltaTableBuilder(cls, sparkSession, "CREATE TABLE IF NOT EXISTS")
+
+    @classmethod
+    def createOrReplace(cls, sparkSession: Any = None) -> DeltaTableBuilder:
+        return DeltaTableBuilder(cls, sparkSession, "CREATE OR REPLACE TABLE")
+
+    @classmethod
+    def replace(cls, sparkSession: Any = None) -> DeltaTableBuilder:
+        return DeltaTableBuilder(cls, sparkSession, "REPLACE TABLE")
 
     def alias(self, aliasName: str) -> DeltaTable:
         return DeltaTable(self._spark, self._name, aliasName)
@@ -79,6 +115,9 @@ class DeltaTable:
         kept = "" if retentionHours is None else f"RETAIN {retentionHours:g} HOURS"
         return self._run(f"VACUUM {self._table} {kept}")
 
+    def optimize(self) -> DeltaOptimizeBuilder:
+        return DeltaOptimizeBuilder(self)
+
     def restoreToVersion(self, version: int) -> Any:
         return self._run(f"RESTORE TABLE {self._table} TO VERSION AS OF {int(version)}")
 
@@ -94,8 +133,7 @@ class DeltaTable:
 
     @property
     def _table(self) -> str:
-        path = self._name.path
-        return f"delta.{quote_name(path)}" if path else ".".join(map(quote_name, self._name.parts))
+        return quote_table(self._name)
 
     @property
     def _target_alias(self) -> str:
@@ -109,7 +147,9 @@ class DeltaTable:
         from pyspark.errors import AnalysisException
 
         if not self._spark.frame_session.backend.exists(self._name):
-            raise AnalysisException(f"{self._name} is not a Delta table.")
+            raise AnalysisException(
+                f"[DELTA_MISSING_DELTA_TABLE] {self._name} is not a Delta table."
+            )
         return self
 
     def _run(self, text: str, statement: _StatementWriter | None = None) -> Any:

@@ -163,6 +163,8 @@ class Dataset:
     """The name or URL of the Spark Connect engine that runs its query."""
     private: bool = False
     pipeline: str | None = None
+    sink_is_function: bool = False
+    """Whether `sink` runs the user's code, which may have done part of a batch that failed."""
     sink: Callable[[Any, SinkBatch], None] | None = None
     """Given the graph, it takes each batch of a streaming table, which then lets the rows go."""
 

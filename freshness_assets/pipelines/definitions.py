@@ -115,7 +115,14 @@ class _Loader:
         if declaration.function is None:
             sink = DeltaSink(options.sink_target(declaration), declaration.origin)
         text = entry.statement.text
-        return Dataset(entry.name, Kind.STREAMING_TABLE, declaration.origin, text, sink=sink)
+        return Dataset(
+            entry.name,
+            Kind.STREAMING_TABLE,
+            declaration.origin,
+            text,
+            sink_is_function=isinstance(sink, FunctionSink),
+            sink=sink,
+        )
 
     def _name(self, declaration: Declaration, text: str) -> TableName:
         """A sink's own table gets a suffix, since its target often has the sink's name."""

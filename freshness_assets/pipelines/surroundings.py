@@ -10,7 +10,7 @@ from pyspark import sql
 from pyspark.sql import SparkSession, functions, types
 from pyspark.sql.connect import session as connect
 
-from freshness_assets.dataframes.delta_tables import DeltaTable
+from freshness_assets.dataframes.delta_tables import provide_delta_package
 from freshness_assets.dataframes.session import FrameSession
 from freshness_assets.problems import DefinitionError
 from freshness_assets.workflows.notebooks.dbutils import DbUtils
@@ -59,7 +59,7 @@ def provide_modules(spark: FrameSession, dbutils: DbUtils) -> dict[str, Any]:
     _module("databricks.sdk.runtime", **given)
     _module("databricks.connect", DatabricksSession=SparkSession)
     _module("pyspark.dbutils", DBUtils=lambda spark=None: dbutils)
-    _module("delta", tables=_module("delta.tables", DeltaTable=DeltaTable), DeltaTable=DeltaTable)
+    provide_delta_package()
     vars(pyspark).setdefault("SparkContext", _Absent("SparkContext"))
     return given
 

@@ -107,3 +107,5 @@ class Write:
     """Some of `removed`, which stay under larger deletion vectors."""
     batches_left: int = 0
     """At most so many more refreshes take in what a limit on a stream's batch has left."""
+    rows_read: int | None = None
+    """The rows that streams gave the batch. They are counted only for a task's checkpoint."""

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -12,9 +13,9 @@ from freshness_assets.ingest.settling import settle_seconds
 from freshness_assets.problems import FreshnessError
 from freshness_assets.refresh.attempt import RefreshAttempt, Write
 from freshness_assets.refresh.due import Standing, find_standing, is_edited
-from freshness_assets.refresh.record import Record, new_token
+from freshness_assets.refresh.record import Record, new_token, read_record
 from freshness_assets.refresh.startup import start_up
-from freshness_assets.refresh.streams.sinks import BatchRefused, delivered
+from freshness_assets.refresh.streams.sinks import BatchRefused, delivered, taken_back_versions
 from freshness_assets.scheduling.staleness import earliest
 from freshness_assets.tables.ownership import owner_of
 from freshness_assets.tables.snapshot import Snapshot
@@ -60,6 +61,8 @@ def refresh_once(
     now = now or datetime.now(UTC)
     if dataset.sink and target:
         target = _without_batch(graph, dataset, target, sources, full)
+    limits = None if full or not dataset.sink else taken_back_versions(target)
+    sources = {**sources, **_as_of(sources, limits or {})}
     standing = find_standing(graph, dataset, target, sources, now, thorough=asked)
     if not asked and not standing.staleness and graph.inputs(dataset.name).outside_tables:
         # The sensor may have seen a loaded file change, which a quick look would not find.
@@ -117,7 +120,7 @@ def refresh_once(
         except FreshnessError as error:
             _log.warning("%s is refreshed, and its upkeep is put off: %s", dataset.name, error)
     if dataset.sink:
-        table = delivered(graph, dataset, table, restart=full)
+        table = delivered(graph, dataset, table, restart=full, even_empty=limits is not None)
     return Refreshed(table, record, write, origin, startup)
 
 
@@ -129,6 +132,14 @@ def _without_batch(
     full: bool,
 ) -> Snapshot:
     """A sink's table once the batch that it held is delivered, or taken back to be made again."""
+    if dataset.sink_is_function and table.files and not full and is_edited(graph, table):
+        from freshness_assets.refresh.rewind.planning import CannotRewind
+        from freshness_assets.refresh.rewind.runner import take_back_batch
+
+        # As in Spark, the edited query makes the batch. If its input is gone, the batch stands.
+        with suppress(CannotRewind):
+            if _has_same_columns(table, sources):
+                return take_back_batch(graph, table, sources)
     try:
         return delivered(graph, dataset, table)
     except BatchRefused:
@@ -137,6 +148,19 @@ def _without_batch(
     from freshness_assets.refresh.rewind.runner import take_back_batch
 
     return table if full else take_back_batch(graph, table, sources)
+
+
+def _has_same_columns(table: Snapshot, sources: Mapping[TableName, Snapshot]) -> bool:
+    """Whether the sources have the columns that they had for the table's last batch."""
+    record = read_record(table)
+    then = record.sources if record else {}
+    return all(then[n].schema == s.schema_fingerprint for n, s in sources.items() if n in then)
+
+
+def _as_of(
+    sources: Mapping[TableName, Snapshot], versions: Mapping[str, int]
+) -> dict[TableName, Snapshot]:
+    return {name: s.at(versions[s.id]) for name, s in sources.items() if s.id in versions}
 
 
 def _is_history(dataset: Dataset, standing: Standing) -> bool:

@@ -255,3 +255,98 @@ def test_edited_streams_and_what_frames_share_with_the_projects_engine(project, 
     assert project.rows("big") == [(2,), (3,)]
     assert project.rows("days") == [(1, 1, None), (2, 2, None), (3, 3, None), (4, 4, "x")]
     assert project.delta("days").metadata().configuration["team"] == "ops"
+
+
+def test_a_failed_batch_is_made_again_by_the_edited_query_from_the_same_input(project, task):
+    broker = pytest.importorskip("tests.kafka_broker").Broker()
+    broker.send("clicks", "1", "2")
+    project.sql("CREATE TABLE events AS FROM VALUES (1), (2) AS v(n)")
+    project.write("volumes/main/raw/in/a.json", '{"n": 1}\n{"n": 2}')
+    project.write("volumes/main/raw/later.json", '{"n": 3}')
+    task(f"""
+        options = {{"kafka.bootstrap.servers": "{broker.address}", "startingOffsets": "earliest"}}
+        clicks = spark.readStream.format("kafka").options(**options, subscribe="clicks").load()
+        streams = {{
+            "table": spark.readStream.table("events"),
+            "files": spark.readStream.schema("n INT").json("/Volumes/main/raw/in"),
+            "kafka": clicks.selectExpr("CAST(CAST(value AS STRING) AS INT) AS n"),
+        }}
+        spark.frame_session.conf.set("spark.sql.streaming.checkpointLocation", "c")
+        def load(name, frame):
+            given = []
+            def note(batch, number):
+                given.append((number, sorted(row.n for row in batch.collect())))
+                assert 1 not in given[-1][1], "a bad row"
+            query = frame.writeStream.queryName(name).foreachBatch(note).trigger(once=True).start()
+            query.awaitTermination()
+            return given, [(p.batchId, p["numInputRows"]) for p in query.recentProgress]
+        for name, frame in streams.items():
+            fails(lambda: load(name, frame), "a bad row")
+
+        from confluent_kafka import Producer
+        producer = Producer({{"bootstrap.servers": "{broker.address}"}})
+        producer.produce("clicks", "3")
+        producer.flush()
+        spark.frame_session.sql("INSERT INTO events VALUES (3)")
+        dbutils.fs.mv("/Volumes/main/raw/later.json", "/Volumes/main/raw/in/")
+        for name, least in (("table", 3), ("files", 2), ("kafka", 2)):
+            found = load(name, streams[name].where(F.col("n") >= least))
+            assert found == ([(0, [2] * (least == 2)), (1, [3])], [(0, 2), (1, 1)]), (name, found)
+    """)
+
+
+def test_writes_follow_deltas_rules_on_either_engine(project, task):
+    project.write("volumes/main/raw/in/a.csv", "id;day\n1;31/01/2026\nx\n")
+    task("""
+        from delta.exceptions import ConcurrentAppendException
+        from pyspark.errors import AnalysisException
+        for name, session in (("a", spark), ("b", spark.frame_session)):
+            def frame(*rows): return session.createDataFrame(list(rows), "id INT, k STRING")
+            def write(frame, mode="overwrite", **options):
+                frame.write.mode(mode).options(**options).saveAsTable(name)
+            frame((1, "x"), (2, "y")).writeTo(name).partitionedBy("k").create()
+            write(frame((3, "x")), replaceWhere="k = 'x'", userMetadata="load 1")
+            assert DeltaTable.forName(spark, name).history(1).first().userMetadata == "load 1"
+            write(frame((4, "y")), partitionOverwriteMode="dynamic")
+            for _ in range(2):
+                write(frame((5, "z")), "append", txnAppId="app", txnVersion=1)
+            assert rows(name) == [(3, "x"), (4, "y"), (5, "z")]
+            wider = frame((6, "x")).withColumn("more", F.lit(1))
+            fails(lambda: write(wider), 'no column "more"')
+            fails(lambda: write(wider.selectExpr("0.5 AS id"), "append"), '"id" is int')
+            fails(lambda: write(wider, typo=1), '"typo" is not supported')
+            write(wider.drop("id"), mergeSchema=True)
+            assert rows(name) == [(None, "x", 1)]
+            write(wider.select("id", F.lit(None).alias("none")), overwriteSchema=True)
+            assert spark.table(name).dtypes == [("id", "int"), ("none", "void")]
+
+            for row in ((1, "x"), (2, "y"), (3, "x")):
+                files = frame(row).write.option("partitionOverwriteMode", "dynamic")
+                files.parquet(f"/Volumes/main/raw/{name}", "overwrite", "k")
+            assert sorted(spark.read.parquet(f"/Volumes/main/raw/{name}").collect()) == [
+                (2, "y"), (3, "x")
+            ]
+            keyed = frame((1, "x")).withColumn("key", F.expr("uuid()")).cache()
+            assert keyed.first() == keyed.first()
+            before = session.table(name).localCheckpoint()
+            spark.sql(f"DELETE FROM {name}")
+            assert before.count() == 1
+
+        schema, options = "id INT, day DATE", {"dateFormat": "dd/MM/yyyy", "mode": "DROPMALFORMED"}
+        days = spark.read.csv("/Volumes/main/raw/in", schema, ";", header=True, **options)
+        assert [str(row.day) for row in days.tail(5)] == ["2026-01-31"]
+        left = spark.range(1).alias("l").join(spark.range(1).alias("r"), "id")
+        assert left.selectExpr("1", "l.*").columns == ["1", "id"]
+        try: spark.table("nothing")
+        except AnalysisException as error: condition = error.getCondition()
+        assert condition == "TABLE_OR_VIEW_NOT_FOUND"
+
+        made = DeltaTable.create(spark).tableName("c").addColumn("id", "INT").execute()
+        made.optimize().executeCompaction()
+        spark.sql("CREATE TEMP VIEW outer_view AS FROM c")
+        assert [t.name for t in spark.catalog.listTables()] == ["a", "b", "c", "outer_view"]
+        for count in (1, 2):
+            spark.range(count).createOrReplaceTempView("inner_view")
+            spark.sql("CREATE TEMP VIEW IF NOT EXISTS over AS FROM inner_view")
+            assert spark.sql("FROM over").count() == count
+    """)

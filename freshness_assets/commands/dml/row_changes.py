@@ -25,6 +25,13 @@ POSITION = f"{scan.FILE}, {scan.ROW}"
 
 _FILE, _ROW = identifier(scan.FILE), identifier(scan.ROW)
 _UNION = " UNION ALL "
+_METRICS = {
+    "MERGE": {f"numTargetRows{kind}": kind for kind in ("Inserted", "Updated", "Deleted")},
+    "UPDATE": {"numUpdatedRows": "Updated"},
+    "DELETE": {"numDeletedRows": "Deleted"},
+    "WRITE": {"numOutputRows": "Inserted", "numDeletedRows": "Deleted"},
+}
+"""Delta's names, in a table's history, for the rows that each operation counts."""
 
 
 class Edits:
@@ -76,13 +83,16 @@ class Edits:
         rows = joined(filter(None, [gone.survivors, *stored]), _UNION)
         added = write_layout(connection, table.location, rows, table.layout) if rows else ()
         feed = touched and protocol.is_on(table.properties, protocol.CHANGE_FEED)
-        deleted = sum(map(self.work.count, self._deleted))
-        metrics = {"operationMetrics": {"numTargetRowsDeleted": str(deleted)}}
+        kinds = {"Deleted": self._deleted, "Updated": self._updated, "Inserted": self._inserted}
+        metrics = {
+            name: str(sum(map(self.work.count, kinds[kind])))
+            for name, kind in _METRICS.get(operation, {}).items()
+        }
         transaction = Transaction(
             operation,
             added,
             gone.files,
-            info=metrics if operation == "MERGE" else {},
+            info={"operationMetrics": metrics},
             marked=gone.marked,
             change_files=self._change_files(touched) if feed else (),
         )

@@ -39,6 +39,7 @@ class DmlContext:
     open_catalog: Callable[[], QueryCatalog]
     transactions: Mapping[str, int] = field(default_factory=dict)
     """The versions of applications that the statement's commit records."""
+    commit_info: Mapping[str, str] = field(default_factory=dict)
     session_settings: Mapping[str, object] = field(default_factory=dict)
     """What SET has set, among it Spark's settings."""
 
@@ -151,7 +152,11 @@ class StatementAttempt:
 
     def commit(self, name: TableName, base: Snapshot | None, transaction: Transaction) -> Snapshot:
         versions = {**transaction.transactions, **self.context.transactions}
-        transaction = replace(transaction, transactions=versions)
+        written = sum(file.row_count or 0 for file in transaction.added)
+        metrics = {"numOutputRows": str(written), "numFiles": str(len(transaction.added))}
+        info = {"operationMetrics": metrics} if transaction.added else {}
+        info = {**info, **transaction.info, **self.context.commit_info}
+        transaction = replace(transaction, transactions=versions, info=info)
         noted = dict(transaction.field_metadata)
         for column, added in self.new_field_metadata.items():
             noted[column] = {**noted.get(column, {}), **added}

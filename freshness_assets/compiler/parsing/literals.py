@@ -9,6 +9,7 @@ from freshness_assets.compiler import tree
 from freshness_assets.compiler.parsing.cursor import Cursor
 from freshness_assets.compiler.parsing.tokens import Lexeme
 from freshness_assets.definitions import types as t
+from freshness_assets.definitions.names import TableName
 from freshness_assets.problems import DefinitionError, SourceLocation
 
 _BITS = {t.TINYINT: 8, t.SMALLINT: 16, t.INT: 32, t.BIGINT: 64}
@@ -111,6 +112,13 @@ def spelled(value: object) -> str:
         case date():
             return f"{'TIMESTAMP' if isinstance(value, datetime) else 'DATE'} '{value.isoformat()}'"
     return str(value)
+
+
+def quote_table(name: TableName) -> str:
+    """SQL tells a path from a schema called delta by its slash."""
+    if path := name.path:
+        return f"delta.{quote_name(path if '/' in path else f'./{path}')}"
+    return ".".join(map(quote_name, name.parts))
 
 
 def quote_string(value: str) -> str:

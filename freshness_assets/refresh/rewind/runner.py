@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from freshness_assets.definitions.datasets import Kind
 from freshness_assets.definitions.graph import Graph
@@ -106,14 +106,18 @@ def follow_sources(
 def take_back_batch(
     graph: Graph, table: Snapshot, sources: Mapping[TableName, Snapshot]
 ) -> Snapshot:
-    """A sink's table as it was before the batch that it holds, whose input is then read again."""
+    """A sink's table as it was before the batch that it holds, whose input is then read again.
+
+    A function may have written part of that batch under its number, so it gets no more input.
+    """
     record = read_record(table)
     assert record is not None
     step = RewindStep(table, previous_version(table.commit(record.data_version)))
     with _explaining(table.name):
         timelines = {name: Timeline(source) for name, source in sources.items()}
         _require_possible(graph, step, timelines, named=False)
-    return _commit(graph, step, Cause(detail="its sink refused a batch"))
+    limits = record.state["flows"] if graph.datasets[table.name].sink_is_function else None
+    return _commit(graph, step, Cause(detail="its sink refused a batch"), limits)
 
 
 def _step_behind(
@@ -168,11 +172,16 @@ def _racing(attempt: Callable[[], T]) -> T:
     return attempt()
 
 
-def _commit(graph: Graph, step: RewindStep, cause: Cause) -> Snapshot:
+def _commit(
+    graph: Graph, step: RewindStep, cause: Cause, limits: Mapping[str, Any] | None = None
+) -> Snapshot:
     started, table, earlier = time.time(), step.table, step.earlier
     files = earlier.live_files if earlier else {}
     apps = {REWIND_APP: table.version + 1}
     if record := _record_after(step):
+        if limits:
+            state = replace(StreamState.of(record), taken_back=limits)
+            record = replace(record, state=state.to_json(), state_files=state.files)
         write_record(table.location, record)
         apps[APP_ID] = record.token
     transaction = Transaction(

@@ -5,7 +5,10 @@ from dataclasses import replace
 
 import duckdb
 
+from freshness_assets.compiler.plan import Projection, Scan
+from freshness_assets.compiler.traversal import walk
 from freshness_assets.definitions.datasets import Dataset
+from freshness_assets.duck.text import sql
 from freshness_assets.ingest.scans import NoFilesYet
 from freshness_assets.ingest.settling import changed
 from freshness_assets.problems import DefinitionError, FreshnessError, counted
@@ -21,6 +24,7 @@ from freshness_assets.refresh.streams.plans import declared_schema, has_cdc_flow
 from freshness_assets.refresh.streams.renames import under_current_names, with_queries
 from freshness_assets.refresh.streams.repeats import require_no_repeat
 from freshness_assets.refresh.streams.short_chars import short_chars
+from freshness_assets.refresh.streams.staging import fetch
 from freshness_assets.refresh.streams.state import StreamState, allows_reset
 from freshness_assets.refresh.streams.target import (
     Edit,
@@ -43,7 +47,7 @@ def compute(attempt: RefreshAttempt) -> Write | None:
     if attempt.target and not state.flows:
         state = replace(state, began=attempt.target.version + 1)
     landed = {
-        flow.name: LandedBatch(attempt, flow, state.flows.get(flow.name))
+        flow.name: LandedBatch(attempt, flow, state.flows.get(flow.name), state.limit_of(flow))
         for flow in attempt.dataset.flows
         if not (flow.once and flow.name in state.flows)
     }
@@ -67,7 +71,8 @@ def _load(
     attempt: RefreshAttempt, state: StreamState, landed: Mapping[str, LandedBatch], may_sample: bool
 ) -> Write | None:
     batches, waiting = _plan(attempt, state, landed, may_sample)
-    has_news = attempt.recompute or any(b.has_input or b.taken for b in batches)
+    is_again = state.taken_back is not None
+    has_news = attempt.recompute or is_again or any(b.has_input or b.taken for b in batches)
     if not has_news and not any(batch.landed.examined for batch in batches):
         return None
     if not has_news:
@@ -84,7 +89,7 @@ def _load(
     flows = dict(edit.state.flows)
     for batch in batches:
         flows[batch.flow.name] = batch.landed.state_after(flows[batch.flow.name])
-    state = replace(edit.state, flows=with_queries(attempt.dataset, flows))
+    state = replace(edit.state, flows=with_queries(attempt.dataset, flows), taken_back=None)
     cleared = attempt.target.row_count or 0 if attempt.full and attempt.target else 0
     arrivals = [file.arrived for batch in batches for file in batch.landed.chosen]
     return Write(
@@ -101,8 +106,27 @@ def _load(
         min(arrivals, default=None),
         moved=moved,
         marked=marked,
-        batches_left=max((b.messages.batches_left for b in batches if b.messages), default=0),
+        batches_left=max(
+            [int(is_again), *(b.messages.batches_left for b in batches if b.messages)]
+        ),
+        rows_read=_rows_read(attempt, batches, rows_added) if attempt.dataset.name.path else None,
     )
+
+
+def _rows_read(attempt: RefreshAttempt, batches: Sequence[FlowBatch], rows_added: int) -> int:
+    """Files are parsed a second time only if the query may change the number of rows."""
+    nodes = [node for batch in batches for node in walk(batch.node)]
+    if not any(b.computed for b in batches) and all(
+        isinstance(n, Scan | Projection) for n in nodes
+    ):
+        return rows_added
+    inputs = [appended.rows for batch in batches for appended in batch.appended.values()]
+    inputs += [
+        batch.landed.rows(read, [opened.schema.fields[0].name])
+        for batch in batches
+        for read, opened in batch.landed.opened.items()
+    ]
+    return sum(fetch(attempt, sql("SELECT count(*) FROM ({})", rows))[0][0] for rows in inputs)
 
 
 def _ledger_only(
@@ -130,7 +154,9 @@ def _plan(
             continue
         earlier, short = state.flows.get(flow.name), state.short_chars or {}
         try:
-            batches.append(plan_flow(attempt, flow, landed[flow.name], earlier, short))
+            batches.append(
+                plan_flow(attempt, flow, landed[flow.name], earlier, short, state.limit_of(flow))
+            )
         except NoSnapshotYet as error:
             waiting = waiting or error
     return batches, waiting

@@ -90,8 +90,9 @@ def plan_flow(
     landed: LandedBatch,
     earlier: FlowState | None,
     short: ShortChars,
+    limit: FlowState | None,
 ) -> FlowBatch:
-    """`landed` is open."""
+    """`landed` is open. No message is read beyond the positions of `limit`."""
     state = earlier or FlowState()
     catalog = FlowCatalog(attempt, landed.opened, short)
     if flow.snapshots:
@@ -103,6 +104,7 @@ def plan_flow(
     check_streamable(flow, node)
     appended, sources, new_tables, positions = {}, {}, [], dict(state.tables)
     messages = MessageBatch(attempt, flow, positions_of(state), is_first=state.offsets is None)
+    messages.limits = positions_of(limit) if limit else {}
     for scan in walk(node):
         if not isinstance(scan, Scan) or not (scan.streaming or flow.once):
             continue

@@ -37,9 +37,18 @@ _FILES_TO_INFER_FROM = 100
 
 
 class LandedBatch:
-    """Made by listing and waiting. No file is opened until `open`."""
+    """Made by listing and waiting. No file is opened until `open`.
 
-    def __init__(self, attempt: RefreshAttempt, flow: Flow, state: FlowState | None) -> None:
+    With a `limit`, it has only the files that the flow had loaded by then.
+    """
+
+    def __init__(
+        self,
+        attempt: RefreshAttempt,
+        flow: Flow,
+        state: FlowState | None,
+        limit: FlowState | None = None,
+    ) -> None:
         self._attempt, self._flow = attempt, flow
         self._state = state or FlowState()
         if attempt.recompute:
@@ -57,6 +66,9 @@ class LandedBatch:
             if state is None and self._passes_over_existing(read, waiting):
                 self._existing.update(waiting)
                 waiting = []
+            if limit:
+                loaded = limit.loaded(attempt.settings, attempt.private)
+                waiting = [file for file in waiting if loaded.find(file)]
             self.files[read] = waiting
         # A first start has no columns to offer until it has read a file.
         finished = self._finished(self.examined, wait=attempt.settle or state is None)

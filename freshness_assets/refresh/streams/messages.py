@@ -23,6 +23,8 @@ class MessageBatch:
     flow: Flow
     positions: Positions
     is_first: bool
+    limits: Positions = field(default_factory=dict)
+    """Where a batch that is being made again ended."""
     batches_left: int = 0
     """How many more refreshes `maxOffsetsPerTrigger` needs for what the topics hold now."""
     partitions: set[TopicPartition] = field(default_factory=set)
@@ -54,6 +56,7 @@ class MessageBatch:
         starts = {partition: span.start for partition, span in held.items()}
         if self.is_first:
             starts = starting_offsets(cluster, held, LATEST)
+        starts |= {p: limit.first for p, limit in self.limits.items() if p in held}
         waiting, losses = {}, []
         for partition, span in held.items():
             start, topic_id = starts[partition], ids.get(partition.topic, "")
@@ -70,6 +73,9 @@ class MessageBatch:
         # A full refresh replaces the table, which may not be seen half built.
         most = None if self.attempt.full or self.flow.once else options.most_per_batch
         ranges = limited(waiting, most)
+        if self.limits.keys() & held.keys():
+            ends = {partition: limit.next for partition, limit in self.limits.items()}
+            ranges = {p: span[: max(ends.get(p, 0) - span.start, 0)] for p, span in waiting.items()}
         rows, counts = fetch_messages(self.attempt.connection, cluster, ranges)
         for partition, span in ranges.items():
             position = self.positions[partition]

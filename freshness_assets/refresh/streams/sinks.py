@@ -54,17 +54,31 @@ def has_delivered(table: Snapshot) -> bool:
     return table.transactions.get(_DELIVERED, 0) > 0
 
 
+def last_batch_number(table: Snapshot) -> int:
+    return max(table.transactions.get(_DELIVERED, 0) - 1, 0)
+
+
 def has_delivered_whole(table: Snapshot) -> bool:
     return _DELIVERED_VERSION in table.transactions
 
 
-def delivered(graph: Graph, dataset: Dataset, table: Snapshot, restart: bool = False) -> Snapshot:
+def taken_back_versions(table: Snapshot | None) -> dict[str, int] | None:
+    """By the id of each streamed table, where a batch that is to be made again ended."""
+    record = read_record(table)
+    if not (flows := record and record.state.get("taken_back")):
+        return None
+    return dict(position for flow in flows.values() for position in flow["tables"].values())
+
+
+def delivered(
+    graph: Graph, dataset: Dataset, table: Snapshot, restart: bool = False, even_empty: bool = False
+) -> Snapshot:
     """The table once its rows have been handed over. After a `restart`, batches count from 0."""
     record = read_record(table)
     number = 0 if restart else table.transactions.get(_DELIVERED, 0)
-    if dataset.sink is None or record is None or not (table.files or restart):
+    if dataset.sink is None or record is None or not (table.files or restart or even_empty):
         return table
-    if table.files:
+    if table.files or even_empty:
         dataset.sink(graph, SinkBatch(dataset.name, number, table.id, record.version))
         number += 1
     cleared = Transaction("DELIVER", removed=table.files, transactions={_DELIVERED: number})

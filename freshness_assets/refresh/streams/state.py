@@ -92,6 +92,12 @@ class StreamState:
     """Whether someone else has written rows, which no flow can make again or find as its own."""
     short_chars: Mapping[str, list[str]] | None = None
     """The sources' CHAR(n) columns that are read without padding. None in format 1."""
+    taken_back: Mapping[str, Mapping[str, Any]] | None = None
+    """Each flow's state after a batch that is to be made again, from the same input and no more."""
+
+    def limit_of(self, flow: Flow) -> FlowState | None:
+        limit = (self.taken_back or {}).get(flow.name)
+        return None if limit is None else FlowState.of(limit)
 
     @classmethod
     def of(cls, record: Record | None) -> "StreamState":
@@ -112,6 +118,7 @@ class StreamState:
         names = [name for flow in self.flows.values() for name, _ in flow.ledger]
         names += [name for flow in self.flows.values() for name in flow.folded_files]
         names += [name for flow in self.flows.values() for name in flow.seen_files]
+        names += [name for flow in (self.taken_back or {}).values() for name, _ in flow["ledger"]]
         if self.cdc:
             names += self.cdc.get("files", ())
             names += [name for name, _ in self.cdc.get("segments", ())]  # Format 1.

@@ -144,6 +144,9 @@ class _Secrets(_Namespace):
             raise FreshnessError(f"The secret {scope}/{key} has no value.\nSet {variable}.")
         return os.environ[variable]
 
+    def getBytes(self, scope: str, key: str) -> bytes:
+        return self.get(scope, key).encode()
+
 
 class _LibraryUtilities(_Namespace):
     def restartPython(self) -> None:
@@ -167,12 +170,15 @@ class _Files(_Namespace):
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
 
-    def ls(self, dir: str) -> list[FileInfo]:
+    def ls(self, dir: str = "", path: str = "") -> list[FileInfo]:
+        """Databricks' runtime and its SDK differ in the parameter's name."""
+        dir = dir or path
         location, base = self._at(dir), dir.rstrip("/")
         if entry := location.stat():
             return [FileInfo(dir, location.name, entry.size, entry.modified_ns // 10**6)]
         if location.local and not location.local.is_dir():
-            raise FileNotFoundError(dir)
+            # Notebooks look for Java's name in the message.
+            raise FileNotFoundError(f"java.io.FileNotFoundException: No such file or folder: {dir}")
         folders = [FileInfo(f"{base}/{name}/", f"{name}/", 0, 0) for name in location.folders()]
         files = [
             FileInfo(f"{base}/{entry.path}", entry.path, entry.size, entry.modified_ns // 10**6)
@@ -180,9 +186,9 @@ class _Files(_Namespace):
         ]
         return sorted(folders + files)
 
-    def head(self, file: str, max_bytes: int = 65536) -> str:
+    def head(self, file: str, max_bytes: int = 65536, maxBytes: int | None = None) -> str:
         with self._at(file).open() as stream:
-            return stream.read(max_bytes).decode(errors="replace")
+            return stream.read(maxBytes or max_bytes).decode(errors="replace")
 
     def put(self, file: str, contents: str, overwrite: bool = False) -> bool:
         location = self._to_change(file)

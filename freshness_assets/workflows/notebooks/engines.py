@@ -1,9 +1,11 @@
 """Which engine a task's DataFrame runs on, decided from what it reads and never from an error.
 
-A frame that reads a stream, a batch of one, Kafka, XML, ORC or Excel runs wholly on the project's
-engine. Any other runs on Sail.
+A frame that reads a stream, a batch of one, Kafka, or files other than Parquet runs wholly on the
+project's engine. So does one that selects `alias.*` after a join by column names, from which Sail
+would leave out those columns. Any other runs on Sail.
 """
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -14,6 +16,7 @@ from freshness_assets.compiler import tree
 from freshness_assets.dataframes.relations import Lowered
 from freshness_assets.dataframes.session import FrameSession
 
+_STAR_OF_A_NAME = re.compile(r"\.\*\W*\Z")
 _SESSIONS = ("_session", "_spark", "_client")
 
 
@@ -32,18 +35,20 @@ class SailRead(Lowered):
         return self._sent.plan(session)
 
 
-def route_frames() -> None:
+def route_frames(ours: Callable[[], FrameSession]) -> None:
     """From now on, a frame of Sail's that takes in one of ours becomes one of ours."""
 
     def initialise(own: Any, frame: Any, plan: Any, session: Any) -> None:
-        plan.runs_on = session if isinstance(session, FrameSession) else _session_of(plan)
+        plan.runs_on = session if isinstance(session, FrameSession) else session_of(plan)
+        if not plan.runs_on and _expands_side_of_join(plan):
+            plan.runs_on = ours()
         own(frame, plan, plan.runs_on or session)
 
     def any_session(own: Any, frame: Any, other: Any) -> Any:
         return other if isinstance(other, DataFrame) else own(frame, other)
 
-    _replace(DataFrame, "__init__", initialise)
-    _replace(DataFrame, "_check_same_session", any_session)
+    replace_method(DataFrame, "__init__", initialise)
+    replace_method(DataFrame, "_check_same_session", any_session)
 
 
 def on_sail(owner: type, name: str, replacement: Callable[..., Any]) -> None:
@@ -54,10 +59,10 @@ def on_sail(owner: type, name: str, replacement: Callable[..., Any]) -> None:
             return own(target, *arguments, **named)
         return replacement(own, target, *arguments, **named)
 
-    _replace(owner, name, method)
+    replace_method(owner, name, method)
 
 
-def _replace(owner: type, name: str, replacement: Callable[..., Any]) -> None:
+def replace_method(owner: type, name: str, replacement: Callable[..., Any]) -> None:
     own = getattr(getattr(owner, name), "own", getattr(owner, name))
 
     def method(*arguments: Any, **named: Any) -> Any:
@@ -67,9 +72,21 @@ def _replace(owner: type, name: str, replacement: Callable[..., Any]) -> None:
     setattr(owner, name, method)
 
 
-def _session_of(plan: plans.LogicalPlan) -> FrameSession | None:
+def _expands_side_of_join(plan: Any) -> bool:
+    columns = plan._columns if isinstance(plan, plans.Project) else ()
+    if not any(_STAR_OF_A_NAME.search(repr(column._expr)) for column in columns):
+        return False
+    while isinstance(plan._child, plans.Filter | plans.Sort | plans.Limit | plans.WithColumns):
+        plan = plan._child
+    join = plan._child
+    keys = join.on if isinstance(join, plans.Join) else None
+    return isinstance(keys[0] if isinstance(keys, list) and keys else keys, str)
+
+
+def session_of(plan: plans.LogicalPlan) -> FrameSession | None:
+    """None if the plan runs on Sail."""
     members = vars(plan)
     if "runs_on" in members:
         return members["runs_on"]
     inputs = (member for member in members.values() if isinstance(member, plans.LogicalPlan))
-    return next(filter(None, map(_session_of, inputs)), None)
+    return next(filter(None, map(session_of, inputs)), None)

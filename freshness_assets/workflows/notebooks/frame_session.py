@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import shutil
 from collections.abc import Callable, Mapping
+from copy import copy
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
+from pyspark.sql.connect.dataframe import DataFrame
 from pyspark.sql.connect.session import SparkSession
 
 from freshness_assets.commands.catalog import QueryCatalog
@@ -22,7 +25,11 @@ from freshness_assets.definitions.types import Schema
 from freshness_assets.loading.python.answers import Answers, with_known_functions
 from freshness_assets.loading.python.messages import Question
 from freshness_assets.problems import SourceLocation
-from freshness_assets.workflows.sql import TaskSql
+from freshness_assets.workflows.notebooks.catalog import TaskCatalog
+from freshness_assets.workflows.notebooks.engines import session_of
+from freshness_assets.workflows.notebooks.sail_views import select_of, written
+from freshness_assets.workflows.notebooks.sail_writes import is_of_files, write_files
+from freshness_assets.workflows.notebooks.spark_errors import as_spark_raises
 
 if TYPE_CHECKING:
     from freshness_assets.workflows.notebooks.spark import ProjectSpark
@@ -35,7 +42,7 @@ class TaskFrames(FrameSession):
     def __init__(self, spark: ProjectSpark, parent: TaskFrames | None = None) -> None:
         default, active = SparkSession._default_session, SparkSession.getActiveSession()
         sql = spark.task_sql
-        self.task_backend = TaskBackend(sql, spark.share_sail_views)
+        self.task_backend = TaskBackend(spark)
         super().__init__(sql.graph.settings.root, sql.executor.session, self.task_backend)
         SparkSession._default_session, SparkSession._active_session.session = default, active
         self.project_spark = spark
@@ -46,6 +53,10 @@ class TaskFrames(FrameSession):
     def streams(self) -> TaskStreams:  # type: ignore[override]
         return self.project_spark.streams
 
+    @property
+    def catalog(self) -> TaskCatalog:
+        return TaskCatalog(self)
+
     def view(self, parts: tuple[str, ...]) -> tree.Relation | None:
         on_sail = self.project_spark.sail_views.get(".".join(parts))
         return super().view(parts) or (on_sail and self.lower(on_sail._plan))
@@ -54,8 +65,8 @@ class TaskFrames(FrameSession):
 class TaskBackend:
     """A `FrameBackend` that computes in this process. Each question sees the writes before it."""
 
-    def __init__(self, sql: TaskSql, share_sail_views: Callable[[str], None]) -> None:
-        self._sql, self._share_sail_views = sql, share_sail_views
+    def __init__(self, spark: ProjectSpark) -> None:
+        self._spark, self._sql = spark, spark.task_sql
 
     def schema(self, query: Query) -> Schema:
         return self._answer(Question("schema", query))
@@ -73,17 +84,30 @@ class TaskBackend:
         at: SourceLocation,
         columns: Mapping[str, tree.Expression],
     ) -> tree.Relation | None:
-        with self._sql.turn:
-            self._share_sail_views(text)
+        with self._sql.turn, as_spark_raises():
+            self._spark.share_sail_views(text)
             with self._sql.holding(session.described_views(text, at), columns):
                 result = self._sql.result(text, at)
         return constants.of_table(result.rows, result.schema, at) if result.schema else None
 
     def write(self, session: FrameSession, plan: Any, at: SourceLocation) -> None:
-        self.carry_out(lower_write(plan, session, at))
+        spark = self._spark
+        frame = DataFrame(plan._child, session_of(plan._child) or spark.session)
+        if is_of_files(plan):
+            with as_spark_raises():
+                write_files(spark, frame, plan)
+        elif isinstance(frame.sparkSession, FrameSession):
+            self.carry_out(lower_write(plan, session, at))
+        else:
+            folder, plan = written(frame, spark.scratch), copy(plan)
+            try:
+                plan._child = session.sql(select_of(frame, folder))._plan
+                self.carry_out(lower_write(plan, session, at))
+            finally:
+                shutil.rmtree(folder)
 
     def carry_out(self, write: FrameWrite) -> None:
-        with self._sql.turn:
+        with self._sql.turn, as_spark_raises():
             graph = self._sql.executor.graph
             write_frame(graph, replace(write, rows=with_known_functions(write.rows, graph)))
 
@@ -94,5 +118,6 @@ class TaskBackend:
         answers = Answers(QueryCatalog(self._sql.executor.graph))
         answer = answers(question)
         if answers.fault:
-            raise answers.fault
+            with as_spark_raises():
+                raise answers.fault
         return answer

@@ -13,7 +13,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from freshness_assets.dataframes.delta_tables import DeltaTable
+from freshness_assets.dataframes.delta_tables import provide_delta_package
 from freshness_assets.definitions.job_tasks import NotebookTask, PythonTask
 from freshness_assets.loading.bundle.notebooks import (
     LINE_MAGIC,
@@ -117,9 +117,7 @@ class _ScriptRun:
         # The real modules would look for a workspace to connect to.
         _module("databricks.sdk.runtime", **given)
         _module("pyspark.dbutils", DBUtils=lambda spark=None: self._dbutils)
-        _module(
-            "delta", tables=_module("delta.tables", DeltaTable=DeltaTable), DeltaTable=DeltaTable
-        )
+        provide_delta_package()
         return vars(main)
 
     def _run_notebook(self, file: str) -> None:

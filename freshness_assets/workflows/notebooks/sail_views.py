@@ -28,6 +28,10 @@ class SailViews:
         """What each name meant in SQL when its frame was added or last copied."""
         self._folders: dict[str, str] = {}
 
+    @property
+    def names(self) -> list[str]:
+        return [name for name in list(self._frames) if self.get(name) is not None]
+
     def get(self, name: str) -> Any:
         """The frame; None if there is none, or SQL has replaced or dropped its view."""
         name = name.lower()
@@ -49,16 +53,24 @@ class SailViews:
             return self._frames.pop(name, None) is not None or in_sql is not None
 
     def share(self, text: str, hidden: set[str]) -> None:
-        """Copy the views that the statement names, but for the `hidden` ones."""
+        """Copy the views that the statement reads, but for the `hidden` ones."""
         with self._sql.turn:
+            text = self._with_views_read(text)
             for name in self._frames.keys() - hidden:
-                is_named = re.search(rf"(?i)\b{re.escape(name)}\b", text)
-                if is_named and (frame := self.get(name)) is not None:
+                if _names(text, name) and (frame := self.get(name)) is not None:
                     self._copy(name, frame)
+
+    def _with_views_read(self, text: str) -> str:
+        """The text, and the names that it reaches through SQL's own temporary views."""
+        views = {name.table: view for name, view in self._sql.executor.session.views.items()}
+        while named := [views.pop(name) for name in list(views) if _names(text, name)]:
+            read = (name for view in named for q in view.queries for name in q.tables.values())
+            text = " ".join([text, *(name.table for name in read)])
+        return text
 
     def _copy(self, name: str, frame: Any) -> None:
         folder, earlier = written(frame, self._scratch), self._folders.get(name)
-        view = f"CREATE OR REPLACE TEMP VIEW {quote_name(name)} AS FROM parquet.`{folder}`"
+        view = f"CREATE OR REPLACE TEMP VIEW {quote_name(name)} AS {select_of(frame, folder)}"
         self._sql.run(view, _ORIGIN)
         self._folders[name], self._in_sql[name] = folder, self._sql_view(name)
         if earlier:
@@ -68,10 +80,31 @@ class SailViews:
         return self._sql.executor.session.views.get(TableName(*TEMPORARY, name))
 
 
+def _names(text: str, name: str) -> bool:
+    return bool(re.search(rf"(?i)\b{re.escape(name)}\b", text))
+
+
+def numbered(frame: Any) -> Any:
+    """Under names that any file can hold, though the frame's own repeat."""
+    return frame.toDF(*(f"c{position}" for position in range(len(frame.columns))))
+
+
 def written(frame: Any, scratch: str) -> str:
-    """A folder of the frame's rows, which Sail writes out as Parquet."""
-    frame.write.parquet(folder := f"{scratch}/{uuid4().hex}")
+    """A folder of the `numbered` frame's rows, which Sail writes out as Parquet."""
+    writer = (frame := numbered(frame)).write
+    writer._write.is_staged = True
+    writer.parquet(folder := f"{scratch}/{uuid4().hex}")
     if not os.path.isdir(folder):
         os.mkdir(folder)
         pyarrow.parquet.write_table(frame.limit(0).toArrow(), f"{folder}/empty.parquet")
     return folder
+
+
+def select_of(frame: Any, folder: str) -> str:
+    """The query that reads the frame from where it was `written`, with its VOID columns."""
+    columns = zip(frame.columns, pyarrow.parquet.ParquetDataset(folder).schema, strict=True)
+    items = (
+        f"{'NULL' if pyarrow.types.is_null(stored.type) else stored.name} AS {quote_name(name)}"
+        for name, stored in columns
+    )
+    return f"SELECT {', '.join(items)} FROM parquet.{quote_name(folder)}"

@@ -1,100 +1,136 @@
-"""`write` of a frame of Sail's. The project's engine writes the tables, and Sail the paths."""
+"""A task's writes, of either engine's frames. Ours writes the tables, and Sail other files."""
 
-from typing import Any, NoReturn
+import shutil
+from copy import copy
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
 
+from pyspark.sql import functions
+from pyspark.sql import types as spark
+from pyspark.sql.connect import plan as plans
+from pyspark.sql.connect.client import SparkConnectClient
 from pyspark.sql.connect.dataframe import DataFrame
-from pyspark.sql.connect.readwriter import DataFrameWriter
 
-from freshness_assets.commands.frame_writes import FrameWrite, write_frame
 from freshness_assets.compiler.parsing.literals import quote_name
+from freshness_assets.dataframes.writes import path_of, save_mode
 from freshness_assets.definitions.names import TableName
-from freshness_assets.problems import FreshnessError, SourceLocation
+from freshness_assets.loading.ddl.session import OVERWRITE_MODE
+from freshness_assets.problems import DefinitionError, FreshnessError
+from freshness_assets.storage.location import Location
 from freshness_assets.storage.paths import resolve
 from freshness_assets.tables.warehouse import Warehouse
 from freshness_assets.workflows.notebooks.engines import on_sail
-from freshness_assets.workflows.notebooks.sail_views import written
-from freshness_assets.workflows.sql import TaskSql
 
-_ORIGIN = SourceLocation("spark.sql")
-_KNOWN_OPTIONS = ("overwriteschema", "mergeschema")
+_WRITES = (plans.WriteOperation, plans.WriteOperationV2)
+_FILE_OPTIONS = {
+    "parquet": (),
+    "text": (),
+    "avro": (),
+    "json": (),
+    "csv": ("header", "sep", "delimiter", "quote", "escape", "nullvalue"),
+}
+"""Those that Sail obeys, besides compression. It would pass over any other."""
+_OF_TABLES = ("mergeschema", "overwriteschema", "maxrecordsperfile")
+"""Spark's own files have no use for these either, or change no row by them."""
+_PATTERNS = {
+    "dateformat": (spark.DateType, "yyyy-MM-dd"),
+    "timestampformat": (spark.TimestampType, "yyyy-MM-dd'T'HH:mm:ss.SSSXXX"),
+    "timestampntzformat": (spark.TimestampNTZType, "yyyy-MM-dd'T'HH:mm:ss.SSS"),
+}
 
 
-class SailWrites:
-    def __init__(self, sql: TaskSql, scratch: str) -> None:
-        self._sql, self._settings, self._scratch = sql, sql.graph.settings, scratch
+def take_over_writes(task: Any) -> None:
+    """The plan of a write comes to `task`'s backend, where it would have gone to Sail."""
 
-    def take_over(self) -> None:
-        on_sail(DataFrameWriter, "save", self._save)
-        on_sail(DataFrameWriter, "saveAsTable", self._save_as_table)
-        on_sail(DataFrameWriter, "insertInto", self._insert_into)
-        on_sail(DataFrame, "writeTo", _refuse_write_to)
+    def execute(sail: Any, client: Any, command: Any, *more: Any, **named: Any) -> Any:
+        if not isinstance(command, _WRITES):
+            return sail(client, command, *more, **named)
+        frames = task.frame_session
+        frames.backend.write(frames, command, frames.origin())
+        return None, {}, None
 
-    def _save(self, sail: Any, writer: Any, path: Any = None, *more: Any, **named: Any) -> Any:
-        options = {key.lower(): value for key, value in writer._write.options.items()}
-        if path := path or options.get("path"):
-            warehouse, folder = Warehouse.of(self._settings), resolve(self._settings, str(path))
-            warehouse.deferred_folders.require_outside(folder, str(path))
-            warehouse.require_own(TableName.of_path(str(path)))
-            path = folder.url
-        writer._write.source = writer._write.source or "delta"
-        return sail(writer, path, *more, **named)
+    def command(sail: Any, plan: Any, client: Any) -> Any:
+        return sail(plan, client) if hasattr(plan, "is_staged") else plan
 
-    def _save_as_table(
-        self,
-        _: Any,
-        writer: Any,
-        name: str,
-        format: str | None = None,
-        mode: str | None = None,
-        partitionBy: Any = None,
-        **options: Any,
-    ) -> None:
-        writer = writer.mode(mode).options(**options)
-        plan = _plain_write(writer.partitionBy(partitionBy) if partitionBy else writer)
-        if (format or plan.source or "delta").lower() != "delta":
-            raise FreshnessError('The project\'s tables are Delta.\nUse format("delta").')
-        names = self._sql.executor.session
-        options = {key.lower(): str(value).lower() for key, value in plan.options.items()}
-        write = FrameWrite(
-            names.query(self._select(_frame_of(writer)), _ORIGIN),
-            names.name(tuple(part.strip("`").lower() for part in name.split(".")), _ORIGIN),
-            (plan.mode or "error").lower(),
-            partition_columns=tuple(plan.partitioning_cols),
-            merge_schema=options.get("mergeschema") == "true",
-            session_settings=names.write_settings,
+    on_sail(SparkConnectClient, "execute_command", execute)
+    for write in _WRITES:
+        on_sail(write, "command", command)
+
+
+def is_of_files(plan: Any) -> bool:
+    is_save = isinstance(plan, plans.WriteOperation) and not plan.table_name
+    return is_save and (plan.source or "delta").lower() != "delta"
+
+
+def write_files(task: Any, frame: DataFrame, plan: Any) -> None:
+    """Sail writes to scratch first, so a write that fails, or reads its folder, loses nothing."""
+    names, source, path = task.frame_session.names, plan.source.lower(), path_of(plan) or ""
+    mode, settings = save_mode(plan.mode, task.frame_session.origin()), task.task_sql.graph.settings
+    if source == "noop":
+        frame.count()
+        return
+    if source not in _FILE_OPTIONS or not path.strip("/. "):
+        raise DefinitionError(
+            f"A write takes a path, and one of the formats delta, {', '.join(_FILE_OPTIONS)}."
         )
-        with self._sql.turn:
-            write_frame(self._sql.executor.graph, write)
+    warehouse, folder = Warehouse.of(settings), resolve(settings, path)
+    warehouse.deferred_folders.require_outside(folder, path)
+    warehouse.require_own(TableName.of_path(path))
+    earlier = [entry.path for entry in folder.entries(recursive=True)]
+    if earlier and mode == "ignore":
+        return
+    if earlier and mode == "error":
+        raise FreshnessError(f'The path {path} exists already.\nUse mode("overwrite") or "append".')
+    options = {key.lower(): value for key, value in plan.options.items() if value is not None}
+    how = options.pop("partitionoverwritemode", names.write_settings.get(OVERWRITE_MODE))
+    staged = _staged(task.on_sail(_with_times_as_text(frame, plan, options)), plan, options, task)
+    files = [file.relative_to(staged) for file in staged.rglob("*") if file.is_file()]
+    for file in files:
+        (folder / file.as_posix()).write((staged / file).read_bytes())
+    shutil.rmtree(staged, ignore_errors=True)
+    if mode == "overwrite":
+        by_partition = plan.partitioning_cols and str(how).lower() == "dynamic"
+        filled = {file.parent for file in files}
+        _delete(folder, [p for p in earlier if not by_partition or Path(p).parent in filled])
 
-    def _insert_into(self, _: Any, writer: Any, tableName: str, overwrite: Any = None) -> None:
-        replacing = _plain_write(writer).mode == "overwrite" if overwrite is None else overwrite
-        verb = "OVERWRITE" if replacing else "INTO"
-        self._sql.run(
-            f"INSERT {verb} {quoted(tableName)} {self._select(_frame_of(writer))}", _ORIGIN
+
+def _with_times_as_text(frame: DataFrame, plan: Any, options: dict[str, str]) -> DataFrame:
+    """Sail has no options for the patterns, and other defaults than Spark."""
+    if plan.source.lower() not in ("csv", "json"):
+        return frame
+    patterns = {kind: options.pop(key, usual) for key, (kind, usual) in _PATTERNS.items()}
+    texts = {
+        field.name: functions.date_format(quote_name(field.name), patterns[type(field.dataType)])
+        for field in frame.schema
+        if type(field.dataType) in patterns and field.name not in plan.partitioning_cols
+    }
+    return frame.withColumns(texts) if texts else frame
+
+
+def _staged(frame: DataFrame, plan: Any, options: dict[str, str], task: Any) -> Path:
+    source = plan.source.lower()
+    options = {k: v for k, v in options.items() if k not in ("path", *_OF_TABLES)}
+    if options.get("encoding", "").lower() in ("utf-8", "utf8"):
+        del options["encoding"]
+    known = (*_FILE_OPTIONS[source], "compression")
+    layout = {"bucketBy": plan.bucket_cols, "sortBy": plan.sort_cols}
+    asked = (key for key in plan.options if key.lower() in options.keys() - set(known))
+    for name in (*asked, *filter(layout.get, layout)):
+        raise DefinitionError(
+            f"{name} is not supported in a write of {source}.\nIts options are {', '.join(known)}."
         )
-
-    def _select(self, frame: Any) -> str:
-        return f"SELECT * FROM parquet.`{written(frame, self._scratch)}`"
-
-
-def _frame_of(writer: Any) -> Any:
-    return DataFrame(writer._df, writer._spark)
+    staged, client = copy(plan), frame.sparkSession.client
+    staged._child, staged.options, staged.mode, staged.is_staged = frame._plan, options, None, True
+    staged.path = f"{task.scratch}/{uuid4().hex}"
+    client.execute_command(staged.command(client), frame._plan.observations)
+    return Path(staged.path)
 
 
-def _plain_write(writer: Any) -> Any:
-    for option in writer._write.options:
-        if option.lower() not in _KNOWN_OPTIONS:
-            raise FreshnessError(
-                f'The write option "{option}" is not supported.\n'
-                "Make the frame a temporary view, and use MERGE or INSERT in spark.sql."
-            )
-    return writer._write
-
-
-def _refuse_write_to(*_: Any) -> NoReturn:
-    raise FreshnessError("writeTo is not supported.\nUse write.saveAsTable.")
-
-
-def quoted(name: str) -> str:
-    """A table's dotted name, as SQL."""
-    return ".".join(quote_name(part.strip("`")) for part in name.split("."))
+def _delete(folder: Location, paths: list[str]) -> None:
+    """With the folders that are left empty, which would still be listed as partitions."""
+    for path in paths:
+        (folder / path).delete()
+    for parent in sorted({p for path in paths for p in Path(path).parents[:-1]}, reverse=True):
+        if not any((folder / parent.as_posix()).entries(recursive=True)):
+            (folder / parent.as_posix()).delete_tree()

@@ -19,7 +19,6 @@ from uuid import uuid4
 import pyarrow as pa
 import pyarrow.parquet
 from pyspark.sql import Column
-from pyspark.sql.connect.catalog import Catalog
 from pyspark.sql.connect.conf import RuntimeConf
 from pyspark.sql.connect.dataframe import DataFrame
 from pyspark.sql.connect.readwriter import DataFrameReader
@@ -27,12 +26,15 @@ from pyspark.sql.connect.session import SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema
 
 from freshness_assets.commands.frame_writes import temporary_views
+from freshness_assets.commands.results import Result
 from freshness_assets.compiler import tree
 from freshness_assets.compiler.parsing.cursor import Cursor
 from freshness_assets.compiler.parsing.literals import quote_name
 from freshness_assets.compiler.parsing.tokens import is_code, name_value, scan
+from freshness_assets.dataframes.expressions import name_parts
 from freshness_assets.dataframes.reads import lower_read
 from freshness_assets.dataframes.sql_text import QUERY_STARTS
+from freshness_assets.definitions import types as t
 from freshness_assets.definitions.names import TableName
 from freshness_assets.loading.ddl.session import AUTO_MERGE, OVERWRITE_MODE
 from freshness_assets.loading.python.answers import with_known_functions
@@ -44,23 +46,20 @@ from freshness_assets.tables.warehouse import Warehouse
 from freshness_assets.workflows.notebooks.engines import SailRead, on_sail, route_frames
 from freshness_assets.workflows.notebooks.frame_session import TaskFrames
 from freshness_assets.workflows.notebooks.sail_views import SailViews
-from freshness_assets.workflows.notebooks.sail_writes import SailWrites, quoted
+from freshness_assets.workflows.notebooks.sail_writes import take_over_writes
+from freshness_assets.workflows.notebooks.spark_errors import as_spark_raises
+from freshness_assets.workflows.notebooks.stored_frames import stored, take_over_storage
 from freshness_assets.workflows.notebooks.streaming.queries import TaskStreams
-from freshness_assets.workflows.notebooks.streaming.writer import StreamWriter
+from freshness_assets.workflows.notebooks.streaming.writer import CHECKPOINTS, StreamWriter
 from freshness_assets.workflows.notebooks.table_reads import history_query
 from freshness_assets.workflows.sql import TaskSql
 
 _ORIGIN = SourceLocation("spark.sql")
 _ROWS_SENT_INLINE = 10_000
 _SAYS_STREAM = re.compile(r"\b(FROM|JOIN)\s+STREAM\b\s*(\(|read_)", re.IGNORECASE)
-_WITHOUT_SAIL = ("readStream", "streams", "frame_session")
-_READ_WITHOUT_SAIL = ("kafka", "xml", "orc", "excel")
-# Sail's own catalog is empty, and would answer as if the project's were.
-_OF_THE_PROJECTS_CATALOG = (
-    *("setCurrentCatalog", "setCurrentDatabase", "currentCatalog", "currentDatabase"),
-    *("listCatalogs", "listDatabases", "listTables", "listColumns", "databaseExists", "getTable"),
-)
-_SHARED_SETTINGS = (OVERWRITE_MODE, AUTO_MERGE, "spark.sql.session.timezone")
+_WITHOUT_SAIL = ("readStream", "streams", "frame_session", "catalog")
+_READ_ON_SAIL = ("delta", "parquet")
+_SHARED_SETTINGS = (OVERWRITE_MODE, AUTO_MERGE, CHECKPOINTS.lower(), "spark.sql.session.timezone")
 _VERSION_SUFFIX = re.compile(r"(.*?)(@v?\d+)?\Z", re.DOTALL | re.IGNORECASE)
 
 
@@ -74,7 +73,8 @@ class ProjectSpark:
         atexit.register(shutil.rmtree, self.scratch, ignore_errors=True)
         self.sail_views = SailViews(sql, self.scratch)
         self._frames = ContextVar("frames", default=TaskFrames(self))  # noqa: B039 (one to a task)
-        route_frames()
+        route_frames(self._frames.get)
+        take_over_storage(self)
         frames, sessions = cast(Any, DataFrame), cast(Any, SparkSession)
         frames.writeStream = property(StreamWriter)
         sessions.active = staticmethod(lambda: self.session)
@@ -84,6 +84,15 @@ class ProjectSpark:
         session = _start(self._settings.time_zone)
         self._take_over(session)
         return session
+
+    @property
+    def frame_session(self) -> TaskFrames:
+        return self._frames.get()
+
+    def on_sail(self, frame: Any) -> Any:
+        """The frame's rows, for what only Sail can do."""
+        is_ours = isinstance(frame.sparkSession, TaskFrames)
+        return stored(self, frame, self.session) if is_ours else frame
 
     def attribute(self, name: str) -> Any:
         """What `spark.<name>` is."""
@@ -128,16 +137,14 @@ class ProjectSpark:
         on_sail(session, "sql", self._query)
         on_sail(DataFrameReader, "table", self._table)
         on_sail(DataFrameReader, "load", self._load)
-        SailWrites(self.task_sql, self.scratch).take_over()
+        take_over_writes(self)
         on_sail(RuntimeConf, "set", self._set)
         on_sail(RuntimeConf, "get", self._get)
         on_sail(RuntimeConf, "unset", self._unset)
         on_sail(DataFrame, "createTempView", self._note_view)
         on_sail(DataFrame, "createOrReplaceTempView", self._note_view)
-        on_sail(Catalog, "tableExists", self._table_exists)
-        on_sail(Catalog, "dropTempView", self._drop_view)
-        for name in _OF_THE_PROJECTS_CATALOG:
-            on_sail(Catalog, name, partial(self._of_catalog, name))
+        on_sail(DataFrame, "createGlobalTempView", self._note_global_view)
+        on_sail(DataFrame, "createOrReplaceGlobalTempView", self._note_global_view)
 
     def _attribute_of(self, name: str, _: Any) -> Any:
         return self.attribute(name)
@@ -154,12 +161,17 @@ class ProjectSpark:
         has_columns = any(isinstance(value, Column) for value in values)
         if formats or has_columns or isinstance(args, list) or words & frames.functions.keys():
             frame = frames.sql(text, args, **formats)
+            if is_query and not _sail_holds(frames.backend.schema(frames.describe(frame))):
+                return frame
             rows = frame.toArrow() if is_query else None
         else:
             with self.task_sql.turn:
                 self.share_sail_views(text)
                 with self.task_sql.binding(args or {}):
-                    rows = self._run(text)
+                    result = self._run(text)
+            if is_query and not _sail_holds(result.schema):
+                return frames.sql(text, args)
+            rows = result.rows if result.schema else None
         if not is_query:
             return self.frame(rows)
         return self._as_read(
@@ -172,7 +184,7 @@ class ProjectSpark:
         view = next((v for v in executor.session.views.values() if v.name.table == name), None)
         within = (view, *executor.graph.inputs(view.name).views) if view else ()
         streams = any(query.streams for each in within for query in each.queries)
-        return streams or name in self._frames.get().views
+        return streams or name in ("global_temp", *self._frames.get().views)
 
     def _as_read(self, frame: Any, lower: Callable[[], tree.Relation]) -> Any:
         return DataFrame(SailRead(frame._plan, lower), self.session)
@@ -180,7 +192,7 @@ class ProjectSpark:
     def _read(self, sail: Any, reader: Any, plan: Any) -> Any:
         frames = self._frames.get()
         at = frames.origin()
-        if (getattr(plan, "_format", None) or "").lower() in _READ_WITHOUT_SAIL:
+        if (getattr(plan, "_format", None) or "delta").lower() not in _READ_ON_SAIL:
             return frames.frame(lower_read(plan, frames, at))
         return self._as_read(sail(reader, plan), lambda: lower_read(plan, frames, at))
 
@@ -194,20 +206,15 @@ class ProjectSpark:
         if self.sail_views.get(tableName) is not None:
             return sail(reader, tableName)
         name, version = next(_VERSION_SUFFIX.finditer(tableName)).groups("")
-        table = quoted(name) + version
+        table = _quoted(name) + version
         if (query := history_query(table, reader._options)) or version:
             return self.session.sql(query or f"SELECT * FROM {table}")
         snapshot = Warehouse.of(self._settings).latest(self._resolve(tableName))
+        if snapshot and not _sail_holds(snapshot.schema):
+            return self._frames.get().table(tableName)
         if snapshot and snapshot.location.local and (snapshot.location.local / LOG_FOLDER).is_dir():
             return reader.format("delta").load(snapshot.location.url)
-        return self.session.sql(f"SELECT * FROM {quoted(tableName)}")
-
-    def _table_exists(self, _: Any, __: Any, tableName: str, dbName: str | None = None) -> bool:
-        name = self._resolve(f"{dbName}.{tableName}" if dbName else tableName)
-        view = self.task_sql.graph.datasets.get(name)
-        stored = Warehouse.of(self._settings).latest(name) is not None
-        is_frame = self.sail_views.get(tableName) is not None
-        return stored or is_frame or bool(view and not view.stored)
+        return self.session.sql(f"SELECT * FROM {_quoted(tableName)}")
 
     def _load(
         self,
@@ -226,6 +233,12 @@ class ProjectSpark:
         is_delta = isinstance(path, str) and format.lower() == "delta"
         if is_delta and (query := history_query(f"delta.{quote_name(path)}", given)):
             return self.session.sql(query)
+        table = is_delta and Warehouse.of(self._settings).latest(TableName.of_path(path))
+        if is_delta and not table:
+            with as_spark_raises():
+                raise FreshnessError(f"The path {path} holds no Delta table.")
+        if table and not _sail_holds(table.schema):
+            return self._frames.get().read.load(path)
         return self._at_path(sail, reader, path, format, schema)
 
     def _at_path(self, sail: Any, owner: Any, path: Any = None, *more: Any, **named: Any) -> Any:
@@ -254,19 +267,17 @@ class ProjectSpark:
         self.sail_views.add(name, frame)
         self._frames.get().views.pop(name.lower(), None)
 
-    def _drop_view(self, sail: Any, catalog: Any, viewName: str) -> bool:
-        sail(catalog, viewName)
-        return self._frames.get().catalog.dropTempView(viewName) | self.sail_views.drop(viewName)
-
-    def _of_catalog(self, name: str, _: Any, __: Any, *arguments: Any, **named: Any) -> Any:
-        return getattr(self._frames.get().catalog, name)(*arguments, **named)
+    def _note_global_view(self, _: Any, frame: Any, name: str) -> None:
+        frames = self._frames.get()
+        frames.create_view(f"global_temp.{name}", frames.lower(frame._plan))
 
     def _resolve(self, name: str) -> TableName:
-        parts = tuple(part.strip("`").lower() for part in name.split("."))
+        parts = tuple(part.lower() for part in name_parts(name, _ORIGIN))
         return self.task_sql.executor.session.name(parts, _ORIGIN)
 
-    def _run(self, text: str) -> pa.Table | None:
-        return self.task_sql.run(text, _ORIGIN)
+    def _run(self, text: str) -> Result:
+        with as_spark_raises():
+            return self.task_sql.result(text, _ORIGIN)
 
 
 @cache
@@ -282,6 +293,17 @@ def _start(time_zone: str) -> Any:
     session = connect(os.environ["SPARK_REMOTE"], time_zone)
     session._set_default_and_active_session(session)  # For a notebook's own getOrCreate().
     return session
+
+
+def _sail_holds(schema: t.Schema) -> bool:
+    """It would take a VARIANT for text, a VOID for a number, and a collation for none."""
+    kinds = (kind for column in schema for kind in t.nested_types(column.type))
+    return not any(k in (t.VARIANT, t.VOID) or isinstance(k, t.CollatedString) for k in kinds)
+
+
+def _quoted(name: str) -> str:
+    """A table's dotted name, as SQL."""
+    return ".".join(map(quote_name, name_parts(name, _ORIGIN)))
 
 
 def _with_durations(rows: pa.Table) -> pa.Table:

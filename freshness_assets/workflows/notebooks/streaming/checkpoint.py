@@ -12,6 +12,7 @@ from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.settings import Settings
 from freshness_assets.problems import FreshnessError
 from freshness_assets.refresh.dataset import Refreshed, refresh_once
+from freshness_assets.refresh.due import is_edited
 from freshness_assets.refresh.streams.sinks import (
     delivered_whole,
     has_delivered,
@@ -35,7 +36,7 @@ Sink = Callable[[SinkBatch], None]
 
 
 class StreamCheckpoint:
-    def __init__(self, graph: Graph, path: str, flow: Flow, sink: Sink) -> None:
+    def __init__(self, graph: Graph, path: str, flow: Flow, sink: Sink, is_function: bool) -> None:
         folder = _own_folder(graph.settings, path)
         if any((resolve(graph.settings, folder) / "offsets").entries()):
             raise FreshnessError(
@@ -51,6 +52,7 @@ class StreamCheckpoint:
             flow.origin,
             flows=(flow,),
             properties=_PROPERTIES,
+            sink_is_function=is_function,
             sink=None if self._is_whole else lambda _, batch: sink(batch),
         )
         self._graph = replace(graph, datasets={**graph.datasets, self.name: self._dataset})
@@ -91,7 +93,7 @@ class StreamCheckpoint:
                 "Undo the change, or start again with a new checkpointLocation.",
                 dataset.origin,
             )
-        if target and self._is_whole:
+        if target and self._is_whole and not is_edited(graph, target):
             target = delivered_whole(graph, target, self._sink)
         done = refresh_once(
             graph,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import threading
 import time
 from collections import deque
@@ -14,10 +15,22 @@ from pyspark.errors import StreamingQueryException
 
 from freshness_assets.problems import DefinitionError
 from freshness_assets.refresh.dataset import Refreshed
+from freshness_assets.refresh.streams.sinks import last_batch_number
 from freshness_assets.workflows.notebooks.streaming.checkpoint import StreamCheckpoint
 
 _IDLE_SECONDS = 0.5
 _PROGRESS_KEPT = 100
+
+
+class Progress(dict[str, Any]):
+    """As in PySpark 4, each member is both a key and an attribute."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name in ("json", "prettyJson"):
+            return json.dumps(self, indent=4 if name == "prettyJson" else None)
+        if name not in self:
+            raise AttributeError(f"A stream's progress has no {name}. It has {', '.join(self)}.")
+        return self[name]
 
 
 class StreamingQuery:
@@ -95,15 +108,20 @@ class StreamingQuery:
             done = self._checkpoint.advance(waits)
         if done.write:
             print(f"Stream {self.name or self._checkpoint.path}: {done.write.reason}")
+            seconds, read = time.monotonic() - clock, done.write.rows_read or 0
+            rates = {"numInputRows": read, "processedRowsPerSecond": read / max(seconds, 1e-3)}
             self._progress.append(
-                {
-                    "id": self.id,
-                    "runId": self.runId,
-                    "name": self.name,
-                    "timestamp": began.isoformat(timespec="milliseconds").replace("+00:00", "Z"),
-                    "batchDuration": round((time.monotonic() - clock) * 1000),
-                    "sink": {"numOutputRows": done.write.rows_added},
-                }
+                Progress(
+                    id=self.id,
+                    runId=self.runId,
+                    name=self.name,
+                    timestamp=began.isoformat(timespec="milliseconds").replace("+00:00", "Z"),
+                    batchId=last_batch_number(done.table),
+                    batchDuration=round(seconds * 1000),
+                    durationMs={"triggerExecution": round(seconds * 1000)},
+                    sink=Progress(numOutputRows=done.write.rows_added),
+                    **rates,
+                )
             )
         return done
 

@@ -11,9 +11,8 @@ from pyspark.sql.connect.streaming.readwriter import DataStreamWriter
 
 from freshness_assets.commands.frame_writes import FrameWrite
 from freshness_assets.compiler import tree
-from freshness_assets.compiler.parsing.literals import quote_name
 from freshness_assets.compiler.scalars.intervals import MICROS, parse_amounts
-from freshness_assets.dataframes.expressions import name_parts
+from freshness_assets.dataframes.writes import table_named, with_options
 from freshness_assets.definitions.datasets import Flow, SinkBatch
 from freshness_assets.definitions.names import TableName
 from freshness_assets.loading.ddl.session import AUTO_MERGE
@@ -26,7 +25,9 @@ from freshness_assets.workflows.notebooks.streaming.checkpoint import Sink, Stre
 from freshness_assets.workflows.notebooks.streaming.queries import StreamingQuery
 
 _MODES = ("append", "update", "complete")
-_OPTIONS = ("checkpointlocation", "path", "mergeschema", "queryname")
+CHECKPOINTS = "spark.sql.streaming.checkpointLocation"
+_OPTIONS = ("checkpointlocation", "path", "queryname")
+_BUILT_IN = ("console", "noop", "memory")
 _CONSOLE_OPTIONS = ("truncate", "numrows")
 
 BatchFunction = Callable[[Any, int], None]
@@ -43,11 +44,6 @@ class TableSink:
     def __call__(self, batch: SinkBatch) -> None:
         write, frame = self.write, _rows_of(batch, self.session, self.write.rows.origin)
         settings = self.session.project_spark.task_sql.graph.settings
-        table = Warehouse.of(settings).own(self.target) if write.mode == "overwrite" else None
-        names = [column.name.lower() for column in table.schema] if table else []
-        if names and sorted(names) == sorted(map(str.lower, frame.columns)):
-            # The table keeps its properties, constraints and layout.
-            write, frame = replace(write, by_position=True), frame.select(*map(quote_name, names))
         rows = replace(self.session.describe(frame), origin=write.rows.origin)
 
         def carry_out(transactions: Mapping[str, int]) -> None:
@@ -90,9 +86,6 @@ class StreamWriter(DataStreamWriter):
     def foreach(self, f: Any) -> NoReturn:
         raise DefinitionError("foreach is not supported.\nUse foreachBatch.")
 
-    def clusterBy(self, *cols: Any) -> NoReturn:
-        raise DefinitionError("clusterBy is not supported here.\nCreate the table first, in SQL.")
-
     table = DataStreamWriter.toTable
 
     def _start_internal(  # type: ignore[override]
@@ -107,6 +100,9 @@ class StreamWriter(DataStreamWriter):
         graph, mode = spark.task_sql.executor.graph, self._mode()
         query = with_known_functions(replace(session.describe(self._frame), origin=at), graph)
         target, interval = self._target(tableName, options.get("path"), at), self._interval()
+        name = given.query_name or options.get("queryname")
+        if given.format.lower() == "memory":
+            target = self._in_memory(name, at)
         sink: Sink
         if target:
             write = FrameWrite(
@@ -114,21 +110,28 @@ class StreamWriter(DataStreamWriter):
                 target,
                 "overwrite" if mode == "complete" else "append",
                 partition_columns=tuple(given.partitioning_column_names),
-                merge_schema=options.get("mergeschema", "").lower() == "true",
-                session_settings={AUTO_MERGE: session.names.write_settings.get(AUTO_MERGE)},
+                location=tableName and options.get("path"),
+                cluster_columns=tuple(given.clustering_column_names),
+            )
+            write = with_options(
+                write,
+                {key: value for key, value in given.options.items() if key.lower() not in _OPTIONS},
+                {AUTO_MERGE: session.names.write_settings.get(AUTO_MERGE)},
             )
             sink = TableSink(session, target, write)
         else:
             sink = BatchFunctionSink(session, self._function or self._built_in(options), at)
         folder = options.get("checkpointlocation")
-        if target and not folder:
+        if not folder and (root := session.conf.get(CHECKPOINTS, None)):
+            folder = f"{root.rstrip('/')}/{name or uuid4()}"
+        if target and not folder and given.format.lower() != "memory":
             raise DefinitionError(
                 "A stream into a table needs a folder to keep its position in.\n"
                 'Add .option("checkpointLocation", …).'
             )
         flow = Flow("", query, at, output_mode=mode)
-        checkpoint = StreamCheckpoint(graph, folder or f"{spark.scratch}/{uuid4().hex}", flow, sink)
-        name = given.query_name or options.get("queryname")
+        folder = folder or f"{spark.scratch}/{uuid4().hex}"
+        checkpoint = StreamCheckpoint(graph, folder, flow, sink, is_function=target is None)
         running = StreamingQuery(name, checkpoint, interval, spark.streams)
         spark.streams.require_apart(running)
         if target:
@@ -153,20 +156,31 @@ class StreamWriter(DataStreamWriter):
             if warehouse.own(target) is None:
                 sink(SinkBatch(checkpoint.name, 0, done.table.id, done.record.version))
 
-    def _options(self) -> dict[str, str]:
-        options = {key.lower(): value for key, value in self._write_proto.options.items()}
-        known = _OPTIONS + _CONSOLE_OPTIONS * (self._write_proto.format.lower() == "console")
-        if self._write_proto.format.lower() not in ("", "delta", "console", "noop"):
+    def _in_memory(self, name: str | None, at: SourceLocation) -> TableName:
+        """A table in scratch, behind a temporary view of the query's name."""
+        if not name or self._mode() == "update":
             raise DefinitionError(
-                f'The sink "{self._write_proto.format}" is not supported.\n'
+                "The memory sink needs a queryName, and the output mode append or complete."
+            )
+        path = f"{self._session.project_spark.scratch}/{uuid4().hex}"
+        self._session.create_view(name, tree.TableReference(at, ("delta", path)))
+        return TableName.of_path(path)
+
+    def _options(self) -> dict[str, str]:
+        given, source = self._write_proto, self._write_proto.format.lower()
+        if source not in ("", "delta", *_BUILT_IN):
+            raise DefinitionError(
+                f'The sink "{given.format}" is not supported.\n'
                 "Write to a Delta table, or use foreachBatch."
             )
-        for key in (key for key in self._write_proto.options if key.lower() not in known):
-            raise DefinitionError(
-                f'The option "{key}" of writeStream is not supported.\n'
-                "Those that are: checkpointLocation, path, mergeSchema and queryName."
-            )
-        return options
+        # The options of a table are checked with its write. Spark gives a function none of them.
+        known = (*_OPTIONS, "mergeschema", *_CONSOLE_OPTIONS * (source == "console"))
+        for key in given.options if self._function or source in _BUILT_IN else ():
+            if key.lower() not in known:
+                raise DefinitionError(
+                    f'The option "{key}" of writeStream has no effect on this sink.\nRemove it.'
+                )
+        return {key.lower(): value for key, value in given.options.items()}
 
     def _mode(self) -> Any:
         mode = self._write_proto.output_mode.strip().lower() or "append"
@@ -175,8 +189,8 @@ class StreamWriter(DataStreamWriter):
         return mode
 
     def _target(self, table: str | None, path: str | None, at: SourceLocation) -> TableName | None:
-        is_elsewhere = self._function or self._write_proto.format.lower() in ("console", "noop")
-        if sum(map(bool, (table, path, is_elsewhere))) != 1:
+        is_elsewhere = self._function or self._write_proto.format.lower() in _BUILT_IN
+        if bool(table or path) == bool(is_elsewhere):
             raise DefinitionError(
                 "A stream has exactly one sink.\nGive it a table, a path or foreachBatch."
             )
@@ -187,9 +201,7 @@ class StreamWriter(DataStreamWriter):
                 "A Delta table takes the output modes append and complete.\n"
                 "For update, merge each batch in foreachBatch."
             )
-        if table and not table.startswith("delta.`"):
-            return self._session.names.complete(name_parts(table, at), at)
-        return TableName.of_path(path) if path else TableName.parse(str(table))
+        return table_named(table, self._session, at) if table else TableName.of_path(str(path))
 
     def _interval(self) -> float | None:
         given = self._write_proto
