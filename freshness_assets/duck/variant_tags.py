@@ -84,8 +84,8 @@ def plain(text: Sql) -> Sql:
         " ELSE {text} END",
         text=sql("CAST({} AS VARCHAR)", text),
         tag=literal(TAG),
-        pattern=literal(f'"{TAG}([0-9A-F]+)"'),
-        apart=literal(rf"{TAG * 2}\1{TAG * 2}"),
+        pattern=literal(f'"{TAG}([0-9A-F]+)"([^:]|$)'),
+        apart=literal(rf"{TAG * 2}\1{TAG * 2}\2"),
         written=written,
     )
 

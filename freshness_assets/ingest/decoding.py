@@ -24,6 +24,7 @@ from freshness_assets.storage.text import encoding_of
 HEAD_BYTES = 1 << 16
 _BLOCK_BYTES = 1 << 20
 
+COMPRESSED_NAME = re.compile(r"\.(gz|gzip|zst|zstd|bz2|xz|zip)$")
 _COMPRESSIONS = {
     "gzip": re.compile(rb"\x1f\x8b"),
     "zstd": re.compile(rb"\x28\xb5\x2f\xfd"),
@@ -168,7 +169,9 @@ def _codec(location: Location, given: str | None) -> str:
     if sample.startswith(b"PAR1"):
         raise Malformed("it is a Parquet file.\nUse format => 'parquet'.")
     if any(mark.match(sample) for mark in _COMPRESSIONS.values()):
-        raise Malformed("it is compressed twice.\nUnpack it once.")
+        raise Malformed(
+            "it is compressed twice.\nUnpack it once. For a workbook, use format => 'excel'."
+        )
     if codec := encoding_of(sample):
         return codec
     raise Malformed("it holds binary data, not text.")

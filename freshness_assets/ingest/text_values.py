@@ -174,7 +174,8 @@ def _number(text: Sql, target: t.DataType, locale: Sql) -> Sql:
 def _moment(text: Sql, target: t.DataType, locale: Sql, options: ReadOptions) -> Sql:
     def parsed(*dates: str) -> Sql:
         formats = [date + clock for date in dates for clock in _CLOCK_FORMATS]
-        return sql("try_strptime(replace({}, '-', '/'), {})", text, literal(formats))
+        usual = sql("regexp_replace(replace({}, '-', '/'), '(?i)sept\\b', 'Sep')", text)
+        return sql("try_strptime({}, {})", usual, literal(formats))
 
     wall_clock = sql(
         "CASE WHEN {other} THEN {unmistakable} WHEN NOT {numeric} THEN NULL"

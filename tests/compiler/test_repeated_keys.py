@@ -21,3 +21,8 @@ from tests.compiler.test_recorded import ask
 )
 def test_the_value_that_counts(call, expected):
     assert ask(f"SELECT {call}", "UTC")[2] == [[expected]]
+
+
+def test_failfast_looks_at_every_value():
+    call = """from_json('{"a":1,"a":"x"}', 'a INT', map('mode', 'FAILFAST'))"""
+    assert ask(f"SELECT {call}", "UTC")[2] is None

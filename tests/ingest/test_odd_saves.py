@@ -134,3 +134,12 @@ def test_bytes_that_are_still_compressed_are_not_taken_for_text(read):
         read(zlib.compress(b"a,b\n1,2\n3,4\n"), "a.csv.deflate")
     with pytest.raises(FreshnessError, match="compressed twice"):
         read(gzip.compress(gzip.compress(b"a,b\n1,2\n")), "a.csv.gz")
+
+
+def test_a_workbook_may_be_compressed_and_have_british_dates(read):
+    book = openpyxl.Workbook()
+    for row in (["day", "n"], ["1 Sept 2026", 1]):
+        book.active.append(row)
+    book.save(content := io.BytesIO())
+    [(day, *rest)] = read(gzip.compress(content.getvalue()), "a.xlsx.gz").rows
+    assert (str(day), *rest) == ("2026-09-01", 1, None)

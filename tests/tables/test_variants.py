@@ -10,6 +10,7 @@ import pyarrow.parquet
 import pytest
 
 from freshness_assets.definitions.names import TableName
+from freshness_assets.duck.json_numbers import MARK
 from freshness_assets.duck.variant_tags import TAG
 from freshness_assets.tables.warehouse import Warehouse
 
@@ -158,6 +159,15 @@ def test_text_that_looks_like_a_tag_stays_text(project, text):
     query = "SELECT v:k::STRING, parsed:k::STRING, made:k::STRING, whole::STRING, member::STRING"
     assert project.sql(f"{query}, to_json(v):k FROM c") == [[text] * 6]
     assert holds(stored(project, "c")[0]["whole"], f"'{text}'")
+
+
+def test_a_key_that_looks_like_a_tag_stays_a_key(project):
+    text = f'{{"{TAG}2C01000000":1}}'
+    assert project.sql(f"SELECT to_json(parse_json('{text}'))") == [[text]]
+
+
+def test_a_path_gives_a_string_that_looks_like_a_masked_number_whole(project):
+    assert project.sql(f"""SELECT parse_json('{{"k":"{MARK}1"}}'):k::STRING""") == [[f"{MARK}1"]]
 
 
 def test_a_dot_inside_backticks_separates_keys_as_in_spark(project):

@@ -136,11 +136,17 @@ def _as_java_writes(nested: Scalar) -> Scalar:
 
 def at_last_key(piece: Scalar, key: Scalar) -> Scalar:
     """Of a repeated key, `json_tuple` takes the last value that is not null."""
+    template = "list_filter({}, lambda e: CAST(e AS VARCHAR) <> 'null')[-1]"
+    last = build(t.VARIANT, template, all_at_key(piece, key))
+    return unless_repeated(piece, at_key(piece, key), last)
+
+
+def all_at_key(piece: Scalar, key: Scalar) -> Scalar:
     template = (
-        "list_filter(list_zip(json_keys({0}), json_extract({0}, '$.*')),"
-        " lambda e: e[1] = {1} AND CAST(e[2] AS VARCHAR) <> 'null')[-1][2]"
+        "list_where(json_extract({0}, '$.*'),"
+        " list_transform(json_keys({0}), lambda k: k IS NOT DISTINCT FROM {1}))"
     )
-    return unless_repeated(piece, at_key(piece, key), build(t.VARIANT, template, piece, key))
+    return build(PIECES, template, piece, key)
 
 
 def unless_repeated(piece: Scalar, usual: Scalar, otherwise: Scalar) -> Scalar:

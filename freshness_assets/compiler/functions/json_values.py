@@ -222,14 +222,17 @@ def _is_complete(piece: Scalar, target: t.DataType, style: FormatSpec) -> Scalar
         template = "coalesce(CAST({} AS VARCHAR), 'null') = 'null' OR {}"
         return build(t.BOOLEAN, template, member, _is_complete(member, wanted, style))
 
+    def are_fine(members: Scalar, wanted: t.DataType) -> Scalar:
+        flags = each(members, lambda member: is_fine(member, wanted))
+        return build(t.BOOLEAN, "NOT list_contains({}, FALSE)", flags)
+
     parts = [build(t.BOOLEAN, "{} IS NOT NULL", _read(piece, target, style))]
     if isinstance(target, t.StructType):
         for field in target.fields:
-            parts.append(is_fine(json_paths.at_key(piece, constant(field.name)), field.type))
+            parts.append(are_fine(json_paths.all_at_key(piece, constant(field.name)), field.type))
     elif isinstance(target, t.ArrayType | t.MapType):
         inner = target.element if isinstance(target, t.ArrayType) else target.value
-        flags = each(_members(piece, target), lambda member: is_fine(member, inner))
-        parts.append(build(t.BOOLEAN, "NOT list_contains({}, FALSE)", flags))
+        parts.append(are_fine(_members(piece, target), inner))
     return build(t.BOOLEAN, "list_bool_and([{}])", parts)
 
 

@@ -140,8 +140,13 @@ def _atom(piece: Scalar, target: t.DataType) -> Scalar:
 
 
 def _json_atom(piece: Scalar, target: t.DataType) -> Scalar:
-    text = json_paths.with_exact_numbers(
-        lambda json: build(t.STRING, "json_extract_string({}, '$')", json), piece
+    def unquoted(json: Scalar) -> Scalar:
+        return build(t.STRING, "json_extract_string({}, '$')", json)
+
+    text = build(
+        t.STRING,
+        "CASE WHEN starts_with({}, '\"') THEN {} ELSE {} END",
+        *(piece, unquoted(piece), json_paths.with_exact_numbers(unquoted, piece)),
     )
     if target == t.STRING:
         return text

@@ -3,7 +3,7 @@
 import re
 from typing import Protocol
 
-from freshness_assets.ingest.decoding import read_head
+from freshness_assets.ingest.decoding import COMPRESSED_NAME, read_head
 from freshness_assets.ingest.formats import (
     avro,
     delimited,
@@ -48,7 +48,6 @@ _EXTENSIONS = {
     **{name: name for name in ("xml", "avro", "orc")},
 }
 _STARTS = {b"PAR1": "parquet", b"Obj\x01": "avro", b"<": "xml", b"{": "json", b"[": "json"}
-_COMPRESSED = re.compile(r"\.(gz|gzip|zst|zstd|bz2|xz|zip)$")
 _OTHER_CODECS = re.compile(r"\.(deflate|snappy|lz4|lzo)$", re.IGNORECASE)
 
 
@@ -64,7 +63,7 @@ def format_of(file: LandedFile, context: ReadContext) -> FileFormat:
 
 
 def _detected(file: LandedFile, context: ReadContext) -> str:
-    extension = _COMPRESSED.sub("", file.name.lower()).rpartition(".")[2]
+    extension = COMPRESSED_NAME.sub("", file.name.lower()).rpartition(".")[2]
     named, options = _EXTENSIONS.get(extension), context.options
     if named == "text" and (options.separator or options.header is not None):
         return "csv"

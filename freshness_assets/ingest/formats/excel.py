@@ -8,6 +8,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import IO
 
+from freshness_assets.ingest.decoding import COMPRESSED_NAME, decompressed
 from freshness_assets.ingest.formats.error_cells import Errors, error_cells
 from freshness_assets.ingest.formats.tabular import ErrorCell, TabularLayout, clean_copy
 from freshness_assets.ingest.formats.xlsx_parts import column_number, survey_sheets
@@ -27,8 +28,11 @@ _RANGE = re.compile(r"([A-Z]{1,3})(\d+)(?::([A-Z]{1,3})(\d+))?")
 def inspect(file: LandedFile, context: ReadContext) -> OpenedFile | None:
     from python_calamine import CalamineError, PasswordError
 
+    location = file.location
+    if COMPRESSED_NAME.search(file.name.lower()):
+        location = decompressed(location, context.scratch)
     try:
-        with file.location.open() as content:
+        with location.open() as content:
             rows = _chosen_rows(_Workbook(content), context)
     except PasswordError as error:
         raise Malformed("it is protected by a password.\nSave a copy without one.") from error
