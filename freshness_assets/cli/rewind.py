@@ -14,7 +14,7 @@ from freshness_assets.cli.table_names import table_named
 from freshness_assets.history.entries import Cause
 from freshness_assets.loading import load_graph
 from freshness_assets.problems import DefinitionError
-from freshness_assets.refresh.rewind.planning import RewindStep
+from freshness_assets.refresh.rewind.planning import RewindStep, streams_left_ahead
 from freshness_assets.refresh.rewind.runner import plan_rewind, rewind
 from freshness_assets.refresh.runner import Run
 from freshness_assets.refresh.streams.sinks import is_from_sink
@@ -58,6 +58,13 @@ def command(
             say(f"{'':11}{_OF_A_SINK}")
         if any(map(is_from_sink, step.undone)):
             say(f"{'':11}{_FROM_A_SINK}")
+    for reader in streams_left_ahead(graph, steps):
+        if reader in graph.broken:
+            tell(
+                f"warning: {reader} is broken. It goes back at its first refresh once it is mended."
+            )
+        else:
+            tell(f"warning: {reader} keeps undone rows of a former source. Rewind it too.")
     below, warehouse = graph.downstream([table]), Warehouse.of(graph.settings)
     following = [n for n in graph.order if n in below and warehouse.own(n)]
     for reader in following if dry_run else ():

@@ -304,3 +304,29 @@ def test_a_restore_to_before_a_rename_gives_no_number_out_again(project):
         ALTER TABLE t RENAME COLUMN n TO m; INSERT INTO t (a) VALUES (1);
         RESTORE t VERSION AS OF 0; INSERT INTO t (a) VALUES (2)""")
     assert project.sql("FROM t") == [[2, 2]]
+
+
+@pytest.mark.parametrize(
+    ("renames", "goes_on"),
+    [
+        (["a TO b", "b TO a"], True),
+        (["a TO A"], True),
+        (["s.x TO z", "s.z TO x"], True),
+        (["a TO b", "id TO a", "b TO id"], False),
+    ],
+)
+def test_a_stream_stops_only_for_a_name_that_differs_in_the_end(project, mapped, renames, goes_on):
+    project.write("v.sql", "CREATE STREAMING TABLE v AS FROM STREAM t")
+    project.refresh()
+    project.sql(";".join(f"ALTER TABLE t RENAME COLUMN {rename}" for rename in renames))
+    project.sql("INSERT INTO t (id, a) VALUES (2, 20)")
+    project.refresh(status=0 if goes_on else 1)
+    assert project.sql("SELECT id, a FROM v ORDER BY 1") == [[1, 10], [2, 20]][: 1 + goes_on]
+
+
+def test_a_restore_across_a_rename_stops_a_stream_as_the_rename_does(project):
+    project.sql(f"CREATE TABLE t {MAPPED} AS SELECT 1 AS a; ALTER TABLE t RENAME COLUMN a TO b")
+    project.write("v.sql", "CREATE STREAMING TABLE v AS FROM STREAM t")
+    project.refresh()
+    project.sql("RESTORE t VERSION AS OF 0; INSERT INTO t VALUES (2)")
+    assert "end up in two" in project.refresh(status=1)["v"]["reason"]

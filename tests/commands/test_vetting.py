@@ -78,6 +78,7 @@ def test_each_fault_is_named_at_its_line(check):
         "SELECT id FROM s.t WHERE dya = :day": ("error", '"dya"'),
         "SELECT * FROM s.tt": ("warning", "no earlier task creates it"),
         "ALTER TABLE s.landed FROBNICATE": ("error", "FROBNICATE"),
+        "ALTER TABLE s.landed ALTER COLUMN k SET MASK f": ("error", "SET MASK is not supported"),
         "CREATE TABLE u (n INT) USING AVRO": ("error", "USING AVRO is not supported"),
         "CREATE TEMP VIEW w AS SELECT gone FROM s.t": ("error", '"gone"'),
         "REFRESH MATERIALIZED VIEW s.vv": ("error", 'Did you mean "main.s.v"?'),

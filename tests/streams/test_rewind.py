@@ -296,3 +296,16 @@ def test_restore_takes_the_position_back_while_the_definition_is_away(project, d
     define(BRONZE)
     project.refresh()
     assert project.rows("t") == [(1, "a"), (2, "a")]
+
+
+@pytest.mark.parametrize(
+    ("query", "warning"), [("FROM STREAM n", "t keeps undone rows"), ("SELEC", "t is broken")]
+)
+def test_a_stream_that_cannot_be_taken_along_is_named(project, define, rewind, query, warning):
+    project.sql(";".join(f"CREATE TABLE {name} AS SELECT 1 AS id" for name in "sn"))
+    project.sql("INSERT INTO s VALUES (999)")
+    for text in ("FROM STREAM s", query):
+        define(f"CREATE STREAMING TABLE t AS {text}; CREATE STREAMING TABLE u AS FROM STREAM s")
+        project.run("refresh")
+    warnings = [line for line in rewind(0, name="s").err.splitlines() if "warning" in line]
+    assert [warning in line for line in warnings] == [True]

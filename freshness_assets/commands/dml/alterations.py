@@ -41,7 +41,13 @@ def alter(cursor: Cursor, work: StatementAttempt) -> Outcome:
     altered = TableDeclaration(list(table.schema), field_metadata, dict(table.properties))
     ahead = cursor.fork()
     if ahead.accept("ALTER COLUMN", "CHANGE COLUMN", "ALTER", "CHANGE"):
-        path = field_path(table.schema, ahead.dotted_name("a column"), table.name)
+        written = ahead.dotted_name("a column")
+        if not ahead.at(*_COLUMN_CHANGES, *_COLUMN_NOTES):
+            raise ahead.unsupported(
+                f"ALTER COLUMN … {ahead.peek().text} {ahead.peek(1).text}".rstrip(),
+                f"It takes {', '.join([*_COLUMN_CHANGES, *_COLUMN_NOTES])}.",
+            )
+        path = field_path(table.schema, written, table.name)
         if words := ahead.accept(*_COLUMN_CHANGES):
             _COLUMN_CHANGES[words](ahead, work, table, path)
             return Outcome(f"Altered {table.name}.")
@@ -199,9 +205,7 @@ def _alter_column(cursor: Cursor, altered: TableDeclaration) -> None:
     elif not path[1:] and (words := cursor.accept("SET NOT NULL", "DROP NOT NULL")):
         change = {"nullable": words == "DROP NOT NULL"}
     else:
-        raise cursor.unexpected(
-            "COMMENT, TYPE, SYNC IDENTITY, or SET or DROP and then NOT NULL or DEFAULT"
-        )
+        raise cursor.unexpected("COMMENT or TYPE, for a field")
     altered.columns = list(edited(schema, path, lambda field: replace(field, **change)))
 
 
@@ -248,6 +252,7 @@ _COLUMN_CHANGES = {
     **dict.fromkeys(("TYPE", "SET DATA TYPE"), _change_type),
     "SYNC IDENTITY": _sync_identity,
 }
+_COLUMN_NOTES = ("COMMENT", "SET NOT NULL", "DROP NOT NULL", "SET DEFAULT", "DROP DEFAULT")
 _FORMS: dict[str, tuple[str, Callable[[Cursor, TableDeclaration], None]]] = {
     "ADD CONSTRAINT": ("ADD CONSTRAINT", lambda cursor, table: table.read_constraint(cursor)),
     "ADD": ("ADD COLUMNS", _add_columns),

@@ -1,6 +1,6 @@
 """Which version each table goes back to. Nothing here writes."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -21,6 +21,7 @@ from freshness_assets.tables.timeline import (
     previous_version,
     version_as_of,
 )
+from freshness_assets.tables.warehouse import Warehouse
 
 
 class CannotRewind(FreshnessError):
@@ -106,6 +107,25 @@ def matching_step(table: Snapshot, sources: Mapping[TableName, Timeline]) -> Rew
                 return RewindStep(table, version if is_stream else commit.version)
             version = previous_version(commit)
     return RewindStep(table, EMPTY)
+
+
+def streams_left_ahead(graph: Graph, steps: Sequence[RewindStep]) -> Iterator[TableName]:
+    """Those that hold rows which `steps` undo, and are broken or now read something else."""
+    sources = {step.table.name: Timeline(step.table, step.version) for step in steps}
+    warehouse = Warehouse.of(graph.settings)
+    for name in sorted({*graph.datasets, *graph.broken} - sources.keys()) if steps else ():
+        with suppress(FreshnessError):
+            flows = StreamState.of(read_record(warehouse.own(name))).flows.values()
+            for key, (table_id, version) in (pair for f in flows for pair in f.tables.items()):
+                source = timeline_of(sources, TableName.parse(key), table_id)
+                if (
+                    source
+                    and source.table.id == table_id
+                    and version <= source.table.version
+                    and not source.keeps(version)
+                ):
+                    yield name
+                    break
 
 
 def _is_kept(record: Record, sources: Mapping[TableName, Timeline]) -> bool:

@@ -10,6 +10,7 @@ from freshness_assets.duck.text import Sql
 from freshness_assets.problems import FreshnessError
 from freshness_assets.refresh.attempt import RefreshAttempt
 from freshness_assets.refresh.hashes import definition_hash
+from freshness_assets.refresh.streams.renamed_columns import renamed_columns
 from freshness_assets.tables import scan as table_scan
 from freshness_assets.tables.changes import Changes, FileChange, changes_in
 from freshness_assets.tables.errors import HistoryLost, MissingFile
@@ -49,7 +50,7 @@ def appended_rows(
     try:
         if (later := (timeline := Timeline(source)).since(version)) is None:
             raise _stopped(attempt, f"{source.name} was rewound to before version {version}")
-        _require_same_columns(attempt, source, later, names)
+        _require_same_columns(attempt, source, version, later, names)
         commits = [c for c in later if c.changes_data and RESHAPED not in c.info]
         rewrites = [commit for commit in commits if commit.removed]
         if rewrites and not scan.skip_change_commits:
@@ -86,9 +87,13 @@ def appended_files(
 
 
 def _require_same_columns(
-    attempt: RefreshAttempt, source: Snapshot, commits: Sequence[Commit], names: Sequence[str]
+    attempt: RefreshAttempt,
+    source: Snapshot,
+    version: int,
+    commits: Sequence[Commit],
+    names: Sequence[str],
 ) -> None:
-    """Stops a stream that would misread a column that `commits` renamed or dropped."""
+    """Stops a stream that would misread a column that was renamed or dropped after `version`."""
     dataset, record, has_unread_rows = attempt.dataset, attempt.record, False
     for commit in commits:
         if reshaped := commit.info.get(RESHAPED):
@@ -100,19 +105,16 @@ def _require_same_columns(
                 )
         else:
             has_unread_rows |= commit.changes_data
-        if commit.operation != "RENAME COLUMN" or record is None:
-            continue
-        # A query that reads the new name without having been edited reads it through `*`.
-        renamed = set(source.at(commit.version).schema) - set(source.at(commit.parent).schema)
-        read = [column.name for column in renamed if column.name in names]
-        if read and record.definition == definition_hash(attempt.graph, dataset.name):
-            raise StreamStopped(
-                f"{dataset.name} is stopped: version {commit.version} of {source.name} renamed a "
-                f'column or field, now in "{read[0]}", and its values would end up in two.\n'
-                "To go on, give it its old name in the query, with AS.\n"
-                f"To take the new name, run `freshness refresh --full {dataset.name}`.",
-                dataset.origin,
-            )
+    # A query that reads a new name without having been edited reads it through `*`.
+    read = [name for name in renamed_columns(source, version, commits) if name in names]
+    if read and record and record.definition == definition_hash(attempt.graph, dataset.name):
+        raise StreamStopped(
+            f"{dataset.name} is stopped: since version {version}, {source.name} has renamed a "
+            f'column or field, now in "{read[0]}", and its values would end up in two.\n'
+            "To go on, give it its old name in the query, with AS.\n"
+            f"To take the new name, run `freshness refresh --full {dataset.name}`.",
+            dataset.origin,
+        )
 
 
 def takes_rows_away(commit: Commit) -> bool:
