@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path, PurePosixPath
 
+from freshness_assets.compiler.plan import FEED_COLUMNS
 from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.names import TableName
 from freshness_assets.definitions.queries import FileRead
@@ -22,6 +23,7 @@ from freshness_assets.problems import FreshnessError
 from freshness_assets.refresh.schemas import InferredCatalog, Unknown
 from freshness_assets.storage.local import LocalLocation
 from freshness_assets.storage.paths import resolve
+from freshness_assets.tables.delta.protocol import CHANGE_FEED
 from freshness_assets.tables.transaction import Transaction
 from freshness_assets.tables.warehouse import Warehouse
 from freshness_assets.tables.writing import write_files, write_parquet
@@ -108,6 +110,8 @@ class InputWriter:
         )
         removed = table.files if table and given.replaces else ()
         transaction = Transaction("WRITE", added, removed, None if table else schema)
+        if not (table or {f.name for f in FEED_COLUMNS}.intersection(f.name for f in schema)):
+            transaction = replace(transaction, properties={CHANGE_FEED: "true"})
         warehouse.commit(place, table, transaction)
 
     def _land(self, connection: DuckConnection, read: FileRead, given: GivenInput) -> None:

@@ -158,3 +158,29 @@ def test_a_grouped_stream_goes_on_when_it_is_ported_from_sql(project, code):
     project.sql("INSERT INTO e VALUES (3, 3)")
     project.refresh()
     assert project.rows("s") == [(1, 5, 2)]
+
+
+def test_a_change_feed_leaves_out_what_a_rewind_undid_and_can_be_unit_tested(project, code):
+    project.sql("CREATE TABLE s TBLPROPERTIES (delta.enableChangeDataFeed=true) AS SELECT 1 AS v")
+    code("""
+        @dlt.table
+        def log():
+            feed = spark.readStream.option("readChangeFeed", "true").table("s")
+            return feed.select("v", "_change_type")
+    """)
+    project.refresh()
+    project.sql("INSERT INTO s VALUES (2); UPDATE s SET v = 999")
+    project.refresh()
+    assert project.run("rewind", "s", "--to", "1").status == 0
+    assert project.rows("log") == [(1, "insert"), (2, "insert")]
+    project.write(
+        "tests/log.yml",
+        """unit_tests:
+        - name: deletes
+          dataset: log
+          given: [{input: s, rows: [{v: 5}]}]
+          batches: [{}, {given: [{input: s, rows: [], replace: true}]}]
+          expect: {rows: [{v: 5, _change_type: insert}, {v: 5, _change_type: delete}]}""",
+    )
+    tested = project.run("test")
+    assert tested.status == 0, tested.out + tested.err

@@ -42,14 +42,14 @@ def appended_rows(
         return Appended(rows, not source.files, f"{source.name} as of version {source.version}")
     table_id, version = position
     if not is_same_log(source, table_id, version):
-        raise _stopped(attempt, f"{source.name} was dropped and created again")
+        raise stopped(attempt, f"{source.name} was dropped and created again")
     if version > source.version:
-        raise _stopped(
+        raise stopped(
             attempt, f"{source.name} went back from version {version} to {source.version}"
         )
     try:
         if (later := (timeline := Timeline(source)).since(version)) is None:
-            raise _stopped(attempt, f"{source.name} was rewound to before version {version}")
+            raise stopped(attempt, f"{source.name} was rewound to before version {version}")
         _require_same_columns(attempt, source, version, later, names)
         commits = [c for c in later if c.changes_data and RESHAPED not in c.info]
         rewrites = [commit for commit in commits if commit.removed]
@@ -59,7 +59,7 @@ def appended_rows(
     except HistoryLost as error:
         cause = error.problem.message.splitlines()[0]
         fault = f"the history of {source.name} after version {version} is gone"
-        raise _stopped(attempt, f"{fault} ({cause.removesuffix('.')})") from error
+        raise stopped(attempt, f"{fault} ({cause.removesuffix('.')})") from error
     summary = _summary(source, commits, len(rewrites))
     removal = next(filter(takes_rows_away, rewrites), None)
     outlived = f"version {removal.version} of {source.name} removed rows" if removal else ""
@@ -98,7 +98,7 @@ def _require_same_columns(
     for commit in commits:
         if reshaped := commit.info.get(RESHAPED):
             if has_unread_rows and (lost := [name for name in names if name in reshaped]):
-                raise _stopped(
+                raise stopped(
                     attempt,
                     f'version {commit.version} of {source.name} rewrote the column "{lost[0]}" '
                     f"({commit.operation}) before the rows ahead of it were read",
@@ -160,7 +160,7 @@ def _changed(attempt: RefreshAttempt, source: Snapshot, commit: Commit) -> Strea
     )
 
 
-def _stopped(attempt: RefreshAttempt, fault: str) -> StreamStopped:
+def stopped(attempt: RefreshAttempt, fault: str) -> StreamStopped:
     name = attempt.dataset.name
     return StreamStopped(
         f"{name} is stopped, with its rows as they were: {fault}.\n"

@@ -10,11 +10,13 @@ from freshness_assets.duck.text import Sql, identifier, joined, literal, sql
 from freshness_assets.duck.types import cast
 from freshness_assets.problems import DefinitionError
 from freshness_assets.refresh.attempt import RefreshAttempt
-from freshness_assets.refresh.streams.appended import Appended, appended_rows
+from freshness_assets.refresh.streams.appended import Appended, appended_rows, stopped
 from freshness_assets.tables import scan as table_scan
 from freshness_assets.tables.changes import WEIGHT, changes_in
+from freshness_assets.tables.errors import HistoryLost
 from freshness_assets.tables.parquet import CHANGE_TYPE
 from freshness_assets.tables.snapshot import Commit, Snapshot
+from freshness_assets.tables.timeline import Timeline
 
 _PROPERTY = "delta.enableChangeDataFeed"
 _TYPE = identifier(CHANGE_TYPE)
@@ -43,11 +45,15 @@ def versioned_rows(
     if position is None:
         inserts = sql("SELECT *, 'insert' AS {} FROM ({})", _TYPE, plain.rows)
         return replace(plain, rows=_stamped(scan, inserts, source))
-    commits = [commit for commit in source.commits_after(position[1]) if commit.changes_data]
+    commits = [c for c in Timeline(source).since(position[1]) or () if c.changes_data]
     if not commits:
         nothing = table_scan.no_rows(source, None, {CHANGE_TYPE: t.STRING})
         return Appended(_stamped(scan, nothing, source), True, "")
-    selects = (_stamped(scan, _changes(attempt, source, commit), commit) for commit in commits)
+    try:
+        selects = [_stamped(scan, _changes(attempt, source, commit), commit) for commit in commits]
+    except HistoryLost as error:
+        cause = error.problem.message.splitlines()[0].removesuffix(".")
+        raise stopped(attempt, f"the feed of {source.name} cannot be read ({cause})") from error
     summary = f"the change feed of {source.name} up to version {source.version}"
     outlived = plain.outlived
     keeps_history = any(not flow.cdc or flow.cdc.scd_type == 2 for flow in attempt.dataset.flows)
