@@ -1,12 +1,12 @@
 """Finds the new rows of a file that is always written whole, so that its bytes prove nothing.
 
 A digest is the number of rows and the sum of their hashes. New rows that stand together, at any
-place, are the run whose hashes make up the difference. A hash covers the values as the file has
-them, so no edit of the query or of the inferred types changes it. Should DuckDB change its hash,
-no run is found, and the file counts as overwritten.
+place, are the run whose hashes make up the difference. Scattered ones must be proposed, and the
+digest confirms them. A hash covers the values as the file has them, so no edit of the query or of
+the inferred types changes it. Should DuckDB change its hash, the file counts as overwritten.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -14,7 +14,7 @@ import duckdb
 
 from freshness_assets.compiler.scalars.kinds import is_atomic
 from freshness_assets.definitions import types as t
-from freshness_assets.duck.text import Sql, joined, literal, sql
+from freshness_assets.duck.text import Sql, all_of, joined, literal, sql
 from freshness_assets.ingest.inference.headers import name_key
 from freshness_assets.ingest.listing import LandedFile
 from freshness_assets.ingest.reader import OpenedFiles
@@ -58,12 +58,39 @@ def added_rows(opened: OpenedFiles, digest: str) -> range | None:
     return next((range(last + 1 - length, last + 1) for (last,) in execute(query).fetchall()), None)
 
 
-def without_rows(opened: OpenedFiles, positions: range) -> OpenedFiles:
+def scattered_rows(
+    opened: OpenedFiles, digest: str, names: Sequence[str], held: Sql
+) -> list[int] | None:
+    """Like `added_rows`, if the new rows are just those that `held` lacks, by these columns."""
+    [rows] = opened.groups
+    keys = [sql("key{}", n) for n in range(len(names))]
+    values = (sql("{} AS {}", rows.values[name], k) for name, k in zip(names, keys, strict=True))
+    query = sql(
+        "SELECT count(*) FILTER (old) || '+' || coalesce(sum(hashed) FILTER (old), 0),"
+        " list(position) FILTER (NOT old) FROM (SELECT position, hashed,"
+        " EXISTS (FROM ({held}) held({keys}) WHERE {alike}) AS old"
+        " FROM (SELECT position, {hashed} AS hashed, {values} FROM ({rows})) landed)",
+        held=held,
+        keys=joined(keys),
+        alike=all_of(sql("held.{0} IS NOT DISTINCT FROM landed.{0}", key) for key in keys),
+        hashed=_row_hash(rows.group.scan),
+        values=joined(values),
+        rows=_numbered(rows.group.scan),
+    )
+    [(of_others, positions)] = opened.context.connection.execute(query).fetchall()
+    return positions or [] if of_others == digest else None
+
+
+def without_rows(opened: OpenedFiles, positions: Sequence[int]) -> OpenedFiles:
     """One opened file, less the rows at those positions."""
     [rows] = opened.groups
+    if isinstance(positions, range):
+        left_out = sql("range({}, {})", positions.start, positions.stop)
+    else:
+        left_out = sql("unnest(CAST({} AS BIGINT[]))", literal(str(positions)))
     select = sql(
-        "SELECT * EXCLUDE (position) FROM ({}) WHERE position < {} OR position >= {}",
-        *(_numbered(rows.group.scan), positions.start, positions.stop),
+        "SELECT * EXCLUDE (position) FROM ({}) ANTI JOIN {} left_out(position) USING (position)",
+        *(_numbered(rows.group.scan), left_out),
     )
     group = replace(rows.group, scan=replace(rows.group.scan, select=select))
     return replace(opened, groups=(replace(rows, group=group),))

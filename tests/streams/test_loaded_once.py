@@ -247,6 +247,26 @@ def test_a_file_may_grow_as_its_writer_saves_it(project, define, land, name, bef
     assert ids(project) == [1, 2]
 
 
+def test_two_reads_of_one_folder_each_keep_their_types(project, define, land):
+    as_text = table(options=", inferColumnTypes => false")
+    define(f"{as_text} UNION ALL SELECT string(id) FROM STREAM read_files($IN)")
+    for name in "12":
+        land(f"{name}.csv", f"id\n{name}.50\n")
+        project.refresh()
+    assert ids(project) == ["1.5", "1.50", "2.5", "2.50"]
+
+
+@pytest.mark.parametrize("name", ["a.parquet", "a.xlsx"])
+def test_new_rows_may_stand_apart_if_the_table_shows_which(project, define, land, refused, name):
+    define(table(select="id AS n, upper(note) AS note"))
+    for age, rows in enumerate([[2, 4], [1, 2, 3, 4, 5]], 60):
+        land(name, written_whole(name, rows), age)
+        project.refresh()
+        assert ids(project) == rows
+    land(name, written_whole(name, [0, 1, 2, 4, 5, 6, 7]), 70)
+    assert "has since been changed" in refused()
+
+
 def test_a_clone_of_the_source_is_not_read_from_its_start(project, define, refused):
     project.sql("CREATE TABLE src AS SELECT 1 AS id; CREATE TABLE twin DEEP CLONE src")
     define("CREATE STREAMING TABLE t AS SELECT id FROM STREAM(src)")

@@ -206,6 +206,12 @@ class LandedBatch:
         return document and FileSchema(stored_schema(document), document["rescue"])
 
     def _schema_key(self, read: FileRead) -> str:
+        """Reads of the same files may differ in their options, and so are numbered."""
+        key = self._files_key(read)
+        number = [other for other in self.files if self._files_key(other) == key].index(read)
+        return f"{key}\n{number}" if number else key
+
+    def _files_key(self, read: FileRead) -> str:
         pattern = read_options(read).name_pattern
         parts = *watched_folder(self._attempt.settings, read), pattern.pattern if pattern else ""
         return "\n".join(parts)

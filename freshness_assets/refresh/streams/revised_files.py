@@ -13,13 +13,18 @@ from freshness_assets.ingest.listing import LandedFile, list_files
 from freshness_assets.ingest.options import read_options
 from freshness_assets.ingest.reader import OpenedFiles, open_files
 from freshness_assets.ingest.revisions import enclosed_part, loaded_part, revision_of
-from freshness_assets.ingest.row_digests import added_rows, row_digests, without_rows
+from freshness_assets.ingest.row_digests import (
+    added_rows,
+    row_digests,
+    scattered_rows,
+    without_rows,
+)
 from freshness_assets.ingest.scans import Scratch
 from freshness_assets.ingest.schema import FileSchema
 from freshness_assets.problems import FreshnessError
 from freshness_assets.refresh.attempt import RefreshAttempt
 from freshness_assets.refresh.streams.appended import StreamStopped
-from freshness_assets.refresh.streams.evidence import has_rows_of
+from freshness_assets.refresh.streams.evidence import has_rows_of, held_values
 from freshness_assets.refresh.streams.staging import fetch
 
 _FILES_NAMED = 3
@@ -47,7 +52,7 @@ class Intake:
         self._in_use: list[OpenedFiles] = []
         self.files: list[LandedFile] = []
         """Those to be read."""
-        self.grown: dict[LandedFile, LandedFile | range] = {}
+        self.grown: dict[LandedFile, LandedFile | Sequence[int]] = {}
         """Each file that grew, with the part that was loaded or the positions of its new rows."""
         self._same_rows: dict[LandedFile, str] = {}
         self.never_loaded: dict[LandedFile, LedgerEntry] = {}
@@ -78,9 +83,9 @@ class Intake:
 
         parts = [part for part in grown.values() if isinstance(part, LandedFile)]
         earlier = [reopened(parts)] if parts else []
-        earlier += [
-            without_rows(reopened([f]), n) for f, n in grown.items() if isinstance(n, range)
-        ]
+        for file, positions in grown.items():
+            if not isinstance(positions, LandedFile):
+                earlier.append(without_rows(reopened([file]), positions))
         self._in_use += earlier
         loaded = union_all(files.rows(names) for files in earlier)
         return sql("FROM ({}) EXCEPT ALL FROM ({})", opened.rows(names), loaded)
@@ -124,11 +129,15 @@ class Intake:
         another_file = known.elsewhere or not known.entry.was_loaded
         (self.files if another_file else self.overwritten).append(file)
 
-    def _added_rows(self, file: LandedFile, entry: LedgerEntry) -> range | None:
+    def _added_rows(self, file: LandedFile, entry: LedgerEntry) -> Sequence[int] | None:
         if entry.row_digest:
             with suppress(FreshnessError):
                 opened = open_files(self._attempt.connection, self._read, [file], self._schema)
-                return added_rows(opened, entry.row_digest)
+                added = added_rows(opened, entry.row_digest)
+                if added is not None or not opened.groups:
+                    return added
+                if held := held_values(self._attempt, self._flow, self._read, opened):
+                    return scattered_rows(opened, entry.row_digest, *held)
         return None
 
     def _overwritten_at_same_size(self, ledger: Ledger) -> list[LandedFile]:
