@@ -208,6 +208,7 @@ def _write(cursor: Cursor, context: ScriptContext) -> Result:
         session.query,
         lambda: QueryCatalog(graph, held),
         session_settings=session.parameters,
+        variables={name: variable.value for name, variable in session.variables.items()},
     )
     outcome = dispatch.execute_dml(text, cursor.origin, scope)
     columns = ", ".join(f"{name} BIGINT" for name in outcome.counts)

@@ -150,3 +150,11 @@ def test_project_sql_gives_intervals_and_a_name_twice(project):
             "nested": [{"i": timedelta(seconds=1)}, None],
         }
     ]
+
+
+def test_a_variable_gives_a_version_a_partition_or_what_to_replace(project):
+    script = """DECLARE x = 1; CREATE TABLE t (a INT, b INT) PARTITIONED BY (b);
+        INSERT INTO t PARTITION (b = x) VALUES (1); INSERT INTO t REPLACE WHERE b = x VALUES (2, 1);
+        CREATE TABLE replaced CLONE t; CREATE TABLE early CLONE t VERSION AS OF x;
+        RESTORE t VERSION AS OF x; SELECT t.a, replaced.a, early.a FROM t, replaced, early"""
+    assert project.sql(script) == [[1, 2, 1]]

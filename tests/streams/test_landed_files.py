@@ -282,3 +282,11 @@ def test_a_lost_ledger_stops_the_table_until_a_full_refresh(project, define, lan
     assert "lists the files already loaded, is missing" in refused()
     project.refresh("--full")
     assert project.rows("t") == [(1,)]
+
+
+def test_the_reason_for_a_refresh_names_the_file(project, define, land):
+    define("CREATE STREAMING TABLE t AS FROM STREAM read_files($IN)")
+    land("1.csv", "n\n1\n")
+    project.refresh()
+    land("2.csv", "n\n2\n")
+    assert "1 new file landed (/Volumes/main/raw/in/2.csv)" in project.run("why", "t").out

@@ -68,7 +68,7 @@ def _source(cursor: Cursor, work: StatementAttempt) -> DeltaSnapshot:
     name = work.table_name(cursor)
     table = None if work.view(name) else work.catalog.snapshot(name, work.origin)
     if written := table_version(cursor):
-        point = work.catalog.point(work.expression(written))
+        point = work.catalog.point(work.value(written))
         if table:
             require_past(table, point)
             table = as_of(table, point)

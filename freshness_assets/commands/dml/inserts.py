@@ -28,7 +28,7 @@ def insert(statement: Insert, work: StatementAttempt) -> Outcome:
     by_partition = overwrite and work.context.setting(OVERWRITE_MODE) == "dynamic"
     if overwrite and fixed and not by_partition:
         replaced = _in_partition(table, fixed)
-    rules = Rules.of(table)
+    rules = Rules.of(table, work.context.graph.datasets.get(table.name))
     slots = listed or [column for column in table.schema if column.name not in fixed]
     node = _source(statement, work, rules, slots)
     if statement.by_name:
@@ -36,9 +36,7 @@ def insert(statement: Insert, work: StatementAttempt) -> Outcome:
     elif not listed and len(node.columns) < len(slots):
         slots = [column for column in slots if not rules.fills_itself(column)]
     node, given = _matched(work, table, node, slots, fixed)
-    if replaced:
-        guard = {"delta.constraints.replace_where": replaced}
-        rules = replace(rules, properties={**rules.properties, **guard})
+    rules = replace(rules, replace_where=replaced)
     cells = (pair for row in statement.rows for pair in zip(row, slots, strict=False))
     defaulted = {slot.name for cell, slot in cells if cell is None}
     by_position = not (statement.by_name or listed)
@@ -135,7 +133,7 @@ def _matched(
             raise DefinitionError(f'The column "{name}" is given a value twice.')
     if fixed:
         values = list(map(reference, node.columns))
-        values += map(work.expression, fixed.values())
+        values += map(work.value, fixed.values())
         pairs = enumerate(zip(names, values, strict=True))
         columns = (Column(sql("given{}", n), name, value.type) for n, (name, value) in pairs)
         node = Projection(tuple(columns), node, tuple(values))

@@ -40,7 +40,7 @@ def restore(cursor: Cursor, work: StatementAttempt) -> Outcome:
     cursor.accept("TO")
     if not (written := table_version(cursor)):
         raise cursor.unexpected("VERSION AS OF or TIMESTAMP AS OF")
-    earlier = as_of(table, work.catalog.point(work.expression(written)))
+    earlier = as_of(table, work.catalog.point(work.value(written)))
     cursor.finish()
     added = [file for file in earlier.files if file not in table.live_files]
     removed = [file for file in table.files if file not in earlier.live_files]

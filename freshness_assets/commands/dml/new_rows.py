@@ -7,11 +7,12 @@ from dataclasses import dataclass
 
 from freshness_assets.commands.dml.identity import IdentitySequence
 from freshness_assets.commands.dml.work import StatementAttempt
-from freshness_assets.compiler.parsing.literals import quote_name
+from freshness_assets.compiler.parsing.literals import quote_name, spelled
 from freshness_assets.compiler.plan import Column, Node, Scalar, reference
 from freshness_assets.compiler.scalars.casts import cast, cast_by_name
 from freshness_assets.compiler.scalars.expressions import build
 from freshness_assets.compiler.scalars.padding import padded
+from freshness_assets.definitions.datasets import Dataset, DeclaredColumn
 from freshness_assets.definitions.types import BOOLEAN, Field, Schema
 from freshness_assets.duck.text import Sql, all_of, identifier, joined, literal, sql
 from freshness_assets.problems import DefinitionError
@@ -30,12 +31,20 @@ class Rules:
     field_metadata: Mapping[str, Mapping[str, object]]
     properties: Mapping[str, str]
     nested_invariants: tuple[str, ...] = ()
+    replace_where: str | None = None
+    """The condition of an INSERT that replaces rows, which its own rows must meet."""
 
     @classmethod
-    def of(cls, table: DeltaSnapshot) -> "Rules":
+    def of(cls, table: DeltaSnapshot, dataset: Dataset | None = None) -> "Rules":
+        """A streaming table's defaults and generated columns are in its definition, `dataset`."""
         nested = (noted for path, noted in fields(table.metadata.schema_document()) if path[1:])
         invariants = tuple(filter(None, (noted.get(protocol.INVARIANT) for noted in nested)))
-        return cls(table.schema, table.field_metadata, table.properties, invariants)
+        declared = {c.name.lower(): _notes(c) for c in dataset.columns} if dataset else {}
+        metadata = {
+            name: {**noted, **declared.get(name.lower(), {})}
+            for name, noted in table.field_metadata.items()
+        }
+        return cls(table.schema, metadata, table.properties, invariants)
 
     def note(self, column: Field, key: str) -> str:
         return str(self.field_metadata.get(column.name, {}).get(key) or "")
@@ -75,6 +84,15 @@ class Rules:
                 yield f'the length of the column "{column.name}", {limit[0]}', fits
 
 
+def _notes(column: DeclaredColumn) -> dict[str, str]:
+    if column.generated:
+        return {protocol.GENERATION: column.generated.text.strip()}
+    if column.identity:
+        complaint = f'Only a refresh numbers the identity column "{column.name}". Give it a value.'
+        return {protocol.DEFAULT: f"raise_error({spelled(complaint)})"}
+    return {protocol.DEFAULT: column.default.text.strip()} if column.default else {}
+
+
 def new_rows(
     work: StatementAttempt,
     rules: Rules,
@@ -99,6 +117,9 @@ def new_rows(
         _checked(words, cast(work.expression(condition, columns), BOOLEAN).sql)
         for words, condition in rules.conditions()
     ]
+    if replaced := rules.replace_where:
+        holds = cast(work.value(replaced, columns), BOOLEAN).sql
+        checks.append(_checked(f"the condition of REPLACE WHERE ({replaced})", holds))
     for field, column in zip(rules.schema, columns, strict=True):
         source, formula = given.get(field.name), rules.generation(field)
         value = reference(source) if source else work.expression(rules.default(field))

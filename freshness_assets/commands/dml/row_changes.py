@@ -40,7 +40,7 @@ class Edits:
     def __init__(self, work: StatementAttempt, table: DeltaSnapshot) -> None:
         self.work = work
         self.table = table
-        self.rules = Rules.of(table)
+        self.rules = Rules.of(table, work.context.graph.datasets.get(table.name))
         self._columns = joined(identifier(column.name) for column in table.schema)
         self._deleted: list[Sql] = []
         self._updated: list[Sql] = []

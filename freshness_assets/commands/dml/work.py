@@ -42,6 +42,8 @@ class DmlContext:
     commit_info: Mapping[str, str] = field(default_factory=dict)
     session_settings: Mapping[str, object] = field(default_factory=dict)
     """What SET has set, among it Spark's settings."""
+    variables: Mapping[str, str] = field(default_factory=dict)
+    """The script's, each as a constant in Databricks SQL."""
 
     def setting(self, key: str) -> str:
         found = (v for name, v in self.session_settings.items() if name.lower() == key.lower())
@@ -135,9 +137,17 @@ class StatementAttempt:
         rows = render(node, self._rows)
         return sql("FROM ({}) LIMIT 0", rows) if self.context.graph.settings.sealed else rows
 
+    def value(self, text: str, columns: Sequence[Column] = ()) -> Scalar:
+        """An expression of the statement's own, which may use the script's variables."""
+        query = replace(self._described(text), variable=self.context.variables.get)
+        return analyze_expression(query, columns, self)
+
     def expression(self, text: str, columns: Sequence[Column] = ()) -> Scalar:
-        query = describe_expression(text, self.origin, self.context.resolve_table, lambda *_: None)
-        return analyze_expression(query, tuple(columns), self)
+        """One that is stored with a table, and so may use nothing of the script."""
+        return analyze_expression(self._described(text), columns, self)
+
+    def _described(self, text: str) -> Query:
+        return describe_expression(text, self.origin, self.context.resolve_table, lambda *_: None)
 
     def keep(self, query: Sql) -> Sql:
         """Run the query once, and name the temporary table that holds its rows."""
