@@ -234,3 +234,15 @@ def test_a_stream_that_its_source_will_stop_is_planned_to_fail(project, change, 
     planned = project.run("plan", "--json")
     assert planned.json["datasets"][0]["action"] == action
     assert planned.status == project.run("refresh").status
+
+
+@pytest.mark.parametrize(
+    ("change", "action"), [("DELETE FROM s", "fail"), ("INSERT INTO s VALUES (2)", "incremental")]
+)
+def test_a_stream_of_a_view_is_planned_on_the_views_next_rows(project, change, action):
+    project.sql("CREATE TABLE s AS SELECT 1 AS id")
+    views = "CREATE MATERIALIZED VIEW a AS FROM s; CREATE MATERIALIZED VIEW b AS FROM a"
+    project.write("t.sql", f"{views}; CREATE STREAMING TABLE t AS FROM STREAM b")
+    project.refresh()
+    project.sql(change)
+    assert plan(project, status=int(action == "fail"))["t"]["action"] == action

@@ -7,12 +7,14 @@ from dataclasses import dataclass
 
 from freshness_assets.commands.dml.identity import IdentitySequence
 from freshness_assets.commands.dml.work import StatementAttempt
+from freshness_assets.compiler.analysis import analyze_expression
 from freshness_assets.compiler.parsing.literals import quote_name, spelled
 from freshness_assets.compiler.plan import Column, Node, Scalar, reference
 from freshness_assets.compiler.scalars.casts import cast, cast_by_name
 from freshness_assets.compiler.scalars.expressions import build
 from freshness_assets.compiler.scalars.padding import padded
 from freshness_assets.definitions.datasets import Dataset, DeclaredColumn
+from freshness_assets.definitions.queries import Query
 from freshness_assets.definitions.types import BOOLEAN, Field, Schema
 from freshness_assets.duck.text import Sql, all_of, identifier, joined, literal, sql
 from freshness_assets.problems import DefinitionError
@@ -33,6 +35,8 @@ class Rules:
     nested_invariants: tuple[str, ...] = ()
     replace_where: str | None = None
     """The condition of an INSERT that replaces rows, which its own rows must meet."""
+    definitions: tuple[Query, ...] = ()
+    """Of a streaming table's defaults and formulas, which may call the project's functions."""
 
     @classmethod
     def of(cls, table: DeltaSnapshot, dataset: Dataset | None = None) -> "Rules":
@@ -44,7 +48,15 @@ class Rules:
             name: {**noted, **declared.get(name.lower(), {})}
             for name, noted in table.field_metadata.items()
         }
-        return cls(table.schema, metadata, table.properties, invariants)
+        columns = dataset.columns if dataset else ()
+        queries = tuple(query for c in columns if (query := c.generated or c.default))
+        return cls(table.schema, metadata, table.properties, invariants, definitions=queries)
+
+    def analyzed(self, work: StatementAttempt, text: str, columns: Sequence[Column] = ()) -> Scalar:
+        """A default or a generated column's formula."""
+        for query in (query for query in self.definitions if query.text.strip() == text):
+            return analyze_expression(query, columns, work)
+        return work.expression(text, columns)
 
     def note(self, column: Field, key: str) -> str:
         return str(self.field_metadata.get(column.name, {}).get(key) or "")
@@ -122,10 +134,10 @@ def new_rows(
         checks.append(_checked(f"the condition of REPLACE WHERE ({replaced})", holds))
     for field, column in zip(rules.schema, columns, strict=True):
         source, formula = given.get(field.name), rules.generation(field)
-        value = reference(source) if source else work.expression(rules.default(field))
+        value = reference(source) if source else rules.analyzed(work, rules.default(field))
         plain.append(sql("{} AS {}", _fitted(value, field, rules, by_position), column.id))
         generated = (
-            _fitted(work.expression(formula, columns), field, rules) if formula else column.id
+            _fitted(rules.analyzed(work, formula, columns), field, rules) if formula else column.id
         )
         kept = (
             sql("coalesce({}, {})", column.id, generated) if field.name in defaulted else column.id

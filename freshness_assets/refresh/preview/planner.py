@@ -125,14 +125,19 @@ class _Planner:
         if table and schema and edited and not self._allow_breaking:
             require_readers_fit(graph, table, schema, cleared=False)
         planned = self._foreseen(dataset, standing, recompute, coming, reshaped)
+        # Only the view's own refresh shows whether it will lose rows, which stops the stream.
+        streams_view = carries_on and any(
+            graph.datasets[parent].kind is Kind.MATERIALIZED_VIEW for parent in coming
+        )
         if (
             self._diff
+            or streams_view
             or (looks and not coming)
             or (own and own.blocked)
             or (carries_on and (reshaped or self._may_stop(dataset, standing)))
             or (edited and (opaque or streaming_readers(graph, name)))
         ):
-            rehearsed = self._rehearse(name)
+            rehearsed = self._rehearse(name, needs_rows=streams_view)
             schema = rehearsed.after.schema
             changes[:] = column_changes(table.schema, schema) if table else ()
         planned = replace(planned, schema=schema)
@@ -220,11 +225,12 @@ class _Planner:
                 action = explain(self._graph, dataset, self._catalog).strategy
         return PlannedRefresh(name, action, "; ".join(causes) or "it has a new snapshot")
 
-    def _rehearse(self, name: TableName) -> Rehearsed:
-        """Without a diff, only the upstreams whose columns change are rehearsed before it."""
+    def _rehearse(self, name: TableName, needs_rows: bool) -> Rehearsed:
+        """Upstreams are rehearsed first if their columns change, or it `needs_rows` that do."""
         if not self._diff:
             above = self._graph.upstream([name])
             for earlier in self.planned.values():
-                if earlier.name in above and earlier.reshapes:
+                matters = earlier.reshapes or (needs_rows and earlier.changes_rows)
+                if earlier.name in above and matters:
                     self._rehearsal.refresh(earlier.name)
         return self._rehearsal.refresh(name)
