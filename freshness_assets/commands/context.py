@@ -1,6 +1,6 @@
 """What the statements of one script share."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, field, replace
 
 from freshness_assets.compiler import tree
@@ -42,19 +42,22 @@ class ScriptSession(SqlSession):
     variables: dict[str, Variable] = field(default_factory=dict)
     columns: Mapping[str, tree.Expression] = field(default_factory=dict)
     """PySpark's Columns, which have no text, by the strings that stand for them."""
+    with_udfs: Callable[[tree.Syntax], tree.Syntax] | None = None
+    """Writes out the calls of Python functions, in a statement that has any."""
 
     def open(self, statement: Statement) -> Cursor:
         text = self._with_constants(statement) if self.variables else statement.text
         return super().open(replace(statement, text=text))
 
     def query(self, text: str, origin: SourceLocation) -> Query:
-        query = replace(super().query(text, origin), variable=self._value)
-        if not self.columns:
+        query = replace(super().query(text, origin), variable=self.value_of)
+        if not (self.columns or self.with_udfs):
             return query
-        return replace(query, syntax=with_columns(syntax_of(query), self.columns))
+        syntax = with_columns(syntax_of(query), self.columns)
+        return replace(query, syntax=self.with_udfs(syntax) if self.with_udfs else syntax)
 
     def expression(self, text: str, origin: SourceLocation) -> Query:
-        return replace(super().expression(text, origin), variable=self._value)
+        return replace(super().expression(text, origin), variable=self.value_of)
 
     def name(self, parts: tuple[str, ...], origin: SourceLocation | None = None) -> TableName:
         temporary = TableName(*TEMPORARY, parts[0].lower())
@@ -67,7 +70,7 @@ class ScriptSession(SqlSession):
         candidates = (temporary, super().function(parts, origin))
         return next((name for name in candidates if name in self.functions), None)
 
-    def _value(self, name: str) -> str | None:
+    def value_of(self, name: str) -> str | None:
         return self.variables[name].value if name in self.variables else None
 
     def _with_constants(self, statement: Statement) -> str:
@@ -80,7 +83,7 @@ class ScriptSession(SqlSession):
             if may_be_variable:
                 cursor.accept("SYSTEM . SESSION .", "SESSION .")
             token = cursor.take()
-            value = self._value(name_value(token).lower()) if may_be_variable else None
+            value = self.value_of(name_value(token).lower()) if may_be_variable else None
             if value and not cursor.at("(", "=>", "."):
                 pieces += [cursor.text[position : first.start], value]
                 position = token.end

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from datetime import timedelta
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -18,7 +19,7 @@ from freshness_assets.dataframes.data_types import read_type, schema_to_spark, t
 from freshness_assets.dataframes.expressions import name_parts
 from freshness_assets.dataframes.udf_calls import UserFunction
 from freshness_assets.definitions import types as t
-from freshness_assets.problems import DefinitionError, did_you_mean
+from freshness_assets.problems import DefinitionError, counted, did_you_mean
 
 if TYPE_CHECKING:
     from freshness_assets.dataframes.session import FrameSession
@@ -61,7 +62,7 @@ class LocalClient(adaptations.TakesPlans):
             raise DefinitionError(
                 f'Collecting the VARIANT in "{held[0]}" is not supported.\nSelect to_json of it.'
             )
-        return rows, schema_to_spark(schema), None
+        return _with_durations(rows), schema_to_spark(schema), None
 
     def to_table_as_iterator(self, plan: plans.LogicalPlan, _: Any) -> Iterator[Any]:
         rows, schema, _ = self.to_table(plan, None)
@@ -82,6 +83,11 @@ class LocalClient(adaptations.TakesPlans):
         session = self._session
         if isinstance(plan, plans.CreateView) and plan._child is not None:
             prefix = "global_temp." if plan._is_global else ""
+            if not plan._replace and session.view((prefix + plan._name,)):
+                raise DefinitionError(
+                    f"The view {plan._name} exists already.\nUse createOrReplaceTempView.",
+                    session.origin(),
+                )
             session.create_view(prefix + plan._name, session.lower(plan._child))
         else:
             session.backend.write(session, plan, session.origin())
@@ -118,18 +124,30 @@ class LocalClient(adaptations.TakesPlans):
 
     def _shown(self, plan: Any) -> str:
         """The table that `show` prints."""
-        frame = DataFrame(plan._child, self._session).limit(plan.num_rows)
+        frame = DataFrame(plan._child, self._session).limit(min(plan.num_rows + 1, 2**31 - 1))
         names = frame.columns
         numbered = frame.toDF(*(f"c{n}" for n in range(len(names))))
         rows = numbered.select(*(numbered[c].cast("string") for c in numbered.columns)).collect()
+        more = f"only showing top {counted(plan.num_rows, 'row')}" * (len(rows) > plan.num_rows)
+        rows = rows[: plan.num_rows]
         cells = [names, *(["NULL" if text is None else text for text in row] for row in rows)]
         if most := plan.truncate:
             cells = [[c if len(c) <= most else f"{c[: most - 3]}..." for c in row] for row in cells]
+        if plan.vertical:
+            width = max(map(len, cells[0]))
+            records = (
+                [
+                    f"-RECORD {number}-",
+                    *(f" {n:{width}} | {v}" for n, v in zip(cells[0], row, strict=True)),
+                ]
+                for number, row in enumerate(cells[1:])
+            )
+            return "\n".join([*(line for record in records for line in record), more])
         widths = [max(3, *map(len, column)) for column in zip(*cells, strict=True)]
         pad = str.rjust if plan.truncate else str.ljust
         head, *body = ("|" + "|".join(map(pad, row, widths)) + "|" for row in cells)
         rule = "+" + "+".join("-" * width for width in widths) + "+"
-        return "\n".join([rule, head, rule, *body, rule, ""])
+        return "\n".join([rule, head, rule, *body, rule, more])
 
     def _as_aggregate(self, plan: Any) -> plans.LogicalPlan:
         """The statistics that `df.stat` computes at once."""
@@ -155,6 +173,21 @@ class LocalClient(adaptations.TakesPlans):
             f'This needs "{name.strip("_")}" of a Spark server, which is not supported.',
             self._session.origin(),
         )
+
+
+def _with_durations(rows: pa.Table) -> pa.Table:
+    """PySpark takes an interval only as a length of time."""
+    for position, column in enumerate(rows.schema):
+        if column.type == pa.month_day_nano_interval():
+            values = rows[position].to_pylist()
+            if any(value and value.months for value in values):
+                raise DefinitionError(
+                    f'Collecting the interval of months in "{column.name}" is not supported.\n'
+                    "Cast it to INT or STRING."
+                )
+            lengths = [v and timedelta(v.days, microseconds=v.nanoseconds // 1000) for v in values]
+            rows = rows.set_column(position, column.name, pa.array(lengths, pa.duration("us")))
+    return rows
 
 
 class SessionConf:

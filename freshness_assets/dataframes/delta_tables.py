@@ -219,7 +219,10 @@ class DeltaMergeBuilder:
             *map(statement.when, clauses),
         ]
         session: FrameSession = self._source.sparkSession.frame_session
-        return session.sql(" ".join(words), statement.columns)
+        try:
+            return session.sql(" ".join(words), statement.columns)
+        finally:
+            session.catalog.dropTempView(view)
 
     def _when(self, *parts: Any) -> DeltaMergeBuilder:
         return replace(self, _clauses=(*self._clauses, _Clause(*parts)))

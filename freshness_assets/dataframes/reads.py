@@ -58,12 +58,14 @@ def lower_read(plan: Any, session: FrameSession, at: SourceLocation) -> tree.Rel
             "Take it from the pipeline's configuration, or map it under `locations`.",
             at,
         )
+    if [options.get("basepath", "").rstrip("/")] == [path.rstrip("/") for path in paths]:
+        del options["basepath"]
     if plan._schema:
         options["schema"] = schema_text(read_schema(plan._schema))
     first, *others = (
-        _table(("delta", path), options, streaming, session, at)
+        _table(("delta", path if "/" in path else f"./{path}"), options, streaming, session, at)
         if source == "delta"
-        else _files(path, _file_options(source, options, at), streaming, at)
+        else _files(path, _file_options(source, options, streaming, at), streaming, at)
         for path in paths
     )
     unions = (
@@ -104,7 +106,9 @@ def _table(
     return frame_tree.VersionedTable(at, parts, True, skips, change_feed=feed, start=start)
 
 
-def _file_options(source: str, given: Mapping[str, str], at: SourceLocation) -> dict[str, str]:
+def _file_options(
+    source: str, given: Mapping[str, str], streaming: bool, at: SourceLocation
+) -> dict[str, str]:
     """With the defaults of Auto Loader or of Spark's own readers, where `read_files` has others."""
     options = {key.removeprefix("cloudfiles."): value for key, value in given.items()}
     for key, default in (
@@ -115,6 +119,7 @@ def _file_options(source: str, given: Mapping[str, str], at: SourceLocation) -> 
             del options[key]
     if source != "cloudfiles":
         options = {"format": source, "schemaevolutionmode": "none"} | options
+        options = options if streaming else {"recursivefilelookup": "false"} | options
     elif "format" not in options:
         raise DefinitionError('Auto Loader needs the option "cloudFiles.format".', at)
     is_csv = options["format"].lower() == "csv"

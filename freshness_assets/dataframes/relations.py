@@ -139,7 +139,7 @@ def _source(plan: Any, columns: ColumnLowering, at: SourceLocation) -> tree.Rela
         case client.LocalRelation():
             rows: Any = plan._table
             given = plan._schema or from_arrow_schema(rows.schema)
-            return constants.of_table(rows, read_schema(given), at)
+            return columns.session.given_rows(rows, read_schema(given), at)
         case client.UnresolvedTableValuedFunction():
             return tree.TableCall(at, tree.Call(at, (plan._name,), columns.values(plan._args)))
     raise _unsupported(plan)

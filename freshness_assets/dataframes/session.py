@@ -19,7 +19,7 @@ from freshness_assets.compiler.file_reads import is_stream
 from freshness_assets.compiler.frame_tree import Chain
 from freshness_assets.compiler.references import describe_syntax, syntax_of, walk
 from freshness_assets.compiler.resolution.environment import located
-from freshness_assets.dataframes import origins, relations, sql_text, udf_calls
+from freshness_assets.dataframes import constants, origins, relations, sql_text, udf_calls
 from freshness_assets.dataframes.client import LocalClient, SessionCatalog, SessionConf
 from freshness_assets.dataframes.expressions import ColumnLowering
 from freshness_assets.dataframes.reads import lower_read
@@ -86,6 +86,12 @@ class FrameSession(SparkSession):
         self.reads.append(relation)
         return DataFrame(relations.Lowered(relation), self)
 
+    def given_rows(
+        self, rows: pa.Table | None, schema: Schema, at: SourceLocation
+    ) -> tree.Relation:
+        """What `createDataFrame` was given."""
+        return constants.of_table(rows, schema, at)
+
     def describe(self, value: Any, text: str = "") -> Query:
         """A DataFrame, a Column or syntax, as a definition holds it. `text` is for display."""
         if isinstance(value, DataFrame):
@@ -136,7 +142,7 @@ class FrameSession(SparkSession):
 
     @property
     def read(self) -> DataFrameReader:
-        return _BatchReader(self)
+        return BatchReader(self)
 
     @property
     def readStream(self) -> DataStreamReader:
@@ -189,7 +195,7 @@ class _LoweringReader:
             return DataFrame(relations.RefusedRead(located(error, at)), self._client)
 
 
-class _BatchReader(_LoweringReader, DataFrameReader):
+class BatchReader(_LoweringReader, DataFrameReader):
     pass
 
 

@@ -66,6 +66,11 @@ def run_sql(
         (session.names.use if verb == "USE" else session.names.set)(cursor)
     elif found := session.backend.execute(session, cursor.text, at, columns):
         return found
+    return no_result(at)
+
+
+def no_result(at: SourceLocation) -> tree.Relation:
+    """What a statement such as USE gives. A relation needs a column, though it has no row."""
     nothing = tree.Select(at, (tree.Literal(at, None, t.VOID),))
     return frame_tree.Chain(at, nothing, (frame_tree.LimitStep(at, 0),))
 

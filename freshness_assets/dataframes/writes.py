@@ -39,13 +39,13 @@ def lower_write(plan: Any, session: FrameSession, at: SourceLocation) -> FrameWr
     lower = _of_write if isinstance(plan, client.WriteOperation) else _of_write_to
     write = replace(
         lower(plan, rows, session),
-        location=plan.table_name and path_of(plan),
+        location=plan.table_name and _path_of(plan),
         merge_schema=getattr(plan, "with_schema_evolution", False),
     )
     return with_options(write, plan.options, session.names.write_settings)
 
 
-def save_mode(given: str | None, at: SourceLocation) -> str:
+def _save_mode(given: str | None, at: SourceLocation) -> str:
     mode = (given or "error").lower()
     if (mode := _MODES.get(mode, mode)) not in ("append", "overwrite", "ignore", "error"):
         raise DefinitionError(
@@ -86,7 +86,6 @@ def with_options(
         replace_where=condition,
         properties={**properties, **write.properties},
         commit_info={} if note is None else {"userMetadata": note},
-        header=write.format == "csv" and is_on("header"),
         transactions={app: int(version)} if app else {},
         session_settings={
             **settings,
@@ -94,14 +93,17 @@ def with_options(
             **write.session_settings,
         },
     )
-    allowed = (*_FILE_LAYOUT, *map(str.lower, properties)) if write.format == "delta" else ()
-    for key in (key for key in given if key.lower() in options.keys() - set(allowed)):
+    if write.format != "delta":
+        options.pop("maxrecordsperfile", None)
+        return replace(write, file_options=options)
+    allowed = {*_FILE_LAYOUT, *map(str.lower, properties)}
+    for key in (key for key in given if key.lower() in options.keys() - allowed):
         raise DefinitionError(f'The write option "{key}" is not supported.\n{_USE_SQL}', at)
     return write
 
 
 def _of_write(plan: Any, rows: Query, session: FrameSession) -> FrameWrite:
-    at, source, path = rows.origin, (plan.source or "delta").lower(), path_of(plan)
+    at, source, path = rows.origin, (plan.source or "delta").lower(), _path_of(plan)
     target: TableName | str
     if plan.table_name and source != "delta":
         raise DefinitionError('The project\'s tables are Delta.\nUse format("delta").', at)
@@ -113,7 +115,7 @@ def _of_write(plan: Any, rows: Query, session: FrameSession) -> FrameWrite:
         raise DefinitionError("A write takes the name of a Delta table, or else a path.", at)
     if plan.bucket_cols or plan.sort_cols:
         raise DefinitionError("Delta has no bucketBy or sortBy.\nUse clusterBy.", at)
-    by_position, mode = plan.table_save_method == "insert_into", save_mode(plan.mode, at)
+    by_position, mode = plan.table_save_method == "insert_into", _save_mode(plan.mode, at)
     return FrameWrite(
         rows,
         target,
@@ -150,7 +152,7 @@ def _of_write_to(plan: Any, rows: Query, session: FrameSession) -> FrameWrite:
     )
 
 
-def path_of(plan: Any) -> str | None:
+def _path_of(plan: Any) -> str | None:
     options = {key.lower(): value for key, value in plan.options.items()}
     path = getattr(plan, "path", None) or options.get("path")
     return path and str(path)

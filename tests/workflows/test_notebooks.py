@@ -71,7 +71,7 @@ def test_volumes_open_and_secrets_stay_out_of_the_log(project, define, run, monk
 
 
 def test_without_the_extra_spark_names_it(project, define, run):
-    project.write("n.py", "import sys; sys.modules['pysail'] = None\nspark.range(1)")
+    project.write("n.py", "import sys; sys.modules['pyspark'] = None\nspark.range(1)")
     define(notebook("t", "n.py"))
     assert "freshness-assets[spark]" in run(status=1)["message"]
 

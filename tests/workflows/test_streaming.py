@@ -15,7 +15,7 @@ UPSERTS = Path(__file__).parent / "projects/job_foreach_batch"
 PRELUDE = """\
 from delta.tables import DeltaTable
 from pyspark.sql import functions as F
-def rows(name): return sorted(map(tuple, spark.frame_session.table(name).collect()))
+def rows(name): return sorted(map(tuple, spark.table(name).collect()))
 def fails(action, words):
     try: action()
     except Exception as error: assert words in str(error), error
@@ -67,7 +67,7 @@ def test_a_table_gets_each_record_once_wherever_its_stream_is_killed(project, ta
             return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
 
         def load(n):
-            spark.frame_session.sql(f"INSERT INTO events VALUES ({n})")
+            spark.sql(f"INSERT INTO events VALUES ({n})")
             writer.trigger(availableNow=True).toTable("copy").awaitTermination()
 
         # After the INSERT come three commits: the batch, the table, and the batch's release.
@@ -87,7 +87,7 @@ def test_running_streams_their_modes_and_their_failures(project, task):
         f"""
         def add(k, minute):
             row = f"'{{k}}', '2026-01-01 00:{{minute}}:00'"
-            spark.frame_session.sql(f"INSERT INTO events VALUES ({{row}})")
+            spark.sql(f"INSERT INTO events VALUES ({{row}})")
         def writer(frame, name):
             return frame.writeStream.queryName(name).option("checkpointLocation", f"c/{{name}}")
         events, given = spark.readStream.table("events"), []
@@ -116,7 +116,7 @@ def test_running_streams_their_modes_and_their_failures(project, task):
         fails(lambda: writer(events, "x").toTable("stored"), "a dataset of the project")
         fails(lambda: events.writeStream.toTable("x"), "checkpointLocation")
         fails(lambda: writer(events, "x").format("kafka").start(), '"kafka" is not supported')
-        spark.frame_session.sql("DELETE FROM events WHERE k = 'a'")
+        spark.sql("DELETE FROM events WHERE k = 'a'")
         fails(writer(events, "copy").toTable("copy").awaitTermination, "a new checkpointLocation")
 
         options = {{"kafka.bootstrap.servers": "{broker.address}", "maxOffsetsPerTrigger": 2}}
@@ -137,7 +137,7 @@ def test_running_streams_their_modes_and_their_failures(project, task):
     assert "n.py:53: ZeroDivisionError" in result["message"], result["log"]
 
 
-def test_sails_frames_join_streams_and_merge_into_tables(project, task):
+def test_static_frames_join_streams_and_merge_into_tables(project, task):
     project.sql(
         "CREATE TABLE events AS SELECT 1 AS id; CREATE TABLE names AS SELECT 1 AS id, 'a' AS name"
     )
@@ -168,11 +168,11 @@ def test_sails_frames_join_streams_and_merge_into_tables(project, task):
         fails(lambda: DeltaTable.forName(spark, "nothing"), "not a Delta table")
         assert not DeltaTable.isDeltaTable(spark, "/Volumes/a/b/c")
 
-        # SQL never goes to Sail, whichever of the two could run it.
+        # SQL never goes to Sail, though Sail could run it.
         more.createOrReplaceTempView("more")
         found = spark.sql("SELECT duckdb_strip_accents(name) FROM more WHERE id = ?", [2])
         assert found.first()[0] == "b"
-        fails(lambda: spark.sql("SELECT hll_sketch_agg(id) FROM more"), "spark.sql:1")
+        fails(lambda: spark.sql("SELECT hll_sketch_agg(id) FROM more"), "hll_sketch_agg")
 
         # COMMAND ----------
         spark.readStream.table("events").createOrReplaceTempView("fresh")
@@ -271,7 +271,7 @@ def test_a_failed_batch_is_made_again_by_the_edited_query_from_the_same_input(pr
             "files": spark.readStream.schema("n INT").json("/Volumes/main/raw/in"),
             "kafka": clicks.selectExpr("CAST(CAST(value AS STRING) AS INT) AS n"),
         }}
-        spark.frame_session.conf.set("spark.sql.streaming.checkpointLocation", "c")
+        spark.conf.set("spark.sql.streaming.checkpointLocation", "c")
         def load(name, frame):
             given = []
             def note(batch, number):
@@ -287,7 +287,7 @@ def test_a_failed_batch_is_made_again_by_the_edited_query_from_the_same_input(pr
         producer = Producer({{"bootstrap.servers": "{broker.address}"}})
         producer.produce("clicks", "3")
         producer.flush()
-        spark.frame_session.sql("INSERT INTO events VALUES (3)")
+        spark.sql("INSERT INTO events VALUES (3)")
         dbutils.fs.mv("/Volumes/main/raw/later.json", "/Volumes/main/raw/in/")
         for name, least in (("table", 3), ("files", 2), ("kafka", 2)):
             found = load(name, streams[name].where(F.col("n") >= least))
@@ -295,42 +295,42 @@ def test_a_failed_batch_is_made_again_by_the_edited_query_from_the_same_input(pr
     """)
 
 
-def test_writes_follow_deltas_rules_on_either_engine(project, task):
+def test_writes_follow_deltas_rules_and_reads_their_options(project, task):
     project.write("volumes/main/raw/in/a.csv", "id;day\n1;31/01/2026\nx\n")
     task("""
         from delta.exceptions import ConcurrentAppendException
         from pyspark.errors import AnalysisException
-        for name, session in (("a", spark), ("b", spark.frame_session)):
-            def frame(*rows): return session.createDataFrame(list(rows), "id INT, k STRING")
-            def write(frame, mode="overwrite", **options):
-                frame.write.mode(mode).options(**options).saveAsTable(name)
-            frame((1, "x"), (2, "y")).writeTo(name).partitionedBy("k").create()
-            write(frame((3, "x")), replaceWhere="k = 'x'", userMetadata="load 1")
-            assert DeltaTable.forName(spark, name).history(1).first().userMetadata == "load 1"
-            write(frame((4, "y")), partitionOverwriteMode="dynamic")
-            for _ in range(2):
-                write(frame((5, "z")), "append", txnAppId="app", txnVersion=1)
-            assert rows(name) == [(3, "x"), (4, "y"), (5, "z")]
-            wider = frame((6, "x")).withColumn("more", F.lit(1))
-            fails(lambda: write(wider), 'no column "more"')
-            fails(lambda: write(wider.selectExpr("0.5 AS id"), "append"), '"id" is int')
-            fails(lambda: write(wider, typo=1), '"typo" is not supported')
-            write(wider.drop("id"), mergeSchema=True)
-            assert rows(name) == [(None, "x", 1)]
-            write(wider.select("id", F.lit(None).alias("none")), overwriteSchema=True)
-            assert spark.table(name).dtypes == [("id", "int"), ("none", "void")]
+        name = "a"
+        def frame(*rows): return spark.createDataFrame(list(rows), "id INT, k STRING")
+        def write(frame, mode="overwrite", **options):
+            frame.write.mode(mode).options(**options).saveAsTable(name)
+        frame((1, "x"), (2, "y")).writeTo(name).partitionedBy("k").create()
+        write(frame((3, "x")), replaceWhere="k = 'x'", userMetadata="load 1")
+        assert DeltaTable.forName(spark, name).history(1).first().userMetadata == "load 1"
+        write(frame((4, "y")), partitionOverwriteMode="dynamic")
+        for _ in range(2):
+            write(frame((5, "z")), "append", txnAppId="app", txnVersion=1)
+        assert rows(name) == [(3, "x"), (4, "y"), (5, "z")]
+        wider = frame((6, "x")).withColumn("more", F.lit(1))
+        fails(lambda: write(wider), 'no column "more"')
+        fails(lambda: write(wider.selectExpr("0.5 AS id"), "append"), '"id" is int')
+        fails(lambda: write(wider, typo=1), '"typo" is not supported')
+        write(wider.drop("id"), mergeSchema=True)
+        assert rows(name) == [(None, "x", 1)]
+        write(wider.select("id", F.lit(None).alias("none")), overwriteSchema=True)
+        assert spark.table(name).dtypes == [("id", "int"), ("none", "void")]
 
-            for row in ((1, "x"), (2, "y"), (3, "x")):
-                files = frame(row).write.option("partitionOverwriteMode", "dynamic")
-                files.parquet(f"/Volumes/main/raw/{name}", "overwrite", "k")
-            assert sorted(spark.read.parquet(f"/Volumes/main/raw/{name}").collect()) == [
-                (2, "y"), (3, "x")
-            ]
-            keyed = frame((1, "x")).withColumn("key", F.expr("uuid()")).cache()
-            assert keyed.first() == keyed.first()
-            before = session.table(name).localCheckpoint()
-            spark.sql(f"DELETE FROM {name}")
-            assert before.count() == 1
+        for row in ((1, "x"), (2, "y"), (3, "x")):
+            files = frame(row).write.option("partitionOverwriteMode", "dynamic")
+            files.parquet(f"/Volumes/main/raw/{name}", "overwrite", "k")
+        assert sorted(spark.read.parquet(f"/Volumes/main/raw/{name}").collect()) == [
+            (2, "y"), (3, "x")
+        ]
+        keyed = frame((1, "x")).withColumn("key", F.expr("uuid()")).cache()
+        assert keyed.first() == keyed.first()
+        before = spark.table(name).localCheckpoint()
+        spark.sql(f"DELETE FROM {name}")
+        assert before.count() == 1
 
         schema, options = "id INT, day DATE", {"dateFormat": "dd/MM/yyyy", "mode": "DROPMALFORMED"}
         days = spark.read.csv("/Volumes/main/raw/in", schema, ";", header=True, **options)
@@ -344,9 +344,43 @@ def test_writes_follow_deltas_rules_on_either_engine(project, task):
         made = DeltaTable.create(spark).tableName("c").addColumn("id", "INT").execute()
         made.optimize().executeCompaction()
         spark.sql("CREATE TEMP VIEW outer_view AS FROM c")
-        assert [t.name for t in spark.catalog.listTables()] == ["a", "b", "c", "outer_view"]
+        assert [t.name for t in spark.catalog.listTables()] == ["a", "c", "outer_view"]
         for count in (1, 2):
             spark.range(count).createOrReplaceTempView("inner_view")
             spark.sql("CREATE TEMP VIEW IF NOT EXISTS over AS FROM inner_view")
             assert spark.sql("FROM over").count() == count
+    """)
+
+
+def test_a_tasks_frames_give_sparks_answers(project, task):
+    task(r"""
+        one = spark.createDataFrame([(20, "c.d")], "v INT, k STRING")
+        values = F.col("v").cast("decimal(10,2)") / 3, F.regexp_replace("k", r"(.)\.(.)", "$2_$1")
+        assert list(map(str, one.select(*values).first())) == ["6.666667", "d_c"]
+        assert one.withColumnRenamed("K", "z").columns == ["v", "z"]
+        one.write.parquet("out")
+        one.withColumn("z", F.lit(1)).write.parquet("out", "append")
+        assert {row.z for row in spark.read.parquet("out", mergeSchema=True).collect()} == {1, None}
+        quoted = one.select(F.lit('a"b').alias("s"), F.lit("").alias("e"))
+        quoted.write.csv("text", escape='"', header=True)
+        quoted.write.csv("text/archive")
+        assert [row.value for row in spark.read.text("text").collect()] == ["s,e", '"a""b",""']
+        fails(lambda: one.write.csv(".", "overwrite"), "holds the project")
+
+        many = spark.createDataFrame([(n, [n]) for n in range(2000)], ["n", "a b"])
+        assert many.where("n = 7").first()["a b"] == [7]
+        assert many.describe("n").where("summary = 'max'").first().n == "1999"
+        frames = []
+        spark.sql("DECLARE VARIABLE x INT; CREATE TEMP FUNCTION twice(n INT) RETURN n * 2")
+        assert one.selectExpr("twice(v)").first()[0] == 40
+        for n in (1, 2):
+            spark.sql(f"CREATE OR REPLACE TEMP VIEW v AS SELECT {n} AS n; SET VAR x = {n}").show()
+            frames += [spark.table("v"), spark.sql("SELECT x")]
+        assert [frame.first()[0] for frame in frames] == [1, 1, 2, 2]
+        spark.udf.register("shout", lambda text: text.upper())
+        one.createOrReplaceTempView("v")
+        spark.sql("CREATE TABLE t AS SELECT shout(k) AS k FROM v")
+        table = spark.table("t")
+        spark.sql("USE SCHEMA other")
+        assert table.first().k == "C.D"
     """)

@@ -164,7 +164,7 @@ class StatementAttempt:
         versions = {**transaction.transactions, **self.context.transactions}
         written = sum(file.row_count or 0 for file in transaction.added)
         metrics = {"numOutputRows": str(written), "numFiles": str(len(transaction.added))}
-        info = {"operationMetrics": metrics} if transaction.added else {}
+        info: dict[str, Any] = {"operationMetrics": metrics} if transaction.added else {}
         info = {**info, **transaction.info, **self.context.commit_info}
         transaction = replace(transaction, transactions=versions, info=info)
         noted = dict(transaction.field_metadata)

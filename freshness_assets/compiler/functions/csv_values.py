@@ -45,7 +45,11 @@ def _from_csv(
 def _to_csv(
     value: Scalar, options: Mapping[str, str] | None = None, *, context: FunctionContext
 ) -> Scalar:
-    style = FormatSpec.of("to_csv", options, context, *_OPTIONS)
+    style = FormatSpec.of("to_csv", options, context, *_OPTIONS, "quote", "escape", "quoteAll")
+    quote, escape = style.options.get("quote", '"'), style.options.get("escape", "\\")
+    if len(quote) != 1 or len(escape) != 1:
+        raise DefinitionError("quote and escape must each be one character.")
+    always = "|^" * (style.options.get("quoteAll", "").lower() == "true")
     separator = separator_of(style)
     _flat(value.type, "to_csv")
 
@@ -55,11 +59,14 @@ def _to_csv(
         return build(
             t.STRING,
             "CASE WHEN {0} IS NULL THEN {1} WHEN regexp_matches({3}, {2})"
-            " THEN '\"' || regexp_replace({0}, '([\"\\\\])', '\\\\\\1', 'g') || '\"' ELSE {0} END",
+            " THEN {4} || regexp_replace({0}, {5}, {6}, 'g') || {4} ELSE {0} END",
             build(t.STRING, "rtrim({}, {})", started, _BLANKS),
             style.options.get("nullValue", ""),
-            f'^$|["\n\r{re.escape(separator)}]' + "|^#" * (position == 0),
+            f"^$|[\n\r{re.escape(quote + separator)}]{always}" + "|^#" * (position == 0),
             started,
+            quote,
+            f"([{re.escape(quote + escape)}])",
+            escape.replace("\\", "\\\\") + "\\1",
         )
 
     def line(struct: Scalar) -> Scalar:

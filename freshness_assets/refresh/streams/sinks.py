@@ -85,10 +85,16 @@ def delivered(
     return Warehouse.of(graph.settings).commit(dataset.name, table, cleared)
 
 
+def holds_new_result(table: Snapshot) -> bool:
+    """Whether a sink that takes the whole result has yet to get this one."""
+    record = read_record(table)
+    return record is not None and table.transactions.get(_DELIVERED_VERSION) != record.data_version
+
+
 def delivered_whole(graph: Graph, table: Snapshot, sink: Callable[[SinkBatch], None]) -> Snapshot:
     """For a sink that takes the whole result whenever it changes. The table keeps its rows."""
     record, number = read_record(table), table.transactions.get(_DELIVERED, 0)
-    if record is None or table.transactions.get(_DELIVERED_VERSION) == record.data_version:
+    if record is None or not holds_new_result(table):
         return table
     sink(SinkBatch(table.name, number, table.id, record.data_version))
     versions = {_DELIVERED: number + 1, _DELIVERED_VERSION: record.data_version}

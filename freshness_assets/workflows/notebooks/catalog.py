@@ -1,4 +1,4 @@
-"""A task's `spark.catalog`. Sail's own is empty, so each answer comes from the project's SQL."""
+"""A task's `spark.catalog`, whose answers come from the project's SHOW statements."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from pyspark.sql.catalog import CatalogMetadata, Column, Database, Table
 
+from freshness_assets.commands.context import TEMPORARY
 from freshness_assets.compiler.parsing.literals import quote_name, quote_string
 from freshness_assets.dataframes.client import SessionCatalog
 from freshness_assets.dataframes.expressions import name_parts
@@ -43,7 +44,7 @@ class TaskCatalog(SessionCatalog):
         stored = [name for _, name, is_temporary in shown if not is_temporary]
         temporary = {name for _, name, is_temporary in shown if is_temporary}
         if pattern == "*":
-            temporary |= {*self._session.views, *self._session.project_spark.sail_views.names}
+            temporary |= self._session.views.keys()
         return [
             *(self._table(TableName(place.catalog, place.schema, name)) for name in stored),
             *(Table(name, None, [], None, "TEMPORARY", True) for name in sorted(temporary)),
@@ -64,16 +65,9 @@ class TaskCatalog(SessionCatalog):
             for field in self._session.table(name).schema
         ]
 
-    def tableExists(self, tableName: str, dbName: str | None = None) -> bool:
-        spark = self._session.project_spark
-        in_sql = (name.table for name in spark.task_sql.executor.session.views)
-        is_view = not dbName and tableName.lower() in {*spark.sail_views.names, *in_sql}
-        return is_view or super().tableExists(tableName, dbName)
-
     def dropTempView(self, viewName: str) -> bool:
-        return super().dropTempView(viewName) | self._session.project_spark.sail_views.drop(
-            viewName
-        )
+        of_sql = self._session.names.views.pop(TableName(*TEMPORARY, viewName.lower()), None)
+        return super().dropTempView(viewName) or of_sql is not None
 
     def isCached(self, tableName: str) -> bool:
         return False

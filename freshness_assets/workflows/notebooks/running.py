@@ -111,7 +111,7 @@ class _ScriptRun:
 
     @cached_property
     def _names(self) -> dict[str, Any]:
-        spark = _Lazy(lambda name: self._spark.attribute(name))
+        spark = _Lazy(lambda name: getattr(self._spark.session, name))
         given = {"dbutils": self._dbutils, "display": display, "displayHTML": print, "spark": spark}
         main = _module("__main__", __file__=str(self.work.settings.root / self.file), **given)
         # The real modules would look for a workspace to connect to.
@@ -160,22 +160,24 @@ class _ScriptRun:
         widgets = self._dbutils.widgets
         text = widgets.take_declarations(cell.source)
         self._sql.executor.parameters.update(widgets.getAll())
-        if "_spark" in vars(self):
-            self._spark.share_views(text)
-        if (rows := self._sql.run(text, cell.origin)) is not None:
-            frame = cache(lambda: self._spark.frame(rows))
+        run = self._spark.session.run if "_spark" in vars(self) else self._sql.result
+        if (result := run(text, cell.origin)).schema:
+            frame = cache(lambda: self._spark.session.frame_of(result, cell.origin))
             self._names["_sqldf"] = _Lazy(lambda name: getattr(frame(), name))
-            print(as_text(rows))
+            print(as_text(result.rows))
 
     def _run_another(self, path: str, arguments: Mapping[str, str]) -> str:
         work = replace(self.work, parameters=arguments)
-        return _ScriptRun(
-            work, self.emit, beside(self.work.settings.root, self.file, path), self.depth
-        ).run()
+        file = beside(self.work.settings.root, self.file, path)
+        try:
+            return _ScriptRun(work, self.emit, file, self.depth).run()
+        finally:
+            if "_spark" in vars(self):
+                self._spark.activate()
 
 
 class _Lazy:
-    """Starting Spark takes seconds, and many notebooks never use it."""
+    """Importing PySpark takes a second, and many notebooks never use it."""
 
     def __init__(self, attribute: Callable[[str], Any]) -> None:
         self._attribute = attribute
@@ -207,7 +209,7 @@ def _explain(error: BaseException, root: Path) -> str:
         places.append((error.filename, error.lineno))
     where = f"{os.path.relpath(places[-1][0], root)}:{places[-1][1]}: " if places else ""
     if isinstance(error, FreshnessError):
-        return where + str(error)
+        return where + str(error).removeprefix(where)
     if isinstance(error, ModuleNotFoundError) and re.match("pysail|pyspark", error.name or ""):
         return (
             f"{where}This task uses Spark, which needs the spark extra.\n"

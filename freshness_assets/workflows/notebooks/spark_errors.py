@@ -18,13 +18,12 @@ _CONDITIONS = {
     r"The schema .* does not exist": "SCHEMA_NOT_FOUND",
     r"The path .* exists already": "PATH_ALREADY_EXISTS",
     r".* does not exist\.\nIt is looked for": "PATH_NOT_FOUND",
-    r"The path .* holds no Delta table": "PATH_NOT_FOUND",
     "There is no column": "UNRESOLVED_COLUMN.WITH_SUGGESTION",
     r"A schema mismatch": "DELTA_METADATA_MISMATCH",
 }
 
 
-class AnalysisFailure(DefinitionError, AnalysisException):  # type: ignore[misc]
+class AnalysisFailure(DefinitionError, AnalysisException):
     def __init__(self, problem: Problem, condition: str) -> None:
         AnalysisException.__init__(self, problem.message)
         self.problem = Problem(f"[{condition}] {problem.message}", problem.origin)

@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 
 from freshness_assets.commands.catalog import QueryCatalog
@@ -13,10 +14,13 @@ from freshness_assets.definitions.settings import Settings
 from freshness_assets.problems import FreshnessError
 from freshness_assets.refresh.dataset import Refreshed, refresh_once
 from freshness_assets.refresh.due import is_edited
+from freshness_assets.refresh.rewind.planning import CannotRewind
+from freshness_assets.refresh.rewind.runner import take_back_batch
 from freshness_assets.refresh.streams.sinks import (
     delivered_whole,
     has_delivered,
     has_delivered_whole,
+    holds_new_result,
 )
 from freshness_assets.storage.paths import resolve, warehouse_location
 from freshness_assets.tables.delta.retention import FILE_RETENTION
@@ -52,7 +56,7 @@ class StreamCheckpoint:
             flow.origin,
             flows=(flow,),
             properties=_PROPERTIES,
-            sink_is_function=is_function,
+            sink_is_function=is_function and not self._is_whole,
             sink=None if self._is_whole else lambda _, batch: sink(batch),
         )
         self._graph = replace(graph, datasets={**graph.datasets, self.name: self._dataset})
@@ -93,7 +97,10 @@ class StreamCheckpoint:
                 "Undo the change, or start again with a new checkpointLocation.",
                 dataset.origin,
             )
-        if target and self._is_whole and not is_edited(graph, target):
+        if target and self._is_whole and holds_new_result(target) and is_edited(graph, target):
+            with suppress(CannotRewind):
+                target = take_back_batch(graph, target, sources)
+        elif target and self._is_whole and not is_edited(graph, target):
             target = delivered_whole(graph, target, self._sink)
         done = refresh_once(
             graph,

@@ -73,7 +73,7 @@ class StreamWriter(DataStreamWriter):
     _session: TaskFrames
 
     def __init__(self, frame: Any) -> None:
-        if not isinstance(frame.sparkSession, TaskFrames):
+        if not frame.isStreaming:
             raise DefinitionError("writeStream needs a frame that reads a stream.\nUse write.")
         super().__init__(frame._plan, frame.sparkSession)
         self._frame = frame
