@@ -6,7 +6,7 @@ What is shown to a user or turned into text must first be made `plain`.
 """
 
 from freshness_assets.definitions import types as t
-from freshness_assets.duck.json_numbers import STRING
+from freshness_assets.duck.json_numbers import TOKENS
 from freshness_assets.duck.text import Sql, literal, sql
 from freshness_assets.duck.types import cast
 
@@ -49,7 +49,7 @@ def escaped(json: Sql) -> Sql:
         " ELSE token END), '')::JSON ELSE outside END, CAST({json} AS JSON))",
         json=json,
         suspect=suspect,
-        tokens=literal(rf'{STRING}(?:\s*:)?|[^"]+'),
+        tokens=literal(TOKENS),
         tagged=tagged(sql("json_extract_string(token, '$')")),
     )
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from freshness_assets.compiler.functions.variants import to_variant
 from freshness_assets.compiler.plan import Scalar
-from freshness_assets.compiler.scalars.kinds import is_atomic, is_numeric
+from freshness_assets.compiler.scalars.kinds import DATETIMES, is_atomic, is_numeric
 from freshness_assets.definitions import types as t
 from freshness_assets.duck.json_numbers import masked
 from freshness_assets.duck.text import Sql, any_of, identifier, joined, sql
@@ -89,6 +89,10 @@ def convert(column: RawColumn, forms: TextForm, target: t.DataType, rules: TextR
     value = read_plain(text, target)
     if rules.locale or not is_regular(column, forms, target):
         value = read_any(text, target, rules.locale or sql("FALSE"), rules.options)
+    if column.is_iso and target in DATETIMES:
+        unformatted = replace(rules.options, date_format=None, timestamp_format=None)
+        as_iso = read_any(text, target, sql("NULL"), unformatted)
+        value = sql("CASE WHEN {} THEN {} ELSE {} END", column.is_iso, as_iso, value)
     may_be_code = bool(forms & _NUMBERS_OR_NOT) and not column.zero_padded
     return checked_value(text, value, target, rules, may_be_code)
 

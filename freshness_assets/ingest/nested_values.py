@@ -5,9 +5,9 @@ from itertools import count
 from freshness_assets.compiler.scalars.kinds import is_atomic, is_numeric
 from freshness_assets.definitions import types as t
 from freshness_assets.duck.json_keys import repeats_keys, repeats_keys_within
-from freshness_assets.duck.json_numbers import MARK, masked, unmasked
+from freshness_assets.duck.json_numbers import MARK, marks_escaped, masked, unmasked
 from freshness_assets.duck.text import Sql, any_of, identifier, joined, literal, sql
-from freshness_assets.duck.variant_tags import escaped, plain, tag_start, untagged
+from freshness_assets.duck.variant_tags import TAG, escaped, plain, tag_start, untagged
 from freshness_assets.ingest.fitting import Converted, TextRules, checked_value, from_base64
 from freshness_assets.ingest.inference.headers import name_key
 from freshness_assets.ingest.inference.text_forms import matches_pattern
@@ -113,8 +113,12 @@ class _Nested:
         if target == t.VARIANT:
             whole = sql("{}::JSON", unmasked(json))
             return Converted(whole) if self._has_tags else as_variant(whole)
-        shown = plain(json) if self._has_tags else json
-        text = sql("invoke(lambda leaf: {}, json_extract_string({}, '$'))", _UNMASKED_LEAF, shown)
+        text = sql("invoke(lambda leaf: {}, json_extract_string({}, '$'))", _UNMASKED_LEAF, json)
+        if self._has_tags:
+            text = sql(
+                "CASE WHEN starts_with({}, {}) THEN json_extract_string({}, '$') ELSE {} END",
+                *(json, literal(f'"{TAG}'), plain(json), plain(text)),
+            )
         if target == t.BINARY and self._has_tags:
             is_binary = sql("starts_with({}, {})", json, literal(tag_start(target)))
             template = "CASE WHEN {} THEN {} ELSE encode({}) END"
@@ -125,6 +129,9 @@ class _Nested:
             return Converted(text if target == t.STRING else sql("encode({})", text))
         cell = sql("cell")
         as_written = shape == target and target in (t.DOUBLE, t.BOOLEAN, t.BIGINT)
+        if self._rules.value_tag and self._rules.options.decimal_comma is not None:
+            # XML has no numbers of its own, only text.
+            as_written &= target != t.DOUBLE
         if as_written:
             value = read_plain(cell, target)
         elif is_numeric(target):
@@ -182,6 +189,7 @@ class _Nested:
 
     def _map(self, json: Sql, target: t.MapType) -> Converted:
         members = sql("TRY_CAST({} AS MAP(VARCHAR, JSON))", json)
-        keys = sql("list_transform(map_keys({}), lambda name: to_json(name))", members)
+        name = marks_escaped(sql("to_json(name)"))
+        keys = sql("list_transform(map_keys({}), lambda name: {})", members, name)
         key = self._each(keys, None, target.key)
         return map_of(key, self._each(sql("map_values({})", members), None, target.value))

@@ -91,6 +91,8 @@ class RawColumn:
     """A cheaper `text` for a number that a DOUBLE is known to hold, perhaps spelt otherwise."""
     present: Sql | None = None
     """Whether the record has it at all, where that differs from its not being NULL."""
+    is_iso: Sql | None = None
+    """Where it holds, `text` is a time in ISO 8601, to which the given formats do not apply."""
     zero_padded: bool = False
     """A leading zero is padding, as in month=01, and no part of a code."""
     in_path: bool = False

@@ -5,14 +5,16 @@ import io
 import json
 import os
 import zlib
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 
 import openpyxl
 import pyarrow
 import pyarrow.parquet
 import pytest
 
+from freshness_assets.duck.json_numbers import MARK
 from freshness_assets.problems import FreshnessError
+from tests.ingest.test_other_formats import workbook
 
 
 @pytest.mark.parametrize("rows", [1, 20_000])
@@ -143,3 +145,71 @@ def test_a_workbook_may_be_compressed_and_have_british_dates(read):
     book.save(content := io.BytesIO())
     [(day, *rest)] = read(gzip.compress(content.getvalue()), "a.xlsx.gz").rows
     assert (str(day), *rest) == ("2026-09-01", 1, None)
+
+
+@pytest.mark.parametrize("codec", ["utf-8", "utf-16"])
+def test_empty_quotes_are_a_row_in_a_file_of_one_column(read, codec):
+    def values(text, **options):
+        return [row[0] for row in read(text.encode(codec), **options).rows]
+
+    assert values('n\n1\n""\n\n2\n""\n') == [1, None, 2, None]
+    assert values('s\na\n" "\nb\n') == ["a", " ", "b"]
+    assert values('""\n1\n', header=False) == [None, 1]
+    assert values('""\n""\n', schema="n INT") == [None, None]
+    assert values('n,m\n1,2\n""\n3,4\n') == [1, 3]
+
+
+def test_a_format_applies_to_a_sheets_texts_and_not_to_its_dates(read):
+    noon = datetime(2026, 1, 2, 12, 30)
+    rows = [["d", "t"], [noon.date(), noon], ["2026-01-02", "2026-01-02 12:30:00"]]
+    formats = {"dateFormat": "yyyy-dd-MM", "timestampFormat": "yyyy-dd-MM HH:mm:ss"}
+    assert read(workbook(Data=rows), "a.xlsx", **formats).rows == [
+        (date(2026, 1, 2), noon.replace(tzinfo=UTC), None),
+        (date(2026, 2, 1), datetime(2026, 2, 1, 12, 30, tzinfo=UTC), None),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("locale", "written"), [("de-DE", ["1.234", "1.234,5"]), ("en-US", ["1,234", "1,234.5"])]
+)
+def test_a_locale_decides_what_is_a_number_in_xml(read, locale, written):
+    text = "".join(f"<r><a>{n}</a><s><b>{n}</b><c>{written[0]}</c></s></r>" for n in written)
+    assert read(text, "a.xml", rowTag="r", locale=locale).rows == [
+        (n, {"b": n, "c": 1234}, None) for n in (1234, 1234.5)
+    ]
+
+
+def test_a_cover_sheet_is_not_taken_for_the_table(read):
+    def first(**sheets):
+        return read(workbook(**sheets), "a.xlsx").rows[0][0]
+
+    data, cities = [["id", "n"], [7, 2]], [["name", "city"], ["Al", "Oslo"]]
+    assert first(Cover=[["Sales"], ["Author:", "Al"], ["Year:", 2026]], Data=data) == 7
+    assert first(One=[["name", "n"], ["a", 1], ["b", 2], ["c", 3]], Two=data) == "a"
+    assert first(Jan=cities, Feb=cities, Notes=[["Read me"]]) == "Al"
+    with pytest.raises(FreshnessError, match="dataAddress => 'One' or 'Two'"):
+        first(One=[["Report", "Sales"], ["Year", 2026]], Two=data)
+
+
+def test_a_parquet_map_that_repeats_a_key_is_rescued(read):
+    kind = pyarrow.map_(pyarrow.string(), pyarrow.uint8())
+    maps = [[("a", 1), ("b", 2), ("a", 3)], [("a", 4)], None]
+    within = pyarrow.struct({"l": pyarrow.list_(pyarrow.map_(pyarrow.string(), kind))})
+    nested = pyarrow.array([{"l": [[("k", m)]]} for m in maps], within)
+    table = pyarrow.table({"m": pyarrow.array(maps, kind), "s": nested})
+    pyarrow.parquet.write_table(table, saved := io.BytesIO())
+    rows = read(saved.getvalue(), "a.parquet").rows
+    kept = [{"b": 2, "a": 3}, {"a": 4}, None]
+    assert [row[:2] for row in rows] == [(m, {"l": [{"k": m}]}) for m in kept]
+    assert rows[0][2].count('{"a":1,"b":2,"a":3}') == 2
+    assert rows[1][2] is rows[2][2] is None
+
+
+@pytest.mark.parametrize("number", [1, 1.5e300])
+def test_text_that_looks_like_a_masked_number_stays_text(read, number):
+    texts = [f"{MARK}12", MARK, f'a"{MARK}1"', MARK + MARK[1]]
+    inner = {"l": texts, "n": number, f"{MARK}1": "k"}
+    record = json.dumps({"m": {f"{MARK}1": texts[0]}, "s": inner, "w": inner})
+    hints = "m MAP<STRING, STRING>, w STRING"
+    [(m, s, w, rescued)] = read(record, "a.json", schemaHints=hints).rows
+    assert (m, s, json.loads(w), rescued) == ({f"{MARK}1": texts[0]}, inner, inner, None)

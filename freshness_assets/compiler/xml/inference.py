@@ -23,10 +23,10 @@ _WIDENING: tuple[tuple[t.DataType, ...], ...] = (
 
 
 class XmlShape:
-    """Widens to hold each record that it is shown."""
+    """Widens to hold each record that it is shown. Text that is `local_numbers` is a DOUBLE."""
 
-    def __init__(self, value_tag: str) -> None:
-        self._value_tag = value_tag
+    def __init__(self, value_tag: str, local_numbers: re.Pattern[str] | None = None) -> None:
+        self._value_tag, self._local_numbers = value_tag, local_numbers
         self._seen: set[Hashable] = set()
         self._merged: t.DataType = t.StructType(())
         self._recent: t.DataType = t.VOID
@@ -40,7 +40,7 @@ class XmlShape:
 
     def add(self, record: XmlValue) -> bool:
         """Whether `type` is worth another look, which costs as much as the type is large."""
-        structure = _structure(record)
+        structure = _structure(record, self._local_numbers)
         if structure in self._seen:
             return False
         if len(self._seen) < 10_000:
@@ -55,7 +55,7 @@ class XmlShape:
         if isinstance(value, list):
             kinds = dict.fromkeys(map(self._type_of, value))
             return t.ArrayType(reduce(lambda a, b: merged_xml_types(a, b, self._value_tag), kinds))
-        return _text_type(value)
+        return _text_type(value, self._local_numbers)
 
 
 def merged_xml_types(left: t.DataType, right: t.DataType, value_tag: str) -> t.DataType:
@@ -77,16 +77,16 @@ def merged_xml_types(left: t.DataType, right: t.DataType, value_tag: str) -> t.D
     return t.STRING
 
 
-def _structure(value: XmlValue) -> Hashable:
+def _structure(value: XmlValue, local_numbers: re.Pattern[str] | None) -> Hashable:
     """Equal for values of one type, and far quicker to make than the type."""
     if isinstance(value, dict):
-        return tuple((name, _structure(member)) for name, member in value.items())
+        return tuple((name, _structure(member, local_numbers)) for name, member in value.items())
     if isinstance(value, list):
-        return frozenset(map(_structure, value))
-    return id(_text_type(value))
+        return frozenset(_structure(item, local_numbers) for item in value)
+    return id(_text_type(value, local_numbers))
 
 
-def _text_type(text: str | None) -> t.DataType:
+def _text_type(text: str | None, local_numbers: re.Pattern[str] | None) -> t.DataType:
     """Digits with a leading zero are a code, and stay text."""
     if not text:
         return t.VOID
@@ -94,7 +94,7 @@ def _text_type(text: str | None) -> t.DataType:
         return t.BOOLEAN if text.lower() in ("true", "false") else t.STRING
     if _WHOLE.fullmatch(text):
         return t.BIGINT if -(2**63) <= int(text) < 2**63 else _LONG
-    if _FRACTION.fullmatch(text):
+    if _FRACTION.fullmatch(text) or (local_numbers and local_numbers.fullmatch(text)):
         return t.DOUBLE
     if found := _MOMENT.fullmatch(text):
         with suppress(ValueError):

@@ -6,7 +6,12 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 
 from freshness_assets.ingest.decoding import UNDECODED, escaped, too_long
-from freshness_assets.ingest.formats.tabular import BYTE_ORDER_MARK, LINE_LIMIT, FaultyRow
+from freshness_assets.ingest.formats.tabular import (
+    BYTE_ORDER_MARK,
+    LINE_LIMIT,
+    FaultyRow,
+    QuotedBlank,
+)
 from freshness_assets.ingest.inference.cells import Row
 from freshness_assets.ingest.options import ReadOptions
 from freshness_assets.ingest.scans import Malformed
@@ -82,6 +87,8 @@ class CsvRows:
             self._line += len(record)
             if lenient and any(map(UNDECODED.search, record)):
                 yield from self._faulty(row, "".join(record))
+            elif len(row) == 1 and not row[0].strip() and record[0].strip():
+                yield QuotedBlank(row)
             else:
                 yield row
 

@@ -5,15 +5,15 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from typing import IO
 
 from freshness_assets.ingest.decoding import COMPRESSED_NAME, decompressed
 from freshness_assets.ingest.formats.error_cells import Errors, error_cells
-from freshness_assets.ingest.formats.tabular import ErrorCell, TabularLayout, clean_copy
+from freshness_assets.ingest.formats.tabular import DateCell, ErrorCell, TabularLayout, clean_copy
 from freshness_assets.ingest.formats.xlsx_parts import column_number, survey_sheets
-from freshness_assets.ingest.inference.cells import Row, is_blank, is_value
-from freshness_assets.ingest.inference.headers import HEAD_ROWS, matches
+from freshness_assets.ingest.inference.cells import Row, is_blank
+from freshness_assets.ingest.inference.sheets import table_sheet
 from freshness_assets.ingest.listing import LandedFile
 from freshness_assets.ingest.scans import Malformed, OpenedFile, ReadContext
 
@@ -45,7 +45,8 @@ def inspect(file: LandedFile, context: ReadContext) -> OpenedFile | None:
             [_with_decimal_comma(c) if n in mixed else c for n, c in enumerate(r)] for r in rows
         ]
     errors = {n for row in rows for n, cell in enumerate(row) if type(cell) is ErrorCell}
-    copy = clean_copy(file, rows, context, None, with_errors=sorted(errors))
+    has_format = bool(context.options.date_format or context.options.timestamp_format)
+    copy = clean_copy(file, rows, context, None, with_errors=sorted(errors), marks_dates=has_format)
     if copy is None:
         return None
     assert isinstance(copy.layout, TabularLayout)
@@ -125,23 +126,8 @@ def _chosen_rows(workbook: _Workbook, context: ReadContext) -> list[Row]:
     """Those at `dataAddress`, or of the first visible sheet that holds a table, not notes."""
     if context.options.data_address:
         return _addressed(workbook, context.options.data_address)
-    fallback: list[Row] = []
-    for name in workbook.visible_sheets():
-        rows = workbook.cells(name)
-        if _holds_table(rows[:HEAD_ROWS], context.expected):
-            return rows
-        fallback = fallback or rows
-    return fallback
-
-
-def _holds_table(rows: Sequence[Row], expected: Sequence[str]) -> bool:
-    if expected:
-        return any(2 * matches(row, expected) > len(expected) for row in rows)
-    if any(sum(map(bool, row)) > 1 for row in rows):
-        return True
-    cells = [cell for row in rows for cell in row if cell]
-    is_prose = 2 * sum(len(cell.split()) > 2 for cell in cells) >= len(cells)
-    return len(cells) > 1 and (not is_prose or all(map(is_value, cells[1:])))
+    sheets = ((name, workbook.cells(name)) for name in workbook.visible_sheets())
+    return table_sheet(sheets, context.expected)
 
 
 def _addressed(workbook: _Workbook, address: str) -> list[Row]:
@@ -172,7 +158,9 @@ def _text(value: object) -> str:
         case float():
             return _Fraction(value)
         case datetime():
-            return value.isoformat(sep=" ")
+            return DateCell(value.isoformat(sep=" "))
+        case date():
+            return DateCell(value)
         case timedelta():
             hours, rest = divmod(abs(value), timedelta(hours=1))
             return f"{'-' * (value < timedelta())}{hours}{str(rest)[1:]}"

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from freshness_assets.definitions import types as t
+from freshness_assets.duck.map_keys import has_maps, repeats_map_keys, with_last_values
 from freshness_assets.duck.text import Sql, joined, literal, sql
 from freshness_assets.duck.types import cast
 from freshness_assets.ingest.decoding import decompressed
@@ -56,7 +57,7 @@ class ParquetLayout:
     calendar: Calendar
 
     def scan(self, paths: Sql, files: Sequence[OpenedFile], context: ReadContext) -> RawScan:
-        values, columns = [], []
+        values, columns, rescued = [], [], []
         leaves: dict[t.DataType, Leaf] = {t.TIMESTAMP: self._instant, t.TIMESTAMP_NTZ: _wall_clock}
         leaves[t.VARIANT] = lambda value: variant_json(value, annotated=True)
         if self.calendar.legacy_dates:
@@ -65,16 +66,24 @@ class ParquetLayout:
         # By position, since a column may be called file_index, or have no name.
         stored = [sql("stored{}", index) for index in range(len(self.fields))]
         for index, field in enumerate(self.fields):
-            name = sql("v{}", index)
-            value = exact.of(stored[index], field.type, _stored(field))
+            name, value = sql("v{}", index), stored[index]
+            title = field.name or f"_c{index}"
+            if has_maps(field.type):
+                repeats, whole = repeats_map_keys(value, field.type), sql("whole{}", index)
+                values.append(sql("CASE WHEN {} THEN to_json({}) END AS {}", repeats, value, whole))
+                text = sql("{}::VARCHAR", whole)
+                rescued.append(RawColumn(title, text, whole, t.STRING, unnamed=True))
+                distinct = with_last_values(value, field.type)
+                value = sql("(CASE WHEN {} THEN {} ELSE {} END)", repeats, distinct, value)
+            value = exact.of(value, field.type, _stored(field))
             values.append(sql("{} AS {}", cast(value, field.type), name))
-            columns.append(RawColumn.of_value(field.name or f"_c{index}", name, field.type))
+            columns.append(RawColumn.of_value(title, name, field.type))
         select = sql(
             "SELECT file_index::BIGINT AS {}, {}"
             " FROM read_parquet({}, hive_partitioning = false, can_have_nan = true) files({})",
             *(FILE, joined(values), paths, joined(stored)),
         )
-        return RawScan(select, tuple(columns), written_whole=True)
+        return RawScan(select, (*columns, *rescued), written_whole=True)
 
     def _instant(self, value: Sql) -> Sql:
         """A cast would round nanoseconds, and take Spark's INT96, which is UTC, for local time."""

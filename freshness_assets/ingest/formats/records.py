@@ -12,7 +12,7 @@ import duckdb
 
 from freshness_assets.definitions import types as t
 from freshness_assets.duck.json_keys import repeats_keys
-from freshness_assets.duck.json_numbers import masked, unmasked
+from freshness_assets.duck.json_numbers import marks_escaped, masked, unmasked
 from freshness_assets.duck.text import Sql, literal, sql
 from freshness_assets.ingest.decoding import (
     UNDECODED,
@@ -99,13 +99,14 @@ def _column(field: t.Field, position: int, found: _JsonProfile) -> RawColumn:
     """`v` holds the values as DuckDB reads them, and `x`, which costs more, as they are written."""
     path, quick = literal(pointer(field.name)), sql("v[{}]", position)
     document = sql("nullif(json_extract(json, {}), 'null')", path)
+    parsed = marks_escaped(sql("TRY_CAST({} AS JSON)", quick))
     column = RawColumn(
         field.name,
         quick,
         document,
         field.type,
         unnamed=not field.name.strip(),
-        document=sql("TRY_CAST({} AS JSON)", quick) if field.type != t.STRING else None,
+        document=parsed if field.type != t.STRING else None,
         present=sql("json_exists(json, {})", path),
     )
     if field.name not in found.with_fractions:

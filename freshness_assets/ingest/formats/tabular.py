@@ -2,7 +2,7 @@
 
 import csv
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 
 from freshness_assets.duck.text import Sql, all_of, any_of, joined, literal, sql
@@ -35,6 +35,14 @@ class FaultyRow(list[str]):
         self.line = line
 
 
+class QuotedBlank(list[str]):
+    """A line such as `""`, which is how a missing value is written in a file of one column."""
+
+
+class DateCell(str):
+    """A spreadsheet's own date or time, in ISO 8601 whatever format its texts are in."""
+
+
 class ErrorCell(str):
     """A spreadsheet's error, such as #DIV/0!. It counts as empty, and its text is rescued."""
 
@@ -61,39 +69,52 @@ class TabularLayout:
     """DuckDB sets aside a buffer of several times this for each file."""
     error_names: tuple[str, ...] = ()
     """After `names` come the texts of the errors in these columns."""
+    marks_dates: bool = False
+    """A last cell lists the positions of the row's `DateCell`s, as in ` 0 3 `."""
     is_workbook: bool = False
     is_copy: bool = False
     """Its lines end in \\n. DuckDB would go by the first line break, even one inside a value."""
 
     def scan(self, paths: Sql, files: Sequence[OpenedFile], context: ReadContext) -> RawScan:
         cells = [sql("v{}", index) for index in range(len(self.names + self.error_names))]
+        dates = [sql("dates")] if self.marks_dates else []
+        is_one_column = len(cells) == 1
         repeats_header = all_of(
             _is_header_cell(cell, text, first=not n)
             for n, (cell, text) in enumerate(zip(cells, self.repeated_header, strict=False))
         )
+        filled = any_of(sql("{} IS NOT NULL", cell) for cell in cells)
         select = sql(
             "SELECT file_index::BIGINT AS {file}, * FROM read_csv({paths}, auto_detect = false,"
             " header = false, hive_partitioning = false, columns = {{{columns}}}, delim = {sep},"
             " quote = {quote}, escape = {quote}, skip = {skip}, compression = {compression},"
-            " max_line_size = {limit}, buffer_size = {buffer}{line_end})"
+            " max_line_size = {limit}, buffer_size = {buffer}{line_end},"
+            " allow_quoted_nulls = {quoted_nulls})"
             " WHERE ({filled}) AND NOT ({header})",
             line_end=sql(", new_line = '\\n'" if self.is_copy else ""),
+            quoted_nulls=literal(not is_one_column),
             file=FILE,
             paths=paths,
-            columns=joined(sql("{}: 'VARCHAR'", cell) for cell in cells),
+            columns=joined(sql("{}: 'VARCHAR'", cell) for cell in cells + dates),
             sep=literal(self.separator),
             quote=literal(self.quote),
             skip=self.skip,
             compression=literal(self.compression),
             limit=self.line_limit,
             buffer=4 * self.line_limit,
-            filled=any_of(sql("{} IS NOT NULL", cell) for cell in cells),
+            filled=sql("TRUE") if self.is_copy else filled,
             header=repeats_header if self.repeated_header else sql("FALSE"),
         )
-        columns = (
-            RawColumn.of_text(name or f"_c{index}", _tidied(cell, context.options), not name)
-            for index, (name, cell) in enumerate(zip(self.names, cells, strict=False))
-        )
+        values = [sql("nullif({}, '')", *cells)] if is_one_column else cells
+        columns = [
+            RawColumn.of_text(name or f"_c{index}", _tidied(value, context.options), not name)
+            for index, (name, value) in enumerate(zip(self.names, values, strict=False))
+        ]
+        if self.marks_dates:
+            columns = [
+                replace(column, is_iso=sql("contains(dates, {})", literal(f" {index} ")))
+                for index, column in enumerate(columns)
+            ]
         errors = (
             RawColumn.of_text(name, cell, unnamed=True)
             for name, cell in zip(self.error_names, cells[len(self.names) :], strict=True)
@@ -110,6 +131,7 @@ def clean_copy(
     decimal_comma: bool | None,
     spaced: bool = False,
     with_errors: Sequence[int] = (),
+    marks_dates: bool = False,
 ) -> OpenedFile | None:
     """Write the table among `rows` as plain CSV. None if there is no table.
 
@@ -117,15 +139,24 @@ def clean_copy(
     """
     options = context.options
     rest = islice(rows, options.skip_rows, None)
-    skipped, first = next(((n, row) for n, row in enumerate(rest) if not is_blank(row)), (0, []))
-    head = [first, *islice(rest, HEAD_ROWS - 1)]
+    skipped, quoted, head = 0, list[Row](), []
+    for row in rest:
+        if not is_blank(row):
+            head = [row, *islice(rest, HEAD_ROWS - 1)]
+            break
+        skipped += 1
+        quoted += [row] if isinstance(row, QuotedBlank) else []
     table = find_table(head, context, spaced, skipped)
+    if table is None and quoted and (options.header is False or options.schema):
+        names = context.expected if options.schema else ("_c0",)
+        table, quoted = DetectedTable(names, (), 0), quoted[bool(options.header) :]
     if table is None:
         return None
+    data = chain([] if table.header else quoted, head[table.start :], rest)
     copy, any_faulty, longest = context.scratch.new_file(), False, 0
     with copy.open("w", encoding="utf-8", newline="") as out:
         writer = csv.writer(out, lineterminator="\n", quoting=csv.QUOTE_ALL)
-        for row in _squared(chain(head[table.start :], rest), table, options, with_errors):
+        for row in _squared(data, table, options, with_errors, marks_dates):
             longest = max(longest, writer.writerow(row))
             any_faulty |= bool(row[len(table.names) + 1])
     names = (*table.names, "", CORRUPT_RECORD if any_faulty else "")
@@ -137,6 +168,7 @@ def clean_copy(
         decimal_comma,
         line_limit=limit,
         error_names=errors,
+        marks_dates=marks_dates,
         is_copy=True,
     )
     return OpenedFile(file, LocalLocation(str(copy)), layout)
@@ -154,7 +186,11 @@ def _is_header_cell(cell: Sql, text: str, first: bool) -> Sql:
 
 
 def _squared(
-    rows: Iterable[Row], table: DetectedTable, options: ReadOptions, with_errors: Sequence[int]
+    rows: Iterable[Row],
+    table: DetectedTable,
+    options: ReadOptions,
+    with_errors: Sequence[int],
+    marks_dates: bool,
 ) -> Iterator[Row]:
     """Short rows are padded. Two more cells hold the values without a column, and a faulty line."""
     width = len(table.names)
@@ -163,7 +199,8 @@ def _squared(
     for number, row in enumerate(rows, 1):
         line = row.line if isinstance(row, FaultyRow) else ""
         errors = [getattr(row[n], "error", "") for n in with_errors] if with_errors else ()
-        if not line and is_blank(row) and not any(errors):
+        is_data = line or any(errors) or (needed == 1 and isinstance(row, QuotedBlank))
+        if not is_data and is_blank(row):
             continue
         surplus = row[width:]
         if len(row) < needed or not is_blank(surplus):
@@ -173,7 +210,12 @@ def _squared(
                 continue
             line = line or (options.separator or ",").join(row) * keeps_ragged
         extra = "" if is_blank(surplus) else ",".join(surplus)
-        yield [*row[:width], *[""] * (width - len(row)), extra, line, *errors]
+        dates = [_date_positions(row)] if marks_dates else ()
+        yield [*row[:width], *[""] * (width - len(row)), extra, line, *errors, *dates]
+
+
+def _date_positions(row: Row) -> str:
+    return "".join(f" {n} " for n, cell in enumerate(row) if isinstance(cell, DateCell))
 
 
 def _tidied(cell: Sql, options: ReadOptions) -> Sql:

@@ -18,9 +18,16 @@ from freshness_assets.compiler.xml.parsing import (
     parse_record,
 )
 from freshness_assets.definitions import types as t
+from freshness_assets.duck.json_numbers import marks_escaped
 from freshness_assets.duck.text import Sql, literal, sql
 from freshness_assets.ingest.decoding import HEAD_BYTES, escaped, open_text, read_head
 from freshness_assets.ingest.formats.records import RECORD_LIMIT, require_few_keys
+from freshness_assets.ingest.inference.text_forms import (
+    ADDRESS_PATTERN,
+    COMMA_PATTERN,
+    GROUPED_PATTERN,
+    LIST_PATTERN,
+)
 from freshness_assets.ingest.inference.widening import pointer
 from freshness_assets.ingest.listing import LandedFile
 from freshness_assets.ingest.options import ReadOptions
@@ -39,6 +46,10 @@ from freshness_assets.storage.local import LocalLocation
 _DECLARATION = re.compile(r"\s*(<\?xml\s[^>]*\?>)?")
 _DECLARED_ENCODING = re.compile(rb"""\s*<\?xml\s[^>]*encoding\s*=\s*["']([\w.-]+)""")
 _ADDED_ROOT = "freshness.file"
+_NUMBERS_BY_DECIMAL_COMMA: dict[bool | None, re.Pattern[str]] = {
+    True: re.compile(f"(?!{ADDRESS_PATTERN}$){COMMA_PATTERN}", re.ASCII),
+    False: re.compile(f"(?!{LIST_PATTERN}$){GROUPED_PATTERN}", re.ASCII),
+}
 
 
 @dataclass(frozen=True)
@@ -63,7 +74,8 @@ class XmlLayout:
         for position, member in enumerate(shape.fields, 1):
             value = sql("nullif(v[{}], 'null')", position)
             text = sql("json_extract_string({}, {})", value, literal("$"))
-            columns.append(RawColumn(member.name, text, value, member.type, document=value))
+            document = marks_escaped(value)
+            columns.append(RawColumn(member.name, text, value, member.type, document=document))
         return RawScan(select, tuple(columns), None, tag)
 
 
@@ -85,7 +97,9 @@ normalize = inspect
 def _copy(
     file: LandedFile, records: Iterator[XmlRecord], context: ReadContext
 ) -> OpenedFile | None:
-    copy, shape, is_empty = context.scratch.new_file(), XmlShape(context.options.value_tag), True
+    options = context.options
+    shape = XmlShape(options.value_tag, _NUMBERS_BY_DECIMAL_COMMA.get(options.decimal_comma))
+    copy, is_empty = context.scratch.new_file(), True
     with copy.open("w", encoding="utf-8") as out:
         for record in records:
             if shape.add(record):

@@ -33,7 +33,7 @@ def infer_locales(
     Columns where it never holds are left out. `targets` are the types they are read as.
     """
     found, causes = {}, {}
-    typed = {c: target for c, target in targets.items() if _is_written(group, c, target)}
+    typed = {c: to for c, to in targets.items() if _is_written(group, c, to, context.options)}
     for column, target in typed.items():
         numeric = is_numeric(target)
         alike = [other for other in typed if is_numeric(typed[other]) == numeric]
@@ -57,10 +57,12 @@ def infer_locales(
     return found
 
 
-def _is_written(group: ScanProfile, column: int, target: t.DataType) -> bool:
+def _is_written(group: ScanProfile, column: int, target: t.DataType, options: ReadOptions) -> bool:
     """Whether a column is text that is read as numbers or dates, and so depends on a locale."""
     raw = group.scan.columns[column]
     is_number = is_numeric(target) and not raw.in_path
+    if group.scan.value_tag and raw.type == t.DOUBLE and options.decimal_comma is not None:
+        return is_number
     return raw.type in (None, t.STRING) and (is_number or target in DATETIMES)
 
 

@@ -79,7 +79,9 @@ WHOLE_PATTERN = r"[-+]?\d+"
 POINT_PATTERN = r"[-+]?((\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?|Inf|Infinity|inf)|NaN|nan"
 GROUPED_PATTERN = r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?"
 COMMA_PATTERN = (
-    r"[-+]?(\d+,\d+([eE][-+]?\d{1,3})?|[1-9]\d{0,2}([.\x{a0}\x{202f}]\d{3})+(,\d+)?"
+    r"[-+]?(\d+,\d+([eE][-+]?\d{1,3})?|[1-9]\d{0,2}("
+    "[.\xa0\u202f]"
+    r"\d{3})+(,\d+)?"
     r"|[1-9]\d{0,2}( \d{3})+,\d+)"
 )
 BOOLEAN_PATTERN = "(?i)true|false"
