@@ -267,6 +267,22 @@ def test_new_rows_may_stand_apart_if_the_table_shows_which(project, define, land
     assert "has since been changed" in refused()
 
 
+@pytest.mark.parametrize("codec", ["utf-8", "utf-16"])
+def test_other_line_ends_are_no_change(project, define, land, refused, codec):
+    define(table())
+    excel = 'id,note\r\n1,"a\nb"\r\n2,c\r\n'
+    unix = excel.replace("\r", "")
+    for age, text in enumerate([excel, unix, unix.replace("\n", "\r\n")[:-2], unix], 60):
+        land("a.csv", text.encode(codec), age)
+        project.refresh()
+        assert ids(project) == [1, 2]
+    land("a.csv", f"{excel}3,d\r\n".encode(codec), 70)
+    project.refresh()
+    assert ids(project) == [1, 2, 3]
+    land("a.csv", f"{unix}4,d\n".encode(codec), 71)
+    assert "has since been changed" in refused()
+
+
 def test_a_clone_of_the_source_is_not_read_from_its_start(project, define, refused):
     project.sql("CREATE TABLE src AS SELECT 1 AS id; CREATE TABLE twin DEEP CLONE src")
     define("CREATE STREAMING TABLE t AS SELECT id FROM STREAM(src)")

@@ -9,6 +9,7 @@ from freshness_assets.definitions.datasets import Flow
 from freshness_assets.definitions.queries import FileRead
 from freshness_assets.duck.text import Sql, sql, union_all
 from freshness_assets.ingest.ledger import KnownFile, Ledger, LedgerEntry
+from freshness_assets.ingest.line_ends import part_with_loaded_line_ends
 from freshness_assets.ingest.listing import LandedFile, list_files
 from freshness_assets.ingest.options import read_options
 from freshness_assets.ingest.reader import OpenedFiles, open_files
@@ -105,15 +106,18 @@ class Intake:
             found = self._in_table([loaded_part(file, known.entry, self._scratch)])
             if found is False or (found is None and expected):
                 revision = "replaced"
+        part = None
+        if revision == "replaced" and (resaved := self._with_other_line_ends(file, known.entry)):
+            part, has_more = resaved
+            revision = revision if has_more else "same"
         if revision == "same":
             self._same_rows[file] = known.entry.row_digest
             if not known.entry.was_loaded:
                 self.never_loaded[file] = LedgerEntry.passing_over(file)
             return
-        part = None
         if revision == "grown" and (known.entry.has_digest or not known.elsewhere):
             part = loaded_part(file, known.entry, self._scratch)
-        elif known.entry.has_digest:
+        elif known.entry.has_digest and not part:
             part = enclosed_part(file, known.entry, self._scratch)
         if part and self._keeps_rows_of(file, part):
             self.grown[file] = part
@@ -128,6 +132,15 @@ class Intake:
             return
         another_file = known.elsewhere or not known.entry.was_loaded
         (self.files if another_file else self.overwritten).append(file)
+
+    def _with_other_line_ends(
+        self, file: LandedFile, entry: LedgerEntry
+    ) -> tuple[LandedFile, bool] | None:
+        options = read_options(self._read)
+        is_one_value = options.format == "binaryFile" or options.whole_text
+        if is_one_value or entry.row_digest or not entry.has_digest:
+            return None
+        return part_with_loaded_line_ends(file, entry, self._scratch)
 
     def _added_rows(self, file: LandedFile, entry: LedgerEntry) -> Sequence[int] | None:
         if entry.row_digest:
