@@ -276,6 +276,27 @@ def test_rows_of_another_source_that_would_not_come_back_are_not_given_up(
     assert versions(project, ["s", "t"]) == before
 
 
+@pytest.mark.parametrize("streamed", ["united", "copied"])
+@pytest.mark.parametrize("deletes", [False, True])
+def test_a_stream_of_a_view_loses_no_row_of_the_views_other_source(
+    project, define, rewind, streamed, deletes
+):
+    define(f"""CREATE MATERIALIZED VIEW united AS SELECT id FROM s UNION ALL SELECT id FROM o;
+               CREATE MATERIALIZED VIEW copied AS SELECT id FROM united;
+               CREATE STREAMING TABLE t AS FROM STREAM({streamed}) WITH (SKIPCHANGECOMMITS)""")
+    project.sql("CREATE TABLE s AS SELECT 1 AS id; CREATE TABLE o AS SELECT 2 AS id")
+    project.refresh()
+    project.sql("INSERT INTO s VALUES (999); INSERT INTO o VALUES (3)")
+    project.refresh()
+    if deletes:
+        project.sql("DELETE FROM o WHERE id = 3")
+        project.refresh()
+        assert "version 2 of main.default.o (DELETE)" in rewind(0, name="s", status=1).err
+    else:
+        rewind(0, name="s")
+    assert project.rows("t") == [(1,), (2,), (3,), *[(999,)] * deletes]
+
+
 def test_a_stream_that_joins_a_view_of_the_table_goes_back(project, define, rewind):
     define("""CREATE MATERIALIZED VIEW rate AS SELECT max(v) AS v FROM rates;
               CREATE STREAMING TABLE t AS SELECT id, v FROM STREAM(src) CROSS JOIN rate""")

@@ -6,19 +6,20 @@ still reads that source, and the source still has them.
 
 from collections.abc import Iterator, Mapping
 
-from freshness_assets.definitions.datasets import Dataset, Flow
+from freshness_assets.definitions.datasets import Dataset, Flow, Kind
 from freshness_assets.definitions.graph import Graph
 from freshness_assets.definitions.names import TableName
 from freshness_assets.ingest.listing import list_files
-from freshness_assets.refresh.record import read_record
+from freshness_assets.refresh.record import read_record, record_of
 from freshness_assets.refresh.rewind.planning import RewindStep, timeline_of
 from freshness_assets.refresh.streams.appended import is_same_log, takes_rows_away
 from freshness_assets.refresh.streams.data_loss import lost_files, passing_over
 from freshness_assets.refresh.streams.pending import streamed_reads
 from freshness_assets.refresh.streams.renames import under_current_names
 from freshness_assets.refresh.streams.state import FlowState, StreamState
+from freshness_assets.tables.snapshot import Snapshot
 from freshness_assets.tables.timeline import Timeline
-from freshness_assets.tables.warehouse import PRIVATE_FOLDER
+from freshness_assets.tables.warehouse import PRIVATE_FOLDER, Warehouse
 
 _NO_LONGER = "which the flow that loaded it no longer reads"
 
@@ -27,6 +28,8 @@ def rows_lost_for_good(
     graph: Graph, dataset: Dataset, step: RewindStep, sources: Mapping[TableName, Timeline]
 ) -> Iterator[str]:
     """A phrase for each such loss."""
+    if dataset.kind is Kind.MATERIALIZED_VIEW and _is_streamed(graph, step.table):
+        yield from _of_streamed_view(step, sources)
     now = under_current_names(dataset, StreamState.of(read_record(step.table))).flows
     then = under_current_names(dataset, step.state).flows
     defined = {flow.name: flow for flow in dataset.flows}
@@ -43,6 +46,35 @@ def rows_lost_for_good(
             causes.append(f"they came by the flow {name}, which is no longer defined")
         for cause in filter(None, causes):
             yield f"it would give up rows that it cannot read again: {cause}"
+
+
+def _is_streamed(graph: Graph, view: Snapshot) -> bool:
+    """Whether a streaming table has a position in it, or in a view of it."""
+    warehouse = Warehouse.of(graph.settings)
+    for name in graph.children(view.name):
+        if (reader := warehouse.own(name)) is None:
+            continue
+        flows = StreamState.of(read_record(reader)).flows.values()
+        if any(table_id == view.id for flow in flows for table_id, _ in flow.tables.values()):
+            return True
+        if graph.datasets[name].kind is Kind.MATERIALIZED_VIEW and _is_streamed(graph, reader):
+            return True
+    return False
+
+
+def _of_streamed_view(step: RewindStep, sources: Mapping[TableName, Timeline]) -> Iterator[str]:
+    """A view catches up in one commit, from which a stream gets nothing if it removes rows."""
+    if not any(commit.added and not commit.removed for commit in step.undone):
+        return
+    first = step.record or record_of(step.table, step.undone[-1])
+    for name, seen in first.sources.items() if first else ():
+        source = timeline_of(sources, name, seen.id)
+        for commit in (source and source.since(seen.version)) or ():
+            if commit.removed:
+                yield (
+                    f"a stream of it would give up rows that it cannot read again, as version "
+                    f"{commit.version} of {name} ({commit.operation}) removed or changed rows"
+                )
 
 
 def _of_files(graph: Graph, step: RewindStep, flow: Flow | None, now: FlowState) -> Iterator[str]:
