@@ -377,6 +377,11 @@ def test_a_tasks_frames_give_sparks_answers(project, task):
             spark.sql(f"CREATE OR REPLACE TEMP VIEW v AS SELECT {n} AS n; SET VAR x = {n}").show()
             frames += [spark.table("v"), spark.sql("SELECT x")]
         assert [frame.first()[0] for frame in frames] == [1, 1, 2, 2]
+        import uuid
+        keyed = one.alias("o").withColumn("key", F.udf(lambda: str(uuid.uuid4()))()).cache()
+        assert keyed.select(one.v, "o.k", "key").first() == keyed.first()
+        spark.udf.register("product", lambda text: text)
+        assert one.selectExpr("product(k)").first()[0] == "c.d"
         spark.udf.register("shout", lambda text: text.upper())
         one.createOrReplaceTempView("v")
         spark.sql("CREATE TABLE t AS SELECT shout(k) AS k FROM v")

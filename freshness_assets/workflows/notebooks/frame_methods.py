@@ -1,6 +1,8 @@
 """The methods of a DataFrame that a task has and a pipeline has not."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from itertools import takewhile
 from typing import Any, NoReturn
 from uuid import uuid4
 
@@ -8,6 +10,7 @@ from pyspark import StorageLevel
 from pyspark.sql.connect.dataframe import DataFrame
 
 from freshness_assets.compiler import tree
+from freshness_assets.compiler.frame_tree import AliasStep, JoinStep, Mark, UdfCall
 from freshness_assets.compiler.references import walk
 from freshness_assets.dataframes.session import FrameSession
 from freshness_assets.problems import DefinitionError
@@ -48,7 +51,7 @@ def _stored(frame: Any) -> tuple[str, list[str]]:
     rows = frame.toDF(*(f"c{position}" for position in range(len(frame.columns))))
     columns = ["NULL" if kind == "void" else name for name, kind in rows.dtypes]
     kept = rows.selectExpr("0 AS any_column", *(name for name in columns if name != "NULL"))
-    kept.write.save(folder := f"{frame.sparkSession.project_spark.scratch}/{uuid4().hex}")
+    kept.write.save(folder := f"{frame.sparkSession.scratch}/{uuid4().hex}")
     return folder, columns
 
 
@@ -58,12 +61,21 @@ def _checkpoint(frame: Any, *_: Any, **__: Any) -> DataFrame:
 
 
 def _persist(frame: Any, *_: Any, **__: Any) -> DataFrame:
-    """Only a random value would differ if it were computed again."""
-    nodes = (node for node, _ in walk(frame.sparkSession.lower(frame._plan)))
-    is_random = any(isinstance(node, tree.Call) and node.name in _RANDOM for node in nodes)
-    if is_random and not frame.isStreaming:
-        frame._plan = _in_place_of(frame._plan, _checkpoint(frame))
+    """Only a random value or a UDF's could differ if it were computed again."""
+    session = frame.sparkSession
+    chain = session.lower(frame._plan)
+    if any(_may_vary(node) for node, _ in walk(chain)) and not frame.isStreaming:
+        kept = session.lower(_checkpoint(frame)._plan)
+        # The frames that it was made from still name its columns, unless a join has mixed them.
+        after_joins = takewhile(lambda step: not isinstance(step, JoinStep), chain.steps[::-1])
+        labels = [step for step in after_joins if isinstance(step, Mark | AliasStep)]
+        steps = (*kept.steps, *labels[::-1])
+        frame._plan = _in_place_of(frame._plan, session.frame(replace(kept, steps=steps)))
     return frame
+
+
+def _may_vary(node: tree.Syntax) -> bool:
+    return isinstance(node, UdfCall) or (isinstance(node, tree.Call) and node.name in _RANDOM)
 
 
 def _foreach(frame: DataFrame, f: Callable[[Any], None]) -> None:

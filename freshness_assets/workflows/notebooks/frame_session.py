@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import shutil
+import tempfile
+import weakref
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
@@ -57,9 +61,16 @@ class TaskFrames(FrameSession):
         super().__init__(sql.graph.settings.root, sql.executor.session, self.task_backend)
         SparkSession._default_session, SparkSession._active_session.session = default, active
         self.project_spark = spark
-        self._spilled: dict[int, tuple[pa.Table, tree.Relation]] = {}
+        self._spilled: dict[int, tree.Relation] = {}
         if parent:
             self.views, self.functions = dict(parent.views), parent.functions
+
+    @cached_property
+    def scratch(self) -> str:
+        """A folder that goes with the session's last frame, as a batch's soon does."""
+        folder = tempfile.mkdtemp(dir=self.project_spark.scratch)
+        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        return folder
 
     @property
     def streams(self) -> TaskStreams:  # type: ignore[override]
@@ -138,7 +149,7 @@ class TaskFrames(FrameSession):
         if rows is None or rows.num_rows * len(schema) <= _MOST_CONSTANTS or not is_plain:
             return super().given_rows(rows, schema, at)
         if id(rows) not in self._spilled:
-            path = f"{self.project_spark.scratch}/{uuid4().hex}.parquet"
+            path = f"{self.scratch}/{uuid4().hex}.parquet"
             names = [f"c{position}" for position in range(len(schema))]
             pyarrow.parquet.write_table(rows.rename_columns(names), path)
             values = (
@@ -148,8 +159,9 @@ class TaskFrames(FrameSession):
             select = f"SELECT {', '.join(values)} FROM parquet.{quote_name(path)}"
             read = syntax_of(self.names.query(select, at))
             named = tree.Renamed(at, read, None, tuple(column.name for column in schema))
-            self._spilled[id(rows)] = rows, named
-        return self._spilled[id(rows)][1]
+            self._spilled[id(rows)] = named
+            weakref.finalize(rows, self._spilled.pop, id(rows))
+        return self._spilled[id(rows)]
 
 
 class TaskBackend:

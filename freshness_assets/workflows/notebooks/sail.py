@@ -7,9 +7,10 @@ scratch for Sail, and its result comes back as a frame of the task's own session
 import atexit
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from copy import copy
 from functools import cache
+from itertools import chain
 from typing import Any
 
 from pyspark.sql.connect import plan as plans
@@ -41,7 +42,10 @@ def is_needed_for(plan: Any, session: Any) -> bool:
     is_seeded = isinstance(plan, plans.Sample) and (
         plan.deterministic_order or plan.with_replacement or plan.seed <= LARGEST_CHOSEN_SEED
     )
-    if not (is_seeded or isinstance(plan, _STEPS) or _calls_function_of_sail(plan)):
+    if called := set(map(str.lower, _functions_of_sail(plan))):
+        own = session.project_spark.task_sql.executor.graph.functions
+        called -= {*session.functions, *(name.table for name in own)}
+    if not (is_seeded or called or isinstance(plan, _STEPS)):
         return False
     return plan._child is None or not reads_stream(session.lower(plan._child))
 
@@ -59,17 +63,17 @@ def computed(plan: Any, session: Any, store: Store) -> DataFrame:
     return session.createDataFrame(result.toArrow(), result.schema)
 
 
-def _calls_function_of_sail(node: Any) -> bool:
-    """Looks at one step's own expressions."""
+def _functions_of_sail(node: Any) -> Iterator[str]:
+    """Those that one step's own expressions call."""
     match node:
-        case Column():
-            return _calls_function_of_sail(node._expr)
         case list() | tuple():
-            return any(map(_calls_function_of_sail, node))
+            yield from chain.from_iterable(map(_functions_of_sail, node))
+        case Column():
+            yield from _functions_of_sail(node._expr)
         case SQLExpression():
-            return bool(_FUNCTIONS.search(_STRINGS.sub("", node._expr)))
+            yield from (call[1] for call in _FUNCTIONS.finditer(_STRINGS.sub("", node._expr)))
         case UnresolvedFunction() if _FUNCTIONS.match(f"{node._name}("):
-            return True
+            yield node._name
         case (
             Expression()
             | plans.Project()
@@ -77,9 +81,8 @@ def _calls_function_of_sail(node: Any) -> bool:
             | plans.Filter()
             | plans.Aggregate()
         ):
-            parts = (v for v in vars(node).values() if not isinstance(v, plans.LogicalPlan))
-            return any(map(_calls_function_of_sail, parts))
-    return False
+            parts = [v for v in vars(node).values() if not isinstance(v, plans.LogicalPlan)]
+            yield from _functions_of_sail(parts)
 
 
 @cache
