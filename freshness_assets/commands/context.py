@@ -60,8 +60,8 @@ class ScriptSession(SqlSession):
         return replace(super().expression(text, origin), variable=self.value_of)
 
     def name(self, parts: tuple[str, ...], origin: SourceLocation | None = None) -> TableName:
-        temporary = TableName(*TEMPORARY, parts[0].lower())
-        if len(parts) == 1 and temporary in self.views:
+        temporary = TableName(*TEMPORARY, ".".join(parts).lower())
+        if (len(parts) == 1 or parts[0].lower() == "global_temp") and temporary in self.views:
             return temporary
         return super().name(parts, origin)
 

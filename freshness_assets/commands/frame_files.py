@@ -23,6 +23,7 @@ from freshness_assets.loading.ddl.session import OVERWRITE_MODE
 from freshness_assets.problems import DefinitionError, FreshnessError
 from freshness_assets.storage.location import Location
 from freshness_assets.storage.paths import resolve, warehouse_location
+from freshness_assets.tables.delta.log import LOG_FOLDER
 from freshness_assets.tables.warehouse import Warehouse
 
 if TYPE_CHECKING:
@@ -50,6 +51,10 @@ def write_files(settings: Settings, executor: Executor, view: str, write: FrameW
         raise DefinitionError(f'"{codec}" is not supported.\nUse {", ".join(codecs)}.')
     folder = _own_folder(settings, path)
     earlier = [entry.path for entry in folder.entries(recursive=True)]
+    if any(LOG_FOLDER in file.split("/") for file in earlier):
+        raise DefinitionError(
+            f'{path} holds a Delta table.\nUse format("delta"), or another folder.'
+        )
     if earlier and write.mode == "ignore":
         return
     if earlier and write.mode == "error":

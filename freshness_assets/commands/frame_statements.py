@@ -43,7 +43,6 @@ def statements(context: DmlContext, name: TableName, write: FrameWrite, view: st
         )
     if existing is None and write.needs_table:
         raise unknown_table(context.graph, name, at)
-    is_partial = write.replace_where or context.setting(OVERWRITE_MODE) == "dynamic"
     verb = "OVERWRITE" if write.mode == "overwrite" and not write.replace_where else "INTO"
     where = f"REPLACE WHERE ({write.replace_where}\n)" if write.replace_where else ""
     if write.by_position:
@@ -53,6 +52,8 @@ def statements(context: DmlContext, name: TableName, write: FrameWrite, view: st
         return [f"{verb} {table} {_clauses(write, {})} AS {select}"]
     columns = analyze(write.rows, QueryCatalog(context.graph)).columns
     given = tuple(t.Field(column.name, column.type) for column in columns)
+    by_partition = existing.partition_columns and context.setting(OVERWRITE_MODE) == "dynamic"
+    is_partial = write.mode == "overwrite" and (write.replace_where or by_partition)
     if write.overwrite_schema and not is_partial:
         clauses = _clauses(write, dict(existing.properties) if write.keeps_properties else {})
         return [f"CREATE OR REPLACE TABLE {table} {clauses} AS {select}"]
@@ -62,14 +63,14 @@ def statements(context: DmlContext, name: TableName, write: FrameWrite, view: st
             f"Remove partitionBy, or {_REPLACE}.",
             at,
         )
-    new = []
+    new, anew = [], _REPLACE + ", and all of its rows" * bool(is_partial)
     for path, kind, stored in _compared("", t.StructType(given), t.StructType(existing.schema)):
         if stored is None:
             new.append(path)
         elif not _stores(stored, kind):
             raise DefinitionError(
                 f'"{path}" is {stored} in {name}, and {kind} in the frame.\n'
-                f"Cast it, or to change the table, {_REPLACE}.",
+                f"Cast it, or to change the table, {anew}.",
                 at,
             )
     insert = f"INSERT {verb} {table} BY NAME {where} {select}"
@@ -78,12 +79,15 @@ def statements(context: DmlContext, name: TableName, write: FrameWrite, view: st
     if not write.merge_schema and context.setting(AUTO_MERGE) != "true":
         raise DefinitionError(
             f'A schema mismatch: {name} has no column "{new[0]}".\n'
-            f'Add it with .option("mergeSchema", "true"), or to replace the table, {_REPLACE}.',
+            f'Add it with .option("mergeSchema", "true"), or to replace the table, {anew}.',
             at,
         )
     # Only a MERGE adds fields at any depth.
-    source = f"({select} LIMIT 0) AS given ON FALSE WHEN NOT MATCHED THEN INSERT *"
-    return [f"MERGE WITH SCHEMA EVOLUTION INTO {table} USING {source}", insert]
+    merge = f"MERGE WITH SCHEMA EVOLUTION INTO {table} USING"
+    inserting = "AS given ON FALSE WHEN NOT MATCHED THEN INSERT *"
+    if write.mode == "append":
+        return [f"{merge} {view} {inserting}"]
+    return [f"{merge} ({select} LIMIT 0) {inserting}", insert]
 
 
 def _clauses(write: FrameWrite, kept: dict[str, str]) -> str:

@@ -70,6 +70,8 @@ def with_options(
     app, version = options.pop("txnappid", None), options.pop("txnversion", "")
     if bool(app) != version.isdecimal():
         raise DefinitionError("txnAppId and txnVersion, a whole number, go together.", at)
+    if not options.get("replacewhere", "given").strip():
+        raise DefinitionError("replaceWhere is blank.\nGive a condition, or remove it.", at)
     condition, partitions = options.pop("replacewhere", ""), "partitionoverwritemode"
     if condition and (not overwrites or options.get(partitions, "").lower() == "dynamic"):
         raise DefinitionError(

@@ -314,6 +314,8 @@ def test_writes_follow_deltas_rules_and_reads_their_options(project, task):
         wider = frame((6, "x")).withColumn("more", F.lit(1))
         fails(lambda: write(wider), 'no column "more"')
         fails(lambda: write(wider.selectExpr("0.5 AS id"), "append"), '"id" is int')
+        fails(lambda: write(wider, replaceWhere=""), "is blank")
+        fails(lambda: wider.write.csv("warehouse/main/default/a", "overwrite"), "a Delta table")
         fails(lambda: write(wider, typo=1), '"typo" is not supported')
         write(wider.drop("id"), mergeSchema=True)
         assert rows(name) == [(None, "x", 1)]
@@ -383,8 +385,10 @@ def test_a_tasks_frames_give_sparks_answers(project, task):
         spark.udf.register("product", lambda text: text)
         assert one.selectExpr("product(k)").first()[0] == "c.d"
         spark.udf.register("shout", lambda text: text.upper())
-        one.createOrReplaceTempView("v")
-        spark.sql("CREATE TABLE t AS SELECT shout(k) AS k FROM v")
+        one.createOrReplaceGlobalTempView("v")
+        spark.sql("CREATE TABLE t AS SELECT shout(k) AS k FROM global_temp.v")
+        merge = DeltaTable.forName(spark, "t").merge(keyed, "t.k = o.key")
+        assert merge.whenMatchedDelete().execute().first().num_deleted_rows == 0
         table = spark.table("t")
         spark.sql("USE SCHEMA other")
         assert table.first().k == "C.D"

@@ -70,7 +70,10 @@ def _persist(frame: Any, *_: Any, **__: Any) -> DataFrame:
         after_joins = takewhile(lambda step: not isinstance(step, JoinStep), chain.steps[::-1])
         labels = [step for step in after_joins if isinstance(step, Mark | AliasStep)]
         steps = (*kept.steps, *labels[::-1])
-        frame._plan = _in_place_of(frame._plan, session.frame(replace(kept, steps=steps)))
+        stored = session.frame(replace(kept, steps=steps))
+        # DeltaTable's merge looks for its source's alias in the client's plan.
+        alias = next((step.name for step in labels if isinstance(step, AliasStep)), None)
+        frame._plan = _in_place_of(frame._plan, stored.alias(alias) if alias else stored)
     return frame
 
 
