@@ -12,6 +12,7 @@ from freshness_assets.compiler.functions.structs import struct_of
 from freshness_assets.compiler.plan import Scalar
 from freshness_assets.compiler.scalars.casts import cast, try_cast
 from freshness_assets.compiler.scalars.expressions import build, derived, each, fail, share
+from freshness_assets.compiler.scalars.fallbacks import Fallback
 from freshness_assets.compiler.scalars.kinds import (
     DATETIMES,
     has_long_decimals,
@@ -22,13 +23,14 @@ from freshness_assets.compiler.scalars.literals import constant
 from freshness_assets.compiler.scalars.registry import FunctionContext, function
 from freshness_assets.compiler.scalars.signatures import kind, known
 from freshness_assets.definitions import types as t
+from freshness_assets.duck.json_keys import repeats_keys_within
 from freshness_assets.duck.text import sql
 from freshness_assets.duck.variant_tags import ALWAYS_TAGGED, tagged
 from freshness_assets.problems import DefinitionError
 
 _NESTED = kind("a STRUCT, ARRAY, MAP or VARIANT", lambda k: not is_atomic(k) or k == t.VARIANT)
 _QUOTED_DOUBLE = '"(?:NaN|[-+]?Infinity|[-+]INF)"'
-_CANDIDATE = t.StructType((t.Field("json", t.VARIANT), t.Field("fits", t.ArrayType(t.BOOLEAN))))
+_SETTLED = Fallback("json_repeats", "without_repeated_fields", (t.STRING,) * 3, t.STRING)
 FOR_VARIANT = "for a variant"
 """Set among a format's options to write the JSON of a VARIANT, in which dates keep their types."""
 _MASKED = "masked numbers"
@@ -117,7 +119,7 @@ def from_text(text: Scalar, target: t.DataType, style: FormatSpec, caller: str) 
     if isinstance(target, t.ArrayType) and isinstance(target.element, t.StructType):
         template = "CASE WHEN starts_with({0}, '{{') THEN to_json([{0}]) ELSE {0} END"
         piece = build(t.VARIANT, template, piece)
-    value = _read(piece, target, style)
+    value = _read(_without_repeated_fields(piece, target, style), target, style)
     if style.fails_fast:
         failure = fail(f"{caller} cannot read this as its schema: ", text)
         complete = _is_complete(piece, target, style)
@@ -164,7 +166,7 @@ def _read(piece: Scalar, target: t.DataType, style: FormatSpec) -> Scalar:
             ]
             return struct_of([field.name for field in target.fields], values)
 
-        result = share(built, _field_values(shared, target, style))
+        result = share(built, _field_values(shared, target))
         return build(target, "CASE WHEN starts_with({}, '{{') THEN {} END", shared, result)
 
     if is_atomic(target):
@@ -173,35 +175,47 @@ def _read(piece: Scalar, target: t.DataType, style: FormatSpec) -> Scalar:
     return share(struct if isinstance(target, t.StructType) else collection, piece)
 
 
-def _field_values(piece: Scalar, target: t.StructType, style: FormatSpec) -> Scalar:
-    """Of a repeated key, Spark keeps the last value that is null or can be read."""
+def _field_values(piece: Scalar, target: t.StructType) -> Scalar:
     names = (field.name.replace("~", "~0").replace("/", "~1") for field in target.fields)
-    first = build(PIECES, "json_extract({}, [{}])", piece, [constant("/" + n) for n in names])
-    members, wanted = _members(piece, target), [field.type for field in target.fields]
-    kinds = list(dict.fromkeys(wanted))
-
-    def fits(member: Scalar) -> Scalar:
-        tests = [_is_of_kind(member, data_type, style) for data_type in kinds]
-        template = "struct_pack(json := {0}, fits := [{1}])"
-        return build(_CANDIDATE, template, member, tests)
-
-    template = (
-        "invoke(lambda candidates: list_transform(list_zip([{2}], [{3}]), lambda field:"
-        " list_filter(candidates, lambda c: c[1] = field[1]"
-        " AND (c[2].json = 'null' OR c[2].fits[field[2]]))[-1][2].json),"
-        " list_zip(json_keys({0}), {1}))"
-    )
-    keys = [constant(field.name) for field in target.fields]
-    places = [constant(kinds.index(data_type) + 1) for data_type in wanted]
-    last = build(PIECES, template, piece, each(members, fits), keys, places)
-    return json_paths.unless_repeated(piece, first, last)
+    return build(PIECES, "json_extract({}, [{}])", piece, [constant("/" + n) for n in names])
 
 
-def _is_of_kind(piece: Scalar, target: t.DataType, style: FormatSpec) -> Scalar:
-    if is_atomic(target):
-        return build(t.BOOLEAN, "{} IS NOT NULL", _read(piece, target, style))
-    opening = "[" if isinstance(target, t.ArrayType) else "{"
-    return build(t.BOOLEAN, "starts_with({}, {})", piece, opening)
+def _without_repeated_fields(document: Scalar, target: t.DataType, style: FormatSpec) -> Scalar:
+    """Of a repeated key, Spark keeps the last value that is null or can be read.
+
+    It is settled once for the document: a test in each struct makes the SQL slow to plan.
+    """
+    if not any(isinstance(part, t.StructType) for part in t.nested_types(target)):
+        return document
+    atoms = list(dict.fromkeys(filter(is_atomic, t.nested_types(target))))
+
+    def shape(data_type: t.DataType) -> object:
+        match data_type:
+            case t.StructType(fields):
+                return {field.name: shape(field.type) for field in fields}
+            case t.ArrayType(element):
+                return ["array", shape(element)]
+            case t.MapType(_, held):
+                return ["map", shape(held)]
+        return atoms.index(data_type)
+
+    def fits(member: Scalar, atom: t.DataType) -> Scalar:
+        if atom in (t.STRING, t.VARIANT):
+            return constant(True)
+        return build(t.BOOLEAN, "{} IS NOT NULL", _read(member, atom, style))
+
+    def verdicts(member: Scalar) -> Scalar:
+        return build(t.VARIANT, "json_array({})", [member, *(fits(member, a) for a in atoms)])
+
+    def settled(shared: Scalar) -> Scalar:
+        members = build(PIECES, "json_extract({}, '$..*')", shared)
+        judged = build(t.STRING, "CAST(to_json({}) AS VARCHAR)", each(members, verdicts))
+        text = build(t.STRING, "CAST({} AS VARCHAR)", shared)
+        kept = _SETTLED(text, constant(json.dumps(shape(target))), judged)
+        template = "CASE WHEN {} THEN CAST({} AS JSON) ELSE {} END"
+        return build(t.VARIANT, template, repeats_keys_within(shared.sql), kept, shared)
+
+    return share(settled, document)
 
 
 def _members(piece: Scalar, target: t.DataType) -> Scalar:
