@@ -179,6 +179,15 @@ def test_a_locale_decides_what_is_a_number_in_xml(read, locale, written):
     ]
 
 
+def test_a_format_decides_what_is_a_date_inside_an_xml_element(read):
+    text = '<r><d k="x">02/01/2026</d><d>03/01/2026</d></r><r><d>04/01/2026</d></r>'
+    rows = read(text, "a.xml", rowTag="r", dateFormat="dd/MM/yyyy").rows
+    assert [[(d["_VALUE"], d["_k"]) for d in row[0]] for row in rows] == [
+        [(date(2026, 1, 2), "x"), (date(2026, 1, 3), None)],
+        [(date(2026, 1, 4), None)],
+    ]
+
+
 def test_a_cover_sheet_is_not_taken_for_the_table(read):
     def first(**sheets):
         return read(workbook(**sheets), "a.xlsx").rows[0][0]

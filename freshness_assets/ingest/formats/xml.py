@@ -22,6 +22,7 @@ from freshness_assets.duck.json_numbers import marks_escaped
 from freshness_assets.duck.text import Sql, literal, sql
 from freshness_assets.ingest.decoding import HEAD_BYTES, escaped, open_text, read_head
 from freshness_assets.ingest.formats.records import RECORD_LIMIT, require_few_keys
+from freshness_assets.ingest.inference.nested_times import with_nested_times
 from freshness_assets.ingest.inference.text_forms import (
     ADDRESS_PATTERN,
     COMMA_PATTERN,
@@ -63,12 +64,16 @@ class XmlLayout:
         shapes = {file.layout.shape for file in files if isinstance(file.layout, XmlLayout)}
         shape = reduce(lambda left, right: merged_xml_types(left, right, tag), shapes)
         assert isinstance(shape, t.StructType)
+        records = sql(
+            "read_json_objects({}, format = 'newline_delimited', compression = 'none',"
+            " maximum_object_size = {}, hive_partitioning = false)",
+            *(paths, 2 * RECORD_LIMIT),
+        )
+        shape = with_nested_times(shape, records, context)
         pointers = [pointer(member.name) for member in shape.fields]
         select = sql(
-            "SELECT file_index::BIGINT AS {}, json_extract(json, {}) AS v"
-            " FROM read_json_objects({}, format = 'newline_delimited', compression = 'none',"
-            " maximum_object_size = {}, hive_partitioning = false)",
-            *(FILE, text_list(pointers or ["/"]), paths, 2 * RECORD_LIMIT),
+            "SELECT file_index::BIGINT AS {}, json_extract(json, {}) AS v FROM {}",
+            *(FILE, text_list(pointers or ["/"]), records),
         )
         columns = []
         for position, member in enumerate(shape.fields, 1):
