@@ -14,6 +14,7 @@ import os
 import uuid
 import zlib
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import repeat
@@ -36,6 +37,8 @@ from freshness_assets.refresh.incremental.row_packing import (
 
 Hashes = NDArray[numpy.uint64]
 _Places = NDArray[numpy.int64]
+THREADS = 3
+"""How many share the writing of a run."""
 _FOLDER = "index"
 _HALF = numpy.dtype("<u4")
 _ENTRY = numpy.dtype([("half", _HALF), ("span", "<u8")])
@@ -115,7 +118,8 @@ class RunWriter:
     """Several threads may add rows. It takes 16 bytes of memory for each."""
 
     def __init__(self, path: str, output: IO[bytes]) -> None:
-        self._path, self._output, self._lock = path, output, Lock()
+        self._path, self._output = path, output
+        self._writing, self._noting = Lock(), Lock()
         self._hashes, self._spans = bytearray(), bytearray()
 
     @classmethod
@@ -137,15 +141,18 @@ class RunWriter:
         lengths = numpy.diff(offsets)
         if (lengths >> _LENGTH_BITS).any():
             raise pyarrow.ArrowCapacityError("a row is too long")
-        with self._lock:
+        with self._writing:
             if not self._output.tell():
                 self._output.write(batch.schema.serialize())
+            start = self._output.tell()
+            self._output.write(rows.buffers()[2][: int(offsets[-1])])
+        spans = (offsets[:-1] + start) << _LENGTH_BITS | lengths
+        with self._noting:
             # With its number beside its hash, sorting numbers finds the order of the rows.
             first = len(self._hashes) // 8
             numbers = numpy.arange(first, first + len(batch), dtype=numpy.uint64)
             self._hashes += (batch.column(0).to_numpy() & ~_LOWER_HALF | numbers).data
-            self._spans += ((offsets[:-1] + self._output.tell()) << _LENGTH_BITS | lengths).data
-            self._output.write(rows.buffers()[2][: int(offsets[-1])])
+            self._spans += spans.data
 
     def flush(self) -> None:
         """Put what has been added so far on the disk."""
@@ -157,11 +164,19 @@ class RunWriter:
         hashes.sort()
         output = self._output
         output.write(bytes(-output.tell() % _HALF.itemsize))
-        for start in range(0, len(hashes), _ENTRIES_AT_ONCE):
+        entries_at = output.tell()
+
+        def write_entries(start: int) -> None:
             part = hashes[start : start + _ENTRIES_AT_ONCE]
             entries = numpy.empty(len(part), _ENTRY)
-            entries["half"], entries["span"] = part >> 32, spans[part.astype(_HALF)]
-            output.write(entries.tobytes())
+            entries["half"], entries["span"] = part >> 32, spans.take(part.astype(_HALF))
+            with self._writing:
+                output.seek(entries_at + start * _ENTRY.itemsize)
+                output.write(entries.view(numpy.uint8).data)
+
+        with ThreadPoolExecutor(THREADS) as pool:
+            list(pool.map(write_entries, range(0, len(hashes), _ENTRIES_AT_ONCE)))
+        output.seek(0, os.SEEK_END)
         fences = (hashes[::_BLOCK] >> 32).astype(_HALF).tobytes()
         output.write(fences)
         self.flush()

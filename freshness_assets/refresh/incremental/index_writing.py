@@ -15,7 +15,7 @@ from freshness_assets.libraries import DuckConnection
 from freshness_assets.problems import FreshnessError
 from freshness_assets.refresh.incremental import bags, sizes
 from freshness_assets.refresh.incremental.index import HASH, Index, named_columns
-from freshness_assets.refresh.incremental.index_runs import IndexRun, RunWriter
+from freshness_assets.refresh.incremental.index_runs import THREADS, IndexRun, RunWriter
 from freshness_assets.tables import scan
 from freshness_assets.tables.snapshot import DataFile, Snapshot
 
@@ -23,7 +23,6 @@ _FILE, _ROW = identifier(scan.FILE), identifier(scan.ROW)
 _MOST_RUN_ROWS = 32_000_000
 # Writing a run then takes at most a quarter as much memory as DuckDB may.
 _LIMIT_BYTES_TO_A_ROW = 64
-_THREADS = 3
 _ROWS_TO_A_TASK = 500_000
 _BATCH_ROWS = 16_384
 _GROWTH = 4
@@ -85,7 +84,7 @@ class IndexWriter:
             if len(groups) > 1:
                 writer.flush()  # The disk then works while the other threads pack.
 
-        with RunWriter.open(self._folder) as writer, ThreadPoolExecutor(_THREADS) as pool:
+        with RunWriter.open(self._folder) as writer, ThreadPoolExecutor(THREADS) as pool:
             list(pool.map(add, groups, firsts))
             run = writer.finish([file.path for file in files])
         self.written.append(run.path)
