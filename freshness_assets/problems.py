@@ -33,6 +33,11 @@ class Problem:
     def __post_init__(self) -> None:
         object.__setattr__(self, "message", redacted(self.message))
 
+    @property
+    def phrase(self) -> str:
+        """The message's first line without its full stop, to go inside another sentence."""
+        return self.message.splitlines()[0].removesuffix(".")
+
     def __str__(self) -> str:
         where = f"{self.origin}: " if self.origin else ""
         return where + self.message.replace("\n", "\n  ")

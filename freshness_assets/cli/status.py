@@ -1,7 +1,7 @@
 """`freshness status`."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
@@ -70,17 +70,18 @@ def command(
         show(_report(survey, left))
     if check:
         announce(survey.graph, lateness(survey))
-        if troubled := _failed_or_late(survey):
+        waiting = _without_a_source(survey)
+        if troubled := _failed_or_late(survey, waiting):
             tell(f"Failed or late: {', '.join(troubled)}.")
-            for name, cause in _without_a_source(survey).items():
+            for name, cause in waiting.items():
                 tell(f"{name} cannot be refreshed: {cause}.")
             raise typer.Exit(1)
 
 
-def _failed_or_late(survey: Overview) -> list[str]:
+def _failed_or_late(survey: Overview, without_a_source: Iterable[TableName]) -> list[str]:
     graph = survey.graph
     names: list[object] = [n for n in graph.select(()) if survey.status(n).state == "failed"]
-    names += _without_a_source(survey)
+    names += without_a_source
     names += [alert.name for alert in alerts(survey)]
     for key, job in runnable_jobs(graph.jobs, graph.pipelines).items():
         run = last_run(graph, job)

@@ -62,7 +62,7 @@ def convert(column: RawColumn, forms: TextForm, target: t.DataType, rules: TextR
         return _native_variant(column, stored) if column.native else as_variant(column.json)
     if column.native and stored and not is_atomic(target) and type(stored) is type(target):
         return _by_parts(column.native, stored, target, rules)
-    if column.native and stored and _holds_typed_parts(stored, target):
+    if column.native and stored and _needs_tags(stored) and not is_atomic(target):
         variant = to_variant(Scalar(column.native, stored)).sql
         column = replace(column, type=t.VARIANT, document=masked(variant, spelling=True))
     is_element = rules.value_tag and stored and not is_atomic(stored)
@@ -120,7 +120,7 @@ def _native_variant(column: RawColumn, stored: t.DataType) -> Converted:
     members = {f.name: f.type for f in stored.fields} if isinstance(stored, t.StructType) else {}
     if members == {"metadata": t.BINARY, "value": t.BINARY}:
         return Converted(variant_json(column.native, annotated=False))
-    if {t.VARIANT, *ALWAYS_TAGGED}.isdisjoint(t.nested_types(stored)):
+    if not _needs_tags(stored):
         return Converted(escaped(column.json))
     return Converted(to_variant(Scalar(column.native, stored)).sql)
 
@@ -159,10 +159,9 @@ def _by_parts(value: Sql, stored: t.DataType, target: t.DataType, rules: TextRul
     return Converted(packed, any_of(mismatches) if mismatches else None)
 
 
-def _holds_typed_parts(stored: t.DataType, target: t.DataType) -> bool:
-    """Whether it goes to another kind of container with types that JSON lacks."""
-    has_tags = not {t.VARIANT, *ALWAYS_TAGGED}.isdisjoint(t.nested_types(stored))
-    return has_tags and not is_atomic(target)
+def _needs_tags(stored: t.DataType) -> bool:
+    """Whether it may hold, at any depth, a value of a type that JSON lacks."""
+    return not {t.VARIANT, *ALWAYS_TAGGED}.isdisjoint(t.nested_types(stored))
 
 
 def _casts_exactly(stored: t.DataType, target: t.DataType) -> bool:

@@ -10,7 +10,7 @@ from freshness_assets.duck.text import Sql, any_of, identifier, joined, literal,
 from freshness_assets.duck.variant_tags import TAG, escaped, plain, tag_start, untagged
 from freshness_assets.ingest.fitting import Converted, TextRules, checked_value, from_base64
 from freshness_assets.ingest.inference.headers import name_key
-from freshness_assets.ingest.inference.text_forms import matches_pattern
+from freshness_assets.ingest.inference.text_forms import COMMA_OR_THOUSANDS_PATTERN, matches_pattern
 from freshness_assets.ingest.inference.widening import pointer
 from freshness_assets.ingest.scans import RawColumn
 from freshness_assets.ingest.text_values import (
@@ -19,7 +19,7 @@ from freshness_assets.ingest.text_values import (
 )
 
 _HUGE_EXPONENT = r"(^|[:,\[])\s*-?[\d.]+[eE][-+]?(30[89]|3[1-9]\d|[4-9]\d\d|[1-9]\d{3})"
-_AMBIGUOUS = r"\s*[-+]?[1-9]\d{0,2},\d{3}\s*"
+_AMBIGUOUS = rf"\s*{COMMA_OR_THOUSANDS_PATTERN}\s*"
 _UNMASKED_LEAF = unmasked(sql("leaf"))
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from freshness_assets.commands.catalog import QueryCatalog
 from freshness_assets.commands.frame_writes import FrameWrite, executor_with_views, write_frame
-from freshness_assets.compiler.parsing.literals import quote_name
+from freshness_assets.compiler.parsing.literals import quote_table
 from freshness_assets.compiler.tree import Expression
 from freshness_assets.definitions.datasets import SinkBatch
 from freshness_assets.definitions.graph import Graph
@@ -39,7 +39,7 @@ class DeltaSink:
     origin: SourceLocation
 
     def __call__(self, graph: Graph, batch: SinkBatch) -> None:
-        holder = ".".join(map(quote_name, batch.table.parts))
+        holder = quote_table(batch.table)
         rows = SqlSession.start(graph.settings).query(f"SELECT * FROM {holder}", self.origin)
         write = FrameWrite(rows, self.target, merge_schema=True)
         write_once(

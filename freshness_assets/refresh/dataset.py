@@ -132,10 +132,10 @@ def _without_batch(
     full: bool,
 ) -> Snapshot:
     """A sink's table once the batch that it held is delivered, or taken back to be made again."""
-    if dataset.sink_is_function and table.files and not full and is_edited(graph, table):
-        from freshness_assets.refresh.rewind.planning import CannotRewind
-        from freshness_assets.refresh.rewind.runner import take_back_batch
+    from freshness_assets.refresh.rewind.planning import CannotRewind
+    from freshness_assets.refresh.rewind.runner import take_back_batch
 
+    if dataset.sink_is_function and table.files and not full and is_edited(graph, table):
         # As in Spark, the edited query makes the batch. If its input is gone, the batch stands.
         with suppress(CannotRewind):
             if _has_same_columns(table, sources):
@@ -145,8 +145,6 @@ def _without_batch(
     except BatchRefused:
         if not (full or is_edited(graph, table)):
             raise
-    from freshness_assets.refresh.rewind.runner import take_back_batch
-
     return table if full else take_back_batch(graph, table, sources)
 
 

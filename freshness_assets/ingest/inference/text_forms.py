@@ -78,6 +78,7 @@ TIMES = DATES | TextForm.TIMESTAMP | TextForm.TIME_OF_DAY
 WHOLE_PATTERN = r"[-+]?\d+"
 POINT_PATTERN = r"[-+]?((\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?|Inf|Infinity|inf)|NaN|nan"
 GROUPED_PATTERN = r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?"
+COMMA_OR_THOUSANDS_PATTERN = r"[-+]?[1-9]\d{0,2},\d{3}"
 COMMA_PATTERN = (
     r"[-+]?(\d+,\d+([eE][-+]?\d{1,3})?|[1-9]\d{0,2}("
     "[.\xa0\u202f]"
@@ -144,7 +145,7 @@ def _classify_trimmed(text: Sql, options: ReadOptions) -> Sql:
         (matches_pattern(text, WHOLE_PATTERN), TextForm.LEADING_ZERO),
         (matches_pattern(text, r"[-+]?[1-9]\d{0,2}\.\d{3}"), TextForm.POINT_OR_THOUSANDS),
         (matches_pattern(text, POINT_PATTERN), TextForm.POINT),
-        (matches_pattern(text, r"[-+]?[1-9]\d{0,2},\d{3}"), TextForm.COMMA_OR_THOUSANDS),
+        (matches_pattern(text, COMMA_OR_THOUSANDS_PATTERN), TextForm.COMMA_OR_THOUSANDS),
         (matches_pattern(text, LIST_PATTERN), TextForm.THOUSANDS_OR_LIST),
         (matches_pattern(text, ADDRESS_PATTERN), TextForm.TEXT),
         (matches_pattern(text, GROUPED_PATTERN), TextForm.POINT_GROUPED),

@@ -65,7 +65,7 @@ def _unreadable_history(flow: FlowState, sources: Mapping[TableName, Timeline]) 
         try:
             appended_files(source, source.since(version) or [])
         except HistoryLost as error:
-            yield f"{fault} ({error.problem.message.splitlines()[0].removesuffix('.')})"
+            yield f"{fault} ({error.problem.phrase})"
 
 
 def _unreadable_messages(

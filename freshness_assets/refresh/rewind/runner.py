@@ -153,8 +153,7 @@ def _explaining(name: TableName) -> Iterator[None]:
     try:
         yield
     except (HistoryLost, RecordLost) as error:
-        cause = error.problem.message.splitlines()[0].removesuffix(".")
-        raise _refusal(name, f"its history is gone ({cause})") from error
+        raise _refusal(name, f"its history is gone ({error.problem.phrase})") from error
 
 
 def _refusal(name: TableName, cause: str) -> CannotRewind:

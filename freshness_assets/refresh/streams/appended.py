@@ -57,9 +57,8 @@ def appended_rows(
             raise _changed(attempt, source, rewrites[0])
         changes = appended_files(timeline, commits, names)
     except HistoryLost as error:
-        cause = error.problem.message.splitlines()[0]
         fault = f"the history of {source.name} after version {version} is gone"
-        raise stopped(attempt, f"{fault} ({cause.removesuffix('.')})") from error
+        raise stopped(attempt, f"{fault} ({error.problem.phrase})") from error
     summary = _summary(source, commits, len(rewrites))
     removal = next(filter(takes_rows_away, rewrites), None)
     outlived = f"version {removal.version} of {source.name} removed rows" if removal else ""

@@ -52,7 +52,7 @@ def versioned_rows(
     try:
         selects = [_stamped(scan, _changes(attempt, source, commit), commit) for commit in commits]
     except HistoryLost as error:
-        cause = error.problem.message.splitlines()[0].removesuffix(".")
+        cause = error.problem.phrase
         raise stopped(attempt, f"the feed of {source.name} cannot be read ({cause})") from error
     summary = f"the change feed of {source.name} up to version {source.version}"
     outlived = plain.outlived

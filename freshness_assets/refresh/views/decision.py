@@ -75,7 +75,7 @@ def timings_of(attempt: RefreshAttempt) -> Timings:
 
 def setback(error: FreshnessError) -> str:
     """An error that stopped a patch, as the reason for a recompute."""
-    cause = error.problem.message.splitlines()[0].removesuffix(".")
+    cause = error.problem.phrase
     cause = cause[0].lower() + cause[1:]
     return f"history that it needs is gone: {cause}" if isinstance(error, HistoryLost) else cause
 

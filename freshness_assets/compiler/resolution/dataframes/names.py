@@ -13,6 +13,7 @@ from typing import TypeGuard
 
 from freshness_assets.compiler import frame_tree, tree
 from freshness_assets.compiler.frame_tree import rewritten, with_children_rewritten
+from freshness_assets.compiler.parsing.literals import quote_name
 from freshness_assets.compiler.resolution import generation, naming, stars
 from freshness_assets.compiler.resolution.expressions import Binder
 from freshness_assets.compiler.resolution.scopes import Resolved, Scope
@@ -153,9 +154,7 @@ def _spelling(node: tree.Syntax, scope: Scope) -> str | None:
             return _text(value, scope) + ("" if is_own else f" AS {name}")
         case frame_tree.InnerAlias(value=value, name=name):
             is_word = re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name)
-            return f"{_text(value, scope)} AS " + (
-                name if is_word else f"`{name.replace('`', '``')}`"
-            )
+            return f"{_text(value, scope)} AS {name if is_word else quote_name(name)}"
         case tree.Call(parts=("monotonically_increasing_id",)):
             return "monotonically_increasing_id()"
         case tree.Member(value=tree.Call(parts=("map",)) as entries):
